@@ -1,0 +1,1 @@
+"""Records, the finding catalogue and the run folder."""

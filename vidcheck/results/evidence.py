@@ -1,0 +1,47 @@
+"""What a run folder keeps of a failure beyond its record: the numbers for a plot, and three pictures."""
+
+import os
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from vidcheck.results.encoding import from_json, to_json
+from vidcheck.results.files import write_atomically
+
+PICTURE_KINDS = ("expected", "returned", "difference")
+
+
+class Evidence(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = 1
+    frames: int
+    # Index and PSNR, None where identical. A long video gives the worst of each stretch.
+    in_order: list[tuple[int, float | None]]
+    keyframes: list[int]
+    probes: list[int]  # where each starts
+    wrong_probes: list[tuple[int, int | None]]  # the index asked for, and the frame returned
+    pictured: tuple[str, int] | None = None  # stage and index
+
+
+def write_evidence(run_dir: str, name: str, loader_id: str, evidence: Evidence, jpegs: list[bytes]) -> str:
+    """Returns the path, relative to the run folder, that goes into the record."""
+    key = xxhash.xxh3_128_hexdigest(os.fsencode(f"{name}\0{loader_id}"))
+    relative = f"evidence/{key[:2]}/{key[2:]}.json"
+    path = Path(run_dir, relative)
+    for kind, jpeg in zip(PICTURE_KINDS, jpegs, strict=False):
+        write_atomically(path.with_suffix(f".{kind}.jpg"), jpeg)
+    write_atomically(path, to_json(evidence))
+    return relative
+
+
+def read_evidence(run_dir: Path, relative: str) -> tuple[Evidence, list[bytes]] | None:
+    """None if it was deleted, or if the record points outside the run folder."""
+    path = (run_dir / relative).resolve()
+    if not path.is_relative_to(run_dir.resolve()):
+        return None
+    try:
+        evidence = from_json(path.read_bytes(), Evidence)
+        kinds = PICTURE_KINDS if evidence.pictured else ()
+        return evidence, [path.with_suffix(f".{kind}.jpg").read_bytes() for kind in kinds]
+    except (OSError, ValueError):
+        return None

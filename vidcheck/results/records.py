@@ -1,0 +1,115 @@
+"""The record of one checked item: the same in the run folder, on stdout and in Python."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+
+SCHEMA = 1
+
+Status = Literal["error", "unchecked", "warning", "ok"]
+Severity = Literal["error", "warning", "note"]
+Basis = Literal["observed", "predicted"]
+Outcome = Literal["agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable"]
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """One thing that was seen in an item, or is predicted of it."""
+
+    code: str
+    severity: Severity
+    basis: Basis = "observed"
+    loader: str | None = None
+    stage: str | None = None
+    index: int | None = None
+    returned_index: int | None = None
+    cause: str | None = None
+    repeats: bool | None = None
+    message: str = ""
+
+
+class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
+    """What one loader did with one item."""
+
+    id: str
+    name: str
+    version: str | None = None
+    device: str | None = None
+    outcome: Outcome
+    frames_declared: int | None = None
+    frames_decoded: int | None = None
+    frames_identical: int | None = None
+    min_psnr_db: float | None = None
+    pixels_digest: str | None = None
+    conversion: str | None = None
+    probes: tuple[str, ...] = ()
+    evidence: str | None = None
+
+
+class FileInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """Which bytes were checked."""
+
+    bytes: int | None = None
+    mtime_ns: int | None = None
+    digest: str | None = None
+
+
+class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """What the scan says of the reference stream."""
+
+    codec: str
+    width: int
+    height: int
+    pixel_format: str | None = None
+    frames_from_packets: int = 0
+    duration_seconds: float | None = None
+
+
+class Fix(msgspec.Struct, frozen=True, kw_only=True):
+    """A command that should mend the video. It has not been proved."""
+
+    command: tuple[str, ...]
+    lossless: bool
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything that one check found out about one item."""
+
+    schema: int = SCHEMA
+    kind: str = "video"
+    path: str
+    status: Status
+    frames: int | None = None
+    file: FileInfo = FileInfo()
+    video: VideoInfo | None = None
+    loaders: tuple[LoaderResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    fix: Fix | None = None
+    checked_at_ns: int | None = None
+    fingerprint: str | None = None
+
+
+# Both leave an item unchecked, but only the first is a check that was asked for and did not happen.
+COULD_NOT_CHECK = "not-checked"
+NOT_DECODED = "not-decoded"
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    """The first status that applies."""
+    findings = list(findings)
+    if any(finding.severity == "error" for finding in findings):
+        return "error"
+    if any(finding.code in (COULD_NOT_CHECK, NOT_DECODED) for finding in findings):
+        return "unchecked"
+    return "warning" if any(finding.severity == "warning" for finding in findings) else "ok"
+
+
+def not_checked(reason: str, *, loader: str | None = None, cause: str | None = None) -> Finding:
+    """The finding for a check that was asked for and could not be made."""
+    return Finding(code=COULD_NOT_CHECK, severity="note", loader=loader, cause=cause, message=reason)
+
+
+def with_findings(record: Record, findings: Sequence[Finding]) -> Record:
+    """The record with these findings in place of its own, worst first, and the status that follows."""
+    ranked = sorted(findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
+    return msgspec.structs.replace(record, findings=tuple(ranked), status=status_of(ranked))

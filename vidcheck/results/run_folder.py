@@ -1,0 +1,220 @@
+"""The run folder. Each writer appends to a file of its own, so nothing needs a lock."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.results.encoding import from_json, to_json
+from vidcheck.results.files import write_atomically
+from vidcheck.results.records import SCHEMA, Record
+from vidcheck.results.settings import Environment, Settings
+
+FORMAT = 1
+
+_SYNC_SECONDS = 5.0
+_MAX_OPEN_FILES = 64
+_OFFSET_BITS, _FILE_BITS = 48, 24
+
+
+class _Header(msgspec.Struct):
+    format: int
+    root: str = ""
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """What one writer set out to do."""
+
+    format: int = FORMAT
+    started_at_ns: int
+    working_dir: str
+    sources: tuple[str, ...]
+    items: int
+    settings: Settings
+    environment: Environment
+    finished: bool = False
+
+
+class _Stamp(msgspec.Struct):
+    path: str
+    schema: int = SCHEMA
+    checked_at_ns: int | None = None
+
+
+class Run:
+    """The records of a run folder: the newest for each path, in the order of their paths."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.root = Path(read_root(self.path))
+        self._files = sorted((self.path / "records").glob("*.jsonl"))
+        # One number holds time, file and offset, so that millions of records need little memory.
+        self._places: dict[str, int] = {}
+        for file_number, file in enumerate(self._files):
+            self._index(file_number, file)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Record]:
+        with RecordReader(self) as reader:
+            yield from filter(None, map(reader.get, sorted(self._places)))
+
+    def get(self, path: str) -> Record | None:
+        """The record with this `path`, if there is one."""
+        with RecordReader(self) as reader:
+            return reader.get(path)
+
+    def _index(self, file_number: int, file: Path) -> None:
+        offset = 0
+        with open(file, "rb") as lines:
+            for line in lines:
+                start, offset = offset, offset + len(line)
+                try:
+                    stamp = from_json(line, _Stamp)
+                except ValueError:
+                    continue  # torn by a kill or a full disk
+                _refuse_if_newer(stamp.schema, SCHEMA, file)
+                place = (((stamp.checked_at_ns or 0) << _FILE_BITS | file_number) << _OFFSET_BITS) | start
+                if place > self._places.get(stamp.path, -1):
+                    self._places[stamp.path] = place
+
+
+class RecordReader:
+    """Looks up many records of a run without opening a file for each."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._open_files: dict[int, BinaryIO] = {}
+
+    def __enter__(self) -> "RecordReader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._open_files:
+            self._open_files.popitem()[1].close()
+
+    def get(self, path: str) -> Record | None:
+        place = self._run._places.get(path)
+        if place is None:
+            return None
+        file_number = (place >> _OFFSET_BITS) % (1 << _FILE_BITS)
+        if file_number not in self._open_files:
+            if len(self._open_files) >= _MAX_OPEN_FILES:
+                self._open_files.popitem()[1].close()
+            self._open_files[file_number] = open(self._run._files[file_number], "rb")  # noqa: SIM115
+        file = self._open_files[file_number]
+        file.seek(place % (1 << _OFFSET_BITS))
+        try:
+            return from_json(file.readline(), Record)
+        except ValueError as error:
+            raise UsageError(f"the record of {path} in {file.name} is damaged: {error}") from None
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Open a run folder. Iterate over it for its records; their paths are relative to its `root`.
+
+    Raises ValueError if the folder is not a run, or was written by a later vidcheck.
+    """
+    return Run(path)
+
+
+def read_root(run_dir: Path) -> str:
+    try:
+        header = from_json((run_dir / "run.json").read_bytes(), _Header)
+    except (OSError, ValueError):
+        raise UsageError(f"{run_dir} is not a vidcheck run folder: it has no readable run.json") from None
+    _refuse_if_newer(header.format, FORMAT, run_dir)
+    return header.root
+
+
+def read_manifests(run: Run) -> list[Manifest]:
+    """The oldest first."""
+    manifests = []
+    for path in (run.path / "writers").glob("*.json"):
+        try:
+            manifests.append(from_json(path.read_bytes(), Manifest))
+        except ValueError as error:
+            raise UsageError(f"{path} is damaged: {error}") from None
+    return sorted(manifests, key=lambda manifest: manifest.started_at_ns)
+
+
+def is_run(run_dir: Path) -> bool:
+    """False for a folder that can become one. Raises UsageError for one that holds something else."""
+    try:
+        names = [name for name in os.listdir(run_dir) if not name.startswith(".")]
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise UsageError(f"{run_dir} cannot be a run folder: {error.strerror}") from None
+    if (run_dir / "run.json").exists():
+        return True
+    if names:
+        raise UsageError(f"{run_dir} is neither empty nor a vidcheck run folder")
+    return False
+
+
+def create_run(run_dir: Path, root: str) -> None:
+    try:
+        write_atomically(run_dir / "run.json", to_json(_Header(FORMAT, root)) + b"\n")
+    except OSError as error:
+        raise UsageError(f"the run folder {run_dir} cannot be made: {error.strerror}") from None
+
+
+class RunWriter:
+    """Raises CannotCheckError if the folder cannot be written to. What was written before stays whole."""
+
+    def __init__(self, run_dir: Path, manifest: Manifest) -> None:
+        self._run_dir = run_dir
+        self._manifest = manifest
+        self._name = f"{time.strftime('%Y%m%d-%H%M%S')}-{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
+        self._file: BinaryIO | None = None
+        self._synced_at = time.monotonic()
+        self._write_manifest()
+
+    def append(self, record: Record) -> None:
+        try:
+            if self._file is None:
+                (self._run_dir / "records").mkdir(exist_ok=True)
+                self._file = open(self._run_dir / "records" / f"{self._name}.jsonl", "ab", buffering=0)  # noqa: SIM115
+            unwritten = to_json(record) + b"\n"
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+            if time.monotonic() - self._synced_at > _SYNC_SECONDS:
+                os.fsync(self._file.fileno())  # a pre-empted machine loses what only its cache held
+                self._synced_at = time.monotonic()
+        except OSError as error:
+            raise self._cannot_write(error) from None
+
+    def finish(self) -> None:
+        self._manifest = msgspec.structs.replace(self._manifest, finished=True)
+        self._write_manifest()
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def _write_manifest(self) -> None:
+        try:
+            write_atomically(
+                self._run_dir / "writers" / f"{self._name}.json", to_json(self._manifest) + b"\n"
+            )
+        except OSError as error:
+            raise self._cannot_write(error) from None
+
+    def _cannot_write(self, error: OSError) -> CannotCheckError:
+        return CannotCheckError(
+            f"{self._run_dir} cannot be written to: {error.strerror}. What was finished is kept, "
+            "and the same command goes on from there"
+        )
+
+
+def _refuse_if_newer(found: int, known: int, place: Path) -> None:
+    if found > known:
+        raise UsageError(f"{place} has format {found}, from a later vidcheck; this one reads up to {known}")

@@ -1,0 +1,88 @@
+"""How a run checks its items, and the loaders that it found on the machine."""
+
+import ast
+import json
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+
+from vidcheck.errors import UsageError
+
+Device = Literal["auto", "cpu", "gpu"]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The choices that can change a record."""
+
+    loaders: tuple[str, ...] = ()
+    device: Device = "auto"
+    loader_options: dict[str, Any] = {}
+    sequence_length: int = 16
+    stride: int = 1
+    forecast_dali: str | None = None
+    quick: bool = False
+    timeout_seconds: float = 30.0
+    min_psnr_db: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.device not in ("auto", "cpu", "gpu"):
+            raise UsageError(f"the device must be auto, cpu or gpu, not {self.device!r}")
+        for name, value in (
+            ("sequence length", self.sequence_length),
+            ("stride", self.stride),
+            ("timeout", self.timeout_seconds),
+            ("lowest PSNR", self.min_psnr_db),
+        ):
+            if value is not None and not 0 < value < math.inf:
+                raise UsageError(f"the {name} must be a number above 0, not {value}")
+        if self.forecast_dali is not None and not re.fullmatch(r"\d+\.\d+(\.\w+)*", self.forecast_dali):
+            raise UsageError(f"{self.forecast_dali!r} is not a DALI version such as 1.35 or 2.0.0")
+        for key in ("sequence_length", "stride"):
+            if key in self.loader_options:
+                raise UsageError(f"give {key} with --{key.replace('_', '-')}, not as a loader option")
+
+
+class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """A loader as it was found on this machine."""
+
+    id: str
+    name: str
+    version: str | None = None
+    device: str | None = None
+    source_digest: str | None = None
+    lacks_h264: bool = False
+    unavailable: str | None = None
+
+
+class Forecast(msgspec.Struct, frozen=True):
+    """A release of `fn.readers.video` that is predicted, not run."""
+
+    loader_id: str
+    version: str
+
+
+class Environment(msgspec.Struct, frozen=True, kw_only=True):
+    """What a run found on its machine."""
+
+    vidcheck_version: str
+    pyav_version: str
+    loaders: tuple[LoaderInfo, ...] = ()
+    forecasts: tuple[Forecast, ...] = ()
+
+
+def parse_loader_options(texts: Iterable[str]) -> dict[str, Any]:
+    """Each KEY=VALUE. A value that reads as a number, a list, True, False or None becomes one."""
+    options = {}
+    for text in texts:
+        key, has_value, value = text.partition("=")
+        if not has_value or not key.isidentifier():
+            raise UsageError(f"a loader option is written KEY=VALUE, not {text!r}")
+        try:
+            literal = ast.literal_eval(value.capitalize() if value in ("true", "false") else value)
+            options[key] = json.loads(json.dumps(literal))
+        except (ValueError, SyntaxError, TypeError):
+            options[key] = value
+    return options

@@ -1,0 +1,30 @@
+"""Show a user's text so that it stays text, in a terminal and in a shell."""
+
+import os
+import shlex
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """With escapes for control characters and for bytes that are not UTF-8."""
+    return text if text.isprintable() else "".join(map(_escaped, text))
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """One line to paste into bash, zsh or ksh."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join("\\" + letter if letter in "\\'" else _escaped(letter) for letter in word) + "'"
+
+
+def _escaped(letter: str) -> str:
+    if letter.isprintable():
+        return letter
+    try:
+        return "".join(f"\\x{byte:02x}" for byte in os.fsencode(letter))
+    except UnicodeEncodeError:
+        return f"\\u{ord(letter):04x}"
