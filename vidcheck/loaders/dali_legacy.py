@@ -1,0 +1,20 @@
+"""`fn.readers.video`, which runs on the GPU only."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from .dali_reader import DaliReader
+
+
+class LegacyReader(DaliReader):
+    operator_names = ("readers.video",)
+    padding = ("pad_sequences", True)
+    frame_list_arguments: ClassVar[dict[str, Any]] = {
+        "file_list_frame_num": True,
+        "file_list_include_preceding_frame": False,  # has no effect on frame numbers, but DALI warns if unset
+    }
+
+    @classmethod
+    def clip_span_frames(cls, length: int, stride: int) -> int:
+        return 1 + (length - 1) * stride

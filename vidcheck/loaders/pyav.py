@@ -1,0 +1,60 @@
+"""PyAV as training code uses it: an index of timestamps, then a seek to the keyframe and decoding onward."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Sequence
+
+from .contract import Adapter, Picture, Setup
+
+# Decoding on is quicker than a seek up to about this far.
+_MAX_SKIPPED_FRAMES = 16
+
+
+class PyAV(Adapter):
+    @classmethod
+    def version(cls) -> str:
+        import av
+
+        return str(av.__version__)
+
+    def __init__(self, path: str, setup: Setup) -> None:
+        import av
+        from av.video.reformatter import VideoReformatter
+
+        super().__init__(path, setup)
+        self._reformatter = VideoReformatter()
+        with av.open(path, metadata_errors="replace") as container:
+            packets = container.demux(container.streams.best("video"))
+            stamps = [packet.pts for packet in packets if packet.size and not packet.is_discard]
+        self._frames_declared = len(stamps)
+        self._timestamps = sorted(stamp for stamp in stamps if stamp is not None)
+        self._container: Any = av.open(path, metadata_errors="replace")
+        self._stream = self._container.streams.best("video")
+
+    def frames_declared(self) -> int:
+        return self._frames_declared
+
+    def read_in_order(self) -> Iterator[Picture]:
+        return (self._to_rgb(frame) for frame in self._container.decode(self._stream))
+
+    def read(self, indices: Sequence[int]) -> Iterator[Picture]:
+        if len(self._timestamps) < self._frames_declared:
+            raise RuntimeError("the packets have no timestamps to seek by")
+        frames: Iterator[Any] = iter(())
+        previous = None
+        for index in indices:
+            wanted = self._timestamps[index]
+            if previous is None or not 0 < index - previous <= _MAX_SKIPPED_FRAMES:
+                self._container.seek(wanted, stream=self._stream)
+                frames = self._container.decode(self._stream)
+            frame = next((frame for frame in frames if frame.pts is not None and frame.pts >= wanted), None)
+            if frame is None:
+                raise RuntimeError(f"the stream ended before index {index}")
+            yield self._to_rgb(frame)
+            previous = index
+
+    def close(self) -> None:
+        self._container.close()
+
+    def _to_rgb(self, frame: Any) -> Picture:
+        return self._reformatter.reformat(frame, format="rgb24").to_ndarray()

@@ -1,0 +1,142 @@
+"""The loader worker: takes requests from its supervisor and streams pictures back."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import importlib.util
+import itertools
+import sys
+from typing import Any, Iterable
+
+from .contract import Adapter, BadOptionError, NotInstalledError, Picture, Setup
+from .registry import BUILTINS
+from .user import load_user_adapter
+from .wire import Channel, PictureSlots, connect
+
+MAX_ERROR_CHARACTERS = 8000
+
+
+def is_installed(library: str) -> bool:
+    """Whether the library is there, without importing it."""
+    try:
+        return importlib.util.find_spec(library) is not None
+    except ImportError:
+        return False
+
+
+def _load_adapter(name: str) -> type[Adapter]:
+    if name not in BUILTINS:
+        return load_user_adapter(name)
+    builtin = BUILTINS[name]
+    if not is_installed(builtin.library):
+        raise NotInstalledError(f"{builtin.library} is not installed")
+    module, _, class_name = builtin.adapter.partition(":")
+    adapter: type[Adapter] = getattr(importlib.import_module(f".{module}", __package__), class_name)
+    return adapter
+
+
+class Server:
+    """Each request is answered by any number of events, and then by `done` or `error`."""
+
+    adapter: type[Adapter]
+    setup: Setup
+    video: Adapter
+
+    def __init__(self, channel: Channel, slots: PictureSlots) -> None:
+        self._channel = channel
+        self._slots = slots
+        self._pictures_sent = 0
+        self._pictures_released = 0
+
+    def serve(self) -> None:
+        while True:
+            request = self._channel.receive()
+            operation = request.pop("op")
+            if operation == "release":
+                self._pictures_released += 1
+                continue
+            try:
+                reply = {"event": "done", **(getattr(self, operation)(**request) or {})}
+            except (Exception, SystemExit) as error:
+                reply = describe_error(error)
+            self._channel.send(reply)
+
+    def start(self, name: str, options: dict[str, Any], **setup: Any) -> dict[str, Any]:
+        self.adapter = _load_adapter(name)
+        version = self.adapter.version()
+        accepted = {key: value for key, value in options.items() if self.adapter.accepts(key)}
+        self.setup = Setup(options=accepted, **setup)
+        return {
+            "version": version,
+            "source_file": getattr(self.adapter, "source_file", None),
+            "options": list(accepted),
+            "clips_only": self.adapter.clips_only,
+            "rewinds": self.adapter.rewinds,
+            "unsupported_texts": self.adapter.unsupported_texts,
+            "padding_setting": self.adapter.padding_setting(self.setup),
+        }
+
+    def open(self, path: str) -> dict[str, Any]:
+        self.video = self.adapter(path, self.setup)
+        declared = self.video.frames_declared()
+        return {"frames_declared": None if declared is None else int(declared)}
+
+    def read_in_order(self, limit: int, padded: bool) -> None:
+        pictures = self.video.read_in_order() if padded else self.video.read_without_padding()
+        self._send_pictures(pictures, limit)
+
+    def read_probes(self, probes: list[list[int]]) -> None:
+        for indices, pictures in zip(probes, self.video.read_probes(probes)):
+            self._send_pictures(pictures, len(indices) + 1)
+            self._channel.send({"event": "probed"})
+
+    def close(self) -> None:
+        if hasattr(self, "video"):
+            try:
+                self.video.close()
+            finally:
+                del self.video  # destructors can hang too, so they run inside this request
+
+    def _send_pictures(self, pictures: Iterable[Picture], limit: int) -> None:
+        import numpy as np
+
+        slot_count = len(self._slots.descriptors)
+        for picture in itertools.islice(pictures, limit):
+            array = np.asarray(picture)
+            if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+                raise TypeError(
+                    f"a frame must be RGB uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
+                )
+            while self._pictures_sent - self._pictures_released >= slot_count:
+                self._channel.receive()  # nothing but releases arrives during a request
+                self._pictures_released += 1
+            slot = self._pictures_sent % slot_count
+            height, width = array.shape[:2]
+            self._slots.view(slot, height, width)[...] = array
+            self._channel.send({"event": "picture", "slot": slot, "height": height, "width": width})
+            self._pictures_sent += 1
+
+
+def describe_error(error: BaseException) -> dict[str, Any]:
+    """The `error` event for an exception."""
+    kinds = {NotInstalledError: "not-installed", BadOptionError: "bad-option", MemoryError: "memory"}
+    # FFmpeg reuses errno values for damaged data, so only the system's own errors count.
+    from_system = isinstance(error, OSError) and type(error).__module__ == "builtins"
+    return {
+        "event": "error",
+        "type": type(error).__name__,
+        "text": str(error)[:MAX_ERROR_CHARACTERS],
+        "kind": next((kind for family, kind in kinds.items() if isinstance(error, family)), None),
+        "errno": getattr(error, "errno", None) if from_system else None,
+    }
+
+
+def main() -> None:
+    faulthandler.enable()
+    channel, *slots = map(int, sys.argv[1:])
+    del sys.argv[1:]  # a user's module may parse arguments as it is imported
+    try:
+        Server(connect(channel), PictureSlots(slots)).serve()
+    except EOFError:
+        return

@@ -1,0 +1,77 @@
+"""The link between a worker and its supervisor: JSON lines on a socket, pictures in shared memory."""
+
+from __future__ import annotations
+
+import json
+import mmap
+import os
+import socket
+from typing import TYPE_CHECKING, Any, Sequence
+
+if TYPE_CHECKING:
+    from numpy import uint8
+    from numpy.typing import NDArray
+
+
+class Channel:
+    """Messages in both directions. Raises EOFError once the other side has gone."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self._received = bytearray()
+
+    def send(self, message: dict[str, Any]) -> None:
+        try:
+            self.connection.sendall(json.dumps(message).encode("ascii") + b"\n")
+        except (BrokenPipeError, ConnectionResetError):
+            raise EOFError from None
+
+    def fill(self) -> None:
+        """Wait for more bytes."""
+        try:
+            data = self.connection.recv(1 << 16)
+        except ConnectionResetError:
+            data = b""
+        if not data:
+            raise EOFError
+        self._received += data
+
+    def take(self) -> dict[str, Any] | None:
+        """The next message, if all of it has arrived."""
+        end = self._received.find(b"\n")
+        if end < 0:
+            return None
+        message: dict[str, Any] = json.loads(self._received[:end])
+        del self._received[: end + 1]
+        return message
+
+    def receive(self) -> dict[str, Any]:
+        while True:
+            message = self.take()
+            if message is not None:
+                return message
+            self.fill()
+
+
+class PictureSlots:
+    """A ring of anonymous memory files. They need no room in /dev/shm and leave nothing behind."""
+
+    def __init__(self, descriptors: Sequence[int]) -> None:
+        self.descriptors = list(descriptors)
+        self._maps: dict[int, mmap.mmap] = {}
+
+    def view(self, slot: int, height: int, width: int) -> NDArray[uint8]:
+        import numpy as np
+
+        size_bytes = height * width * 3
+        if len(self._maps.get(slot, b"")) < size_bytes:
+            if os.fstat(self.descriptors[slot]).st_size < size_bytes:
+                os.ftruncate(self.descriptors[slot], size_bytes)
+            self._maps[slot] = mmap.mmap(self.descriptors[slot], size_bytes)
+        return np.frombuffer(self._maps[slot], np.uint8, size_bytes).reshape(height, width, 3)
+
+
+def connect(descriptor: int) -> Channel:
+    """The worker's end. Programs that the worker starts must not hold it open."""
+    os.set_inheritable(descriptor, False)
+    return Channel(socket.socket(fileno=descriptor))

@@ -1,0 +1,38 @@
+"""A worker's sign of life: where it is, written to shared memory at the cost of no system call."""
+
+import mmap
+import os
+import struct
+from typing import NamedTuple
+
+_LAYOUT = struct.Struct("Qq16s")
+
+
+class Beat(NamedTuple):
+    number: int
+    frame_index: int | None
+    stage: str
+
+
+class Pulse:
+    def __init__(self, descriptor: int | None = None) -> None:
+        """Without a descriptor, makes a new one for a worker to inherit."""
+        if descriptor is None:
+            descriptor = os.memfd_create("vidcheck-pulse")
+            os.ftruncate(descriptor, _LAYOUT.size)
+        self.descriptor = descriptor
+        self._memory = mmap.mmap(descriptor, _LAYOUT.size)
+        self._beats = 0
+
+    def beat(self, stage: str, frame_index: int | None = None) -> None:
+        self._beats += 1
+        index = -1 if frame_index is None else frame_index
+        _LAYOUT.pack_into(self._memory, 0, self._beats, index, stage.encode())
+
+    def read(self) -> Beat:
+        number, index, stage = _LAYOUT.unpack_from(self._memory)
+        return Beat(number, None if index < 0 else index, stage.rstrip(b"\0").decode(errors="replace"))
+
+    def close(self) -> None:
+        self._memory.close()
+        os.close(self.descriptor)

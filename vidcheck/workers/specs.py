@@ -1,0 +1,121 @@
+"""From what the user wrote after `--loader` to the loaders that will run, and where."""
+
+import importlib.metadata
+import os
+import re
+import shutil
+from collections.abc import Sequence
+
+import msgspec
+
+from vidcheck.errors import UsageError
+from vidcheck.loaders.registry import BUILTINS, GROUPS
+from vidcheck.loaders.server import is_installed
+from vidcheck.results.settings import Device
+
+
+class LoaderSpec(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    target: str  # the name, with any file's path made absolute
+    environment: str | None = None  # as written: an interpreter's path, or a version
+    device: str = "cpu"
+    cpu_stands_in: bool = False  # it would run on a GPU if there were one
+    group: str | None = None  # the name that brought it in, if not its own
+    python: str | None = None
+    unavailable: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.name if self.environment is None else f"{self.name}@{self.environment}"
+
+    @property
+    def version_to_install(self) -> str | None:
+        return self.environment if self.environment and _is_version(self.environment) else None
+
+
+def default_loaders() -> tuple[str, ...]:
+    return ("dali",) if is_installed("nvidia.dali") else ("pyav",)
+
+
+def installed_dali_version() -> str | None:
+    for build in ("cuda130", "cuda120", "cuda110", "cuda102", "cuda100"):
+        try:
+            return importlib.metadata.version(f"nvidia-dali-{build}")
+        except importlib.metadata.PackageNotFoundError:
+            continue
+    return None
+
+
+def split_spec(text: str) -> tuple[str, str | None]:
+    """The name and the environment. Either can be a path with an @ of its own."""
+    match = re.fullmatch(r"([\w-]+|.+?:[^\W\d]\w*)(?:@(.+))?", text)
+    if match is None or (":" not in match[1] and match[1] not in (*BUILTINS, *GROUPS)):
+        choices = ", ".join([*GROUPS, *BUILTINS])
+        raise UsageError(f"unknown loader {text!r}: choose from {choices}, FILE.py:Class or module:Class")
+    name, environment = match.groups()
+    if environment and _is_version(environment) and (":" in name or name == "all"):
+        raise UsageError(f"{name} has no version to install: give an interpreter's path after the @")
+    return name, environment
+
+
+def expand_specs(texts: Sequence[str], device: Device, has_gpu: bool, working_dir: str) -> list[LoaderSpec]:
+    """Relative paths in the texts start at `working_dir`."""
+    specs: dict[str, LoaderSpec] = {}
+    for text in texts:
+        name, environment = split_spec(text)
+        for member in GROUPS.get(name, (name,)):
+            spec = _place(member, environment, device, has_gpu, working_dir)
+            if name in GROUPS:
+                absent = name == "all" and environment is None and not is_installed(BUILTINS[member].library)
+                if absent or (spec.unavailable and device != "gpu"):
+                    continue
+                spec = msgspec.structs.replace(spec, group=name)
+            if spec.id not in specs or spec.group is None:
+                specs[spec.id] = spec
+    return list(specs.values())
+
+
+def _place(name: str, environment: str | None, device: Device, has_gpu: bool, working_dir: str) -> LoaderSpec:
+    devices = BUILTINS[name].devices if name in BUILTINS else ("cpu",)
+    if device == "auto":
+        chosen = devices[0] if has_gpu or "cpu" not in devices else "cpu"
+    else:
+        chosen = device if device in devices else devices[0]
+    unavailable = None
+    if chosen == "gpu" and device == "cpu":
+        unavailable = "it runs on a GPU only, and --device cpu was given"
+    elif chosen == "gpu" and not has_gpu:
+        unavailable = "no GPU is visible"
+    is_path = environment is not None and not _is_version(environment)
+    return LoaderSpec(
+        name=name,
+        target=absolute_target(name, working_dir),
+        environment=environment,
+        device=chosen,
+        cpu_stands_in=device == "auto" and chosen != devices[0],
+        python=find_interpreter(environment, working_dir) if environment and is_path else None,
+        unavailable=unavailable,
+    )
+
+
+def absolute_target(target: str, working_dir: str) -> str:
+    """`FILE.py:name` with an absolute path. Raises UsageError if there is no such file."""
+    location, _, name = target.rpartition(":")
+    if not location.endswith(".py"):
+        return target
+    path = os.path.join(working_dir, os.path.expanduser(location))
+    if not os.path.isfile(path):
+        raise UsageError(f"{location} does not exist")
+    return f"{path}:{name}"
+
+
+def find_interpreter(text: str, working_dir: str) -> str:
+    """Links are not followed: a virtual environment's interpreter is one."""
+    path = os.path.join(working_dir, os.path.expanduser(text))
+    if os.path.isdir(path):
+        return os.path.join(path, "bin", "python")
+    return path if "/" in text else shutil.which(text) or path
+
+
+def _is_version(environment: str) -> bool:
+    return re.fullmatch(r"\d+(\.\w+)*", environment) is not None
