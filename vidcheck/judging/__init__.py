@@ -1,0 +1,1 @@
+"""Pure functions: compare frames, find causes, forecast DALI, plan a fix."""

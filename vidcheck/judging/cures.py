@@ -1,0 +1,176 @@
+"""Plan the ffmpeg commands that should mend a video, the gentlest first."""
+
+import os
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+import msgspec
+import xxhash
+
+from vidcheck.judging.timing import Timeline
+from vidcheck.media.scan import Scan
+from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.records import Finding, Fix
+
+# A new container is no help against these: they are in the pictures or in their order.
+_NEEDS_ENCODING = frozenset(
+    {
+        *("edit-list", "non-idr-keyframe", "missing-timestamps", "repeated-timestamps", "variable-rate"),
+        *("size-change", "interlaced", "nvdec-format", "unsupported", *FRAMES_GONE),
+    }
+)
+_CURED_BY_CONTAINER = frozenset(
+    {"no-seek-index", "late-start", "header-count", "several-video-streams", "no-leading-keyframe", "refused"}
+)
+_COPIED_VIDEO = ("h264", "hevc", "vp9")
+_COPIED_AUDIO = ("aac", "mp3", "ac3", "eac3", "alac")
+_COMMON_RATES = tuple(Fraction(rate * 1000, 1001) for rate in (12, 15, 24, 30, 48, 60, 120))
+_KEYFRAME_INTERVAL = "15"  # what NVIDIA's notes ask for
+_ENCODERS = {
+    "h264": ("-c:v", "libx264", "-preset", "fast", "-bf", "0"),
+    "vp9": ("-c:v", "libvpx-vp9", "-b:v", "0", "-cpu-used", "4", "-auto-alt-ref", "0"),
+}
+_QUALITIES = ("14", "4")  # the second is for frames too alike to tell apart after the first
+_MATRIX_TAGS = {"bt601": "smpte170m", "bt2020": "bt2020nc"}
+_UNSPECIFIED_TAGS = (0, 2, 3)
+
+
+class Cure(msgspec.Struct, frozen=True, kw_only=True):
+    lossless: bool
+    codec: str
+    before_input: tuple[str, ...] = ()
+    after_input: tuple[str, ...]
+    not_kept: tuple[str, ...] = ()
+    rate: tuple[int, int]
+
+    def command(self, source: str, destination: str) -> tuple[str, ...]:
+        """Both paths must start with `/` or `./`, so that ffmpeg takes neither for a flag or a protocol."""
+        quiet = ("-nostdin", "-v", "error", "-n")
+        return ("ffmpeg", *quiet, *self.before_input, "-i", source, *self.after_input, destination)
+
+
+def needs_cure(findings: Sequence[Finding]) -> bool:
+    """Whether a loader fails on the video, or is predicted to, in a way that a new file could end."""
+    return any(
+        finding.loader is not None
+        and finding.cause != "too-short"
+        and (finding.severity == "error" or (finding.severity == "warning" and finding.stage is not None))
+        for finding in findings
+    )
+
+
+def has_lost_frames(findings: Sequence[Finding]) -> bool:
+    return any(finding.code in FRAMES_GONE for finding in findings)
+
+
+def suggest(cure: Cure, source: str, name: str) -> Fix:
+    """The output goes to the current folder, under a name that no other video of the run gets."""
+    stem = os.path.splitext(os.path.basename(name))[0][:50]
+    destination = f"./{stem}.{xxhash.xxh32_hexdigest(os.fsencode(name))}.fixed.mp4"
+    return Fix(command=cure.command(source, destination), lossless=cure.lossless)
+
+
+def plan_cures(
+    timeline: Timeline, findings: Sequence[Finding], *, has_fps_mode: bool, avoid_h264: bool
+) -> list[Cure]:
+    scan = timeline.scan
+    rate = constant_rate(timeline)
+    codes = {finding.code for finding in findings}
+    cures = [_encode(scan, rate, has_fps_mode, "vp9" if avoid_h264 else "h264", crf) for crf in _QUALITIES]
+    if scan.codec in _COPIED_VIDEO and codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
+        frame_pts = 1 / (rate * scan.time_base)
+        # Where the old timestamps were rounded, only a time base of one frame rounds them back.
+        if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
+            cures.insert(0, _remux(scan, rate, _timescale(rate)))
+        elif rate.denominator == 1:
+            cures.insert(0, _remux(scan, rate, rate.numerator))
+    return cures
+
+
+def constant_rate(timeline: Timeline) -> Fraction:
+    """The video's own rate or, where that varies, the one that keeps its duration."""
+    scan = timeline.scan
+    span_seconds = sum(timeline.steps) * scan.time_base
+    if not span_seconds:
+        return (scan.rate_from_header or Fraction(25)).limit_denominator(1001)
+    mean = len(timeline.steps) / span_seconds
+    slack = mean * scan.time_base / span_seconds  # what one tick of rounding does to the mean
+    stated = (scan.rate_from_header or mean).limit_denominator(1001)
+    usual = [Fraction(round(mean) or 1), *_COMMON_RATES]
+    rates = [*[stated] * (stated in usual), *usual, stated]
+    return next(
+        (rate for rate in rates if abs(rate - mean) <= slack), mean.limit_denominator(1001) or Fraction(1)
+    )
+
+
+def _timescale(rate: Fraction) -> int:
+    return rate.numerator * -(-10_000 // rate.numerator)
+
+
+def _streams(scan: Scan, timescale: int) -> tuple[str, ...]:
+    audio = ("-map", "0:a", "-c:a", "copy" if _copies_audio(scan) else "aac") if scan.audio else ()
+    muxing = ("-map_chapters", "-1", "-write_tmcd", "0", "-video_track_timescale", str(timescale))
+    return ("-map", f"0:{scan.stream_index}", *audio, *muxing)
+
+
+def _copies_audio(scan: Scan) -> bool:
+    return all(audio.codec in _COPIED_AUDIO for audio in scan.audio)
+
+
+def _stream_losses(scan: Scan) -> Iterator[str]:
+    if scan.other_stream_indices:
+        yield "the other video streams"
+    if not _copies_audio(scan):
+        yield "the audio's codec (now AAC)"
+
+
+def _remux(scan: Scan, rate: Fraction, timescale: int) -> Cure:
+    return Cure(
+        lossless=True,
+        codec=scan.codec,
+        after_input=(*_streams(scan, timescale), "-c:v", "copy"),
+        not_kept=tuple(_stream_losses(scan)),
+        rate=(rate.numerator, rate.denominator),
+    )
+
+
+def _encode(scan: Scan, rate: Fraction, has_fps_mode: bool, codec: str, crf: str) -> Cure:
+    tags = scan.tags
+    width, height = scan.sizes[0][:: -1 if tags.orientation.quarter_turns % 2 else 1]
+    even_width, even_height = max(2, width - width % 2), max(2, height - height % 2)
+    losses = list(_stream_losses(scan))
+    filters = []
+    if len(scan.sizes) > 1:
+        filters.append(f"scale={width}:{height}")
+        losses.append(f"the changes of size (all is now {width}x{height})")
+    if (even_width, even_height) != (width, height):
+        filters.append(f"crop={min(width, even_width)}:{min(height, even_height)}:0:0:exact=1")
+        losses.append(f"an odd edge ({width}x{height} is now {even_width}x{even_height})")
+    matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
+    ranges = f"in_range={'pc' if tags.full_range else 'tv'}:out_range=tv"
+    filters += [f"scale={even_width}:{even_height}:{matrices}:{ranges}", "format=yuv420p"]
+    if tags.interlaced:
+        filters.append("setfield=prog")
+        losses.append("the interlacing flag (both fields stay woven in each frame)")
+    if scan.bit_depth > 8:
+        losses.append(f"bit depth ({scan.bit_depth} is now 8)")
+    if scan.chroma not in ("4:2:0", "monochrome"):
+        losses.append("chroma resolution (now 4:2:0)")
+    colours = ["-color_range", "tv"]
+    if tags.colorspace not in _UNSPECIFIED_TAGS:
+        colours += ["-colorspace", _MATRIX_TAGS.get(tags.matrix, tags.matrix)]
+    for flag, value in (("-color_primaries", tags.primaries), ("-color_trc", tags.transfer)):
+        colours += [flag, str(value)] * (value not in _UNSPECIFIED_TAGS)
+    return Cure(
+        lossless=False,
+        codec=codec,
+        # The input rate numbers the decoded frames afresh, and passthrough then neither adds nor drops one.
+        before_input=("-r", str(rate)),
+        after_input=(
+            *_streams(scan, _timescale(rate)),
+            *("-vf", ",".join(filters), "-fps_mode" if has_fps_mode else "-vsync", "passthrough"),
+            *(*_ENCODERS[codec], "-crf", crf, "-g", _KEYFRAME_INTERVAL, *colours),
+        ),
+        not_kept=tuple(losses),
+        rate=(rate.numerator, rate.denominator),
+    )

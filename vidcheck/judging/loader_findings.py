@@ -1,0 +1,203 @@
+"""From what a loader was seen to do to its result and its findings."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import xxhash
+
+from vidcheck.judging.observation import Failure, Observation, ProbeFault
+from vidcheck.judging.pixels import psnr_db
+from vidcheck.judging.verdicts import Fault
+from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked
+from vidcheck.results.settings import LoaderInfo
+from vidcheck.results.wording import count_of
+
+_FAILURE_CODES = {"hang": "hang", "crash": "crash", "unsupported": "unsupported", "error": "loader-error"}
+_PLACES = {
+    "open": "while opening",
+    "order": "reading in order",
+    "probe": "after a seek",
+    "close": "while closing",
+}
+
+
+def unavailable(info: LoaderInfo, reason: str) -> tuple[LoaderResult, list[Finding]]:
+    return _result(info, "unavailable"), [not_checked(reason, loader=info.id)]
+
+
+def judge_loader(
+    info: LoaderInfo, seen: Observation, keyframes: Sequence[int], codec: str, cpu_stands_in: bool
+) -> tuple[LoaderResult, list[Finding]]:
+    failures = {failure.how: failure for failure in seen.failures}
+    if "unsupported" in failures and cpu_stands_in:
+        reason = (
+            f"DALI {info.version} does not decode this {codec} video on the CPU, and there is no GPU to try"
+        )
+        return _result(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]
+
+    differences = [*_count_findings(seen), *_in_order_findings(seen, keyframes), *_probe_findings(seen)]
+    findings = [*_failure_findings(seen.failures, codec), *differences]
+    outcomes: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
+    otherwise: Outcome = "differs" if differences else "unavailable" if "machine" in failures else "agrees"
+    outcome = next((name for name in outcomes if name in failures), otherwise)
+    findings += [
+        Finding(code=look.code, severity="warning", cause=look.cause, message=look.message)
+        for look in seen.looks
+    ]
+    findings = [msgspec.structs.replace(finding, loader=info.id) for finding in findings]
+    if not seen.opened:
+        return _result(info, outcome), findings
+
+    read = seen.read
+    worst_error = max((entry.mean_squared_error for entry in read.differences.values()), default=0)
+    result = msgspec.structs.replace(
+        _result(info, outcome),
+        frames_declared=seen.frames_declared,
+        frames_decoded=len(read.delivered),
+        frames_identical=min(len(read.delivered), len(read.expected)) - len(read.differences),
+        min_psnr_db=round(psnr_db(worst_error), 2) if worst_error else None,
+        pixels_digest=_pixels_digest(seen),
+        conversion=seen.conversion,
+        probes=tuple(map(str, seen.probes)),
+    )
+    return result, findings
+
+
+def describe_fault(index: int, fault: Fault) -> str:
+    if fault.returned_index is not None:
+        repeat = ", repeating the frame before" if fault.repeats_previous else ""
+        return f"index {index} returned frame {fault.returned_index}{repeat}"
+    if fault.is_black:
+        return f"index {index} returned a black frame"
+    if fault.below_floor:
+        return f"index {index} scores {fault.psnr_db:.1f} dB, below --min-psnr"
+    return f"index {index} matches no frame of the video ({fault.psnr_db:.1f} dB from its own)"
+
+
+def _result(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
+    return LoaderResult(id=info.id, name=info.name, version=info.version, device=info.device, outcome=outcome)
+
+
+def _pixels_digest(seen: Observation) -> str | None:
+    """Of the frames judged right. A wrong one may be stale memory, and differ from run to run."""
+    compared = seen.read.delivered[: len(seen.read.expected)]
+    right = array("Q", (checksum for index, checksum in enumerate(compared) if index not in seen.faults))
+    return xxhash.xxh3_64_hexdigest(right.tobytes()) if right else None
+
+
+def _failure_findings(failures: Sequence[Failure], codec: str) -> Iterator[Finding]:
+    reported = set()
+    for failure in failures:
+        if (failure.how, failure.stage) in reported:
+            continue
+        reported.add((failure.how, failure.stage))
+        if failure.how == "machine":
+            yield not_checked(failure.text)
+            continue
+        place = _PLACES[failure.stage] + (f", at index {failure.index}" if failure.index is not None else "")
+        message = f"it cannot decode this {codec} video" if failure.how == "unsupported" else place
+        message += f": {failure.text}"
+        if failure.repeats is not None:
+            message += "; again in a fresh process" if failure.repeats else "; not so in a fresh process"
+        yield Finding(
+            code=_FAILURE_CODES[failure.how],
+            severity="warning" if failure.setting else "error",
+            stage=failure.stage,
+            index=failure.index,
+            repeats=failure.repeats,
+            message=message + _only_with(failure.setting),
+        )
+
+
+def _count_findings(seen: Observation) -> Iterator[Finding]:
+    frames, delivered = len(seen.read.expected), len(seen.read.delivered)
+    claims = []
+    if seen.frames_declared not in (None, frames):
+        claims.append(f"declares {seen.frames_declared}")
+    if delivered > frames or (seen.reached_end and delivered != frames):
+        claims.append(f"delivers {delivered}")
+    if not seen.opened or not claims:
+        return
+    message = f"it {' and '.join(claims)} frames, and the video has {frames}"
+    if seen.extra_frames and not seen.faults and seen.extra_frames[frames] == frames - 1:
+        message += "; past the end it repeats the last frame"
+    stage = "open" if claims[0].startswith("declares") else "order"
+    yield Finding(code="frame-count", severity="error", stage=stage, message=message)
+
+
+def _in_order_findings(seen: Observation, keyframes: Sequence[int]) -> Iterator[Finding]:
+    if dropped := _dropped_keyframes(seen, keyframes):
+        fault = seen.faults.get(dropped[0])
+        message = f"keyframe {dropped[0]} is never delivered"
+        message += f", nor are {len(dropped) - 1} more" if len(dropped) > 1 else ""
+        message += f": {describe_fault(dropped[0], fault)}" if fault else ""
+        yield Finding(
+            code="dropped-keyframe",
+            severity="error",
+            stage="order",
+            index=dropped[0],
+            returned_index=fault.returned_index if fault else None,
+            message=message,
+        )
+    compared = min(len(seen.read.delivered), len(seen.read.expected))
+    yield from _fault_findings([(i, fault, None) for i, fault in seen.faults.items()], "order", compared)
+
+
+def _probe_findings(seen: Observation) -> Iterator[Finding]:
+    def entry(found: ProbeFault) -> tuple[int, Fault, str | None]:
+        return found.index, found.fault, found.probe.setting
+
+    # Those that need no setting of vidcheck's own come first, and so decide the severity.
+    entries = sorted(map(entry, seen.probe_faults), key=lambda found: found[2] is not None)
+    yield from _fault_findings(entries, "probe", seen.frames_probed)
+
+
+def _fault_findings(
+    entries: list[tuple[int, Fault, str | None]], stage: str, compared: int
+) -> Iterator[Finding]:
+    """One finding for other frames and one for pictures that are no frame, each with its first case."""
+    for code in ("wrong-frame", "pixels-diverge"):
+        cases = [
+            entry for entry in entries if (entry[1].returned_index is None) == (code == "pixels-diverge")
+        ]
+        if cases:
+            index, fault, setting = cases[0]
+            tally = f" ({len(cases):,} of {count_of(compared, 'frame')})" if len(cases) > 1 else ""
+            yield Finding(
+                code=code,
+                severity="warning" if setting else "error",
+                stage=stage,
+                index=index,
+                returned_index=fault.returned_index,
+                message=f"{_PLACES[stage]}, {describe_fault(index, fault)}{tally}{_only_with(setting)}",
+            )
+
+
+def _dropped_keyframes(seen: Observation, keyframes: Sequence[int]) -> list[int]:
+    """Keyframes that came at no index, though the loader read past them."""
+    if not seen.faults and len(seen.read.delivered) >= len(seen.read.expected):
+        return []
+    compared = range(min(len(seen.read.delivered), len(seen.read.expected)))
+    faults = {index: fault for index, fault in seen.faults.items() if not fault.below_floor}
+    returned = [faults[i].returned_index if i in faults else i for i in compared] + [
+        *seen.extra_frames.values()
+    ]
+    indices = {index for index in returned if index is not None}
+    pictures = {seen.read.expected[index] for index in indices}  # an identical frame is as good
+    furthest = max(indices, default=-1)
+    if seen.reached_end and furthest == len(seen.read.expected) - 2:
+        furthest += 2  # only the last frame is missing
+
+    def is_only_spoiled(index: int) -> bool:
+        return index in faults and faults[index].returned_index is None and not faults[index].is_black
+
+    return [
+        index
+        for index in keyframes
+        if index < furthest and seen.read.expected[index] not in pictures and not is_only_spoiled(index)
+    ]
+
+
+def _only_with(setting: str | None) -> str:
+    return f"; only with {setting}, which you did not ask for" if setting else ""

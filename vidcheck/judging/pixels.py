@@ -1,0 +1,90 @@
+"""Arithmetic on pictures. Errors are in 8-bit levels."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from vidcheck.media.conversion import Picture
+
+Grid = NDArray[np.float32]
+
+BLOCK_PIXELS = 16
+SIGNATURE_CELLS = 24
+
+_LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
+_STRIP_BYTES = 1 << 17  # temporaries of this size stay in the processor's cache
+
+
+def checksum(picture: Picture) -> int:
+    return xxhash.xxh3_64_intdigest(picture.data)
+
+
+def psnr_db(mean_squared_error: float) -> float:
+    return 10 * math.log10(255**2 / mean_squared_error) if mean_squared_error else math.inf
+
+
+def absolute_difference(first: Picture, second: Picture) -> Picture:
+    difference: Picture = np.maximum(first, second)
+    difference -= np.minimum(first, second)
+    return difference
+
+
+def errors(first: Picture, second: Picture) -> tuple[float, int]:
+    """The exact mean squared error and the largest error, by NumPy's SIMD routines for bytes."""
+    flat_first, flat_second = first.reshape(-1), second.reshape(-1)
+    squares = largest = 0
+    for start in range(0, flat_first.size, _STRIP_BYTES):
+        strip = slice(start, start + _STRIP_BYTES)
+        difference = absolute_difference(flat_first[strip], flat_second[strip])
+        peak = int(difference.max())
+        if peak <= 1:
+            squares += int(np.count_nonzero(difference))
+        else:
+            squares += int(np.square(difference, dtype=np.uint16).sum(dtype=np.uint64))
+        largest = max(largest, peak)
+    return squares / flat_first.size, largest
+
+
+def block_errors(first: Picture, second: Picture) -> Grid:
+    """The root mean squared error of each block."""
+    squares = np.square(absolute_difference(first, second), dtype=np.uint16)
+    # The last column is left out: DALI's older GPU kernel samples it half a pixel off.
+    squares[:, -1] = 0
+    height, width = first.shape[:2]
+    cells = max(1, height // BLOCK_PIXELS), max(1, width // BLOCK_PIXELS)
+    roots: Grid = np.sqrt(_cell_means(squares, *cells).mean(axis=2))
+    return roots
+
+
+def spread_to_neighbours(grid: Grid) -> Grid:
+    """Each block takes the largest value around it."""
+    padded = np.pad(grid, 1, mode="edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3))
+    spread: Grid = windows.max(axis=(2, 3))
+    return spread
+
+
+def signature(picture: Picture) -> Grid:
+    """Mean luma on a coarse grid: noise and chroma upsampling average out, and motion does not."""
+    height, width = picture.shape[:2]
+    rows, columns = min(height, SIGNATURE_CELLS), min(width, SIGNATURE_CELLS)
+    luma: Grid = (_cell_means(picture, rows, columns) @ _LUMA_WEIGHTS).reshape(-1)
+    return luma if luma.size == SIGNATURE_CELLS**2 else np.resize(luma, SIGNATURE_CELLS**2)
+
+
+def _cell_means(values: NDArray[np.uint8] | NDArray[np.uint16], rows: int, columns: int) -> Grid:
+    height, width = values.shape[:2]
+    row_edges = np.arange(rows + 1) * height // rows
+    column_edges = np.arange(columns + 1) * width // columns
+    # The narrowest sum that cannot overflow is the quickest.
+    wide_enough = np.uint16 if values.dtype == np.uint8 and height // rows < 256 else np.uint32
+    bands = np.stack(
+        [values[top:bottom].sum(axis=0, dtype=wide_enough) for top, bottom in pairwise(row_edges)]
+    )
+    sums = np.add.reduceat(bands, column_edges[:-1], axis=1, dtype=np.uint32)
+    areas = np.outer(np.diff(row_edges), np.diff(column_edges))
+    means: Grid = (sums / areas[..., None]).astype(np.float32)
+    return means

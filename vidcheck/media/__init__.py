@@ -1,0 +1,1 @@
+"""Scan a video's packets and decode the reference."""

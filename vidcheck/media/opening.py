@@ -1,0 +1,159 @@
+"""Open an untrusted file with PyAV, so that it can lead to no other file and to no network."""
+
+import contextlib
+import errno
+import functools
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+import av
+import av.logging
+import xxhash
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+Beat = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
+
+MAX_FRAME_PIXELS = 16384 * 8704  # above 16K video
+
+# Demuxers whose input names other files, addresses or programs to run.
+_INDIRECT_FORMATS = frozenset(
+    {
+        "avisynth",
+        "concat",
+        "dash",
+        "hls",
+        "image2",
+        "imf",
+        "lavfi",
+        "rtp",
+        "rtsp",
+        "sdp",
+        "vapoursynth",
+        "vobsub",
+    }
+)
+_PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
+_FILE_FAULTS = {
+    errno.ENOENT: "the file does not exist",
+    errno.ENOTDIR: "the file does not exist",
+    errno.EACCES: "no permission to read it",
+    errno.EPERM: "no permission to read it",
+    errno.ELOOP: "the link leads round in a loop",
+    errno.ENAMETOOLONG: "the name is too long for the file system",
+}
+
+
+class BadFileError(Exception):
+    """The file is at fault. `code` is the finding."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class OverLimitError(Exception):
+    """The item is past one of vidcheck's own limits."""
+
+
+def regular_file(path: str) -> os.stat_result:
+    """Raises BadFileError unless the path is a file that may be read. Any OSError is the storage's fault."""
+    try:
+        facts = os.stat(path)
+        if stat.S_ISDIR(facts.st_mode):
+            os.scandir(path).close()  # says why, if this is a folder that could not be searched
+        if not stat.S_ISREG(facts.st_mode):
+            raise BadFileError("unreadable", "not a regular file, but a folder, pipe, socket or device")
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        if error.errno not in _FILE_FAULTS:
+            raise
+        if error.errno == errno.ENOENT and os.path.islink(path):
+            raise BadFileError(
+                "unreadable", f"the link's target {os.readlink(path)} does not exist"
+            ) from None
+        code = "missing" if error.errno in (errno.ENOENT, errno.ENOTDIR) else "unreadable"
+        raise BadFileError(code, _FILE_FAULTS[error.errno]) from None
+    return facts
+
+
+def file_digest(path: str, beat: Beat) -> str:
+    digest = xxhash.xxh3_128()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+            beat("read", None)
+    return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """The container and its best video stream, or the one asked for."""
+    options = {
+        "format_whitelist": _direct_formats(),
+        "protocol_whitelist": "file",
+        "max_pixels": str(MAX_FRAME_PIXELS),
+        "threads": "1",
+    }
+    try:
+        container = av.open(f"file:{path}", options=options, metadata_errors="replace")
+    except av.FFmpegError as error:
+        if isinstance(error, MemoryError):
+            raise BadFileError("unreadable", "its header asks for an impossible amount of memory") from None
+        raise BadFileError("unreadable", _why_unreadable(path, error)) from None
+    with container:
+        moving = video_streams(container)
+        if not moving:
+            raise BadFileError("no-video", "the file has no video stream")
+        stream = container.streams.best("video") if stream_index is None else container.streams[stream_index]
+        if not isinstance(stream, VideoStream) or stream not in moving:
+            stream = moving[0]
+        if stream.codec_context is None:
+            raise BadFileError("unreadable", "FFmpeg has no decoder for its video stream")
+        context = stream.codec_context
+        context.thread_count = 1  # threads report errors late, and other jobs want the cores
+        context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        refuse_if_too_large(context.width, context.height)
+        yield container, stream
+
+
+def refuse_if_too_large(width: int, height: int) -> None:
+    if width * height > MAX_FRAME_PIXELS:
+        raise OverLimitError(f"a {width}x{height} frame is past the limit of {MAX_FRAME_PIXELS:,} pixels")
+
+
+def video_streams(container: InputContainer) -> list[VideoStream]:
+    """Cover art is not video."""
+    return [
+        stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition
+    ]
+
+
+@contextlib.contextmanager
+def ffmpeg_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """Collects FFmpeg's error log, the only place where some damage shows."""
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    with av.logging.Capture() as log:
+        yield log
+
+
+@functools.cache
+def _direct_formats() -> str:
+    return ",".join(sorted(av.formats_available - _INDIRECT_FORMATS))
+
+
+def _why_unreadable(path: str, error: av.FFmpegError) -> str:
+    with open(path, "rb") as file:
+        start = file.read(512)
+    if not start:
+        return "the file is empty"
+    if any(mark in start for mark in _PLAYLIST_MARKS):
+        return "it is a playlist, which names other files; vidcheck does not follow it"
+    if b"<html" in start.lower() or b"<!doctype" in start.lower():
+        return "it is an HTML page, probably saved by a failed download"
+    if start[4:8] == b"ftyp":
+        return "the MP4 has no usable index (moov box), as when a recording or download stops early"
+    return f"FFmpeg cannot open it: {error.strerror}"

@@ -1,0 +1,100 @@
+"""The reference decode: frame i is the i-th picture that PyAV gives, going on past errors."""
+
+import time
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+
+import av
+from av.video.frame import VideoFrame
+
+from vidcheck.media.opening import Beat, ffmpeg_errors, open_video, refuse_if_too_large
+from vidcheck.media.scan import Scan, packets_of
+
+# Damage that a decoder patches over and only logs. Harmless complaints, of which there are many, are not here.
+_LOGGED_DAMAGE = (
+    "error while decoding MB",
+    "Could not find ref with POC",
+    "cu_qp_delta",
+    "CABAC_MAX_BIN",
+    "ac-tex damaged",
+    "Error at MB",
+    "error dc",
+    "error count",
+)
+
+
+@dataclass
+class ReferenceFacts:
+    """What the decode has found so far."""
+
+    timestamps: list[int | None] = field(default_factory=list)
+    keyframe_indices: list[int] = field(default_factory=list)
+    size_changes: list[tuple[int, int, int]] = field(default_factory=list)  # index, width, height
+    damage: dict[int, str] = field(default_factory=dict)  # by the index of the next frame out
+    interlaced: bool = False
+    decode_seconds: float = 0.0
+
+    @property
+    def frames(self) -> int:
+        return len(self.timestamps)
+
+    @property
+    def seconds_per_frame(self) -> float:
+        return self.decode_seconds / max(1, self.frames)
+
+
+def decode_reference(
+    path: str, scan: Scan, facts: ReferenceFacts, beat: Beat
+) -> Generator[VideoFrame, None, None]:
+    """The frames in order. `facts` fills as they come."""
+    keyframe_pts = {packet.pts for packet in scan.packets if packet.is_keyframe} - {None}
+    frames = _decode(path, scan, facts, beat)
+    while True:
+        started = time.perf_counter()
+        frame = next(frames, None)
+        facts.decode_seconds += time.perf_counter() - started
+        if frame is None:
+            return
+        index = facts.frames
+        if not facts.size_changes or facts.size_changes[-1][1:] != (frame.width, frame.height):
+            refuse_if_too_large(frame.width, frame.height)
+            facts.size_changes.append((index, frame.width, frame.height))
+        if frame.key_frame or frame.pts in keyframe_pts:
+            facts.keyframe_indices.append(index)
+        if frame.is_corrupt:
+            facts.damage.setdefault(index, "the decoder had to conceal errors")
+        facts.interlaced |= bool(frame.interlaced_frame)
+        facts.timestamps.append(frame.pts)
+        yield frame
+
+
+def _decode(path: str, scan: Scan, facts: ReferenceFacts, beat: Beat) -> Iterator[VideoFrame]:
+    first_key = next((packet for packet in scan.packets if packet.is_keyframe), None)
+    with ffmpeg_errors(), open_video(path, scan.stream_index) as (container, stream):
+        has_started = first_key is None
+        for packet in _then_flush(packets_of(container, stream)):
+            beat("reference", facts.frames)
+            has_started |= packet is not None and packet.is_keyframe
+            with ffmpeg_errors() as log:
+                try:
+                    frames, damage = stream.codec_context.decode(packet), None
+                except av.FFmpegError as error:
+                    if isinstance(error, MemoryError):
+                        raise
+                    frames, damage = [], error.strerror
+            damage = damage or next(
+                (text.strip() for *_, text in log if any(mark in text for mark in _LOGGED_DAMAGE)), None
+            )
+            # What comes before the first keyframe lacks its references by nature, not through damage.
+            first_pts = first_key.pts if first_key else None
+            leads = packet and packet.pts is not None and first_pts is not None and packet.pts < first_pts
+            if damage and has_started and not leads:
+                facts.damage.setdefault(facts.frames, damage)
+            yield from frames
+
+
+def _then_flush(
+    packets: Iterator["av.Packet[av.VideoStream]"],
+) -> Iterator["av.Packet[av.VideoStream] | None"]:
+    yield from packets
+    yield None

@@ -1,0 +1,200 @@
+"""Read a video's packets. Only the first picture is decoded, for its tags, and keyframes with new headers."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+from av.container import InputContainer
+from av.video.frame import VideoFrame
+from av.video.stream import VideoStream
+
+from vidcheck.media import nal
+from vidcheck.media.containers import is_cut_short
+from vidcheck.media.opening import BadFileError, Beat, ffmpeg_errors, open_video, video_streams
+from vidcheck.media.tags import PictureTags, read_orientation, read_tags
+
+NAL_CODECS = ("h264", "hevc")
+
+# Where a keyframe states the picture's size, in codecs without parameter sets.
+_SIZE_BYTES = {"vp8": slice(6, 10), "vp9": slice(4, 9)}
+_DEMUXER_DAMAGE = ("invalid as first byte of an EBML number", "exceeds containing master element")
+_MAX_SIZE_DECODES = 8
+
+
+class PacketFacts(NamedTuple):
+    pts: int | None
+    duration_pts: int
+    is_keyframe: bool
+    is_non_idr_keyframe: bool
+    is_hidden: bool  # by an edit list
+    has_picture: bool
+
+
+class Audio(NamedTuple):
+    codec: str
+    start_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    container: str
+    codec: str
+    stream_index: int
+    other_stream_indices: tuple[int, ...]
+    audio: tuple[Audio, ...]
+    sizes: tuple[tuple[int, int], ...]  # width and height, in order of appearance
+    pixel_format: str | None
+    bit_depth: int
+    chroma: str  # "4:2:0", "4:2:2", "4:4:4", "monochrome" or "other"
+    tags: PictureTags
+    has_b_frames: bool
+    time_base: Fraction
+    rate_from_header: Fraction | None
+    start_pts: int | None
+    duration_pts: int | None
+    container_duration_seconds: Fraction | None
+    frames_from_header: int
+    packets: list[PacketFacts]  # in decoding order
+    is_cut_short: bool
+    demuxer_damage: str | None
+
+    @property
+    def shown_packets(self) -> list[PacketFacts]:
+        return [packet for packet in self.packets if packet.has_picture and not packet.is_hidden]
+
+
+def scan_video(path: str, beat: Beat, stream_index: int | None = None) -> Scan:
+    """Raises BadFileError."""
+    beat("scan", None)
+    with ffmpeg_errors() as log, open_video(path, stream_index) as (container, stream):
+        context = stream.codec_context
+        codec = context.codec.canonical_name
+        header_size = (context.width, context.height)
+        reader = _PacketReader(stream, codec)
+        for packet in packets_of(container, stream):
+            beat("scan", len(reader.packets))
+            reader.add(packet)
+        if not reader.packets:
+            raise BadFileError("unreadable", "its video stream has no packets")
+        container_name = container.format.name.partition(",")[0]
+        entries = stream.index_entries
+        # An MP4's index lists every packet, so one that lies past the end has been cut off.
+        lacks_indexed_packets = (
+            container_name == "mov"
+            and len(entries) > 0
+            and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > os.path.getsize(path)
+        )
+        picture_format = reader.first_picture.format if reader.first_picture else context.format
+        is_monochrome = codec == "h264" and nal.h264_is_monochrome(context.extradata or b"")
+        return Scan(
+            container=container_name,
+            codec=codec,
+            stream_index=stream.index,
+            other_stream_indices=tuple(other.index for other in video_streams(container) if other != stream),
+            audio=tuple(_describe_audio(audio) for audio in container.streams.audio),
+            sizes=tuple(reader.sizes) or (header_size,),
+            pixel_format=picture_format.name if picture_format else None,
+            bit_depth=max((part.bits for part in picture_format.components), default=8)
+            if picture_format
+            else 8,
+            chroma="monochrome" if is_monochrome else _chroma(picture_format.name if picture_format else ""),
+            tags=reader.tags,
+            has_b_frames=bool(context.has_b_frames),
+            time_base=_fraction(stream.time_base) or Fraction(1),
+            rate_from_header=_fraction(stream.average_rate),
+            start_pts=stream.start_time,
+            duration_pts=stream.duration,
+            container_duration_seconds=Fraction(container.duration, av.time_base)
+            if container.duration
+            else None,
+            frames_from_header=stream.frames,
+            packets=reader.packets,
+            is_cut_short=lacks_indexed_packets or reader.ends_corrupt or is_cut_short(path, container_name),
+            demuxer_damage=next(
+                (text.strip() for *_, text in log if any(mark in text for mark in _DEMUXER_DAMAGE)), None
+            ),
+        )
+
+
+def packets_of(container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[VideoStream]"]:
+    """The packets that hold data, as far as the demuxer gets."""
+    try:
+        yield from (packet for packet in container.demux(stream) if packet.size)
+    except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
+        return
+
+
+class _PacketReader:
+    def __init__(self, stream: VideoStream, codec: str) -> None:
+        self._context = stream.codec_context
+        self._codec = codec
+        self._prefix_bytes = nal.length_prefix_bytes(codec, self._context.extradata or b"")
+        self._headers_seen: set[bytes] = set()
+        self.packets: list[PacketFacts] = []
+        self.sizes: list[tuple[int, int]] = []
+        self.first_picture: VideoFrame | None = None
+        self.tags = PictureTags()
+        self.ends_corrupt = False
+
+    def add(self, packet: "av.Packet[VideoStream]") -> None:
+        is_idr = has_picture = True
+        if packet.is_keyframe:
+            if self._codec in NAL_CODECS:
+                is_idr, header = nal.read_keyframe(self._codec, bytes(packet), self._prefix_bytes)
+            else:
+                header = bytes(memoryview(packet)[_SIZE_BYTES.get(self._codec, slice(0))])
+            if packet.has_sidedata("new_extradata"):
+                header += bytes(packet.get_sidedata("new_extradata"))
+            if header not in self._headers_seen and len(self._headers_seen) < _MAX_SIZE_DECODES:
+                self._headers_seen.add(header)
+                self._decode_alone(packet)
+        elif self._codec in NAL_CODECS and packet.size < 256:
+            has_picture = nal.has_picture(self._codec, bytes(packet), self._prefix_bytes)
+        self.ends_corrupt = packet.is_corrupt
+        self.packets.append(
+            PacketFacts(
+                packet.pts,
+                packet.duration or 0,
+                packet.is_keyframe,
+                not is_idr,
+                packet.is_discard,
+                has_picture,
+            )
+        )
+
+    def _decode_alone(self, keyframe: "av.Packet[VideoStream]") -> None:
+        shown = keyframe
+        if keyframe.is_discard:  # a copy lacks the flag, for which the decoder would withhold the picture
+            shown = av.Packet(bytes(keyframe))
+        try:
+            pictures = [*self._context.decode(shown), *self._context.decode(None)]
+        except av.FFmpegError:
+            pictures = []  # the reference decode reports damage
+        if self._context.is_open:
+            self._context.flush_buffers()
+        for picture in pictures[:1]:
+            if (picture.width, picture.height) not in self.sizes:
+                self.sizes.append((picture.width, picture.height))
+            if self.first_picture is None:
+                self.first_picture = picture
+                self.tags = read_tags(picture, read_orientation(picture))
+
+
+def _describe_audio(stream: Any) -> Audio:
+    codec = stream.codec_context.codec.canonical_name if stream.codec_context else "unknown"
+    return Audio(codec, float((stream.start_time or 0) * (_fraction(stream.time_base) or 0)))
+
+
+def _fraction(value: Any) -> Fraction | None:
+    return Fraction(value.numerator, value.denominator) if value and value.denominator else None
+
+
+def _chroma(pixel_format: str) -> str:
+    if pixel_format.startswith("gray"):
+        return "monochrome"
+    if not pixel_format or pixel_format.startswith("nv12"):
+        return "4:2:0"
+    return next((":".join(digits) for digits in ("420", "422", "444") if digits in pixel_format), "other")

@@ -1,0 +1,67 @@
+"""How a picture asks to be shown: its colours and its orientation."""
+
+import struct
+from typing import NamedTuple
+
+from av.sidedata.sidedata import Type as SideDataType
+from av.video.frame import VideoFrame
+
+# AVColorSpace values by swscale's names. FFmpeg takes an untagged picture for BT.601.
+_MATRICES = {1: "bt709", 4: "fcc", 7: "smpte240m", 9: "bt2020", 10: "bt2020"}
+_FULL_RANGE = 2
+_HDR_TRANSFERS = (16, 18)  # PQ and HLG
+
+
+class Orientation(NamedTuple):
+    """Mirror left to right if asked, then turn anticlockwise."""
+
+    quarter_turns: int = 0
+    mirrored: bool = False
+
+    def __str__(self) -> str:
+        parts = ["mirrored"] * self.mirrored + [f"turned {self.quarter_turns * 90}°"] * bool(
+            self.quarter_turns
+        )
+        return " and ".join(parts) or "as stored"
+
+
+AS_STORED = Orientation()
+
+
+class PictureTags(NamedTuple):
+    matrix: str = "bt601"
+    full_range: bool = False
+    orientation: Orientation = AS_STORED
+    interlaced: bool = False
+    # FFmpeg's numbers; 2 means unspecified.
+    colorspace: int = 2
+    transfer: int = 2
+    primaries: int = 2
+
+    @property
+    def is_hdr(self) -> bool:
+        return self.transfer in _HDR_TRANSFERS
+
+
+def read_tags(frame: VideoFrame, orientation: Orientation) -> PictureTags:
+    name = frame.format.name
+    return PictureTags(
+        matrix=_MATRICES.get(frame.colorspace, "bt601"),
+        full_range=frame.color_range == _FULL_RANGE or name.startswith(("yuvj", "gray")),
+        orientation=orientation,
+        interlaced=bool(frame.interlaced_frame),
+        colorspace=frame.colorspace,
+        transfer=frame.color_trc,
+        primaries=frame.color_primaries,
+    )
+
+
+def read_orientation(frame: VideoFrame) -> Orientation:
+    side_data = frame.side_data.get(SideDataType.DISPLAYMATRIX)
+    if side_data is None:
+        return AS_STORED
+    a, b, _, c, d = struct.unpack_from("5i", bytes(side_data))
+    mirrored = a * d - b * c < 0
+    if mirrored:
+        a, b = -a, -b
+    return Orientation((0 if a > 0 else 2) if abs(a) >= abs(b) else (1 if b < 0 else 3), mirrored)
