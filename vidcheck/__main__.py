@@ -1,0 +1,3 @@
+from vidcheck.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""`vidcheck.check`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from vidcheck.checking.job import Job, Scope
+from vidcheck.results.records import Record
+from vidcheck.results.settings import Device, Settings
+
+StrPath = str | os.PathLike[str]
+
+
+def check(
+    sources: StrPath | Iterable[StrPath],
+    *,
+    loaders: str | Iterable[str] | None = None,
+    device: Device = "auto",
+    loader_options: Mapping[str, object] | None = None,
+    sequence_length: int = 16,
+    stride: int = 1,
+    forecast_dali: str | None = None,
+    quick: bool = False,
+    jobs: int | None = None,
+    timeout: float = 30.0,
+    min_psnr: float | None = None,
+    out: StrPath | None = None,
+    root: StrPath | None = None,
+) -> Iterator[Record]:
+    """Check videos, and yield a record for each as it finishes.
+
+    The arguments are those of `vidcheck check`, except that nothing is stored unless `out` is given.
+    A bad video is a record, never an exception. A bad request raises ValueError, and a machine that cannot
+    do the job raises RuntimeError.
+    """
+    settings = Settings(
+        loaders=(loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
+        device=device,
+        loader_options=dict(loader_options or {}),
+        sequence_length=sequence_length,
+        stride=stride,
+        forecast_dali=forecast_dali,
+        quick=quick,
+        timeout_seconds=float(timeout),
+        min_psnr_db=None if min_psnr is None else float(min_psnr),
+    )
+    scope = Scope(
+        sources=[
+            os.fspath(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)
+        ],
+        root=None if root is None else os.fspath(root),
+        out=None if out is None else Path(out),
+        jobs=jobs,
+    )
+    return Job(scope, settings).records()

@@ -1,0 +1,43 @@
+"""Settle, before any worker starts, which loaders a run uses and where."""
+
+import os
+from collections.abc import Callable
+
+import msgspec
+
+from vidcheck.results.settings import Settings
+from vidcheck.workers.machine import Gpus, usable_cpus, visible_gpus, worker_memory_limit_bytes
+from vidcheck.workers.specs import LoaderSpec, default_loaders, expand_specs
+
+# A CUDA context, NVDEC's surfaces and a clip, at 1080p. An estimate: it has not been measured on a GPU.
+_GPU_BYTES_PER_LOADER = 3 << 29
+
+Say = Callable[[str], None]  # told what takes a while
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    settings: Settings
+    specs: tuple[LoaderSpec, ...]
+    gpu_free_bytes: tuple[int, ...] = ()
+    run_dir: str | None = None
+
+    def default_jobs(self) -> int:
+        gpu_loaders = sum(spec.device == "gpu" and not spec.unavailable for spec in self.specs)
+        if self.settings.quick or not gpu_loaders:
+            return usable_cpus()
+        # Jobs take the GPUs in turn, so the fullest one sets the bound.
+        per_gpu = min(self.gpu_free_bytes) // (gpu_loaders * _GPU_BYTES_PER_LOADER)
+        return max(1, min(usable_cpus(), per_gpu * len(self.gpu_free_bytes)))
+
+
+def make_plan(settings: Settings, say: Say = lambda _: None, working_dir: str | None = None) -> Plan:
+    """Raises UsageError or CannotCheckError."""
+    worker_memory_limit_bytes()
+    texts = settings.loaders or default_loaders()
+    working_dir = working_dir or os.getcwd()
+    specs = expand_specs(texts, settings.device, True, working_dir)
+    wants_gpu = not settings.quick and any(spec.device == "gpu" and not spec.unavailable for spec in specs)
+    gpus = visible_gpus() if wants_gpu else Gpus()
+    if not gpus.free_bytes:
+        specs = expand_specs(texts, settings.device, False, working_dir)
+    return Plan(settings=settings, specs=tuple(specs), gpu_free_bytes=gpus.free_bytes)

@@ -1,0 +1,54 @@
+"""The command line: arguments in, output out. A command's module is imported only when it runs."""
+
+import importlib
+import os
+import sys
+
+import click
+
+import vidcheck
+from vidcheck.errors import CannotCheckError, UsageError
+
+_COMMANDS = {
+    "check": "Check videos through a loader, against PyAV.",
+    "inspect": "Show one video index by index.",
+    "explain": "Say what a finding means and what to do.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"vidcheck.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:  # as in `vidcheck ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except (UsageError, CannotCheckError, OSError) as error:
+            from vidcheck.results.shell import printable
+
+            click.echo(f"vidcheck: {printable(str(error))}", err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 3)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(vidcheck.__version__, prog_name="vidcheck")
+def main() -> None:
+    """When your loader is asked for frame i of a video, does it come back, and is it frame i?"""

@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from vidcheck.results.settings import Settings, parse_loader_options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+timeout_option = click.option(
+    "--timeout",
+    "timeout_seconds",
+    type=float,
+    default=30.0,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long a call may take, beyond what its decoding explains, before it counts as a hang.",
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=1), metavar="N", help="Items at a time.  [default: the CPUs available]"
+)
+format_option = click.option(
+    "--format", "output_format", type=click.Choice(["text", "jsonl"]), default="text", show_default=True
+)
+
+_LOADER_OPTIONS = [
+    click.option(
+        "--loader",
+        "loaders",
+        multiple=True,
+        metavar="SPEC",
+        help="dali, dali-reader, dali-experimental, dali-decoder, torchcodec, decord, opencv, pyav, all, or "
+        "FILE.py:Class; add @VERSION or @PYTHON for another environment. Repeatable.  "
+        "[default: dali if installed, else pyav]",
+    ),
+    click.option("--device", type=click.Choice(["auto", "cpu", "gpu"]), default="auto", show_default=True),
+    click.option(
+        "--loader-option",
+        "loader_options",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="An argument that you give the loader in training. Repeatable.",
+    ),
+    click.option("--sequence-length", default=16, show_default=True, metavar="N", help="Frames in a clip."),
+    click.option(
+        "--stride", default=1, show_default=True, metavar="N", help="The step between a clip's frames."
+    ),
+    click.option(
+        "--forecast-dali",
+        metavar="VERSION",
+        help="The DALI whose fn.readers.video is predicted; it need not be installed.  [default: the installed one]",
+    ),
+    timeout_option,
+    click.option(
+        "--min-psnr", "min_psnr_db", type=float, metavar="DB", help="Also fail right frames below this."
+    ),
+]
+
+
+def loader_options(command: F) -> F:
+    """Their values go to `settings_from`."""
+    for option in reversed(_LOADER_OPTIONS):
+        command = option(command)
+    return command
+
+
+def settings_from(*, loader_options: tuple[str, ...], **values: Any) -> Settings:
+    return Settings(loader_options=parse_loader_options(loader_options), **values)

@@ -1,0 +1,67 @@
+"""Totals over a stream of records, in memory that does not grow with their number."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+
+_MAX_REASONS = 8
+
+
+class Cause(NamedTuple):
+    severity: str
+    basis: str
+    code: str
+    cause: str | None
+
+    @property
+    def label(self) -> str:
+        predicted = "predicted " if self.basis == "predicted" else ""
+        return f"{predicted}{self.code}" + (f" ({self.cause})" if self.cause else "")
+
+
+class LoaderKey(NamedTuple):
+    id: str
+    version: str | None
+    device: str | None
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.kind = "video"
+        self.statuses: Counter[str] = Counter()
+        self.causes: Counter[Cause] = Counter()  # in items, not findings
+        self.outcomes: dict[LoaderKey, Counter[str]] = defaultdict(Counter)
+        self.not_checked = 0
+        self.reasons_not_checked: Counter[str] = Counter()
+        self._severities: set[str] = set()
+
+    def add(self, record: Record) -> None:
+        self.kind = record.kind
+        self.statuses[record.status] += 1
+        self.causes.update({_cause_of(finding) for finding in record.findings if finding.severity != "note"})
+        self._severities.update(finding.severity for finding in record.findings)
+        for result in record.loaders:
+            self.outcomes[LoaderKey(result.id, result.version, result.device)][result.outcome] += 1
+        unchecked = [finding for finding in record.findings if finding.code == COULD_NOT_CHECK]
+        self.not_checked += bool(unchecked)
+        for finding in unchecked:
+            reason = f"{finding.loader}: {finding.message}" if finding.loader else finding.message
+            is_listed = reason in self.reasons_not_checked or len(self.reasons_not_checked) < _MAX_REASONS
+            self.reasons_not_checked[reason if is_listed else "other reasons"] += 1
+
+    @property
+    def total(self) -> int:
+        return self.statuses.total()
+
+    def ranked_causes(self) -> list[tuple[Cause, int]]:
+        return sorted(self.causes.items(), key=lambda entry: (entry[0].severity, -entry[1], entry[0].label))
+
+    def exit_code(self, fail_on: str = "error") -> int:
+        if self._severities & {"error", fail_on}:
+            return 1
+        return 3 if self.not_checked or not self.total else 0
+
+
+def _cause_of(finding: Finding) -> Cause:
+    return Cause(finding.severity, finding.basis, finding.code, finding.cause)

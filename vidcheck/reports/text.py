@@ -1,0 +1,135 @@
+"""The report for a terminal. It stays short however many items fail."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+
+import click
+
+from vidcheck.reports.summary import Summary
+from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.settings import Environment
+from vidcheck.results.shell import printable, shell_line
+from vidcheck.results.wording import count_of
+
+_COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
+_OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
+_MAX_ITEMS = 15
+_MAX_WARNED_ITEMS = 5
+_MAX_FINDINGS = 6
+_MAX_CAUSES = 15
+
+
+class TextReport:
+    def __init__(self) -> None:
+        self.summary = Summary()
+        self._shown: list[Record] = []
+
+    def add(self, record: Record) -> None:
+        self.summary.add(record)
+        if record.status == "error" or any(finding.severity == "warning" for finding in record.findings):
+            bisect.insort(self._shown, record, key=_rank)
+            del self._shown[_MAX_ITEMS:]
+
+    def lines(self, environment: Environment | None, remarks: Sequence[str] = ()) -> Iterator[str]:
+        summary = self.summary
+        errors = [record for record in self._shown if record.status == "error"]
+        for record in self._shown[: len(errors) + _MAX_WARNED_ITEMS]:
+            yield from describe(record, max_findings=_MAX_FINDINGS)
+            yield ""
+        if unshown := summary.statuses["error"] - len(errors):
+            yield from (f"… and {unshown:,} more with errors.", "")
+        if causes := summary.ranked_causes():
+            yield heading("By cause")
+            rows = [[f"{count:,}", cause.severity, cause.label] for cause, count in causes[:_MAX_CAUSES]]
+            yield from table(rows, right_aligned={0})
+            yield from [f"  … and {len(causes) - _MAX_CAUSES} rarer ones"] * (len(causes) > _MAX_CAUSES)
+            yield ""
+        if summary.reasons_not_checked:
+            yield heading("Not checked")
+            reasons = summary.reasons_not_checked.most_common()
+            yield from table(
+                [[f"{count:,}", printable(reason)] for reason, count in reasons], right_aligned={0}
+            )
+            yield ""
+        yield from _loader_lines(summary, environment)
+        yield from map(printable, remarks)
+        yield totals(summary)
+
+
+def totals(summary: Summary) -> str:
+    counts = [
+        click.style(f"{summary.statuses[status]:,} {status}", fg=colour)
+        for status, colour in _COLOURS.items()
+        if summary.statuses[status]
+    ]
+    noun = summary.kind.replace("-", " ")
+    return f"{count_of(summary.total, noun)}: {', '.join(counts)}" if counts else "Nothing was checked."
+
+
+def describe(record: Record, *, notes: bool = False, max_findings: int | None = None) -> Iterator[str]:
+    """One item: what is wrong, why, and what to run."""
+    yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(record.path)}"
+    causes = {finding.cause for finding in record.findings}
+    found = [f for f in record.findings if f.severity != "note" or f.code == COULD_NOT_CHECK]
+    for finding in found[:max_findings]:
+        yield f"    {describe_finding(finding)}"
+    if max_findings and len(found) > max_findings:
+        yield f"    … and {len(found) - max_findings} more"
+    for finding in record.findings:
+        if finding not in found and (notes or finding.code in causes):
+            role = "cause" if finding.code in causes else "note"
+            yield f"    {role}: {finding.code}: {printable(finding.message)}"
+    if record.fix is not None:
+        yield f"    suggested {'lossless remux' if record.fix.lossless else 're-encode'}, not yet proved:"
+        yield f"      {shell_line(record.fix.command)}"
+    elif any(finding.code in FRAMES_GONE and finding.code != "missing" for finding in record.findings):
+        yield "    No re-encode can bring the data back: get a fresh, readable copy."
+
+
+def describe_finding(finding: Finding) -> str:
+    code = f"predicted {finding.code}" if finding.basis == "predicted" else finding.code
+    loader = f" [{finding.loader}]" if finding.loader and finding.basis == "observed" else ""
+    return click.style(code, fg=_COLOURS.get(finding.severity)) + printable(f"{loader}: {finding.message}")
+
+
+def heading(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = [
+            cell.rjust(width) if place in (right_aligned or ()) else cell.ljust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        yield ("  " + "  ".join(cells)).rstrip()
+
+
+def _rank(record: Record) -> tuple[bool, bool, str]:
+    """Errors, then what has a cure to offer, then the rest."""
+    return record.status != "error", record.status != "error" and record.fix is None, record.path
+
+
+def _loader_lines(summary: Summary, environment: Environment | None) -> Iterator[str]:
+    if summary.outcomes:
+        seen = [
+            outcome for outcome in _OUTCOMES if any(counts[outcome] for counts in summary.outcomes.values())
+        ]
+        rows = [
+            [
+                printable(key.id),
+                printable(key.version or "-"),
+                key.device or "-",
+                *(f"{counts[o]:,}" for o in seen),
+            ]
+            for key, counts in summary.outcomes.items()
+        ]
+        yield heading("Loaders")
+        yield from table(
+            [["", "version", "device", *seen], *rows], right_aligned=set(range(3, 3 + len(seen)))
+        )
+        yield ""
+    for forecast in environment.forecasts if environment else ():
+        yield f"fn.readers.video of DALI {forecast.version} was forecast from the packets, not run."

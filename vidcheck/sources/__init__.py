@@ -1,0 +1,1 @@
+"""Find the items to check."""

@@ -1,0 +1,50 @@
+"""Find the videos under a folder."""
+
+import os
+from collections.abc import Iterator
+
+VIDEO_ENDINGS = frozenset(
+    {
+        *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".divx", ".flv", ".f4v"),
+        *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".m2v", ".ps", ".vob", ".wmv", ".asf", ".ogv", ".mxf"),
+        *(".h264", ".264", ".h265", ".265", ".hevc", ".ivf", ".obu", ".y4m", ".nut", ".mjpeg", ".mjpg"),
+        *(".dv", ".rm", ".rmvb"),
+    }
+)
+
+
+def is_video_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in VIDEO_ENDINGS
+
+
+def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
+    """Each folder with the names of its other entries, or None if it cannot be listed.
+
+    Links to folders are followed, except back to a folder that we are already in.
+    """
+    pending: list[tuple[str, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
+    while pending:
+        path, ancestors = pending.pop()
+        names: list[str] = []
+        subfolders: list[str] = []
+        try:
+            facts = os.stat(path)
+            if (identity := (facts.st_dev, facts.st_ino)) in ancestors:
+                continue
+            with os.scandir(path) as entries:
+                for entry in entries:
+                    (subfolders if _is_folder(entry) else names).append(entry.name)
+        except OSError:
+            yield path, None
+            continue
+        yield path, sorted(names)
+        pending += [
+            (os.path.join(path, name), ancestors | {identity}) for name in sorted(subfolders, reverse=True)
+        ]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link loop
+        return False
