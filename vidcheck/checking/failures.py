@@ -28,7 +28,8 @@ _MACHINE_TEXTS = re.compile(
 )
 # What libraries wrap round the reason for an error.
 _WRAPPING = re.compile(
-    r"Critical error.*?encountered:|(Stacktrace|Stack trace|C\+\+ context|Current pipeline object|Exception raised from).*"
+    r"Critical error.*?encountered:|(Stacktrace|Stack trace|C\+\+ context|Current pipeline object"
+    r"|Exception raised from).*"
     r"|\[[^\]]*(:\d+| @ 0x\w+)\]|/\S+\.(cc|cpp|h):\d+:|Assert on \".*?\" failed:",
     re.DOTALL,
 )

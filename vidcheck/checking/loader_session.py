@@ -1,7 +1,6 @@
 """One loader's long-lived process: started, proved on a known-good clip, and replaced when lost."""
 
 import contextlib
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from vidcheck.media.opening import file_digest
 from vidcheck.media.reference import ReferenceFacts, decode_reference
 from vidcheck.media.scan import scan_video
 from vidcheck.results.settings import LoaderInfo, Settings
+from vidcheck.workers.environments import isolated_variables
 from vidcheck.workers.loader_process import LoaderFailedError, LoaderProcess
 from vidcheck.workers.pulse import Pulse
 from vidcheck.workers.specs import LoaderSpec
@@ -57,7 +57,8 @@ class LoaderSession:
         """Start the process without waiting, so that several loaders import at once."""
         self.close()
         self._videos_read = 0
-        self.process = LoaderProcess(self.spec.python, self._process_environment(), self._pulse)
+        variables = isolated_variables() if self.spec.version_to_install else None
+        self.process = LoaderProcess(self.spec.python, variables, self._pulse)
         self.process.request(
             "start",
             name=self.spec.target,
@@ -99,11 +100,6 @@ class LoaderSession:
         self._is_proved = False
         if hasattr(self, "process"):
             self.process.close()
-
-    def _process_environment(self) -> dict[str, str] | None:
-        if self.spec.version_to_install is None:
-            return None
-        return {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONHOME")}
 
     def _await_import(self) -> None:
         try:

@@ -1,12 +1,15 @@
 """Settle, before any worker starts, which loaders a run uses and where."""
 
+import functools
 import os
 from collections.abc import Callable
 
 import msgspec
 
 from vidcheck.results.settings import Settings
+from vidcheck.workers.environments import InstallError, interpreter_with
 from vidcheck.workers.machine import Gpus, usable_cpus, visible_gpus, worker_memory_limit_bytes
+from vidcheck.workers.requirements import requirements
 from vidcheck.workers.specs import LoaderSpec, default_loaders, expand_specs
 
 # A CUDA context, NVDEC's surfaces and a clip, at 1080p. An estimate: it has not been measured on a GPU.
@@ -40,4 +43,23 @@ def make_plan(settings: Settings, say: Say = lambda _: None, working_dir: str | 
     gpus = visible_gpus() if wants_gpu else Gpus()
     if not gpus.free_bytes:
         specs = expand_specs(texts, settings.device, False, working_dir)
+    if not settings.quick:
+        specs = _with_environments(specs, gpus.driver_cuda_major, say)
     return Plan(settings=settings, specs=tuple(specs), gpu_free_bytes=gpus.free_bytes)
+
+
+def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, say: Say) -> list[LoaderSpec]:
+    @functools.cache  # DALI's loaders share one environment, and one failure to build it
+    def changes(wanted: tuple[str, ...]) -> dict[str, str]:
+        try:
+            return {"python": interpreter_with(wanted, say)}
+        except InstallError as error:
+            return {"unavailable": str(error)}
+
+    def placed(spec: LoaderSpec) -> LoaderSpec:
+        if spec.version_to_install is None or spec.unavailable:
+            return spec
+        wanted = requirements(spec.name, spec.version_to_install, driver_cuda_major)
+        return msgspec.structs.replace(spec, **changes(tuple(wanted)))
+
+    return list(map(placed, specs))

@@ -139,7 +139,7 @@ class VideoChecker:
         return FirstWrongPicture() if self.run_dir else None
 
     def _still_reads_the_same(self, path: str, digest: str) -> bool:
-        """Before a video is blamed: decoders report failing storage, or a file still being written, as damage."""
+        """Decoders report failing storage, or a file that is still being written, as damage."""
         return os.path.exists(path) and file_digest(path, self.beat) == digest
 
 

@@ -40,7 +40,7 @@ def command(
 
     A SOURCE is a video or a folder.
 
-    Exits with 0 if nothing was found, 1 for findings, 2 for bad usage, and 3 if something could not be checked.
+    Exit codes: 0 nothing found, 1 findings, 2 bad usage, 3 something could not be checked.
     """
     terminal.stop_on_sigterm()
     scope = Scope(sources=sources, root=root, out=Path(out) if out else _new_run_dir(), jobs=jobs)

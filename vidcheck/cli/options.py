@@ -50,7 +50,8 @@ _LOADER_OPTIONS = [
     click.option(
         "--forecast-dali",
         metavar="VERSION",
-        help="The DALI whose fn.readers.video is predicted; it need not be installed.  [default: the installed one]",
+        help="The DALI whose fn.readers.video is predicted; it need not be installed.  "
+        "[default: the installed one]",
     ),
     timeout_option,
     click.option(

@@ -4,7 +4,6 @@ It never counts packets. It expects duration times rate frames, numbers each pic
 waits without a timeout for the number that it wants.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from vidcheck.judging.traits import nvdec_objection
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Forecast, Settings
 from vidcheck.results.wording import count_of
+from vidcheck.workers.requirements import release_of
 
 FORECAST_LOADER = "dali-reader"
 NEWEST_KNOWN_DALI = "2.4.0"
@@ -36,8 +36,7 @@ _FLUSHED_FRAMES = 3  # about how many leave the decoder only at the end, where n
 def forecast(
     timeline: Timeline, trait_codes: set[str], target: Forecast, settings: Settings
 ) -> list[Finding]:
-    major, minor = map(int, [*re.findall(r"\d+", target.version), "0"][:2])
-    return list(_Forecaster(timeline, trait_codes, target, (major, minor), settings).findings())
+    return list(_Forecaster(timeline, trait_codes, target, release_of(target.version), settings).findings())
 
 
 @dataclass
@@ -90,8 +89,8 @@ class _Forecaster:
         if first_seconds * rate == 1 or self.settings.loader_options.get("skip_vfr_check"):
             return []
         message = (
-            f"it takes the rate for variable: the first packet lasts {float(first_seconds) * 1000:.4g} ms and "
-            f"the mean is {1000 / float(rate):.6g} ms (skip_vfr_check=True turns this test off)"
+            f"it takes the rate for variable: the first packet lasts {float(first_seconds) * 1000:.4g} ms "
+            f"and the mean is {1000 / float(rate):.6g} ms (skip_vfr_check=True turns this test off)"
         )
         return [self._predict("refused", message, self._cause("lost-keyframe", "truncated", "variable-rate"))]
 

@@ -20,7 +20,8 @@ class Failure:
     repeats: bool | None = None
 
 
-class ProbeFault(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ProbeFault:
     probe: Probe
     index: int
     fault: Fault

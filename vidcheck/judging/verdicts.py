@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -67,7 +66,8 @@ class InOrder:
     signatures: Mapping[int, Grid]  # of those reference frames; the rest can be found by checksum
 
 
-class _Case(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Case:
     index: int
     difference: Difference
     own_signature: Grid
@@ -189,9 +189,8 @@ class Judge:
             distances = np.einsum("ij,ij->i", residuals, residuals)
             if distances[-1] <= distances.min():
                 continue
-            best = min(
-                np.flatnonzero(distances == distances.min()), key=lambda row: abs(indices[row] - case.index)
-            )
+            ties: list[int] = np.flatnonzero(distances == distances.min()).tolist()
+            best = min(ties, key=lambda row: abs(indices[row] - case.index))
             best_peak, own_peak = np.abs(residuals[[best, -1]]).max(axis=1)
             explains = best_peak < own_peak / 2 and (not surely or distances[best] < distances[-1] / 4)
             if explains and own_peak > _DISTINCT_CELL_LEVELS and _is_close(residuals[best], candidate):

@@ -42,7 +42,7 @@ class Decoder(DaliOperator):
 
     def read(self, indices: Sequence[int]) -> Iterable[Picture]:
         if self.has_argument("frames"):
-            return iter(self._decode(frames=list(indices)))
+            return list(self._decode(frames=list(indices)))
         frames = self._decode()
         return (frames[index] for index in indices)
 

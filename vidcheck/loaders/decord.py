@@ -44,4 +44,4 @@ class Decord(Adapter):
     def read(self, indices: Sequence[int]) -> Iterable[Picture]:
         if len(indices) == 1:
             return [self._reader[indices[0]].asnumpy()]
-        return iter(self._reader.get_batch(list(indices)).asnumpy())
+        return list(self._reader.get_batch(list(indices)).asnumpy())

@@ -40,4 +40,4 @@ class TorchCodec(Adapter):
     def read(self, indices: Sequence[int]) -> Iterable[Picture]:
         if len(indices) == 1:
             return [self._decoder[indices[0]].cpu().numpy()]
-        return iter(self._decoder.get_frames_at(list(indices)).data.cpu().numpy())
+        return list(self._decoder.get_frames_at(list(indices)).data.cpu().numpy())

@@ -57,10 +57,10 @@ def load_user_adapter(target: str) -> type[Adapter]:
             return int(self._loader.__len__())  # `len` would hide a negative count behind an error
 
         def read_in_order(self) -> Iterable[Picture]:
-            return iter(self._loader)
+            yield from self._loader
 
         def read(self, indices: Sequence[int]) -> Iterable[Picture]:
-            return iter(self._loader.read(list(indices)))
+            yield from self._loader.read(list(indices))
 
         def close(self) -> None:
             if hasattr(self._loader, "close"):

@@ -10,7 +10,7 @@ from av.video.frame import VideoFrame
 from vidcheck.media.opening import Beat, ffmpeg_errors, open_video, refuse_if_too_large
 from vidcheck.media.scan import Scan, packets_of
 
-# Damage that a decoder patches over and only logs. Harmless complaints, of which there are many, are not here.
+# Damage that a decoder patches over and only logs. Its many harmless complaints are not here.
 _LOGGED_DAMAGE = (
     "error while decoding MB",
     "Could not find ref with POC",

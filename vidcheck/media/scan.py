@@ -63,7 +63,10 @@ class Scan:
 
     @property
     def shown_packets(self) -> list[PacketFacts]:
-        return [packet for packet in self.packets if packet.has_picture and not packet.is_hidden]
+        first_key = next((place for place, packet in enumerate(self.packets) if packet.is_keyframe), 0)
+        # H.264 and HEVC decoders give no picture before a keyframe; the older ones make some up.
+        decodable = self.packets[first_key:] if self.codec in NAL_CODECS else self.packets
+        return [packet for packet in decodable if packet.has_picture and not packet.is_hidden]
 
 
 def scan_video(path: str, beat: Beat, stream_index: int | None = None) -> Scan:
@@ -166,7 +169,7 @@ class _PacketReader:
         )
 
     def _decode_alone(self, keyframe: "av.Packet[VideoStream]") -> None:
-        shown = keyframe
+        shown: av.Packet[Any] = keyframe
         if keyframe.is_discard:  # a copy lacks the flag, for which the decoder would withhold the picture
             shown = av.Packet(bytes(keyframe))
         try:

@@ -1,0 +1,35 @@
+import os
+import shutil
+
+import pytest
+from support import SAMPLES
+
+from vidcheck.workers.machine import visible_gpus
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _private_state(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not visible_gpus().free_bytes:
+        (pytest.fail if os.environ.get("VIDCHECK_REQUIRE_GPU") == "1" else pytest.skip)("no GPU is visible")
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Makes a folder of samples, given by name or as {new name: sample}."""
+
+    def make(*names, folder="corpus"):
+        root = tmp_path / folder
+        root.mkdir(parents=True, exist_ok=True)
+        for entry in names:
+            for name, sample in (entry if isinstance(entry, dict) else {entry: entry}).items():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(SAMPLES / sample, root / name)
+        return root
+
+    return make

@@ -1,0 +1,85 @@
+"""Against what a plain script saw each loader do with the two shared sets."""
+
+import csv
+import functools
+
+import pytest
+from support import SHARED, check, finding, result, vidcheck
+
+pytestmark = [pytest.mark.shared, pytest.mark.xdist_group("observed")]
+
+COLUMNS = {
+    "dali-1.35.0": "dali-experimental@1.35.0",
+    "dali-2.0.0": "dali-experimental",
+    "dali-2.4.0": "dali-experimental@2.4.0",
+    "decord": "decord",
+    "opencv": "opencv",
+    "torchcodec": "torchcodec",
+}
+SETS = ("fault-videos", "real-videos")
+
+
+@functools.cache
+def records(name):
+    return check(SHARED / name, "--device", "cpu", "--timeout", 5, loaders=COLUMNS.values()).records
+
+
+def observed(name):
+    with open(SHARED / name / "observed.tsv", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize("column", COLUMNS)
+def test_every_bad_cell_is_reported_and_no_ok_cell_is_blamed(name, column):
+    mismatches = {}
+    for row in observed(name):
+        record = records(name)[row["file"]]
+        if row[column] == "-":
+            assert record["status"] == "error"
+        elif row[column] != "unsure":
+            outcome = result(record, COLUMNS[column])["outcome"]
+            assert outcome != "unavailable"
+            if (outcome == "agrees") != (row[column] == "ok"):
+                mismatches[row["file"]] = (row[column], outcome)
+    assert mismatches == {}
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_reference_counts_agree(name):
+    counts = {row["file"]: int(row["reference_frames"]) for row in observed(name)}
+    assert {path: record["frames"] or 0 for path, record in records(name).items()} == counts
+
+
+def test_dali_returns_early_frames_behind_an_edit_list():
+    found = finding(records("fault-videos")["h264_cut_edit_list.mp4"], "wrong-frame", "dali-experimental")
+    assert (found["stage"], found["cause"]) == ("probe", "edit-list")
+    assert found["index"] - found["returned_index"] in (14, 24)
+
+
+@pytest.mark.parametrize("name", ["h264_cut_long_preroll.mp4", "h264_edit_list_hides_tail.mp4"])
+def test_decord_hangs(name):
+    found = finding(records("fault-videos")[name], "hang", "decord")
+    assert (found["stage"], found["cause"], found["repeats"]) == ("probe", "edit-list", True)
+    assert found["index"] > 280
+
+
+def test_wrong_seeks_show_on_tiny_motion():
+    found = finding(records("fault-videos")["h264_tiny_motion_open_gop.mp4"], "wrong-frame", "decord")
+    assert found["cause"] == "non-idr-keyframe"
+
+
+def test_clean_and_still_videos_are_ok_with_every_checksum_equal():
+    videos = [SHARED / "fault-videos" / name for name in ("h264_clean.mp4", "h264_still.mp4")]
+    outcome = check(*videos, loaders=["dali"])
+    seen = [
+        (record["status"], result(record, "dali-experimental")["frames_identical"])
+        for record in outcome.lines
+    ]
+    assert (outcome.code, seen) == (0, [("ok", 96)] * 2)
+
+
+def test_an_old_dali_is_predicted_to_hang_on_an_open_gop():
+    for name, hangs in (("h264_open_gop.mp4", True), ("h264_clean.mp4", False)):
+        printed = vidcheck("check", SHARED / "fault-videos" / name, "--quick", "--forecast-dali", "0.10").out
+        assert ("predicted hang" in printed) == hangs

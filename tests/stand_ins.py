@@ -1,0 +1,209 @@
+"""Loaders with faults that no real one gives on demand."""
+
+import errno
+import os
+import signal
+import sys
+import time
+
+import av
+import numpy as np
+
+
+class Faithful:
+    def __init__(self, path):
+        self.path = path
+        self.is_known_clip = "known_clips" in path
+        with av.open(path) as container:
+            frames = container.decode(video=0)
+            frames = [next(frames)] * 96 if self.is_known_clip else frames
+            self.frames = [frame.to_ndarray(format="rgb24") for frame in frames]
+
+    def __len__(self):
+        return len(self.frames)
+
+    def __iter__(self):
+        return (self.in_order(index) for index in range(len(self)))
+
+    def read(self, indices):
+        return [self.after_seek(index) for index in indices]
+
+    def frame(self, index):
+        return self.frames[index]
+
+    def in_order(self, index):
+        return self.frame(index)
+
+    def after_seek(self, index):
+        return self.frame(index)
+
+
+class Hangs(Faithful):
+    def in_order(self, index):
+        if index == 30:
+            if marker := os.environ.get("HANG_MARKER"):
+                open(marker, "w").close()
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            while True:
+                pass
+        return self.frame(index)
+
+
+class HangsOnNamed(Hangs):
+    def in_order(self, index):
+        hangs = "hang" in os.path.basename(self.path) and os.environ.get("HANG_MARKER")
+        return super().in_order(index) if hangs else self.frame(index)
+
+
+class HangsClosing(Faithful):
+    def close(self):
+        time.sleep(0 if self.is_known_clip else 1000)
+
+
+class HangsOpening(Faithful):
+    def __init__(self, path):
+        super().__init__(path)
+        time.sleep(0 if self.is_known_clip else 1000)
+
+
+class Plods(Faithful):
+    """Longer in all than any deadline, but never silent for long."""
+
+    def in_order(self, index):
+        time.sleep(0.07)
+        return self.frame(index)
+
+
+class Crashes(Faithful):
+    def in_order(self, index):
+        if index == 40:
+            os.kill(os.getpid(), signal.SIGSEGV)
+        return self.frame(index)
+
+
+class CrashesOnce(Faithful):
+    def in_order(self, index):
+        if index == 40 and not os.path.exists(os.environ["CRASH_MARKER"]):
+            open(os.environ["CRASH_MARKER"], "w").close()
+            os.abort()
+        return self.frame(index)
+
+
+class Raises(Faithful):
+    def after_seek(self, index):
+        raise RuntimeError("the seek went wrong")
+
+
+class RunsOutOfMemory(Faithful):
+    def after_seek(self, index):
+        raise MemoryError
+
+
+class LosesStorage(Faithful):
+    def after_seek(self, index):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+
+class DropsKeyframe(Faithful):
+    def __iter__(self):
+        return (frame for index, frame in enumerate(self.frames) if index != 24)
+
+
+class Repeats(Faithful):
+    def in_order(self, index):
+        return self.frames[32 if index == 33 else index]
+
+
+class SpoilsBlock(Faithful):
+    def frame(self, index):
+        picture = self.frames[index].copy()
+        if index == 50:
+            picture[32:48, 160:176] ^= 24
+        return picture
+
+
+class GoesBlack(Faithful):
+    def frame(self, index):
+        return self.frames[index] * (index != 9)
+
+
+class ShiftsInOrder(Faithful):
+    def in_order(self, index):
+        return self.frames[min(index + (index >= 10), len(self) - 1)]
+
+
+class ShiftsAfterSeek(Faithful):
+    def after_seek(self, index):
+        return self.frames[max(0, index - 1)]
+
+
+class OverstatesLength(Faithful):
+    def __len__(self):
+        return len(self.frames) + 5
+
+    def frame(self, index):
+        return self.frames[min(index, len(self.frames) - 1)]
+
+
+class Rounds(Faithful):
+    """Off by one level, as a GPU is."""
+
+    def frame(self, index):
+        picture = self.frames[index]
+        noise = np.random.default_rng(index).integers(-1, 2, picture.shape)
+        return (picture + noise).clip(0, 255).astype(np.uint8)
+
+
+class RoundsAndShifts(Rounds):
+    def after_seek(self, index):
+        return self.frame(max(0, index - 1))
+
+
+class RoundsAndSpoils(Rounds):
+    def frame(self, index):
+        picture = super().frame(index)
+        if index == 50:
+            picture[32:48, 160:176] ^= 24
+        return picture
+
+
+class Brightens(Faithful):
+    def frame(self, index):
+        return (255 * (self.frames[index] / 255) ** 0.6).astype(np.uint8)
+
+
+class BrightensAndShifts(Brightens):
+    def in_order(self, index):
+        return self.frame(min(index + 1, len(self) - 1))
+
+
+class GivesBgr(Faithful):
+    def frame(self, index):
+        return self.frames[index][..., ::-1]
+
+
+class Chatters(Faithful):
+    def frame(self, index):
+        sys.stderr.write("noise " * 20_000)
+        print("noise")
+        return self.frames[index]
+
+
+class Grows(Faithful):
+    def after_seek(self, index):
+        self.hoard = np.ones(600 << 20, np.uint8)
+        time.sleep(1000)
+
+
+class TakesOption(Faithful):
+    def __init__(self, path, shift=0):
+        super().__init__(path)
+        self.shift = shift
+
+    def after_seek(self, index):
+        return self.frames[max(0, index - self.shift)]
+
+
+class BrokenMachine(Faithful):
+    def __init__(self, path):
+        raise RuntimeError("no licence server")

@@ -1,0 +1,116 @@
+"""Drive vidcheck as a user does, and read what it says."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "sample_videos"
+SHARED = ROOT.parent / "shared"
+STAND_INS = Path(__file__).with_name("stand_ins.py")
+VIDCHECK = [sys.executable, "-m", "vidcheck"]
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def records(self):
+        records = {line["path"]: line for line in self.lines}
+        assert len(records) == len(self.lines), "a path came twice"
+        return records
+
+    @property
+    def record(self):
+        (only,) = self.lines
+        return only
+
+
+def words(arguments):
+    return [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in arguments]
+
+
+def vidcheck(*arguments, env=None, **options):
+    done = subprocess.run(
+        [*VIDCHECK, *words(arguments)],
+        capture_output=True,
+        env={**os.environ, **(env or {})},
+        timeout=1500,
+        **options,
+    )
+    outcome = Outcome(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+    assert "Traceback" not in outcome.err, outcome.err
+    return outcome
+
+
+def check(*arguments, loaders=(), **options):
+    flags = [word for loader in loaders for word in ("--loader", loader)]
+    return vidcheck("check", "--format", "jsonl", *flags, *arguments, **options)
+
+
+def stand_in(name):
+    return f"{STAND_INS}:{name}"
+
+
+def findings(record, code=None, loader=None):
+    """A stand-in may be named by its class alone."""
+    return [
+        finding
+        for finding in record["findings"]
+        if code in (None, finding["code"]) and (loader is None or _is_named(finding["loader"], loader))
+    ]
+
+
+def finding(record, code, loader=None):
+    found = findings(record, code, loader)
+    assert found, f"no {code} among {record['findings']}"
+    return found[0]
+
+
+def codes(record, severity=None):
+    return {found["code"] for found in record["findings"] if severity in (None, found["severity"])}
+
+
+def result(record, loader):
+    (only,) = (entry for entry in record["loaders"] if _is_named(entry["id"], loader))
+    return only
+
+
+def _is_named(loader_id, name):
+    return loader_id is not None and (loader_id == name or loader_id.endswith(f":{name}"))
+
+
+def wait_until(condition, seconds=90):
+    """The deadline only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def processes_marked(mark):
+    """The live processes that inherited VIDCHECK_TEST_MARK with this value."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            if f"VIDCHECK_TEST_MARK={mark}".encode() in (folder / "environ").read_bytes().split(b"\0"):
+                found.append(int(folder.name))
+        except OSError:
+            continue
+    return found
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in sorted(Path(folder).rglob("*")) if path.is_file()}
