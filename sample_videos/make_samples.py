@@ -24,7 +24,7 @@ _DIGITS = [
     *("111101101101111", "010110010010111", "111001111100111", "111001111001111", "101101111001001"),
     *("111100111001111", "111100111101111", "111001001001001", "111101111101111", "111101111001111"),
 ]
-_X264 = f"keyint={GOP_FRAMES}:min-keyint={GOP_FRAMES}:scenecut=0:b-adapt=0:bframes=2"
+_X264 = f"keyint={GOP_FRAMES}:min-keyint={GOP_FRAMES}:scenecut=0:b-adapt=0:bframes=3"
 
 
 def backdrop(width: int, height: int) -> Picture:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vidcheck.checking.job import Job, Scope
 from vidcheck.results.records import Record
-from vidcheck.results.settings import Device, Settings
+from vidcheck.results.settings import Device, settings_of
 
 StrPath = str | os.PathLike[str]
 
@@ -33,16 +33,16 @@ def check(
     A bad video is a record, never an exception. A bad request raises ValueError, and a machine that cannot
     do the job raises RuntimeError.
     """
-    settings = Settings(
-        loaders=(loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
+    settings = settings_of(
+        loaders=loaders,
         device=device,
-        loader_options=dict(loader_options or {}),
+        loader_options=loader_options,
         sequence_length=sequence_length,
         stride=stride,
         forecast_dali=forecast_dali,
         quick=quick,
-        timeout_seconds=float(timeout),
-        min_psnr_db=None if min_psnr is None else float(min_psnr),
+        timeout=timeout,
+        min_psnr=min_psnr,
     )
     scope = Scope(
         sources=[

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from vidcheck.results.run_folder import Manifest
 from vidcheck.results.settings import Settings
 from vidcheck.workers.environments import InstallError, interpreter_with
 from vidcheck.workers.machine import Gpus, usable_cpus, visible_gpus, worker_memory_limit_bytes
@@ -46,6 +47,11 @@ def make_plan(settings: Settings, say: Say = lambda _: None, working_dir: str | 
     if not settings.quick:
         specs = _with_environments(specs, gpus.driver_cuda_major, say)
     return Plan(settings=settings, specs=tuple(specs), gpu_free_bytes=gpus.free_bytes)
+
+
+def plan_of(manifest: Manifest, say: Say) -> Plan:
+    """An earlier run's loaders, as they are now. A run that only scanned gets those that it named."""
+    return make_plan(msgspec.structs.replace(manifest.settings, quick=False), say, manifest.working_dir)
 
 
 def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, say: Say) -> list[LoaderSpec]:

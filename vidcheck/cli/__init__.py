@@ -12,6 +12,9 @@ from vidcheck.errors import CannotCheckError, UsageError
 _COMMANDS = {
     "check": "Check videos through a loader, against PyAV.",
     "inspect": "Show one video index by index.",
+    "report": "Show runs as text, CSV, JUnit or a page, or write a clean list.",
+    "fix": "Mend a run's faulty videos, and prove each one mended.",
+    "diff": "Say what changed between two runs.",
     "explain": "Say what a finding means and what to do.",
 }
 

@@ -1,13 +1,11 @@
 """From what a loader was seen to do to its result and its findings."""
 
-from array import array
 from collections.abc import Iterator, Sequence
 
 import msgspec
-import xxhash
 
 from vidcheck.judging.observation import Failure, Observation, ProbeFault
-from vidcheck.judging.pixels import psnr_db
+from vidcheck.judging.pixels import digest_of, psnr_db
 from vidcheck.judging.verdicts import Fault
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked
 from vidcheck.results.settings import LoaderInfo
@@ -82,8 +80,7 @@ def _result(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
 def _pixels_digest(seen: Observation) -> str | None:
     """Of the frames judged right. A wrong one may be stale memory, and differ from run to run."""
     compared = seen.read.delivered[: len(seen.read.expected)]
-    right = array("Q", (checksum for index, checksum in enumerate(compared) if index not in seen.faults))
-    return xxhash.xxh3_64_hexdigest(right.tobytes()) if right else None
+    return digest_of(checksum for index, checksum in enumerate(compared) if index not in seen.faults)
 
 
 def _failure_findings(failures: Sequence[Failure], codec: str) -> Iterator[Finding]:
@@ -170,6 +167,7 @@ def _fault_findings(
                 stage=stage,
                 index=index,
                 returned_index=fault.returned_index,
+                count=len(cases),
                 message=f"{_PLACES[stage]}, {describe_fault(index, fault)}{tally}{_only_with(setting)}",
             )
 

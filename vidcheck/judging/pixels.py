@@ -1,6 +1,8 @@
 """Arithmetic on pictures. Errors are in 8-bit levels."""
 
 import math
+from array import array
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +22,11 @@ _STRIP_BYTES = 1 << 17  # temporaries of this size stay in the processor's cache
 
 def checksum(picture: Picture) -> int:
     return xxhash.xxh3_64_intdigest(picture.data)
+
+
+def digest_of(checksums: Iterable[int]) -> str | None:
+    packed = array("Q", checksums).tobytes()
+    return xxhash.xxh3_64_hexdigest(packed) if packed else None
 
 
 def psnr_db(mean_squared_error: float) -> float:

@@ -126,7 +126,7 @@ def _keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
     if non_idr := sum(packet.is_non_idr_keyframe for packet in packets):
         keyframes = sum(packet.is_keyframe for packet in packets)
         yield _note("non-idr-keyframe", f"{non_idr} of {keyframes} keyframes are not IDR")
-    if hidden := sum(packet.is_hidden for packet in packets):
+    if hidden := sum(packet.is_hidden for packet in timeline.scan.decodable_packets):
         yield _note("edit-list", f"an edit list hides {hidden} of {len(packets)} frames")
     if timeline.scan.container not in _INDEXED_CONTAINERS:
         yield _note("no-seek-index", f"its container ({timeline.scan.container}) has no index of frames")

@@ -182,8 +182,8 @@ class Judge:
             last = bisect.bisect_right(indices, case.index + _NEARBY_FRAMES)
             indices, table = indices[first:last], table[first:last]
         # First as it is, then with whatever a tone curve could have done to it undone.
-        for candidate in (delivered, _undo_tone_curve(delivered, case.own_signature)):
-            residuals = np.vstack([table, case.own_signature]) - candidate
+        for residuals_of in (np.subtract, _residuals_past_tone_curve):
+            residuals = residuals_of(np.vstack([table, case.own_signature]), delivered)
             if surely:  # a rounding bias must not pass for a step of a fade
                 residuals -= residuals.mean(axis=1, keepdims=True)
             distances = np.einsum("ij,ij->i", residuals, residuals)
@@ -193,7 +193,7 @@ class Judge:
             best = min(ties, key=lambda row: abs(indices[row] - case.index))
             best_peak, own_peak = np.abs(residuals[[best, -1]]).max(axis=1)
             explains = best_peak < own_peak / 2 and (not surely or distances[best] < distances[-1] / 4)
-            if explains and own_peak > _DISTINCT_CELL_LEVELS and _is_close(residuals[best], candidate):
+            if explains and own_peak > _DISTINCT_CELL_LEVELS and _is_close(residuals[best], table[best]):
                 return int(indices[best])
         return None
 
@@ -220,8 +220,12 @@ def _is_close(residual: Grid, signature: Grid) -> bool:
     return bool(np.sqrt(np.square(residual).mean()) <= max(1.0, 0.1 * signature.std()))
 
 
-def _undo_tone_curve(delivered: Grid, reference: Grid) -> Grid:
+def _residuals_past_tone_curve(references: Grid, delivered: Grid) -> Grid:
+    """What is left of each reference once the best cubic of the delivered values is taken away."""
     powers = np.vander((delivered - delivered.mean()) / 128, 4)
-    weights = np.linalg.lstsq(powers, reference, rcond=None)[0]
-    undone: Grid = (powers @ weights).astype(np.float32)
-    return undone
+    residuals = references - references @ np.linalg.pinv(powers).T @ powers.T
+    # Any curve explains a flat frame, so each is scaled to the contrast of the frame asked for.
+    contrasts = references.std(axis=1, keepdims=True)
+    is_flat = contrasts < 1
+    scaled: Grid = np.where(is_flat, references - delivered, residuals * contrasts[-1] / contrasts.clip(1))
+    return scaled

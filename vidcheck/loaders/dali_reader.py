@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from abc import abstractmethod
+from collections import deque
 from typing import Any, ClassVar, Iterable, Iterator, Sequence
 
 from .contract import Picture, Setup
@@ -13,6 +14,7 @@ from .links import plain_link
 
 _READER_NAME = "reader"
 _PADDING_TIMESTAMP = -1
+_MAX_SKIPPED_SAMPLES = 1
 
 
 class DaliReader(DaliOperator):
@@ -119,18 +121,18 @@ class DaliReader(DaliOperator):
     def _read_stepped_clips(self, starts: list[int], length: int, stride: int) -> Iterator[Iterable[Picture]]:
         """Without a file list, a clip is reached as a sample of a reader whose step leads to it."""
         pipeline = None
-        sample_starts: list[int] = []
-        upcoming: Iterator[int] = iter(())
+        upcoming: deque[int] = deque()  # where its next samples start; a reader wraps round
         for start in starts:
-            if start not in sample_starts:
+            if start not in itertools.islice(upcoming, _MAX_SKIPPED_SAMPLES + 1):
                 step = start or self.frames_declared()
                 pipeline = self._build(self.whole_file(length, stride, step))
-                sample_starts = [sample * step for sample in range(pipeline.epoch_size(_READER_NAME))]
-                if start not in sample_starts:
+                upcoming = deque(sample * step for sample in range(pipeline.epoch_size(_READER_NAME)))
+                if start not in upcoming:
                     raise RuntimeError(f"the reader left out the clip that starts at frame {start}")
-                upcoming = itertools.cycle(sample_starts)
-            while next(upcoming) != start:
+            while upcoming[0] != start:
                 self.run_once(pipeline)
+                upcoming.rotate(-1)
+            upcoming.rotate(-1)
             yield self.run_once(pipeline)[0]
 
 

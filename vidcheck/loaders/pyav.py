@@ -25,7 +25,7 @@ class PyAV(Adapter):
         self._reformatter = VideoReformatter()
         with av.open(path, metadata_errors="replace") as container:
             packets = container.demux(container.streams.best("video"))
-            stamps = [packet.pts for packet in packets if packet.size and not packet.is_discard]
+            stamps = [packet.pts for packet in packets if packet.size and not _is_hidden(packet)]
         self._frames_declared = len(stamps)
         self._timestamps = sorted(stamp for stamp in stamps if stamp is not None)
         self._container: Any = av.open(path, metadata_errors="replace")
@@ -58,3 +58,8 @@ class PyAV(Adapter):
 
     def _to_rgb(self, frame: Any) -> Picture:
         return self._reformatter.reformat(frame, format="rgb24").to_ndarray()
+
+
+def _is_hidden(packet: Any) -> bool:
+    """Older releases lack the flag, and there only a negative time shows what an edit list hides."""
+    return bool(packet.is_discard if hasattr(packet, "is_discard") else (packet.pts or 0) < 0)

@@ -1,5 +1,7 @@
 """The reference decode: frame i is the i-th picture that PyAV gives, going on past errors."""
 
+import contextlib
+import itertools
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
@@ -48,7 +50,7 @@ def decode_reference(
 ) -> Generator[VideoFrame, None, None]:
     """The frames in order. `facts` fills as they come."""
     keyframe_pts = {packet.pts for packet in scan.packets if packet.is_keyframe} - {None}
-    frames = _decode(path, scan, facts, beat)
+    frames = _decode_past_damage(path, scan, facts, beat)
     while True:
         started = time.perf_counter()
         frame = next(frames, None)
@@ -68,9 +70,24 @@ def decode_reference(
         yield frame
 
 
-def _decode(path: str, scan: Scan, facts: ReferenceFacts, beat: Beat) -> Iterator[VideoFrame]:
+def _decode_past_damage(path: str, scan: Scan, facts: ReferenceFacts, beat: Beat) -> Iterator[VideoFrame]:
+    """VP9 reports a damaged frame only on one thread, and delivers it only on several, PyAV's default."""
+    with contextlib.closing(_decode(path, scan, facts, beat, threads=1)) as frames:
+        for frame in frames:
+            if facts.damage and scan.codec == "vp9":
+                break
+            yield frame
+    if facts.damage and scan.codec == "vp9":
+        again = _decode(path, scan, ReferenceFacts(), beat, threads=2)
+        yield from itertools.islice(again, facts.frames, None)
+
+
+def _decode(
+    path: str, scan: Scan, facts: ReferenceFacts, beat: Beat, threads: int
+) -> Generator[VideoFrame, None, None]:
     first_key = next((packet for packet in scan.packets if packet.is_keyframe), None)
     with ffmpeg_errors(), open_video(path, scan.stream_index) as (container, stream):
+        stream.codec_context.thread_count = threads
         has_started = first_key is None
         for packet in _then_flush(packets_of(container, stream)):
             beat("reference", facts.frames)

@@ -62,11 +62,14 @@ class Scan:
     demuxer_damage: str | None
 
     @property
-    def shown_packets(self) -> list[PacketFacts]:
+    def decodable_packets(self) -> list[PacketFacts]:
         first_key = next((place for place, packet in enumerate(self.packets) if packet.is_keyframe), 0)
         # H.264 and HEVC decoders give no picture before a keyframe; the older ones make some up.
-        decodable = self.packets[first_key:] if self.codec in NAL_CODECS else self.packets
-        return [packet for packet in decodable if packet.has_picture and not packet.is_hidden]
+        return self.packets[first_key:] if self.codec in NAL_CODECS else self.packets
+
+    @property
+    def shown_packets(self) -> list[PacketFacts]:
+        return [packet for packet in self.decodable_packets if packet.has_picture and not packet.is_hidden]
 
 
 def scan_video(path: str, beat: Beat, stream_index: int | None = None) -> Scan:

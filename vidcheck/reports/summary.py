@@ -9,15 +9,10 @@ _MAX_REASONS = 8
 
 
 class Cause(NamedTuple):
-    severity: str
-    basis: str
-    code: str
-    cause: str | None
+    """What is behind findings: a trait, damage or, where nothing explains it, the failure itself."""
 
-    @property
-    def label(self) -> str:
-        predicted = "predicted " if self.basis == "predicted" else ""
-        return f"{predicted}{self.code}" + (f" ({self.cause})" if self.cause else "")
+    severity: str
+    code: str
 
 
 class LoaderKey(NamedTuple):
@@ -31,6 +26,7 @@ class Summary:
         self.kind = "video"
         self.statuses: Counter[str] = Counter()
         self.causes: Counter[Cause] = Counter()  # in items, not findings
+        self.effects: dict[Cause, Counter[str]] = defaultdict(Counter)
         self.outcomes: dict[LoaderKey, Counter[str]] = defaultdict(Counter)
         self.not_checked = 0
         self.reasons_not_checked: Counter[str] = Counter()
@@ -39,7 +35,9 @@ class Summary:
     def add(self, record: Record) -> None:
         self.kind = record.kind
         self.statuses[record.status] += 1
-        self.causes.update({_cause_of(finding) for finding in record.findings if finding.severity != "note"})
+        for cause, effects in causes_of(record).items():
+            self.causes[cause] += 1
+            self.effects[cause].update(effects)
         self._severities.update(finding.severity for finding in record.findings)
         for result in record.loaders:
             self.outcomes[LoaderKey(result.id, result.version, result.device)][result.outcome] += 1
@@ -55,7 +53,11 @@ class Summary:
         return self.statuses.total()
 
     def ranked_causes(self) -> list[tuple[Cause, int]]:
-        return sorted(self.causes.items(), key=lambda entry: (entry[0].severity, -entry[1], entry[0].label))
+        return sorted(self.causes.items(), key=lambda entry: (entry[0].severity, -entry[1], entry[0].code))
+
+    def effects_of(self, cause: Cause) -> str:
+        effects = self.effects[cause]
+        return ", ".join(sorted(effects, key=lambda label: (label.startswith("predicted"), label)))
 
     def exit_code(self, fail_on: str = "error") -> int:
         if self._severities & {"error", fail_on}:
@@ -63,5 +65,16 @@ class Summary:
         return 3 if self.not_checked or not self.total else 0
 
 
-def _cause_of(finding: Finding) -> Cause:
-    return Cause(finding.severity, finding.basis, finding.code, finding.cause)
+def label_of(finding: Finding) -> str:
+    return f"predicted {finding.code}" if finding.basis == "predicted" else finding.code
+
+
+def causes_of(record: Record) -> dict[Cause, set[str]]:
+    """Each cause once, at its worst severity, with what it leads to."""
+    found: dict[str, tuple[Cause, set[str]]] = {}
+    for finding in record.findings:  # the worst come first
+        if finding.severity != "note":
+            code = finding.cause or finding.code
+            _, effects = found.setdefault(code, (Cause(finding.severity, code), set()))
+            effects.update({label_of(finding)} - {code})
+    return dict(found.values())

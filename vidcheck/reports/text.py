@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from vidcheck.reports.summary import Summary
+from vidcheck.reports.summary import Summary, label_of
 from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Environment
@@ -16,7 +16,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "gre
 _OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
 _MAX_ITEMS = 15
 _MAX_WARNED_ITEMS = 5
-_MAX_FINDINGS = 6
+_MAX_FINDINGS = 5
 _MAX_CAUSES = 15
 
 
@@ -41,7 +41,9 @@ class TextReport:
             yield from (f"… and {unshown:,} more with errors.", "")
         if causes := summary.ranked_causes():
             yield heading("By cause")
-            rows = [[f"{count:,}", cause.severity, cause.label] for cause, count in causes[:_MAX_CAUSES]]
+            rows = [
+                [f"{count:,}", *cause, summary.effects_of(cause)] for cause, count in causes[:_MAX_CAUSES]
+            ]
             yield from table(rows, right_aligned={0})
             yield from [f"  … and {len(causes) - _MAX_CAUSES} rarer ones"] * (len(causes) > _MAX_CAUSES)
             yield ""
@@ -72,10 +74,11 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
     yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(record.path)}"
     causes = {finding.cause for finding in record.findings}
     found = [f for f in record.findings if f.severity != "note" or f.code == COULD_NOT_CHECK]
-    for finding in found[:max_findings]:
+    shown = _most_telling(found)[:max_findings] if max_findings else found
+    for finding in shown:
         yield f"    {describe_finding(finding)}"
-    if max_findings and len(found) > max_findings:
-        yield f"    … and {len(found) - max_findings} more"
+    if others := dict.fromkeys(label_of(finding) for finding in found if finding not in shown):
+        yield f"    also: {', '.join(others)}"
     for finding in record.findings:
         if finding not in found and (notes or finding.code in causes):
             role = "cause" if finding.code in causes else "note"
@@ -87,10 +90,19 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
 
 
+def _most_telling(findings: Sequence[Finding]) -> list[Finding]:
+    """Of a damaged file the damage, since loaders must then fail; of a forecast, its first finding."""
+    damage = [finding for finding in findings if finding.code in FRAMES_GONE and finding.severity == "error"]
+    predictions = {finding.loader: finding for finding in findings[::-1] if finding.basis == "predicted"}
+    kept = [finding for finding in findings if finding.basis == "observed" or finding in predictions.values()]
+    return damage or kept
+
+
 def describe_finding(finding: Finding) -> str:
-    code = f"predicted {finding.code}" if finding.basis == "predicted" else finding.code
     loader = f" [{finding.loader}]" if finding.loader and finding.basis == "observed" else ""
-    return click.style(code, fg=_COLOURS.get(finding.severity)) + printable(f"{loader}: {finding.message}")
+    return click.style(label_of(finding), fg=_COLOURS.get(finding.severity)) + printable(
+        f"{loader}: {finding.message}"
+    )
 
 
 def heading(text: str) -> str:
@@ -131,5 +143,6 @@ def _loader_lines(summary: Summary, environment: Environment | None) -> Iterator
             [["", "version", "device", *seen], *rows], right_aligned=set(range(3, 3 + len(seen)))
         )
         yield ""
-    for forecast in environment.forecasts if environment else ():
-        yield f"fn.readers.video of DALI {forecast.version} was forecast from the packets, not run."
+    if environment and environment.forecasts:
+        versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
+        yield f"fn.readers.video of DALI {versions} was forecast from the packets, not run."

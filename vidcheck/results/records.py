@@ -23,6 +23,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     stage: str | None = None
     index: int | None = None
     returned_index: int | None = None
+    count: int | None = None  # of the frames that have this fault
     cause: str | None = None
     repeats: bool | None = None
     message: str = ""
@@ -52,6 +53,7 @@ class FileInfo(msgspec.Struct, frozen=True, kw_only=True):
     bytes: int | None = None
     mtime_ns: int | None = None
     digest: str | None = None
+    frame_digests: dict[str, str] | None = None  # of each file in a folder of frames
 
 
 class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -28,6 +28,15 @@ class _Header(msgspec.Struct):
     root: str = ""
 
 
+class StoredList(msgspec.Struct, frozen=True):
+    """A list among the sources, as it was when the run began."""
+
+    source: str
+    copy: str  # relative to the run folder
+    base_dir: str  # where its relative paths start
+    format: str
+
+
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """What one writer set out to do."""
 
@@ -35,9 +44,14 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     started_at_ns: int
     working_dir: str
     sources: tuple[str, ...]
+    sources_digest: str = ""  # of the sources, wherever the command was typed
     items: int
     settings: Settings
     environment: Environment
+    fingerprint: str | None = None  # of all that must be the same for a record to be reused
+    shard: tuple[int, int] | None = None  # which one, of how many
+    sample: int | None = None
+    lists: tuple[StoredList, ...] = ()
     finished: bool = False
 
 
@@ -62,6 +76,9 @@ class Run:
     def __len__(self) -> int:
         return len(self._places)
 
+    def __contains__(self, path: object) -> bool:
+        return path in self._places
+
     def __iter__(self) -> Iterator[Record]:
         with RecordReader(self) as reader:
             yield from filter(None, map(reader.get, sorted(self._places)))
@@ -80,7 +97,7 @@ class Run:
                     stamp = from_json(line, _Stamp)
                 except ValueError:
                     continue  # torn by a kill or a full disk
-                _refuse_if_newer(stamp.schema, SCHEMA, file)
+                refuse_if_newer(stamp.schema, SCHEMA, file)
                 place = (((stamp.checked_at_ns or 0) << _FILE_BITS | file_number) << _OFFSET_BITS) | start
                 if place > self._places.get(stamp.path, -1):
                     self._places[stamp.path] = place
@@ -130,7 +147,7 @@ def read_root(run_dir: Path) -> str:
         header = from_json((run_dir / "run.json").read_bytes(), _Header)
     except (OSError, ValueError):
         raise UsageError(f"{run_dir} is not a vidcheck run folder: it has no readable run.json") from None
-    _refuse_if_newer(header.format, FORMAT, run_dir)
+    refuse_if_newer(header.format, FORMAT, run_dir)
     return header.root
 
 
@@ -143,6 +160,34 @@ def read_manifests(run: Run) -> list[Manifest]:
         except ValueError as error:
             raise UsageError(f"{path} is damaged: {error}") from None
     return sorted(manifests, key=lambda manifest: manifest.started_at_ns)
+
+
+def manifest_of(run: Run, record: Record | None = None) -> Manifest:
+    """That of the writer of this record; by default the newest."""
+    manifests = read_manifests(run)
+    if not manifests:
+        raise UsageError(f"{run.path} has lost its writers folder, which says how it was checked")
+    own = [manifest for manifest in manifests if record and manifest.fingerprint == record.fingerprint]
+    return (own or manifests)[-1]
+
+
+def gaps_in(run: Run) -> list[str]:
+    """Why the run may lack records that it was meant to have."""
+    manifests = read_manifests(run)
+    finished = {(manifest.sources_digest, manifest.shard): manifest.finished for manifest in manifests}
+    gaps = []
+    # The newest division of a corpus stands in for earlier ones.
+    for corpus, shard in {manifest.sources_digest: manifest.shard for manifest in manifests}.items():
+        if shard is None:
+            gaps += [] if finished[corpus, None] else ["the check has not finished"]
+            continue
+        count = shard[1]
+        for state, text in ((None, "missing"), (False, "not finished")):
+            if names := [f"{n}/{count}" for n in range(count) if finished.get((corpus, (n, count))) is state]:
+                more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+                subject = f"shards {', '.join(names[:10])}{more} are" if names[1:] else f"shard {names[0]} is"
+                gaps.append(f"{subject} {text}")
+    return gaps
 
 
 def is_run(run_dir: Path) -> bool:
@@ -215,6 +260,6 @@ class RunWriter:
         )
 
 
-def _refuse_if_newer(found: int, known: int, place: Path) -> None:
+def refuse_if_newer(found: int, known: int, place: Path) -> None:
     if found > known:
         raise UsageError(f"{place} has format {found}, from a later vidcheck; this one reads up to {known}")

@@ -4,7 +4,7 @@ import ast
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -43,6 +43,24 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         for key in ("sequence_length", "stride"):
             if key in self.loader_options:
                 raise UsageError(f"give {key} with --{key.replace('_', '-')}, not as a loader option")
+
+
+def settings_of(
+    *,
+    loaders: str | Iterable[str] | None = None,
+    loader_options: Mapping[str, object] | None = None,
+    timeout: float = 30.0,
+    min_psnr: float | None = None,
+    **others: Any,
+) -> Settings:
+    """From the keyword arguments of the Python API."""
+    return Settings(
+        loaders=(loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
+        loader_options=dict(loader_options or {}),
+        timeout_seconds=float(timeout),
+        min_psnr_db=None if min_psnr is None else float(min_psnr),
+        **others,
+    )
 
 
 class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -3,3 +3,9 @@
 
 def count_of(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def codec_name(codec: str) -> str:
+    """FFmpeg's name as people write it."""
+    names = {"h264": "H.264", "h263": "H.263", "mpeg4": "MPEG-4", "mpeg2video": "MPEG-2", "prores": "ProRes"}
+    return names.get(codec, codec.upper())

@@ -13,6 +13,8 @@ from vidcheck.loaders.registry import BUILTINS, GROUPS
 from vidcheck.loaders.server import is_installed
 from vidcheck.results.settings import Device
 
+_SPEC = re.compile(r"([\w-]+|.+?:[^\W\d]\w*)(?:@(.+))?")
+
 
 class LoaderSpec(msgspec.Struct, frozen=True, kw_only=True):
     name: str
@@ -48,7 +50,7 @@ def installed_dali_version() -> str | None:
 
 def split_spec(text: str) -> tuple[str, str | None]:
     """The name and the environment. Either can be a path with an @ of its own."""
-    match = re.fullmatch(r"([\w-]+|.+?:[^\W\d]\w*)(?:@(.+))?", text)
+    match = _SPEC.fullmatch(text)
     if match is None or (":" not in match[1] and match[1] not in (*BUILTINS, *GROUPS)):
         choices = ", ".join([*GROUPS, *BUILTINS])
         raise UsageError(f"unknown loader {text!r}: choose from {choices}, FILE.py:Class or module:Class")
@@ -56,6 +58,12 @@ def split_spec(text: str) -> tuple[str, str | None]:
     if environment and _is_version(environment) and (":" in name or name == "all"):
         raise UsageError(f"{name} has no version to install: give an interpreter's path after the @")
     return name, environment
+
+
+def name_in(loader_id: str) -> str:
+    """Without its environment."""
+    match = _SPEC.fullmatch(loader_id)
+    return match[1] if match else loader_id
 
 
 def expand_specs(texts: Sequence[str], device: Device, has_gpu: bool, working_dir: str) -> list[LoaderSpec]:

@@ -1,0 +1,64 @@
+"""The changes between two runs, as text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import click
+
+from vidcheck.judging.changes import Change
+from vidcheck.reports.text import heading
+from vidcheck.results.shell import printable
+from vidcheck.results.wording import count_of
+
+_TITLES = {
+    "no-longer-decoded": "No longer decoded",
+    "no-longer-checked": "No longer checked",
+    "newly-failing": "Newly failing",
+    "new-fault": "Failing in a new way",
+    "frame-count": "Changed frame count",
+    "different-pixels": "Right frames, different pixels",
+    "fixed": "Fixed",
+    "newly-checked": "Newly checked, and right",
+    "bytes-changed": "Changed bytes",
+    "added": "Added",
+    "removed": "Removed",
+}
+_MAX_CHANGES = 25
+
+
+class DiffReport:
+    def __init__(self, changes: Iterable[Change]) -> None:
+        self.regressions = 0
+        self._counts: Counter[str] = Counter()
+        self._shown: dict[str, list[Change]] = defaultdict(list)
+        for change in changes:
+            self.regressions += change.regression
+            self._counts[change.change] += 1
+            if self._counts[change.change] <= _MAX_CHANGES:
+                self._shown[change.change].append(change)
+
+    def lines(self) -> Iterator[str]:
+        for kind in (kind for kind in _TITLES if kind in self._shown):
+            yield heading(_TITLES[kind])
+            loaders = None
+            for change in sorted(self._shown[kind], key=_loaders):
+                if _loaders(change) not in (loaders, ""):
+                    yield f"  {printable(loaders := _loaders(change))}"
+                yield f"    {printable(f'{_subject(change)}: {change.message}')}"
+            if (unshown := self._counts[kind] - _MAX_CHANGES) > 0:
+                yield f"    … and {unshown:,} more; --format jsonl lists all"
+            yield ""
+        if self.regressions:
+            yield click.style(f"{count_of(self.regressions, 'regression')}.", fg="red")
+        else:
+            yield "No regression." if self._counts else "Nothing changed."
+
+
+def _loaders(change: Change) -> str:
+    return " -> ".join(dict.fromkeys(filter(None, (change.loader_a, change.loader_b))))
+
+
+def _subject(change: Change) -> str:
+    if not change.paths or len(change.paths) == 1:
+        return change.path or "".join(change.paths or ())
+    return f"{len(change.paths):,} videos, such as {change.paths[0]}"

@@ -1,0 +1,148 @@
+"""A test for each video and loader, and the baseline that they are held to."""
+
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import pytest
+
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.reports.text import describe
+from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
+from vidcheck.results.encoding import from_json, to_json
+from vidcheck.results.records import COULD_NOT_CHECK
+from vidcheck.results.shell import printable
+from vidcheck.results.wording import count_of
+from vidcheck.sources.corpus import find_corpus
+from vidcheck.sources.items import Item
+from vidcheck.testing.lanes import Lanes
+from vidcheck.testing.verdict import behaviours, departures, entries_of
+from vidcheck.workers.specs import default_loaders, expand_specs
+
+
+class _Observed(msgspec.Struct):
+    """Travels on a test's report, so that under xdist only the controller writes the baseline."""
+
+    name: str
+    spec: str
+    behaviours: dict[str, Behaviour]
+
+
+def register(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "vidcheck: a test that --vidcheck made")
+    try:
+        config.pluginmanager.register(Suite(config), "vidcheck-suite")
+    except UsageError as error:
+        raise pytest.UsageError(f"vidcheck: {error}") from None
+
+
+class Suite:
+    def __init__(self, config: pytest.Config) -> None:
+        flags, start = config.option, config.invocation_params.dir
+        self.lanes = Lanes(config)
+        self.specs = list(dict.fromkeys(self.lanes.settings().loaders or default_loaders()))
+        expand_specs(self.specs, "auto", True, str(start))  # refuses a mistyped one now
+        self.corpus = find_corpus([os.path.join(start, source) for source in flags.vidcheck])
+        if not self.corpus.paths:
+            raise UsageError(f"no video was found in {', '.join(flags.vidcheck)}")
+        self.updates: bool = flags.vidcheck_update
+        self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
+        self.baseline: Baseline = {}
+        if self._baseline_path and self._baseline_path.exists():
+            self.baseline = read_baseline(self._baseline_path)
+        elif self._baseline_path and not self.updates:
+            raise UsageError(f"the baseline {self._baseline_path} does not exist; --vidcheck-update makes it")
+        self._observed: list[_Observed] = []
+        self._is_controller = not hasattr(config, "workerinput")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        outcome = yield
+        if isinstance(collector, pytest.Session):
+            outcome.get_result().result.append(
+                Videos.from_parent(collector, name="vidcheck", nodeid="vidcheck", suite=self)
+            )
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        outcome = yield
+        if isinstance(item, VideoTest) and call.when == "call" and item.observed:
+            outcome.get_result().vidcheck_observed = to_json(item.observed).decode()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if text := getattr(report, "vidcheck_observed", None):
+            self._observed.append(from_json(text.encode(), _Observed))
+
+    def pytest_sessionfinish(self) -> None:
+        self.lanes.close()
+        if not (self._observed and self._is_controller and self._baseline_path):
+            return
+        for name in self._absent_videos():
+            del self.baseline[name]
+        for observed in self._observed:
+            known = self.baseline.setdefault(observed.name, {})
+            for outdated in entries_of(observed.spec, known):
+                del known[outdated]
+            known.update(observed.behaviours)
+        write_baseline(self._baseline_path, self.baseline)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._observed:
+            terminalreporter.line(
+                f"vidcheck: {count_of(len(self._observed), 'result')} recorded in {self._baseline_path}"
+            )
+        elif absent := self._absent_videos():
+            example = printable(absent[0])
+            terminalreporter.line(
+                f"vidcheck: {count_of(len(absent), 'video')} of the baseline not found, such as {example}"
+            )
+
+    def _absent_videos(self) -> list[str]:
+        return [name for name in self.baseline if not os.path.lexists(os.path.join(self.corpus.root, name))]
+
+
+class Videos(pytest.Collector):
+    def __init__(self, *, suite: Suite, **node: Any) -> None:
+        super().__init__(**node)
+        self._suite = suite
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for path in self._suite.corpus.paths:
+            video = Item(path=path, name=self._suite.corpus.name_of(path))
+            for spec in self._suite.specs:
+                name = printable(f"{video.name}[{spec}]")
+                yield VideoTest.from_parent(self, name=name, suite=self._suite, video=video, spec=spec)
+
+
+class VideoTest(pytest.Item):
+    def __init__(self, *, suite: Suite, video: Item, spec: str, **node: Any) -> None:
+        super().__init__(**node)
+        self._suite, self._video, self._spec = suite, video, spec
+        self.observed: _Observed | None = None
+        self.add_marker("vidcheck")
+
+    def runtest(self) -> None:
+        suite = self._suite
+        try:
+            record = suite.lanes.check(self._video, suite.lanes.settings(loaders=self._spec))
+        except (UsageError, CannotCheckError) as error:
+            raise pytest.fail.Exception(f"vidcheck: {error}", pytrace=False) from None
+        if suite.updates:
+            self.observed = _Observed(self._video.name, self._spec, behaviours(record, self._spec))
+        else:
+            changes = departures(record, self._spec, suite.baseline.get(self._video.name, {}))
+            if changes or (changes is None and record.status == "error"):
+                lines = [click.unstyle(line) for line in describe(record)]
+                if changes:
+                    lines = [*map(printable, changes), "", *lines, "", "--vidcheck-update accepts this."]
+                pytest.fail("\n".join(lines), pytrace=False)
+        if reasons := [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]:
+            raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return printable(self._video.path), 0, self.name
