@@ -25,8 +25,8 @@ test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not shared'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
-	VIDCHECK_FFMPEG=$(CURDIR)/.tools/ffmpeg-4.4/bin/ffmpeg $(PYTEST) -m 'ffmpeg and not shared'
-	VIDCHECK_FFMPEG=$(CURDIR)/.tools/ffmpeg-9/bin/ffmpeg $(PYTEST) -m 'ffmpeg and not shared'
+	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared'
+	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared'
 
 test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 	$(PYTEST) -m torch

@@ -69,8 +69,10 @@ class VideoChecker:
         return record, attempts
 
     def plan_cures(self, timeline: Timeline, findings: Sequence[Finding]) -> list[Cure]:
+        # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
         avoid_h264 = any(
-            session.info.lacks_h264 and not session.spec.cpu_stands_in for session in self.sessions
+            session.info.lacks_h264 and (timeline.scan.codec == "vp9" or not session.spec.cpu_stands_in)
+            for session in self.sessions
         )
         return plan_cures(timeline, findings, has_fps_mode=has_fps_mode(), avoid_h264=avoid_h264)
 

@@ -3,11 +3,13 @@
 import contextlib
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
 import click
 
+from vidcheck.errors import CannotCheckError
 from vidcheck.results.encoding import to_json
 from vidcheck.results.shell import printable
 
@@ -34,6 +36,19 @@ def print_json(value: object) -> None:
 def stop_on_sigterm() -> None:
     """A scheduler's SIGTERM ends a run as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@contextlib.contextmanager
+def finally_printing(print_report: Callable[[], None]) -> Iterator[Callable[[], None]]:
+    """Prints at the end, and also on an early stop if the function that it yields has been called."""
+    has_result = threading.Event()
+    try:
+        yield has_result.set
+    except (KeyboardInterrupt, CannotCheckError):
+        if has_result.is_set():
+            print_report()
+        raise
+    print_report()
 
 
 @contextlib.contextmanager

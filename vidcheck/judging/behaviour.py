@@ -10,6 +10,7 @@ from vidcheck.workers.specs import name_in
 
 # Stale memory can show another frame in one run and no frame in the next.
 _WRONG_PICTURE = ("wrong-frame", "pixels-diverge")
+_BREAKS = ("loader-error", "hang", "crash")
 
 
 def findings_for(record: Record, loader_id: str | None) -> list[Finding]:
@@ -62,10 +63,16 @@ def new_faults(before: Behaviour, after: Behaviour) -> list[KnownFault]:
 
 
 def changed_counts(before: Behaviour, after: Behaviour) -> list[str]:
+    # Where a read breaks off, the count only repeats the fault's index.
+    broke_off = any(f.stage == "order" and f.code in _BREAKS for f in (*before.faults, *after.faults))
     counts = (
         ("the video had {} frames and now has {}", before.frames, after.frames),
         ("it declared {} frames and now declares {}", before.frames_declared, after.frames_declared),
-        ("it delivered {} frames and now delivers {}", before.frames_decoded, after.frames_decoded),
+        (
+            "it delivered {} frames and now delivers {}",
+            before.frames_decoded,
+            None if broke_off else after.frames_decoded,
+        ),
     )
     return [text.format(old, new) for text, old, new in counts if old != new and None not in (old, new)]
 
@@ -79,7 +86,7 @@ def conversion_change(before: str | None, after: str | None) -> str:
 
 
 def predecessor(loader_id: str, version: str | None, earlier: dict[str, str | None]) -> str | None:
-    """Of earlier loaders, given by id and version: the same one, else the release of it that is next below."""
+    """Among earlier ids and their versions: the same id, else the release of it that is next below."""
     if loader_id in earlier:
         return loader_id
     namesakes = sorted(

@@ -9,6 +9,7 @@ import xxhash
 
 from vidcheck.judging.timing import Timeline
 from vidcheck.media.scan import Scan
+from vidcheck.media.tags import AS_STORED, PictureTags
 from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import Finding, Fix
 
@@ -30,7 +31,8 @@ _ENCODERS = {
     "h264": ("-c:v", "libx264", "-preset", "fast", "-bf", "0"),
     "vp9": ("-c:v", "libvpx-vp9", "-b:v", "0", "-cpu-used", "4", "-auto-alt-ref", "0"),
 }
-_QUALITIES = ("14", "4")  # the second is for frames too alike to tell apart after the first
+_USUAL_CRF = "14"
+_FINE_CRF = "4"  # for frames too alike to tell apart at the usual one
 _MATRIX_TAGS = {"bt601": "smpte170m", "bt2020": "bt2020nc"}
 _UNSPECIFIED_TAGS = (0, 2, 3)
 
@@ -41,12 +43,18 @@ class Cure(msgspec.Struct, frozen=True, kw_only=True):
     before_input: tuple[str, ...] = ()
     after_input: tuple[str, ...]
     not_kept: tuple[str, ...] = ()
-    rate: tuple[int, int]
+    rate: Fraction
+    # ffmpeg's decoder can count frames differently from the reference, whose pictures are then fed to it.
+    fed_size: tuple[int, int] | None = None
+    audio_offset_seconds: float | None = None  # if set, the audio comes from a second input
 
     def command(self, source: str, destination: str) -> tuple[str, ...]:
         """Both paths must start with `/` or `./`, so that ffmpeg takes neither for a flag or a protocol."""
         quiet = ("-nostdin", "-v", "error", "-n")
-        return ("ffmpeg", *quiet, *self.before_input, "-i", source, *self.after_input, destination)
+        inputs = [*self.before_input, "-i", "pipe:0" if self.fed_size else source]
+        if self.audio_offset_seconds is not None:
+            inputs += ["-itsoffset", f"{self.audio_offset_seconds:.6f}", "-i", source]
+        return ("ffmpeg", *quiet, *inputs, *self.after_input, destination)
 
 
 def needs_cure(findings: Sequence[Finding]) -> bool:
@@ -76,7 +84,10 @@ def plan_cures(
     scan = timeline.scan
     rate = constant_rate(timeline)
     codes = {finding.code for finding in findings}
-    cures = [_encode(scan, rate, has_fps_mode, "vp9" if avoid_h264 else "h264", crf) for crf in _QUALITIES]
+    cures = [
+        _encode(timeline, rate, has_fps_mode, "vp9" if avoid_h264 else "h264", crf, is_fed)
+        for crf, is_fed in ((_USUAL_CRF, False), (_USUAL_CRF, True), (_FINE_CRF, True))
+    ]
     if scan.codec in _COPIED_VIDEO and codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
         frame_pts = 1 / (rate * scan.time_base)
         # Where the old timestamps were rounded, only a time base of one frame rounds them back.
@@ -107,10 +118,17 @@ def _timescale(rate: Fraction) -> int:
     return rate.numerator * -(-10_000 // rate.numerator)
 
 
-def _streams(scan: Scan, timescale: int) -> tuple[str, ...]:
-    audio = ("-map", "0:a", "-c:a", "copy" if _copies_audio(scan) else "aac") if scan.audio else ()
+def shown_size(scan: Scan) -> tuple[int, int]:
+    """Width and height, turned as a player turns them."""
+    width, height = scan.sizes[0]
+    return (height, width) if scan.tags.orientation.quarter_turns % 2 else (width, height)
+
+
+def _streams(scan: Scan, timescale: int, video_stream: int, audio_input: int = 0) -> tuple[str, ...]:
+    audio_codec = "copy" if _copies_audio(scan) else "aac"
+    audio = ("-map", f"{audio_input}:a", "-c:a", audio_codec) if scan.audio else ()
     muxing = ("-map_chapters", "-1", "-write_tmcd", "0", "-video_track_timescale", str(timescale))
-    return ("-map", f"0:{scan.stream_index}", *audio, *muxing)
+    return ("-map", f"0:{video_stream}", *audio, *muxing)
 
 
 def _copies_audio(scan: Scan) -> bool:
@@ -128,49 +146,89 @@ def _remux(scan: Scan, rate: Fraction, timescale: int) -> Cure:
     return Cure(
         lossless=True,
         codec=scan.codec,
-        after_input=(*_streams(scan, timescale), "-c:v", "copy"),
+        after_input=(*_streams(scan, timescale, scan.stream_index), "-c:v", "copy"),
         not_kept=tuple(_stream_losses(scan)),
-        rate=(rate.numerator, rate.denominator),
+        rate=rate,
     )
 
 
-def _encode(scan: Scan, rate: Fraction, has_fps_mode: bool, codec: str, crf: str) -> Cure:
-    tags = scan.tags
-    width, height = scan.sizes[0][:: -1 if tags.orientation.quarter_turns % 2 else 1]
-    even_width, even_height = max(2, width - width % 2), max(2, height - height % 2)
-    losses = list(_stream_losses(scan))
-    filters = []
-    if len(scan.sizes) > 1:
-        filters.append(f"scale={width}:{height}")
-        losses.append(f"the changes of size (all is now {width}x{height})")
-    if (even_width, even_height) != (width, height):
-        filters.append(f"crop={min(width, even_width)}:{min(height, even_height)}:0:0:exact=1")
-        losses.append(f"an odd edge ({width}x{height} is now {even_width}x{even_height})")
-    matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
-    ranges = f"in_range={'pc' if tags.full_range else 'tv'}:out_range=tv"
-    filters += [f"scale={even_width}:{even_height}:{matrices}:{ranges}", "format=yuv420p"]
-    if tags.interlaced:
-        filters.append("setfield=prog")
-        losses.append("the interlacing flag (both fields stay woven in each frame)")
-    if scan.bit_depth > 8:
-        losses.append(f"bit depth ({scan.bit_depth} is now 8)")
-    if scan.chroma not in ("4:2:0", "monochrome"):
-        losses.append("chroma resolution (now 4:2:0)")
-    colours = ["-color_range", "tv"]
-    if tags.colorspace not in _UNSPECIFIED_TAGS:
-        colours += ["-colorspace", _MATRIX_TAGS.get(tags.matrix, tags.matrix)]
-    for flag, value in (("-color_primaries", tags.primaries), ("-color_trc", tags.transfer)):
-        colours += [flag, str(value)] * (value not in _UNSPECIFIED_TAGS)
+def _encode(
+    timeline: Timeline, rate: Fraction, has_fps_mode: bool, codec: str, crf: str, is_fed: bool
+) -> Cure:
+    scan = timeline.scan
+    # The picture will start at 0, so sound that began before it must move back as far.
+    audio_lead_seconds = timeline.start_seconds - min(
+        (audio.start_seconds for audio in scan.audio), default=0
+    )
+    moves_audio = bool(scan.audio) and (is_fed or audio_lead_seconds > 0.5 / rate)
+    raw_input = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "{}x{}".format(*shown_size(scan)))
     return Cure(
         lossless=False,
         codec=codec,
         # The input rate numbers the decoded frames afresh, and passthrough then neither adds nor drops one.
-        before_input=("-r", str(rate)),
+        before_input=(*raw_input, "-framerate", str(rate)) if is_fed else ("-r", str(rate)),
         after_input=(
-            *_streams(scan, _timescale(rate)),
-            *("-vf", ",".join(filters), "-fps_mode" if has_fps_mode else "-vsync", "passthrough"),
-            *(*_ENCODERS[codec], "-crf", crf, "-g", _KEYFRAME_INTERVAL, *colours),
+            *_streams(scan, _timescale(rate), 0 if is_fed else scan.stream_index, int(moves_audio)),
+            *(
+                "-vf",
+                ",".join(_filters(scan, is_fed)),
+                "-fps_mode" if has_fps_mode else "-vsync",
+                "passthrough",
+            ),
+            *(*_ENCODERS[codec], "-crf", crf, "-g", _KEYFRAME_INTERVAL, *_colour_tags(scan.tags)),
         ),
-        not_kept=tuple(losses),
-        rate=(rate.numerator, rate.denominator),
+        not_kept=(*_stream_losses(scan), *_picture_losses(scan)),
+        rate=rate,
+        fed_size=shown_size(scan) if is_fed else None,
+        audio_offset_seconds=-max(0, audio_lead_seconds) if moves_audio else None,
     )
+
+
+def _even_size(scan: Scan) -> tuple[int, int]:
+    width, height = shown_size(scan)
+    return max(2, width - width % 2), max(2, height - height % 2)
+
+
+def _filters(scan: Scan, is_fed: bool) -> Iterator[str]:
+    tags, (width, height), (even_width, even_height) = scan.tags, shown_size(scan), _even_size(scan)
+    if len(scan.sizes) > 1:
+        yield f"scale={width}:{height}"
+    if (even_width, even_height) != (width, height):
+        yield f"crop={min(width, even_width)}:{min(height, even_height)}:0:0:exact=1"
+    scale = f"scale={even_width}:{even_height}"
+    if is_fed:
+        yield f"{scale}:out_color_matrix={tags.matrix}:out_range=tv:flags=bicubic+accurate_rnd"
+        aspect = 1 / scan.pixel_aspect if tags.orientation.quarter_turns % 2 else scan.pixel_aspect
+        yield f"setsar={aspect}:max=10000"
+    elif tags.full_range or tags.matrix != "bt601" or scan.chroma == "other" or min(width, height) == 1:
+        matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
+        yield f"{scale}:{matrices}:in_range={'pc' if tags.full_range else 'tv'}:out_range=tv"
+    yield "format=yuv420p"
+    if tags.interlaced:
+        yield "setfield=prog"
+
+
+def _colour_tags(tags: PictureTags) -> Iterator[str]:
+    if tags.full_range:
+        yield from ("-color_range", "tv")
+    if tags.colorspace not in _UNSPECIFIED_TAGS:
+        yield from ("-colorspace", _MATRIX_TAGS.get(tags.matrix, tags.matrix))
+    for flag, value in (("-color_primaries", tags.primaries), ("-color_trc", tags.transfer)):
+        if value not in _UNSPECIFIED_TAGS:
+            yield from (flag, str(value))
+
+
+def _picture_losses(scan: Scan) -> Iterator[str]:
+    size, even_size = ("{}x{}".format(*sides) for sides in (shown_size(scan), _even_size(scan)))
+    if len(scan.sizes) > 1:
+        yield f"the changes of size (all is now {even_size})"
+    if size != even_size:
+        yield f"an odd edge ({size} is now {even_size})"
+    if scan.tags.orientation != AS_STORED:
+        yield f"the rotation tag (the pictures themselves are now {scan.tags.orientation})"
+    if scan.tags.interlaced:
+        yield "the interlacing flag (both fields stay woven in each frame)"
+    if scan.bit_depth > 8:
+        yield f"bit depth ({scan.bit_depth} is now 8)"
+    if scan.chroma not in ("4:2:0", "monochrome"):
+        yield "chroma resolution (now 4:2:0)"

@@ -15,6 +15,7 @@ Grid = NDArray[np.float32]
 
 BLOCK_PIXELS = 16
 SIGNATURE_CELLS = 24
+_COLOUR_CELL_PIXELS = 4
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 _STRIP_BYTES = 1 << 17  # temporaries of this size stay in the processor's cache
@@ -95,3 +96,14 @@ def _cell_means(values: NDArray[np.uint8] | NDArray[np.uint16], rows: int, colum
     areas = np.outer(np.diff(row_edges), np.diff(column_edges))
     means: Grid = (sums / areas[..., None]).astype(np.float32)
     return means
+
+
+def colour_cells(picture: Picture) -> Grid:
+    """Mean colours of cells small enough to show motion, and large enough to average an encoder's noise."""
+    height, width = picture.shape[:2]
+    return _cell_means(picture, max(1, height // _COLOUR_CELL_PIXELS), max(1, width // _COLOUR_CELL_PIXELS))
+
+
+def luma_error(first: Picture, second: Picture) -> float:
+    """Mean squared. Unlike the error in RGB, it does not grow when chroma is subsampled."""
+    return float(np.square(np.subtract(first, second, dtype=np.float32) @ _LUMA_WEIGHTS).mean())

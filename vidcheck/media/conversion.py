@@ -44,7 +44,7 @@ class Conversion(NamedTuple):
     def describe(self, tags: PictureTags) -> str:
         full_range = tags.full_range if self.full_range is None else self.full_range
         parts = [self.matrix or tags.matrix, "full range" if full_range else "limited range"]
-        parts.append(f"{self.upsampling} chroma")
+        parts.append(f"{self.upsampling} chroma upsampling")
         parts += ["tone-mapped"] * self.tone_mapped + ["BGR"] * self.red_blue_swapped
         parts += [str(self.orientation)] * (self.orientation != AS_STORED)
         return ", ".join(parts)

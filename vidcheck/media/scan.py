@@ -46,6 +46,7 @@ class Scan:
     other_stream_indices: tuple[int, ...]
     audio: tuple[Audio, ...]
     sizes: tuple[tuple[int, int], ...]  # width and height, in order of appearance
+    pixel_aspect: Fraction
     pixel_format: str | None
     bit_depth: int
     chroma: str  # "4:2:0", "4:2:2", "4:4:4", "monochrome" or "other"
@@ -102,6 +103,7 @@ def scan_video(path: str, beat: Beat, stream_index: int | None = None) -> Scan:
             other_stream_indices=tuple(other.index for other in video_streams(container) if other != stream),
             audio=tuple(_describe_audio(audio) for audio in container.streams.audio),
             sizes=tuple(reader.sizes) or (header_size,),
+            pixel_aspect=_fraction(stream.sample_aspect_ratio) or Fraction(1),
             pixel_format=picture_format.name if picture_format else None,
             bit_depth=max((part.bits for part in picture_format.components), default=8)
             if picture_format

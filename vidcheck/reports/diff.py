@@ -1,5 +1,6 @@
 """The changes between two runs, as text."""
 
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -45,6 +46,12 @@ class DiffReport:
                 if _loaders(change) not in (loaders, ""):
                     yield f"  {printable(loaders := _loaders(change))}"
                 yield f"    {printable(f'{_subject(change)}: {change.message}')}"
+                if kind == "different-pixels" and len(paths := change.paths or ()) > 1:
+                    names = ", ".join([*paths[:_MAX_CHANGES], *["…"] * (len(paths) > _MAX_CHANGES)])
+                    yield from (
+                        f"      {line}"
+                        for line in textwrap.wrap(printable(names), 100, break_on_hyphens=False)
+                    )
             if (unshown := self._counts[kind] - _MAX_CHANGES) > 0:
                 yield f"    … and {unshown:,} more; --format jsonl lists all"
             yield ""
@@ -61,4 +68,4 @@ def _loaders(change: Change) -> str:
 def _subject(change: Change) -> str:
     if not change.paths or len(change.paths) == 1:
         return change.path or "".join(change.paths or ())
-    return f"{len(change.paths):,} videos, such as {change.paths[0]}"
+    return f"{len(change.paths):,} videos"

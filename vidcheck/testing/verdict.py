@@ -65,4 +65,4 @@ def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
     if found and before.checked and before.file_digest != now.file_digest:
         yield "the file's bytes are not those of the baseline"
     if found and before.version and (before.version, before.device) != (now.version, now.device):
-        yield f"the baseline is of {before.version} on the {before.device}; this is {now.version} on the {now.device}"
+        yield f"it was {before.version} on the {before.device}, and is {now.version} on the {now.device}"

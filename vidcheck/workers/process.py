@@ -57,10 +57,9 @@ class TiedProcess:
         try:
             self.popen: subprocess.Popen[bytes] = subprocess.Popen(
                 command,
-                stdin=subprocess.DEVNULL,
                 pass_fds=[child_end, *pass_fds],
                 start_new_session=True,
-                **popen,
+                **{"stdin": subprocess.DEVNULL, **popen},
             )
             fcntl.fcntl(child_end, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(child_end, fcntl.F_SETOWN, -self.popen.pid)

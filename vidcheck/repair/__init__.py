@@ -1,0 +1,1 @@
+"""Apply cures, and prove them."""

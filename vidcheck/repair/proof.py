@@ -1,0 +1,74 @@
+"""Check a new file with the run's loaders, and tell its faults from the loaders' own."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vidcheck.checking.video import VideoChecker
+from vidcheck.judging.cures import Cure
+from vidcheck.judging.forecast import FORECAST_LOADER, NEWEST_KNOWN_DALI
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.settings import Forecast
+from vidcheck.sources.items import Item
+from vidcheck.workers.ffmpeg import run_ffmpeg
+from vidcheck.workers.specs import installed_dali_version
+
+
+class UnprovableError(Exception):
+    """The proof cannot be made on this machine, whatever the cure."""
+
+
+def fresh_check(checker: VideoChecker, path: str) -> Record:
+    """DALI's legacy reader is forecast even if the run did not name it. Raises UnprovableError."""
+    really_runs = any(s.spec.name == FORECAST_LOADER and not s.info.unavailable for s in checker.sessions)
+    default = (
+        [] if really_runs else [Forecast(FORECAST_LOADER, installed_dali_version() or NEWEST_KNOWN_DALI)]
+    )
+    prover = dataclasses.replace(checker, forecasts=checker.forecasts or default, run_dir=None)
+    record = prover.check(Item(path=path, name="output"))[0]
+    for finding in record.findings:
+        if finding.code == COULD_NOT_CHECK:
+            raise UnprovableError(told(finding))
+    return record
+
+
+def objections(record: Record) -> list[Finding]:
+    """Colour warnings are none: the output is to look as the original did. No cure makes a video longer."""
+    return [
+        finding
+        for finding in record.findings
+        if finding.severity != "note"
+        and finding.stage is not None
+        and finding.code != "slow"
+        and finding.cause != "too-short"
+    ]
+
+
+def told(finding: Finding) -> str:
+    has_name = finding.loader and finding.basis == "observed"
+    return f"{finding.loader}: {finding.message}" if has_name else finding.message
+
+
+def own_failures(
+    checker: VideoChecker, failed: Record, cure: Cure, path: str, deadline_seconds: float
+) -> list[Finding]:
+    """Those objections that a clean encode of the same size and length draws too. It is written to `path`."""
+    assert failed.video is not None
+    width, height = failed.video.width, failed.video.height
+    raw_input = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-framerate", "25")
+    encoder = {"h264": "libx264", "vp9": "libvpx-vp9"}[cure.codec]
+    command: Sequence[str] = (
+        *("ffmpeg", "-v", "error", "-y", *raw_input, "-i", "pipe:0"),
+        *("-c:v", encoder, "-pix_fmt", "yuv420p", "-bf", "0", "-g", "15", "-f", "mp4", path),
+    )
+    pictures = _test_pictures(width, height, failed.frames or 1)
+    run_ffmpeg(command, deadline_seconds, lambda: checker.beat("ffmpeg", None), pictures)
+    also_clean = {(finding.loader, finding.code) for finding in objections(fresh_check(checker, path))}
+    return [finding for finding in objections(failed) if (finding.loader, finding.code) in also_clean]
+
+
+def _test_pictures(width: int, height: int, frames: int) -> Iterator[bytes]:
+    rows, columns = np.mgrid[:height, :width]
+    pattern = np.stack([rows + columns, 2 * rows, 3 * columns], axis=-1).astype(np.uint8)
+    return ((pattern + np.uint8(index * 5 % 256)).tobytes() for index in range(frames))

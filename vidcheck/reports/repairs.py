@@ -1,0 +1,72 @@
+"""What `fix` did, as text. It stays short however many videos there are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import click
+
+from vidcheck.results.repairs import Repair
+from vidcheck.results.run_folder import Run
+from vidcheck.results.shell import printable
+from vidcheck.results.wording import codec_name
+
+_COLOURS = {
+    "fixed": "green",
+    "salvaged": "yellow",
+    "skipped": "cyan",
+    "unproved": "cyan",
+    "frames-gone": "red",
+    "failed": "red",
+}
+_MAX_OF_EACH = 15
+
+
+class RepairReport:
+    def __init__(self, run: Run) -> None:
+        self._outcomes: Counter[str] = Counter()
+        self._shown: dict[str, list[Repair]] = defaultdict(list)
+        self._output_codecs: set[str] = set()
+        self._kept_codecs = Counter(
+            record.video.codec
+            for record in run
+            if record.video and not record.fix and record.status != "error"
+        )
+
+    def add(self, repair: Repair) -> None:
+        self._outcomes[repair.outcome] += 1
+        if self._outcomes[repair.outcome] <= _MAX_OF_EACH:
+            self._shown[repair.outcome].append(repair)
+        if repair.codec:
+            self._output_codecs.add(repair.codec)
+
+    def lines(self) -> Iterator[str]:
+        for outcome, colour in _COLOURS.items():
+            for repair in sorted(self._shown[outcome], key=lambda repair: repair.path):
+                yield f"{click.style(outcome, fg=colour, bold=True)}  {printable(repair.path)}"
+                details = [repair.reason, *(f"not kept: {loss}" for loss in repair.not_kept)]
+                details += [f"old timestamps: {repair.timestamps}"] if repair.timestamps else []
+                details += [f"-> {repair.output}"] if repair.output else []
+                yield from (f"    {printable(detail)}" for detail in details)
+            if (unshown := self._outcomes[outcome] - _MAX_OF_EACH) > 0:
+                yield f"… and {unshown:,} more {outcome}; --format jsonl lists all."
+            yield from [""] * bool(self._outcomes[outcome])
+
+    def totals(self) -> Iterator[str]:
+        if self._output_codecs and len(self._output_codecs | self._kept_codecs.keys()) > 1:
+            outputs = " and ".join(map(codec_name, sorted(self._output_codecs)))
+            rest = ", ".join(
+                f"{count:,} {codec_name(codec)}" for codec, count in self._kept_codecs.most_common()
+            )
+            beside = f" and the rest of the corpus has {rest}" if rest else ""
+            yield f"Warning: the outputs are {outputs}{beside}. fn.readers.video refuses to mix codecs."
+        counts = [
+            f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
+            for o in (*_COLOURS, "not-needed")
+            if self._outcomes[o]
+        ]
+        yield ", ".join(counts) or "The run has no records."
+
+    def exit_code(self) -> int:
+        if any(self._outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
+            return 1
+        return 3 if self._outcomes["unproved"] else 0

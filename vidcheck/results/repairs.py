@@ -1,0 +1,63 @@
+"""What `fix` did with one video, and the receipt that it keeps beside an output."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import xxhash
+
+from vidcheck.results.encoding import from_json, to_json
+from vidcheck.results.files import write_atomically
+from vidcheck.results.run_folder import refuse_if_newer
+
+FORMAT = 1
+RECEIPTS_DIR = ".vidcheck"
+
+RepairOutcome = Literal["fixed", "salvaged", "failed", "frames-gone", "skipped", "unproved", "not-needed"]
+
+
+class Repair(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    outcome: RepairOutcome
+    output: str | None = None
+    fixed: bool = False
+    lossless: bool = False
+    reason: str
+    codec: str | None = None
+    min_psnr_db: float | None = None
+    not_kept: tuple[str, ...] = ()
+    lost_frames: tuple[
+        tuple[int, int], ...
+    ] = ()  # first and last of each stretch, as the whole video counted
+    timestamps: str | None = None  # the file that holds the old ones
+    drift_seconds: float | None = None  # the most that a frame moved against the audio
+    retimed: bool = False  # so a range in seconds now means other frames
+
+
+class Receipt(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    output_name: str  # relative to the folder, which may be moved
+    source_digest: str
+    output_digest: str
+    output_bytes: int
+    fingerprint: str | None  # of the run whose loaders proved it
+    repair: Repair
+
+
+def receipt_path(dest_dir: Path, name: str) -> Path:
+    return dest_dir / RECEIPTS_DIR / f"{xxhash.xxh3_128_hexdigest(os.fsencode(name))}.json"
+
+
+def write_receipt(dest_dir: Path, receipt: Receipt) -> None:
+    write_atomically(receipt_path(dest_dir, receipt.repair.path), to_json(receipt) + b"\n")
+
+
+def read_receipt(dest_dir: Path, name: str) -> Receipt | None:
+    path = receipt_path(dest_dir, name)
+    try:
+        receipt = from_json(path.read_bytes(), Receipt)
+    except (OSError, ValueError):
+        return None
+    refuse_if_newer(receipt.format, FORMAT, path)
+    return receipt
