@@ -44,7 +44,7 @@ test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for 
 	$(PYTEST) -m versions
 	$(PYTEST) sample_videos $(VERSIONS)
 
-test-browser: install  # chromium on PATH
+test-browser: $(VENV)/.playwright  # chromium on PATH
 	$(PYTEST) -m browser
 
 test-nvcc: install  # nvcc on PATH
@@ -74,8 +74,8 @@ $(VENV)/.torch: | $(VENV)/.installed
 	$(BIN)/pip install --quiet torch==2.13.0 torchcodec==0.13.0
 	touch $@
 
-$(VENV)/.ray: | $(VENV)/.installed
-	$(BIN)/pip install --quiet ray
+$(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: | $(VENV)/.installed
+	$(BIN)/pip install --quiet $*
 	touch $@
 
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix

@@ -75,6 +75,7 @@ def encode(
     rotation: int = 0,
     crf: int = 24,
     muxer: dict[str, str] | None = None,
+    tags: dict[str, str] | None = None,
 ) -> Path:
     """`stamps` are in frames."""
     encoders = {
@@ -83,6 +84,7 @@ def encode(
     }
     name, options = encoders.get(codec, (codec, {}))
     with av.open(str(path), "w", options={"fflags": "+bitexact", **(muxer or {})}) as output:
+        output.metadata.update(tags or {})
         stream: Any = output.add_stream(name, rate=RATE, options=options)
         stream.pix_fmt, stream.thread_count = pixel_format, 1
         if bt709:

@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
+
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_videos"
 SHARED = ROOT.parent / "shared"
@@ -100,12 +102,15 @@ def wait_until(condition, seconds=90):
     return value
 
 
-def processes_marked(mark):
+def processes_marked(mark, running=""):
     """The live processes that inherited VIDCHECK_TEST_MARK with this value."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         try:
-            if f"VIDCHECK_TEST_MARK={mark}".encode() in (folder / "environ").read_bytes().split(b"\0"):
+            is_marked = f"VIDCHECK_TEST_MARK={mark}".encode() in (folder / "environ").read_bytes().split(
+                b"\0"
+            )
+            if is_marked and running.encode() in (folder / "cmdline").read_bytes():
                 found.append(int(folder.name))
         except OSError:
             continue
@@ -114,3 +119,11 @@ def processes_marked(mark):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in sorted(Path(folder).rglob("*")) if path.is_file()}
+
+
+def barcodes(path):
+    """The index that each frame shows along its bottom edge."""
+    with av.open(str(path)) as container:
+        pictures = (frame.to_ndarray(format="gray") for frame in container.decode(video=0))
+        rows = [picture[-4, len(picture[0]) // 20 :: len(picture[0]) // 10][:10] for picture in pictures]
+    return [sum(int(cell > 128) << bit for bit, cell in enumerate(row)) for row in rows]

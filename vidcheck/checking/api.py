@@ -21,6 +21,8 @@ def check(
     stride: int = 1,
     forecast_dali: str | None = None,
     quick: bool = False,
+    suspects: bool = False,
+    sample: int | None = None,
     jobs: int | None = None,
     timeout: float = 30.0,
     min_psnr: float | None = None,
@@ -29,7 +31,7 @@ def check(
 ) -> Iterator[Record]:
     """Check videos, and yield a record for each as it finishes.
 
-    The arguments are those of `vidcheck check`, except that nothing is stored unless `out` is given.
+    Each argument is the flag of that name, but nothing is stored unless `out` is given.
     A bad video is a record, never an exception. A bad request raises ValueError, and a machine that cannot
     do the job raises RuntimeError.
     """
@@ -51,5 +53,7 @@ def check(
         root=None if root is None else os.fspath(root),
         out=None if out is None else Path(out),
         jobs=jobs,
+        suspects=suspects,
+        sample=sample,
     )
     return Job(scope, settings).records()

@@ -13,8 +13,9 @@ from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.judging import pixels
 from vidcheck.judging.changes import Change
 from vidcheck.media.conversion import Picture
+from vidcheck.results.manifests import manifest_of
 from vidcheck.results.records import Record
-from vidcheck.results.run_folder import Run, manifest_of
+from vidcheck.results.run_folder import Run
 from vidcheck.results.wording import count_of
 from vidcheck.workers.loader_process import LoaderFailedError
 from vidcheck.workers.pulse import Pulse
@@ -38,7 +39,7 @@ class _Replay:
         record = run.get(path)
         assert record is not None
         recorded = next(result for result in record.loaders if result.id == loader_id)
-        plan = plan_of(manifest_of(run, record), say)
+        plan = plan_of(manifest_of(run.path, record.fingerprint), say)
         spec = next((spec for spec in plan.specs if spec.id == loader_id), None)
         if spec is None or spec.device != recorded.device:
             raise _NotMeasuredError(f"{loader_id} cannot run on the {recorded.device} here")

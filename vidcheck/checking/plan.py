@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from vidcheck.results.run_folder import Manifest
+from vidcheck.results.manifests import Manifest
 from vidcheck.results.settings import Settings
 from vidcheck.workers.environments import InstallError, interpreter_with
 from vidcheck.workers.machine import Gpus, usable_cpus, visible_gpus, worker_memory_limit_bytes

@@ -13,89 +13,103 @@ import platformdirs
 from vidcheck.checking.job import Job, Scope
 from vidcheck.cli import options, terminal
 from vidcheck.errors import CannotCheckError
+from vidcheck.reports.remarks import remarks
 from vidcheck.reports.text import TextReport, totals
 from vidcheck.results.shell import shell_line
-from vidcheck.results.wording import count_of
+from vidcheck.sources import claims
+from vidcheck.sources.selection import parse_shard
 
 
 @click.command("check")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @options.loader_options
 @click.option("--quick", is_flag=True, help="Scan the packets and forecast; decode through no loader.")
+@click.option("--suspects", is_flag=True, help="Scan everything, and decode the videos with a risky trait.")
+@click.option("--sample", type=int, metavar="N", help="Check a seeded sample, and estimate the fault rate.")
+@click.option("--frame-folders", is_flag=True, help="The items are folders of numbered PNG or JPEG frames.")
+@click.option("--reads", default=1, metavar="N", help="With --frame-folders, read each file N times.")
 @options.jobs_option
-@click.option("--out", metavar="RUN", help="The run folder.  [default: a new one in your state folder]")
+@click.option(
+    "--out", metavar="RUN", help="The run folder; an existing one is resumed.  [default: a new one]"
+)
 @options.format_option
-@click.option("--fail-on", type=click.Choice(["error", "warning"]), default="error", show_default=True)
-@click.option("--root", metavar="DIR", help="The folder that recorded paths are relative to.")
+@options.fail_on_option
+@click.option("--root", metavar="DIR", help="Where a list's relative paths, and the recorded ones, start.")
+@click.option(
+    "--list-format",
+    type=click.Choice([claims.SECONDS, claims.FRAMES, claims.LABELS]),
+    help="What follows a list's paths: a label and a range in seconds or in frames, or labels only.  "
+    "[default: guessed]",
+)
+@click.option("--shard", metavar="I/N", help="Check part I of N, counting from 0.")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one here.")
 def command(
     sources: tuple[str, ...],
-    jobs: int | None,
     out: str | None,
     output_format: str,
     fail_on: str,
-    root: str | None,
-    **settings: Any,
+    shard: str | None,
+    list_format: str | None,
+    **flags: Any,
 ) -> None:
     """Decode each video through the loader and through PyAV, and compare every index.
 
-    A SOURCE is a video or a folder.
+    A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input.
 
     Exit codes: 0 nothing found, 1 findings, 2 bad usage, 3 something could not be checked.
     """
     terminal.stop_on_sigterm()
-    scope = Scope(sources=sources, root=root, out=Path(out) if out else _new_run_dir(), jobs=jobs)
-    job = Job(scope, options.settings_from(**settings), terminal.say)
-    if not job.total:
-        raise CannotCheckError(f"no video was found in {', '.join(sources)}")
-    report = TextReport()
-    try:
-        with (
-            terminal.progress("checking", job.total, prints_results=output_format == "jsonl") as advance,
-            contextlib.closing(job.records()) as records,
-        ):
-            for record in records:
-                report.add(record)
-                if output_format == "jsonl":
-                    terminal.print_json(record)
-                advance(f"{report.summary.statuses['error']:,} with errors")
-    except (KeyboardInterrupt, CannotCheckError):
-        if report.summary.total:
-            _print_report(job, report, output_format)
-        raise
-    _print_report(job, report, output_format)
-    raise click.exceptions.Exit(report.summary.exit_code(fail_on))
+    scope = Scope(
+        sources=sources,
+        out=Path(out) if out else _new_run_dir(),
+        shard=None if shard is None else parse_shard(shard),
+        list_format=list_format,
+        **{name: flags.pop(name) for name in ("root", "jobs", "suspects", "sample", "ray")},
+    )
+    job = Job(scope, options.settings_from(**flags), terminal.say)
+    if not job.corpus.paths:
+        kind = "folder of frames" if flags["frame_folders"] else "video"
+        raise CannotCheckError(
+            " ".join([f"no {kind} was found in {', '.join(sources)}.", *job.corpus.remarks])
+        )
+    report = TextReport(job.sample_cutoff)
+    prints_lines = output_format == "jsonl"
+    with (
+        terminal.finally_printing(lambda: _print_report(job, report, prints_lines)) as has_result,
+        terminal.progress("checking", job.total, prints_results=prints_lines) as advance,
+        contextlib.closing(job.records()) as records,
+    ):
+        for record in records:
+            has_result()
+            report.add(record)
+            if prints_lines:
+                terminal.print_json(record)
+            advance(f"{report.summary.statuses['error']:,} with errors", job.without_work)
+    # A shard can be empty where the corpus is not.
+    raise click.exceptions.Exit(report.summary.exit_code(fail_on) if job.total else 0)
 
 
 def _new_run_dir() -> Path:
-    return (
-        platformdirs.user_state_path("vidcheck")
-        / "runs"
-        / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
-    )
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+    return platformdirs.user_state_path("vidcheck") / "runs" / name
 
 
-def _print_report(job: Job, report: TextReport, output_format: str) -> None:
-    remarks = list(_remarks(job, report))
-    if output_format == "text":
-        terminal.print_lines(report.lines(job.environment, remarks))
-    else:
-        for line in [*remarks, click.unstyle(totals(report.summary))]:
+def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
+    said = [*remarks(report.summary, job.manifest), *job.corpus.remarks, *_own_remarks(job, report)]
+    if prints_lines:
+        for line in [*said, click.unstyle(totals(report.summary))]:
             terminal.say(line)
+    else:
+        terminal.print_lines(report.lines(said))
 
 
-def _remarks(job: Job, report: TextReport) -> Iterator[str]:
-    settings, specs = job.plan.settings, job.plan.specs
-    if settings.quick:
-        yield "With --quick no loader ran, so no video counts as checked."
-    elif not settings.loaders and specs[0].name == "pyav":
-        yield "DALI is not installed, so only PyAV's own seeking was checked. Choose a loader with --loader."
-    elif any(spec.cpu_stands_in for spec in specs):
-        yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."
-    if passed_over := job.corpus.other_endings:
-        endings = ", ".join(ending or "no ending" for ending, _ in passed_over.most_common(4))
-        yield f"Passed over {count_of(passed_over.total(), 'file')} without a video's ending ({endings})."
-    if report.summary.total < job.total:
-        yield f"Stopped with {job.total - report.summary.total:,} of {job.total:,} still to check."
-    yield f"Run folder: {shell_line([str(job.scope.out)])}"
+def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
+    run = shell_line([str(job.scope.out)])
+    if job.resumed:
+        yield f"Resumed: {job.resumed:,} unchanged, whose earlier records stand."
+    if (left := job.total - report.summary.total) > 0:
+        yield f"Stopped with {left:,} of {job.total:,} still to check. To go on, run again with --out {run}"
+    yield f"Run folder: {run}"
     if report.summary.causes:
-        yield "Next: `vidcheck explain CODE`, or `vidcheck inspect VIDEO`."
+        mend = "`vidcheck fix RUN --dest DIR`, " * (report.summary.kind == "video")
+        yield f"Next: {mend}`vidcheck report RUN --format good`, `vidcheck explain CODE`."

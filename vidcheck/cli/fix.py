@@ -47,7 +47,7 @@ def command(
             report.add(repair)
             if prints_lines:
                 terminal.print_json(repair)
-            advance("")
+            advance("", job.without_work)
     raise click.exceptions.Exit(report.exit_code())
 
 

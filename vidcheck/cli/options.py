@@ -24,6 +24,9 @@ jobs_option = click.option(
 format_option = click.option(
     "--format", "output_format", type=click.Choice(["text", "jsonl"]), default="text", show_default=True
 )
+fail_on_option = click.option(
+    "--fail-on", type=click.Choice(["error", "warning"]), default="error", show_default=True
+)
 
 _LOADER_OPTIONS = [
     click.option(

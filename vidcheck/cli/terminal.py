@@ -1,6 +1,7 @@
 """Results go to stdout, and progress to stderr."""
 
 import contextlib
+import datetime
 import signal
 import sys
 import threading
@@ -14,8 +15,10 @@ from vidcheck.results.encoding import to_json
 from vidcheck.results.shell import printable
 
 _LOG_SECONDS = 30.0
+_BAR_SECONDS = 0.05
 
-Advance = Callable[[str], None]  # told of each finished item, with a word on the state of things
+# Told of each finished item, with a word on the state of things and how many so far took no work.
+Advance = Callable[[str, int], None]
 
 
 def say(message: str) -> None:
@@ -55,42 +58,35 @@ def finally_printing(print_report: Callable[[], None]) -> Iterator[Callable[[], 
 def progress(verb: str, total: int | None, *, prints_results: bool = False) -> Iterator[Advance]:
     """A bar on a terminal, and a line now and then in a log."""
     if not sys.stderr.isatty() or (prints_results and sys.stdout.isatty()):
-        yield _logger(verb, total)
+        of_total = f"/{total:,}" if total else ""
+        yield _Pace(total, _LOG_SECONDS, lambda done, text: say(f"{verb} {done:,}{of_total}, {text}")).advance
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    columns = [
-        TextColumn(verb),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.fields[rate]}"),
-        TimeRemainingColumn(),
-        TextColumn("left  {task.description}"),
-    ]
+    columns = [TextColumn(verb), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")]
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
     ) as bar:
-        task = bar.add_task("", total=total, rate="")
-
-        def advance(state: str) -> None:
-            bar.advance(task)
-            speed = bar.tasks[0].speed
-            bar.update(task, description=state, rate=f"{speed:.1f}/s" if speed else "")
-
-        yield advance
+        task = bar.add_task("", total=total)
+        yield _Pace(
+            total, _BAR_SECONDS, lambda done, text: bar.update(task, completed=done, description=text)
+        ).advance
 
 
-def _logger(verb: str, total: int | None) -> Advance:
-    started = logged = time.monotonic()
-    done = 0
+class _Pace:
+    def __init__(self, total: int | None, interval_seconds: float, show: Callable[[int, str], None]) -> None:
+        self._total, self._interval_seconds, self._show = total, interval_seconds, show
+        self._started = self._shown_at = time.monotonic()
+        self._done = 0
 
-    def advance(state: str) -> None:
-        nonlocal done, logged
-        done += 1
-        if (now := time.monotonic()) - logged > _LOG_SECONDS:
-            logged, rate = now, done / (now - started)
-            left = f"/{total:,}, {(total - done) / rate / 60:.1f} min left" if total else ""
-            say(f"{verb} {done:,}{left}, {rate:.1f}/s, {state}")
-
-    return advance
+    def advance(self, state: str, without_work: int) -> None:
+        self._done += 1
+        if (now := time.monotonic()) - self._shown_at < self._interval_seconds:
+            return
+        self._shown_at = now
+        rate = max(0, self._done - without_work) / (now - self._started)
+        parts = [f"{rate:.1f}/s"] if rate else []
+        if rate and self._total:
+            parts.append(f"{datetime.timedelta(seconds=round((self._total - self._done) / rate))} left")
+        self._show(self._done, ", ".join(filter(None, [*parts, state])))

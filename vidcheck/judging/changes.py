@@ -15,8 +15,9 @@ from vidcheck.judging.behaviour import (
     predecessor,
 )
 from vidcheck.results.baseline import Behaviour
+from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
-from vidcheck.results.run_folder import RecordReader, Run, gaps_in
+from vidcheck.results.run_folder import RecordReader, Run
 from vidcheck.results.wording import codec_name, count_of
 
 _MAX_NAMED_FRAMES = 8
@@ -57,7 +58,7 @@ class Differ:
         self._decoded_codecs: set[tuple[str | None, str]] = set()
 
     def changes(self) -> Iterator[Change]:
-        gaps = gaps_in(self._run_b)
+        gaps = gaps_in(read_manifests(self._run_b.path))
         with RecordReader(self._run_b) as later:
             for before in self._run_a:
                 if after := later.get(before.path):

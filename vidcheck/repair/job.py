@@ -10,8 +10,9 @@ from vidcheck.checking.lane import Lane, LaneLostError
 from vidcheck.checking.plan import Say, plan_of
 from vidcheck.checking.pool import LanePool, Ready
 from vidcheck.repair.orders import SOURCE_CHANGED, Order, orders
+from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair
-from vidcheck.results.run_folder import Run, manifest_of
+from vidcheck.results.run_folder import Run
 from vidcheck.results.shell import printable
 from vidcheck.sources.items import Item
 from vidcheck.workers.ffmpeg import has_fps_mode, require_ffmpeg
@@ -21,6 +22,7 @@ class FixJob:
     def __init__(self, run: Run, dest_dir: Path, salvage: bool) -> None:
         self._run, self._dest_dir, self._salvage = run, dest_dir.absolute(), salvage
         self.to_mend = sum(isinstance(order, Order) for order in self._orders())
+        self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:
         """One for every record, as they finish."""
@@ -28,11 +30,10 @@ class FixJob:
             yield from (result for result in self._orders() if isinstance(result, Repair))
             return
         require_ffmpeg()
-        plan = plan_of(manifest_of(self._run), say)
-        tasks = (order if isinstance(order, Order) else Ready(order) for order in self._orders())
+        plan = plan_of(manifest_of(self._run.path), say)
         with LanePool(plan, min(jobs or plan.default_jobs(), self.to_mend)) as pool:
             pool.environment()
-            yield from pool.map(self._mend, tasks)
+            yield from pool.map(self._mend, self._tasks())
         with contextlib.suppress(OSError):
             (self._dest_dir / RECEIPTS_DIR).rmdir()  # if nothing was written
 
@@ -58,6 +59,11 @@ class FixJob:
 
     def _orders(self) -> Iterator[Order | Repair]:
         return orders(self._run, self._dest_dir, self._salvage)
+
+    def _tasks(self) -> Iterator[Order | Ready[Repair]]:
+        for order in self._orders():
+            self.without_work += isinstance(order, Repair)
+            yield order if isinstance(order, Order) else Ready(order)
 
     def _has_changed(self, order: Order) -> bool:
         try:

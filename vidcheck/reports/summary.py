@@ -4,8 +4,12 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.sources.selection import is_in_sample
+
+OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
 
 _MAX_REASONS = 8
+_MAX_SIZES = 1000
 
 
 class Cause(NamedTuple):
@@ -22,7 +26,11 @@ class LoaderKey(NamedTuple):
 
 
 class Summary:
-    def __init__(self) -> None:
+    def __init__(self, sample_cutoff: int | None = None) -> None:
+        self._sample_cutoff = sample_cutoff
+        self.sampled: Counter[str] = Counter()  # statuses
+        self.codecs: Counter[str] = Counter()
+        self.sizes: Counter[str] = Counter()
         self.kind = "video"
         self.statuses: Counter[str] = Counter()
         self.causes: Counter[Cause] = Counter()  # in items, not findings
@@ -35,6 +43,12 @@ class Summary:
     def add(self, record: Record) -> None:
         self.kind = record.kind
         self.statuses[record.status] += 1
+        if self._sample_cutoff is not None and is_in_sample(record.path, self._sample_cutoff):
+            self.sampled[record.status] += 1
+        if record.video and record.kind == "video":
+            self.codecs[record.video.codec] += 1
+            size = f"{record.video.width}x{record.video.height}"
+            self.sizes[size if size in self.sizes or len(self.sizes) < _MAX_SIZES else "other sizes"] += 1
         for cause, effects in causes_of(record).items():
             self.causes[cause] += 1
             self.effects[cause].update(effects)

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from vidcheck.reports.summary import Summary, label_of
+from vidcheck.reports.summary import OUTCOMES, Summary, label_of
 from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
-from vidcheck.results.settings import Environment
 from vidcheck.results.shell import printable, shell_line
 from vidcheck.results.wording import count_of
 
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
-_OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
 _MAX_ITEMS = 15
 _MAX_WARNED_ITEMS = 5
 _MAX_FINDINGS = 5
@@ -21,8 +19,8 @@ _MAX_CAUSES = 15
 
 
 class TextReport:
-    def __init__(self) -> None:
-        self.summary = Summary()
+    def __init__(self, sample_cutoff: int | None = None) -> None:
+        self.summary = Summary(sample_cutoff)
         self._shown: list[Record] = []
 
     def add(self, record: Record) -> None:
@@ -31,7 +29,7 @@ class TextReport:
             bisect.insort(self._shown, record, key=_rank)
             del self._shown[_MAX_ITEMS:]
 
-    def lines(self, environment: Environment | None, remarks: Sequence[str] = ()) -> Iterator[str]:
+    def lines(self, remarks: Sequence[str] = ()) -> Iterator[str]:
         summary = self.summary
         errors = [record for record in self._shown if record.status == "error"]
         for record in self._shown[: len(errors) + _MAX_WARNED_ITEMS]:
@@ -54,7 +52,7 @@ class TextReport:
                 [[f"{count:,}", printable(reason)] for reason, count in reasons], right_aligned={0}
             )
             yield ""
-        yield from _loader_lines(summary, environment)
+        yield from _loader_lines(summary)
         yield from map(printable, remarks)
         yield totals(summary)
 
@@ -124,10 +122,10 @@ def _rank(record: Record) -> tuple[bool, bool, str]:
     return record.status != "error", record.status != "error" and record.fix is None, record.path
 
 
-def _loader_lines(summary: Summary, environment: Environment | None) -> Iterator[str]:
+def _loader_lines(summary: Summary) -> Iterator[str]:
     if summary.outcomes:
         seen = [
-            outcome for outcome in _OUTCOMES if any(counts[outcome] for counts in summary.outcomes.values())
+            outcome for outcome in OUTCOMES if any(counts[outcome] for counts in summary.outcomes.values())
         ]
         rows = [
             [
@@ -143,6 +141,3 @@ def _loader_lines(summary: Summary, environment: Environment | None) -> Iterator
             [["", "version", "device", *seen], *rows], right_aligned=set(range(3, 3 + len(seen)))
         )
         yield ""
-    if environment and environment.forecasts:
-        versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
-        yield f"fn.readers.video of DALI {versions} was forecast from the packets, not run."

@@ -13,8 +13,8 @@ import msgspec
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.results.encoding import from_json, to_json
 from vidcheck.results.files import write_atomically
+from vidcheck.results.manifests import Manifest
 from vidcheck.results.records import SCHEMA, Record
-from vidcheck.results.settings import Environment, Settings
 
 FORMAT = 1
 
@@ -26,33 +26,6 @@ _OFFSET_BITS, _FILE_BITS = 48, 24
 class _Header(msgspec.Struct):
     format: int
     root: str = ""
-
-
-class StoredList(msgspec.Struct, frozen=True):
-    """A list among the sources, as it was when the run began."""
-
-    source: str
-    copy: str  # relative to the run folder
-    base_dir: str  # where its relative paths start
-    format: str
-
-
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    """What one writer set out to do."""
-
-    format: int = FORMAT
-    started_at_ns: int
-    working_dir: str
-    sources: tuple[str, ...]
-    sources_digest: str = ""  # of the sources, wherever the command was typed
-    items: int
-    settings: Settings
-    environment: Environment
-    fingerprint: str | None = None  # of all that must be the same for a record to be reused
-    shard: tuple[int, int] | None = None  # which one, of how many
-    sample: int | None = None
-    lists: tuple[StoredList, ...] = ()
-    finished: bool = False
 
 
 class _Stamp(msgspec.Struct):
@@ -117,6 +90,10 @@ class RecordReader:
         while self._open_files:
             self._open_files.popitem()[1].close()
 
+    def checked_at_ns(self, path: str) -> int:
+        """0 if there is no record."""
+        return self._run._places.get(path, 0) >> (_FILE_BITS + _OFFSET_BITS)
+
     def get(self, path: str) -> Record | None:
         place = self._run._places.get(path)
         if place is None:
@@ -149,45 +126,6 @@ def read_root(run_dir: Path) -> str:
         raise UsageError(f"{run_dir} is not a vidcheck run folder: it has no readable run.json") from None
     refuse_if_newer(header.format, FORMAT, run_dir)
     return header.root
-
-
-def read_manifests(run: Run) -> list[Manifest]:
-    """The oldest first."""
-    manifests = []
-    for path in (run.path / "writers").glob("*.json"):
-        try:
-            manifests.append(from_json(path.read_bytes(), Manifest))
-        except ValueError as error:
-            raise UsageError(f"{path} is damaged: {error}") from None
-    return sorted(manifests, key=lambda manifest: manifest.started_at_ns)
-
-
-def manifest_of(run: Run, record: Record | None = None) -> Manifest:
-    """That of the writer of this record; by default the newest."""
-    manifests = read_manifests(run)
-    if not manifests:
-        raise UsageError(f"{run.path} has lost its writers folder, which says how it was checked")
-    own = [manifest for manifest in manifests if record and manifest.fingerprint == record.fingerprint]
-    return (own or manifests)[-1]
-
-
-def gaps_in(run: Run) -> list[str]:
-    """Why the run may lack records that it was meant to have."""
-    manifests = read_manifests(run)
-    finished = {(manifest.sources_digest, manifest.shard): manifest.finished for manifest in manifests}
-    gaps = []
-    # The newest division of a corpus stands in for earlier ones.
-    for corpus, shard in {manifest.sources_digest: manifest.shard for manifest in manifests}.items():
-        if shard is None:
-            gaps += [] if finished[corpus, None] else ["the check has not finished"]
-            continue
-        count = shard[1]
-        for state, text in ((None, "missing"), (False, "not finished")):
-            if names := [f"{n}/{count}" for n in range(count) if finished.get((corpus, (n, count))) is state]:
-                more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-                subject = f"shards {', '.join(names[:10])}{more} are" if names[1:] else f"shard {names[0]} is"
-                gaps.append(f"{subject} {text}")
-    return gaps
 
 
 def is_run(run_dir: Path) -> bool:

@@ -26,6 +26,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     quick: bool = False
     timeout_seconds: float = 30.0
     min_psnr_db: float | None = None
+    frame_folders: bool = False
+    reads: int = 1
 
     def __post_init__(self) -> None:
         if self.device not in ("auto", "cpu", "gpu"):
@@ -33,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         for name, value in (
             ("sequence length", self.sequence_length),
             ("stride", self.stride),
+            ("number of reads", self.reads),
             ("timeout", self.timeout_seconds),
             ("lowest PSNR", self.min_psnr_db),
         ):
@@ -40,6 +43,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
                 raise UsageError(f"the {name} must be a number above 0, not {value}")
         if self.forecast_dali is not None and not re.fullmatch(r"\d+\.\d+(\.\w+)*", self.forecast_dali):
             raise UsageError(f"{self.forecast_dali!r} is not a DALI version such as 1.35 or 2.0.0")
+        if self.reads > 1 and not self.frame_folders:
+            raise UsageError("--reads goes with --frame-folders")
         for key in ("sequence_length", "stride"):
             if key in self.loader_options:
                 raise UsageError(f"give {key} with --{key.replace('_', '-')}, not as a loader option")

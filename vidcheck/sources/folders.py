@@ -17,6 +17,10 @@ def is_video_name(name: str) -> bool:
     return name[name.rfind(".") :].lower() in VIDEO_ENDINGS
 
 
+def is_frame_name(name: str) -> bool:
+    return name.lower().endswith((".png", ".jpg", ".jpeg")) and not name.startswith(".")
+
+
 def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
     """Each folder with the names of its other entries, or None if it cannot be listed.
 

@@ -1,0 +1,110 @@
+"""The plugin, through real pytest runs."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from support import STAND_INS
+
+BASELINE = ("--vidcheck-baseline", "baseline.json")
+UPDATE = (*BASELINE, "--vidcheck-update")
+
+
+@pytest.fixture
+def run(tmp_path, corpus):
+    corpus({"clips/a.mp4": "h264_clean.mp4", "b.mp4": "vp9_clean.mp4"})
+
+    def run_pytest(*flags, behaves=None, loader="adapter.py:Loader"):
+        if behaves:
+            (tmp_path / "adapter.py").write_text(f"{STAND_INS.read_text()}\nLoader = {behaves}\n")
+            flags = ("--vidcheck", "corpus", "--vidcheck-loader", loader, *flags)
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", "-rs", *flags], cwd=tmp_path, capture_output=True, text=True
+        )
+        return done.stdout + done.stderr
+
+    return run_pytest
+
+
+def test_a_failure_reads_like_the_finding(run):
+    printed = run("-v", "--vidcheck-loader", "pyav", behaves="Repeats")
+    assert "2 failed, 2 passed" in printed
+    assert "vidcheck::clips/a.mp4[pyav] PASSED" in printed
+    assert "wrong-frame [adapter.py:Loader]: reading in order, index 33 returned frame 32" in printed
+
+
+def test_a_baseline_lets_known_faults_pass_and_nothing_else(run, tmp_path):
+    assert "2 passed" in run(*UPDATE, behaves="ShiftsAfterSeek")
+    recorded = (tmp_path / "baseline.json").read_text()
+    assert list(json.loads(recorded)["videos"]) == ["b.mp4", "clips/a.mp4"]
+    assert "2 passed" in run(*BASELINE, behaves="ShiftsAfterSeek")
+    assert "2 passed" in run(*BASELINE, behaves="Faithful")
+    reasons = {
+        "Repeats": "new fault: wrong-frame",
+        "Rounds": "the pixels changed",
+        "OverstatesLength": "now declares 77",
+        "BrokenMachine": "the baseline has it as checked",
+    }
+    for behaves, reason in reasons.items():
+        printed = run(*BASELINE, behaves=behaves)
+        assert "2 failed" in printed
+        assert reason in printed
+    assert (tmp_path / "baseline.json").read_text() == recorded
+
+
+def test_the_baseline_is_stable_under_xdist_selection_and_stale_memory(run, tmp_path):
+    stale = "type('Stale', (Faithful,), {'in_order': lambda self, i: self.frames[i] if i != 9 else "
+    stale += "np.random.default_rng().integers(0, 255, (144, 256, 3), np.uint8)})"
+    run(*UPDATE, behaves=stale)
+    recorded = (tmp_path / "baseline.json").read_text()
+    assert "pixels-diverge" in recorded
+    run(*UPDATE, "-k", "clips", behaves=stale)
+    assert (tmp_path / "baseline.json").read_text() == recorded
+    (tmp_path / "baseline.json").unlink()
+    assert "2 passed" in run(*UPDATE, "-n", "2", behaves=stale)
+    assert (tmp_path / "baseline.json").read_text() == recorded
+
+
+def test_another_release_of_the_loader_is_held_to_the_baseline(run):
+    run(*UPDATE, behaves="Faithful")
+    assert "the pixels changed" in run(
+        *BASELINE, behaves="Rounds", loader=f"adapter.py:Loader@{sys.executable}"
+    )
+
+
+def test_unchecked_is_a_skip_with_its_reason(run):
+    printed = run(behaves="BrokenMachine")
+    assert "2 skipped" in printed
+    assert "no licence server" in printed
+
+
+def test_a_missing_or_later_baseline_is_refused(run, tmp_path):
+    assert "--vidcheck-update makes it" in run(*BASELINE, behaves="Faithful")
+    (tmp_path / "baseline.json").write_text('{"vidcheck_baseline": 2}')
+    assert "from a later vidcheck" in run(*UPDATE, behaves="Faithful")
+
+
+def test_the_fixture_reuses_its_worker(run, tmp_path):
+    (tmp_path / "adapter.py").write_text(
+        f"{STAND_INS.read_text()}\nLoader = Faithful\nprint(os.getpid(), file=open('started', 'a'))\n"
+    )
+    (tmp_path / "test_mine.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.parametrize('name', ['b.mp4', 'clips/a.mp4'])\n"
+        "def test_video(vidcheck_video, name):\n"
+        "    record = vidcheck_video(f'corpus/{name}', loaders=['adapter.py:Loader'])\n"
+        "    assert (record.status, record.frames) == ('ok', 72)\n"
+    )
+    assert "2 passed" in run()
+    assert len((tmp_path / "started").read_text().split()) == 1
+
+
+def test_it_imports_nothing_when_unused(run, tmp_path):
+    (tmp_path / "test_mine.py").write_text(
+        "import sys\n"
+        "def test_modules():\n"
+        "    heavy = [name for name in sys.modules if name.startswith(('vidcheck.', 'av.', 'msgspec'))]\n"
+        "    assert heavy == ['vidcheck.pytest_plugin']\n"
+    )
+    assert "1 passed" in run()

@@ -1,0 +1,107 @@
+"""`vidcheck report`."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from vidcheck.cli import terminal
+from vidcheck.errors import UsageError
+from vidcheck.reports.clean_lists import CleanList
+from vidcheck.reports.junit import junit_lines
+from vidcheck.reports.merged import MergedRuns
+from vidcheck.reports.remarks import remarks
+from vidcheck.reports.spreadsheet import csv_lines
+from vidcheck.reports.text import TextReport
+from vidcheck.results.encoding import to_json
+from vidcheck.results.files import atomic_file
+from vidcheck.results.manifests import gaps_in
+
+_FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad"]
+
+
+@click.command("report")
+@click.argument("run_dirs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--format", "output_format", type=click.Choice(_FORMATS), default="text", show_default=True)
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
+@click.option("--loader", metavar="ID", help="Judge by this loader alone.")
+@click.option(
+    "--keep",
+    multiple=True,
+    type=click.Choice(["unchecked", "predicted"]),
+    help="Count these as good: unchecked videos, or predicted failures. Repeatable.",
+)
+@click.option(
+    "--fixed",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Swap in the files that `fix` wrote to this folder.",
+)
+@click.option("--list", "source", metavar="FILE", help="Which list to write back, if the run had several.")
+def command(
+    run_dirs: tuple[str, ...],
+    output_format: str,
+    output: Path | None,
+    loader: str | None,
+    keep: tuple[str, ...],
+    fixed: Path | None,
+    source: str | None,
+) -> None:
+    """Show one or more runs. `good` and `bad` write your own list back, with only those rows.
+
+    Exits with 3 if the run has not finished or lacks a shard, and otherwise with 0.
+    """
+    writes_list = output_format in ("good", "bad")
+    if (keep or fixed or source) and not writes_list:
+        raise UsageError("--keep, --fixed and --list go with --format good or bad")
+    with contextlib.ExitStack() as stack:
+        runs = MergedRuns(stack, run_dirs, loader)
+        gaps = [f"The run is not whole: {gap}." for gap in gaps_in(runs.manifests)]
+        file = stack.enter_context(_opened(output, runs))
+        if writes_list:
+            clean = CleanList(runs, output_format == "good", keep, fixed, source)
+            clean.write(file)
+            terminal.say(
+                "Rows: "
+                + ("; ".join(f"{count:,} {why}" for why, count in clean.tally.most_common()) or "none")
+            )
+        elif output_format == "jsonl":
+            file.writelines(to_json(record) + b"\n" for record in runs)
+        else:
+            is_coloured = output is None and sys.stdout.isatty()
+            file.writelines(piece.encode() for piece in _pieces(runs, output_format, gaps, is_coloured))
+    for gap in gaps if output or output_format != "text" else ():
+        terminal.say(gap)
+    raise click.exceptions.Exit(3 if gaps else 0)
+
+
+def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContextManager[BinaryIO]:
+    if output is None:
+        return contextlib.nullcontext(sys.stdout.buffer)
+    if output.exists() and not output.is_file():  # /dev/stdout or a pipe, which a rename would replace
+        return open(output, "wb")
+    lists = [os.path.join(m.working_dir, stored.source) for m in runs.manifests for stored in m.lists]
+    is_list = os.path.realpath(output) in map(os.path.realpath, lists)
+    if is_list or runs.has(os.path.abspath(output)):
+        raise UsageError(f"{output} is a source of the run, and is never overwritten")
+    return atomic_file(output.resolve())
+
+
+def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool) -> Iterable[str]:
+    if output_format == "csv":
+        return csv_lines(runs)
+    newest = runs.manifests[-1] if runs.manifests else None
+    report = TextReport(newest.sample_cutoff if newest else None)
+    for record in runs:
+        report.add(record)
+    said = [*(remarks(report.summary, newest) if newest else ()), *gaps]
+    if output_format == "junit":
+        return junit_lines(runs, report.summary, gaps)
+    if output_format == "html":
+        from vidcheck.reports.page import page_pieces
+
+        return page_pieces(runs.with_run_dirs(), report.summary, said)
+    return (f"{line if is_coloured else click.unstyle(line)}\n" for line in report.lines(said))

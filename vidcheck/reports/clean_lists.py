@@ -1,0 +1,127 @@
+"""The user's own list, with only its good rows or only its bad ones."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from vidcheck.errors import UsageError
+from vidcheck.reports.merged import MergedRuns
+from vidcheck.results.manifests import StoredList, read_manifests
+from vidcheck.results.records import Record, status_of
+from vidcheck.results.repairs import Repair, read_receipt
+from vidcheck.sources import claims
+from vidcheck.sources.lists.detection import open_list
+from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
+from vidcheck.sources.lists.text import ListText
+
+# A predicted count only leaves the last frames unread.
+_HARMLESS_PREDICTIONS = ("frame-count",)
+
+
+@dataclass
+class CleanList:
+    runs: MergedRuns
+    wants_good: bool
+    keep: Collection[str] = ()  # "unchecked", "predicted"
+    fixed_dir: Path | None = None
+    source: str | None = None  # which list, if the run had several
+    tally: Counter[str] = field(default_factory=Counter)
+
+    def write(self, output: BinaryIO) -> None:
+        if (chosen := self._chosen_list()) is None:
+            output.writelines(os.fsencode(line) for line in self._plain_lines())
+            return
+        stored, run_dir = chosen
+        # The run knows which spelling of a path was checked, wherever this is run.
+        resolver = Resolver(stored.base_dir, self.runs.has)
+        listed = open_list(ListText(str(run_dir / stored.copy), stored.source), resolver)
+        rows = (self._sorted_row(listed, row, stored.meaning) for row in listed.rows())
+        listed.write(filter(None, rows), output)
+
+    def _chosen_list(self) -> tuple[StoredList, Path] | None:
+        found = [(manifest, run.path) for run in self.runs.runs for manifest in read_manifests(run.path)]
+        lists = {
+            os.path.normpath(os.path.join(manifest.working_dir, stored.source)): (stored, run_dir)
+            for manifest, run_dir in sorted(found, key=lambda pair: pair[0].started_at_ns)
+            for stored in manifest.lists
+        }
+        choices = [
+            pair
+            for path, pair in lists.items()
+            if not self.source or self.source == pair[0].source or os.path.abspath(self.source) == path
+        ]
+        if len({stored.copy for stored, _ in choices}) > 1 or (self.source and not choices):
+            names = ", ".join(stored.source for stored, _ in lists.values()) or "none"
+            raise UsageError(f"choose one of the run's lists with --list: {names}")
+        return choices[-1] if choices else None
+
+    def _plain_lines(self) -> Iterator[str]:
+        for record in self.runs:
+            path = os.path.normpath(os.path.join(self.runs.root, record.path))
+            own = self.runs.get(path) if self.fixed_dir else record
+            objection, repair = self._judge(own, None)
+            if "\n" in path or "\r" in path:
+                self.tally["not written, as their names hold a line break"] += 1
+            elif self._takes(objection, repair is not None):
+                yield f"{repair.output if repair else path}\n"
+
+    def _sorted_row(self, listed: ListFormat, row: Row, meaning: str) -> Row | None:
+        if row.is_frame:
+            return row
+        claim = claims.claim_of(row, meaning)
+        verdicts = {path: self._judge(self.runs.get(path), claim) for path in row.paths}
+        objection = next((objection for objection, _ in verdicts.values() if objection), None)
+        if row.has_frame_images and "unchecked" not in self.keep:
+            objection = objection or "unchecked"
+        replacements = {path: repair.output or "" for path, (_, repair) in verdicts.items() if repair}
+        written = listed.swapped(row, replacements) if replacements and not objection else row
+        if written is None:
+            objection = "fixed, but this format has no place for a path"
+        return written or row if self._takes(objection, bool(replacements)) else None
+
+    def _takes(self, objection: str | None, is_swapped: bool) -> bool:
+        self.tally[objection or ("good, with a fixed file" if is_swapped else "good")] += 1
+        return self.wants_good == (objection is None)
+
+    def _judge(self, record: Record | None, claim: claims.Claim | None) -> tuple[str | None, Repair | None]:
+        """What speaks against a row's video, or else the fixed file that stands in for it."""
+        if record is None:
+            return None if "unchecked" in self.keep else "unchecked", None
+        if (broken := claims.broken_claim(claim, record)) and broken.severity == "error":
+            return "with a wrong range or count", None
+        findings = [finding for finding in record.findings if finding.code not in claims.CLAIM_CODES]
+        status = status_of(findings)
+        is_predicted = any(f.basis == "predicted" and f.code not in _HARMLESS_PREDICTIONS for f in findings)
+        objection = None
+        if status == "error":
+            objection = "with errors"
+        elif is_predicted and "predicted" not in self.keep:
+            objection = "with a predicted failure"
+        elif status == "unchecked" and "unchecked" not in self.keep:
+            objection = "unchecked"
+        if (repair := self._repair_of(record)) is None:
+            return objection, None
+        if (
+            repair.retimed
+            and claim
+            and claim.reach
+            and claim.meaning in (claims.SECONDS, claims.SECONDS_OR_FRAMES)
+        ):
+            return objection and "fixed, but retimed so that the range in seconds would shift", None
+        return None, repair
+
+    def _repair_of(self, record: Record) -> Repair | None:
+        if self.fixed_dir is None or record.fix is None:
+            return None
+        receipt = read_receipt(self.fixed_dir, record.path)
+        if receipt is None or not receipt.repair.fixed or receipt.source_digest != record.file.digest:
+            return None
+        output = self.fixed_dir.absolute() / receipt.output_name
+        if not output.is_file() or output.stat().st_size != receipt.output_bytes:
+            return None
+        return msgspec.structs.replace(receipt.repair, output=str(output))

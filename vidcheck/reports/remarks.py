@@ -1,0 +1,60 @@
+"""What to know of a run beyond its findings: what did not run, and what holds for the whole corpus."""
+
+import math
+from collections.abc import Iterator
+
+from vidcheck.reports.summary import Summary
+from vidcheck.results.manifests import Manifest
+from vidcheck.results.wording import codec_name
+
+_Z_95 = 1.96
+
+
+def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
+    settings, environment = manifest.settings, manifest.environment
+    dali = [info for info in environment.loaders if info.name.startswith("dali")]
+    if environment.forecasts:
+        versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
+        yield f"fn.readers.video of DALI {versions} was forecast from the packets, not run."
+    if settings.quick:
+        yield "With --quick no loader ran, so no video counts as checked."
+    elif settings.frame_folders:
+        pass
+    elif not settings.loaders and not dali:
+        yield "DALI is not installed, so only PyAV's own seeking was checked. Choose a loader with --loader."
+    elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
+        yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."
+    if manifest.suspects and not settings.quick:
+        yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
+    if manifest.sample_cutoff is not None:
+        yield _estimate(summary, is_partial=settings.quick or manifest.suspects)
+    if len(summary.codecs) > 1:
+        codecs = ", ".join(f"{count:,} {codec_name(codec)}" for codec, count in summary.codecs.most_common(5))
+        yield f"Warning: mixed codecs ({codecs}). One fn.readers.video refuses such a mix."
+    if len(summary.sizes) > 1:
+        sizes = ", ".join(f"{count:,} at {size}" for size, count in summary.sizes.most_common(3))
+        more = ", …" if len(summary.sizes) > 3 else ""
+        yield f"Warning: mixed sizes ({sizes}{more}). Such a mix can break one DALI reader on a GPU."
+
+
+def wilson_interval(faulty: int, checked: int) -> tuple[float, float]:
+    """95%. Unlike the usual one, it is honest when the sample has no fault."""
+    centre = (faulty + _Z_95**2 / 2) / (checked + _Z_95**2)
+    margin = _Z_95 * math.sqrt(faulty * (checked - faulty) / checked + _Z_95**2 / 4) / (checked + _Z_95**2)
+    return max(0.0, centre - margin), min(1.0, centre + margin)
+
+
+def _estimate(summary: Summary, is_partial: bool) -> str:
+    faulty, unchecked = summary.sampled["error"], summary.sampled["unchecked"]
+    checked = summary.sampled.total() - unchecked
+    if is_partial or not checked:
+        return "The fault rate is not estimated, since the sample was not checked in full."
+    low, high = wilson_interval(faulty, checked)
+    left_out = (
+        f" {unchecked:,} more of the sample could not be checked and are left out." if unchecked else ""
+    )
+    return (
+        f"Sample: {faulty:,} of {checked:,} have errors. The estimated fault rate is {faulty / checked:.1%} "
+        f"(95% interval {low:.1%} to {high:.1%}), or about {round(summary.total * faulty / checked):,} of "
+        f"{summary.total:,}.{left_out}"
+    )

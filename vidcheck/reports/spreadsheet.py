@@ -1,0 +1,59 @@
+"""A row of CSV for each item."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+
+from vidcheck.reports.summary import label_of
+from vidcheck.results.records import Record
+from vidcheck.results.shell import printable, shell_line
+
+_COLUMNS = (
+    "path",
+    "status",
+    "frames",
+    "codec",
+    "width",
+    "height",
+    "loaders",
+    "findings",
+    "causes",
+    "message",
+    "fix",
+)
+
+
+def csv_lines(records: Iterable[Record]) -> Iterator[str]:
+    yield ",".join(_COLUMNS) + "\r\n"
+    buffer = io.StringIO()
+    # Quoted, or a spreadsheet that splits at semicolons would start a cell inside a name.
+    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
+    for record in records:
+        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in _cells(record)])
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()
+
+
+def _cells(record: Record) -> list[str | int | None]:
+    found = [
+        finding for finding in record.findings if finding.severity != "note" or record.status == "unchecked"
+    ]
+    video = record.video
+    return [
+        record.path,
+        record.status,
+        record.frames,
+        *((video.codec, video.width, video.height) if video else (None, None, None)),
+        " ".join(f"{result.id}={result.outcome}" for result in record.loaders),
+        ", ".join(dict.fromkeys(map(label_of, found))),
+        ", ".join(dict.fromkeys(finding.cause for finding in found if finding.cause)),
+        found[0].message if found else "",
+        shell_line(record.fix.command) if record.fix else "",
+    ]
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, quoted or not."""
+    shown = printable(cell)
+    return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@")) else shown

@@ -1,0 +1,87 @@
+"""What each writer of a run set out to do, and so what the run may still lack."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from vidcheck.errors import UsageError
+from vidcheck.results.encoding import from_json
+from vidcheck.results.files import atomic_file
+from vidcheck.results.settings import Environment, Settings
+
+
+class StoredList(msgspec.Struct, frozen=True):
+    """A list among the sources, as it was when the run began."""
+
+    source: str
+    copy: str  # relative to the run folder
+    base_dir: str  # where its relative paths start
+    meaning: str  # of the numbers after a path
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = 1
+    started_at_ns: int
+    working_dir: str
+    sources: tuple[str, ...]
+    sources_digest: str  # the same wherever the command was typed
+    items: int
+    settings: Settings
+    environment: Environment
+    fingerprint: str  # of all that must be the same for a record to be reused
+    shard: tuple[int, int] | None = None  # which one, of how many
+    suspects: bool = False
+    sample_cutoff: int | None = None
+    lists: tuple[StoredList, ...] = ()
+    finished: bool = False
+
+
+def store_list(run_dir: Path, source: str, path: str, base_dir: str, meaning: str) -> StoredList:
+    """Named for its content, so that shards and later runs share one copy."""
+    with open(path, "rb") as original:
+        copy = f"lists/{hashlib.file_digest(original, 'sha256').hexdigest()[:24]}"
+        if not (run_dir / copy).exists():
+            original.seek(0)
+            with atomic_file(run_dir / copy) as file:
+                shutil.copyfileobj(original, file)
+    return StoredList(source, copy, base_dir, meaning)
+
+
+def read_manifests(*run_dirs: Path) -> list[Manifest]:
+    """The oldest first."""
+    manifests = []
+    for path in (path for run_dir in run_dirs for path in (run_dir / "writers").glob("*.json")):
+        try:
+            manifests.append(from_json(path.read_bytes(), Manifest))
+        except ValueError as error:
+            raise UsageError(f"{path} is damaged: {error}") from None
+    return sorted(manifests, key=lambda manifest: manifest.started_at_ns)
+
+
+def manifest_of(run_dir: Path, fingerprint: str | None = None) -> Manifest:
+    """The newest with this fingerprint, else the newest of all."""
+    manifests = read_manifests(run_dir)
+    if not manifests:
+        raise UsageError(f"{run_dir} has lost its writers folder, which says how it was checked")
+    return ([manifest for manifest in manifests if manifest.fingerprint == fingerprint] or manifests)[-1]
+
+
+def gaps_in(manifests: Sequence[Manifest]) -> list[str]:
+    """Why the run may lack records that it was meant to have."""
+    finished = {(manifest.sources_digest, manifest.shard): manifest.finished for manifest in manifests}
+    gaps = []
+    # The newest division of a corpus stands in for earlier ones.
+    for corpus, shard in {manifest.sources_digest: manifest.shard for manifest in manifests}.items():
+        if shard is None:
+            gaps += [] if finished[corpus, None] else ["the check has not finished"]
+            continue
+        count = shard[1]
+        for state, text in ((None, "missing"), (False, "not finished")):
+            if names := [f"{n}/{count}" for n in range(count) if finished.get((corpus, (n, count))) is state]:
+                more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+                subject = f"shards {', '.join(names[:10])}{more} are" if names[1:] else f"shard {names[0]} is"
+                gaps.append(f"{subject} {text}")
+    return gaps

@@ -1,0 +1,70 @@
+"""What a list says of an item beyond its path: how far its clips reach, or how many frames it has."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from vidcheck.results.records import Finding, Record
+from vidcheck.sources.lists.rows import Row
+
+CLAIM_CODES = ("clip-range", "listed-count")
+
+# What the numbers after a path mean. The guessed form is "dali" where the numbers could be frames as well.
+LABELS, SECONDS, FRAMES, SECONDS_OR_FRAMES, RAW_FRAMES = (
+    "labels",
+    "dali",
+    "dali-frames",
+    "dali-guessed",
+    "rawframes",
+)
+
+
+class Claim(NamedTuple):
+    reach: float
+    is_start: bool  # a start must lie before the end, and an end may lie on it
+    line: int
+    meaning: str
+
+
+def guess_meaning(rows: Iterable[Row]) -> str:
+    """Several labels look like DALI's label, start and end. But labels are whole, and vary in number."""
+    could_be_ranges, has_ranges = True, False
+    for row in rows:
+        if len(row.numbers) > 1:
+            bounds = row.numbers[1:]
+            if len(bounds) <= 2 and not all(bound.is_integer() for bound in bounds):
+                return SECONDS
+            has_ranges = True
+            could_be_ranges &= min(bounds) < 0 or (
+                len(bounds) == 2 and (bounds[0] <= bounds[1] or not bounds[1])
+            )
+    return SECONDS_OR_FRAMES if has_ranges and could_be_ranges else LABELS
+
+
+def claim_of(row: Row, meaning: str) -> Claim | None:
+    if meaning == RAW_FRAMES:
+        return Claim(row.numbers[0], False, row.line, meaning) if len(row.numbers) > 1 else None
+    if meaning == LABELS or len(row.numbers) < 2:
+        return None
+    start, end = (*row.numbers[1:], 0)[:2]  # negatives count from the end
+    return max(Claim(abs(start), start > 0, row.line, meaning), Claim(abs(end), False, row.line, meaning))
+
+
+def broken_claim(claim: Claim | None, record: Record) -> Finding | None:
+    if claim is None or record.video is None:
+        return None
+    frames = record.video.frames_from_packets if record.frames is None else record.frames
+    seconds = record.video.duration_seconds
+    fits_frames = claim.reach + claim.is_start <= frames
+    if claim.meaning == FRAMES:
+        message = f"line {claim.line} of the list reaches frame {claim.reach:g}, and the video has {frames}"
+        return None if fits_frames else Finding(code="clip-range", severity="error", message=message)
+    if seconds is None:
+        return None
+    half_frame_seconds = seconds / max(1, frames) / 2
+    if claim.reach <= seconds + (-half_frame_seconds if claim.is_start else half_frame_seconds):
+        return None
+    message = f"line {claim.line} of the list reaches {claim.reach:g} s, and the video lasts {seconds:.6g} s"
+    if claim.meaning == SECONDS_OR_FRAMES and fits_frames:
+        message += "; as frame numbers it fits, and --list-format dali or dali-frames says which they are"
+        return Finding(code="clip-range", severity="warning", message=message)
+    return Finding(code="clip-range", severity="error", message=message)

@@ -1,0 +1,1 @@
+"""Dataset lists: read each row, and write chosen rows back as they were."""

@@ -1,0 +1,94 @@
+"""A path on each line, then any fields: plain lists, DALI, PySlowFast, pytorchvideo, mmaction2 and UCF101."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+
+from vidcheck.sources.folders import VIDEO_ENDINGS
+from vidcheck.sources.lists.rows import ListFormat, Row
+
+_ENDINGS = "|".join(sorted(ending[1:] for ending in VIDEO_ENDINGS))
+# A video's ending shows where its path stops, whatever the separator and whatever spaces the path holds.
+_PATH_END = re.compile(rf"\.(?:{_ENDINGS})(?=$|[\s,;|:\"'])", re.IGNORECASE)
+_QUOTED = re.compile(r"""(["'])((?:(?!\1).|\1\1)+)\1(?=$|[\s,;|])""")
+_SEPARATORS = re.compile(r"""[\s,;|:"']+""")
+_FIELD_START = re.compile(r"""[\t,;|]\s*["']?""")
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_IS_NUMBER = re.compile(_NUMBER).fullmatch
+_LAST_NUMBER = re.compile(rf"""(?<=[^\s,;|])[\s,;|]+"?{_NUMBER}"?[\s,;|]*$""")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_BLANK = ' \t\r\n,;|"\xa0\ufeff\x1a'
+_MAX_PATH_CHARACTERS = 8192
+_MAX_TITLE_ROWS = 20
+_MAX_READINGS = 8
+
+
+class Lines(ListFormat):
+    def rows(self) -> Iterator[Row]:
+        first_entry = self._first_entry()
+        for number, line in enumerate(self.text.lines(), 1):
+            content = line.strip(_BLANK) and line.strip().lstrip("\ufeff")
+            if not content or number < first_entry:
+                yield Row(number, line, is_frame=True)
+                continue
+            if len(content) > _MAX_PATH_CHARACTERS:
+                raise self.text.error(number, f"it is past the limit of {_MAX_PATH_CHARACTERS:,} characters")
+            _, end, path = self._locate(content)
+            if content.startswith("#") and not self.resolver.exists(path):
+                yield Row(number, line, is_frame=True)
+            else:
+                yield Row(number, line, (path,), _numbers(content[end:]))
+
+    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
+        content = row.raw.strip().lstrip("\ufeff")
+        start, end, path = self._locate(content)
+        written = self.resolver.written_like(content[start:end], replacements[path])
+        return row._replace(raw=row.raw.replace(content, content[:start] + written + content[end:], 1))
+
+    def _first_entry(self) -> int:
+        """The lines above the first that looks like an entry are a title or a header."""
+        for number, line in enumerate(itertools.islice(self.text.lines(), _MAX_TITLE_ROWS), 1):
+            content = line.strip()[:_MAX_PATH_CHARACTERS]
+            if not content.strip(_BLANK) or content.startswith("#"):
+                continue
+            path = self._locate(content)[2]
+            is_pathlike = "/" in content.split()[0] and _LAST_NUMBER.search(content)
+            if _PATH_END.search(content) or is_pathlike or self.resolver.exists(path):
+                return number
+        return 1
+
+    def _locate(self, content: str) -> tuple[int, int, str]:
+        """Where the path starts and ends in the line, and the file that it means."""
+        spans = list(itertools.islice(_readings(content), _MAX_READINGS))
+        quote = content[0] if content[0] in "\"'" else ""
+        texts = (content[start:end].replace(2 * quote, quote) for start, end in spans)
+        located = [(*span, self.resolver.resolve(text)) for span, text in zip(spans, texts, strict=True)]
+        if len(located) == 1:
+            return located[0]
+        return next((place for place in located if self.resolver.exists(place[2])), located[0])
+
+
+def _readings(content: str) -> Iterator[tuple[int, int]]:
+    """Each span that could be the path, the likeliest first."""
+    quoted = _QUOTED.match(content)
+    ends = [match.end() for match in _PATH_END.finditer(content)]
+    if quoted and (not ends or quoted.end(2) in ends):
+        yield quoted.span(2)
+    elif ends:
+        yield from (
+            (int(bool(quoted) and end < len(quoted[0] if quoted else "")), end) for end in reversed(ends)
+        )
+        yield from ((field.end(), ends[0]) for field in _FIELD_START.finditer(content, 0, ends[0]))
+    else:
+        cuts = [len(content.rstrip(",;|"))]
+        while len(cuts) < _MAX_READINGS and (number := _LAST_NUMBER.search(content, 0, cuts[-1])):
+            cuts.append(number.start())
+        yield from ((0, cut) for cut in reversed(cuts))
+
+
+def _numbers(rest: str) -> tuple[float, ...]:
+    """Empty unless every field is one."""
+    if "," in rest and rest.lstrip("\"' ")[:1] != ",":
+        rest = _DECIMAL_COMMA.sub(".", rest)  # the comma is not this line's separator
+    fields = [field for field in _SEPARATORS.split(rest) if field]
+    return tuple(map(float, fields)) if all(map(_IS_NUMBER, fields)) else ()

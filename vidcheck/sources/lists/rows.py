@@ -1,0 +1,86 @@
+"""What every list format provides."""
+
+import os
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
+
+from vidcheck.sources.lists.text import ListText
+
+# A list may name these beside its videos.
+_OTHER_MEDIA = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".wav", ".mp3", ".flac", ".m4a", ".txt", ".json")
+_PATH_KEYS = frozenset(
+    {"video", "videos", "video_path", "video_paths", "video_file", "path", "file", "filename", "filepath"}
+    | {"file_path", "file_name", "file_names"}
+)
+
+
+class Row(NamedTuple):
+    line: int
+    raw: Any  # what is written back
+    paths: tuple[str, ...] = ()  # absolute
+    numbers: tuple[float, ...] = ()  # those after the path
+    is_frame: bool = False  # a header, title or comment, which a list of good and of bad rows both keep
+    has_frame_images: bool = False  # it gives a video as a list of pictures, which are not checked
+
+
+@dataclass
+class Resolver:
+    """From a path as it is written to the file that it means."""
+
+    base_dir: str
+    exists: Callable[[str], bool] = os.path.lexists
+
+    def resolve(self, *readings: str) -> str:
+        """The first reading that exists, else the first. The usual single one costs no look at the disk."""
+        spellings = [spelling for reading in readings for spelling in _spellings(reading)]
+        if len(spellings) > 1:
+            return next(filter(self.exists, map(self.absolute, spellings)), self.absolute(spellings[0]))
+        return self.absolute(spellings[0])
+
+    def absolute(self, written: str) -> str:
+        return os.path.normpath(written if written.startswith("/") else f"{self.base_dir}/{written}")
+
+    def written_like(self, written: str, path: str) -> str:
+        return path if written.startswith("/") else os.path.relpath(path, self.base_dir)
+
+
+def _spellings(written: str) -> list[str]:
+    if written.isascii() and "\\" not in written and written == written.strip():
+        return [written]
+    spellings = [written, written.strip(), written.strip().replace("\\", "/")]
+    spellings.append(os.fsencode(spellings[-1]).decode("cp1252", "replace"))  # as Excel saves accents
+    forms = [unicodedata.normalize(form, text) for text in spellings for form in ("NFC", "NFD")]
+    return list(dict.fromkeys([*spellings, *forms]))
+
+
+def key_of(name: str) -> str:
+    return "_".join(name.lower().replace("-", " ").split())
+
+
+def is_path_key(name: str) -> bool:
+    key = key_of(name)
+    return key in _PATH_KEYS or key.endswith(("_file_name", "_file_names"))
+
+
+def is_other_media(written: str) -> bool:
+    return written.lower().endswith(_OTHER_MEDIA)
+
+
+class ListFormat(ABC):
+    def __init__(self, text: ListText, resolver: Resolver) -> None:
+        self.text = text
+        self.resolver = resolver
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """Raises UsageError, naming the line."""
+
+    @abstractmethod
+    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
+        """The row with other files in place of its own. None if the format has no place for a path."""
+
+    def write(self, rows: Iterable[Row], output: BinaryIO) -> None:
+        self.text.write((row.raw for row in rows), output)
