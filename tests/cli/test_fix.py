@@ -157,7 +157,9 @@ def test_frames_swapped_in_a_nearly_still_clip_fail_the_proof(tmp_path):
     (root := tmp_path / "corpus").mkdir()
     encode(root / "a.mp4", nearly_still(), x264="open-gop=1")
     env = with_ffmpeg(tmp_path, 'exec $REAL "${@/format=yuv420p/shuffleframes=0 2 1 3 4 5,format=yuv420p}"')
-    assert "closer to the original's frame 2" in fix(root, loaders=["decord"], env=env).record["reason"]
+    assert (
+        "index 1 is closer to the original's frame" in fix(root, loaders=["decord"], env=env).record["reason"]
+    )
     assert fix(root).record["fixed"]
 
 

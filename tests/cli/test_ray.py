@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import uuid
 
@@ -56,6 +57,15 @@ def test_ray_local_starts_ray_here_and_leaves_nothing(corpus):
     outcome = check(root, "--ray", "local", env={"VIDCHECK_TEST_MARK": (mark := uuid.uuid4().hex)})
     assert (outcome.code, comparable(outcome.lines)) == (1, comparable(check(root).lines))
     wait_until(lambda: not processes_marked(mark))
+
+
+@pytest.mark.ray
+def test_an_address_with_no_cluster_is_refused_at_once(corpus):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        outcome = check(corpus(NAMES[0]), "--ray", address, env={"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+    assert (outcome.code, "no Ray cluster answers" in outcome.err) == (3, True)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ FORMATS = {
     "label first": f"0;{A}\n1;{B}\n2;{C}\n",
     "quoted": f'"{A}" 0\n"{B}"\t1\n\'{C}\';2\n',
     "titled": f"Training videos, 2 of 3\n\npath label\n{A} 0\n;;\n# {C}.old.mp4\n{B} 1\n  {C} 2  \n",
+    "fenced": f"```\n{A}\n{B}\n{C}\n```\n",
     "backslashes": f".\\{A}\n{B.replace('/', chr(92))}\n{C}\n",
     "decomposed": unicodedata.normalize("NFD", f"{A}\n{B}\n{C}\n"),
     "metadata": f'file_name,text\n{A},"two\nlines, one cell"\n"{B}",b\n{C},c\n',
@@ -100,6 +101,12 @@ def test_kinetics_finds_its_files_and_names_a_missing_one_likewise(listed, layou
     assert names(listed(KINETICS + rows, *files[:2])) == files
 
 
+def test_kinetics_files_are_found_under_any_folder_and_ending(listed):
+    assert names(listed(KINETICS + "a (b),xyz,1,11,val\n", "a_b/xyz_000001_000011.mkv")) == [
+        "a_b/xyz_000001_000011.mkv"
+    ]
+
+
 def test_parquet_is_read_and_written(listed, tmp_path):
     pyarrow.parquet.write_table(
         pyarrow.table({"file_name": NAMES, "label": [1, 2, 3]}), buffer := io.BytesIO()
@@ -133,6 +140,7 @@ def test_ranges_are_told_from_labels(listed, text, meaning):
         (f'path,text\n{A},"open\n{B},b\n', "line 2: a quote is not closed"),
         ('{"video": "a.mp4"}\n{"video": \n', "line 2: it is not one JSON object"),
         ('[\n{"video": "a.mp4"},\n{"video": "b', "line 3: the element is not JSON"),
+        ('# mine\n{"video": "a.mp4"}', "line 2: JSON starts here"),
         ('{"video": "a\\u0000.mp4"}', "line 1: a path holds"),
         pytest.param("a.mp4\n" + "x" * (MAX_LINE_CHARACTERS + 1), "line 2: it is past the limit", id="long"),
     ],

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import socket
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any, Self
 
@@ -20,6 +22,9 @@ from vidcheck.workers.specs import expand_specs
 _RETRIES = 4
 _MAX_LANES_PER_GPU = 4  # the driver cannot see a remote GPU's free memory
 _POLL_SECONDS = 0.2
+_CONNECT_SECONDS = 20
+_HOST_AND_PORT = re.compile(r"([\w.-]+):(\d+)")
+_LOOPBACK = ("127.0.0.1", "localhost")
 
 
 class _Setup(msgspec.Struct, frozen=True):
@@ -62,6 +67,22 @@ def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
     return 1 / max(1, min(_MAX_LANES_PER_GPU, int(resources.get("CPU", 1) / resources["GPU"])))
 
 
+def _listens(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, OverflowError):
+        return False
+    return True
+
+
+def _is_on_loopback_only(address: str) -> bool:
+    head = _HOST_AND_PORT.fullmatch(address)
+    if head is None or head[1] not in _LOOPBACK:
+        return address == "local"
+    # Only a server that listens on every address also answers on the second one.
+    return _listens("127.0.0.1", int(head[2])) and not _listens("127.0.0.2", int(head[2]))
+
+
 class RayPool:
     def __init__(self, address: str, settings: Settings, run_dir: str | None, jobs: int | None) -> None:
         self._address, self._settings, self._jobs = address, settings, jobs
@@ -70,10 +91,17 @@ class RayPool:
 
     def __enter__(self) -> Self:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        if _is_on_loopback_only(self._address):
+            # Despite its name, this is what stops Ray from using the machine's network address.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         try:
             import ray
         except ImportError:
             raise CannotCheckError("--ray needs Ray: pip install 'vidcheck[ray]'") from None
+        if head := _HOST_AND_PORT.fullmatch(self._address):  # Ray itself would try for many minutes
+            hosts = [head[1], *[ray.util.get_node_ip_address()] * (head[1] in _LOOPBACK)]
+            if not any(_listens(host, int(head[2])) for host in hosts):
+                raise CannotCheckError(f"no Ray cluster answers at {self._address}")
         self._ray: Any = ray
         self._owns_connection = not ray.is_initialized()
         if self._owns_connection:

@@ -38,7 +38,7 @@ class CleanList:
             return
         stored, run_dir = chosen
         # The run knows which spelling of a path was checked, wherever this is run.
-        resolver = Resolver(stored.base_dir, self.runs.has)
+        resolver = Resolver(stored.base_dir, self.runs.has, lambda _: self.runs.paths())
         listed = open_list(ListText(str(run_dir / stored.copy), stored.source), resolver)
         rows = (self._sorted_row(listed, row, stored.meaning) for row in listed.rows())
         listed.write(filter(None, rows), output)

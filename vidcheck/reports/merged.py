@@ -39,6 +39,10 @@ class MergedRuns:
             record, run_dir = max(pairs, key=lambda pair: pair[0].checked_at_ns or 0)
             yield self._judged(record), run_dir
 
+    def paths(self) -> Iterator[str]:
+        """Absolute, of the files that were there."""
+        return (os.path.normpath(f"{self.root}/{record.path}") for record in self if record.file.digest)
+
     def has(self, path: str) -> bool:
         return any(name_under(str(run.root), path) in run for run in self.runs)
 

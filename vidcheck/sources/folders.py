@@ -47,6 +47,10 @@ def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
         ]
 
 
+def videos_under(top: str) -> Iterator[str]:
+    return (f"{folder}/{name}" for folder, names in walk(top) for name in names or () if is_video_name(name))
+
+
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()

@@ -145,4 +145,8 @@ class VideoTest(pytest.Item):
             raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
 
     def reportinfo(self) -> tuple[str, int, str]:
-        return printable(self._video.path), 0, self.name
+        return (
+            printable(self._video.path),
+            0,
+            f"{self.name} (vidcheck)",
+        )  # pytest turns the dots of a bare name into ::

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from vidcheck.sources.folders import VIDEO_ENDINGS
-from vidcheck.sources.lists.rows import ListFormat, Row
+from vidcheck.sources.lists.rows import ListFormat, Row, is_fence
 
 _ENDINGS = "|".join(sorted(ending[1:] for ending in VIDEO_ENDINGS))
 # A video's ending shows where its path stops, whatever the separator and whatever spaces the path holds.
@@ -28,7 +28,9 @@ class Lines(ListFormat):
         first_entry = self._first_entry()
         for number, line in enumerate(self.text.lines(), 1):
             content = line.strip(_BLANK) and line.strip().lstrip("\ufeff")
-            if not content or number < first_entry:
+            if content.startswith(('{"', "[{")):
+                raise self.text.error(number, "JSON starts here, below other text; remove what is above it")
+            if not content or number < first_entry or is_fence(content):
                 yield Row(number, line, is_frame=True)
                 continue
             if len(content) > _MAX_PATH_CHARACTERS:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
+from vidcheck.sources.folders import videos_under
 from vidcheck.sources.lists.text import ListText
 
 # A list may name these beside its videos.
@@ -32,6 +33,7 @@ class Resolver:
 
     base_dir: str
     exists: Callable[[str], bool] = os.path.lexists
+    videos_under: Callable[[str], Iterable[str]] = videos_under
 
     def resolve(self, *readings: str) -> str:
         """The first reading that exists, else the first. The usual single one costs no look at the disk."""
@@ -51,9 +53,19 @@ def _spellings(written: str) -> list[str]:
     if written.isascii() and "\\" not in written and written == written.strip():
         return [written]
     spellings = [written, written.strip(), written.strip().replace("\\", "/")]
-    spellings.append(os.fsencode(spellings[-1]).decode("cp1252", "replace"))  # as Excel saves accents
+    spellings.append(_bytes_of(spellings[-1]).decode("cp1252", "replace"))  # as Excel saves accents
     forms = [unicodedata.normalize(form, text) for text in spellings for form in ("NFC", "NFD")]
-    return list(dict.fromkeys([*spellings, *forms]))
+    return list(dict.fromkeys(os.fsdecode(_bytes_of(text)) for text in [*spellings, *forms]))
+
+
+def _bytes_of(text: str) -> bytes:
+    """Whatever the locale."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def is_fence(line: str) -> bool:
+    """What is left round a list that was copied from Markdown."""
+    return line.startswith("```")
 
 
 def key_of(name: str) -> str:

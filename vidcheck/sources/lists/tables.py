@@ -1,22 +1,32 @@
 """CSV with a header: a column of paths, as in Hugging Face's metadata, or Kinetics' IDs and times."""
 
 import csv
+import functools
 import io
 import itertools
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.lists.rows import ListFormat, Resolver, Row, is_other_media, is_path_key, key_of
+from vidcheck.sources.lists.rows import (
+    ListFormat,
+    Resolver,
+    Row,
+    is_fence,
+    is_other_media,
+    is_path_key,
+    key_of,
+)
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS, ListText
 
 _MAX_TITLE_ROWS = 20
 _KINETICS_KEYS = {"youtube_id", "time_start", "time_end"}
+_KINETICS_STEMS = ("{id}_{start:06}_{end:06}", "{id}")
 _KINETICS_NAMES = [
-    f"{folder}{name}{ending}"
-    for ending in (".mp4", ".mkv", ".webm", ".MP4")
-    for name in ("{id}_{start:06}_{end:06}", "{id}")
+    f"{folder}{stem}.mp4"
+    for stem in _KINETICS_STEMS
     for folder in ("", "{label}/", "{plain_label}/", "{split}/", "{split}/{label}/", "{split}/{plain_label}/")
 ]
 
@@ -61,6 +71,7 @@ class Table(ListFormat):
                 not any(map(str.strip, cells))
                 or list(map(key_of, cells)) == header.keys
                 or raw.startswith("# ")
+                or is_fence(raw)
             ):
                 yield Row(number, raw, is_frame=True)
             elif any(map(str.strip, cells[len(header.keys) :])) and not self._has_videos_in_place(cells):
@@ -132,7 +143,7 @@ class Table(ListFormat):
         youtube_id, label = cells["youtube_id"].removeprefix("'"), cells.get("label", "")
         if not re.fullmatch(r"[\w-]+", youtube_id):
             cause = f"{youtube_id!r} is not a YouTube ID; a spreadsheet spoils those that begin with a dash"
-            raise self.text.error(number, cause)
+            raise self.text.error(number, cause if youtube_id else "its youtube_id is empty")
         times = [re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", cells[key]) for key in ("time_start", "time_end")]
         if not (times[0] and times[1]):
             cause = f"the times {cells['time_start']!r} and {cells['time_end']!r} must be whole seconds"
@@ -144,4 +155,11 @@ class Table(ListFormat):
             if self.resolver.exists(path := self.resolver.resolve(name.format(**fields))):
                 self._kinetics_name = name
                 return path
-        return self.resolver.resolve(self._kinetics_name.format(**fields))
+        elsewhere = (self._paths_by_stem.get(stem.format(**fields)) for stem in _KINETICS_STEMS)
+        return next(filter(None, elsewhere), self.resolver.resolve(self._kinetics_name.format(**fields)))
+
+    @functools.cached_property
+    def _paths_by_stem(self) -> dict[str, str]:
+        """For copies with other endings, or with other names for the class folders."""
+        paths = self.resolver.videos_under(self.resolver.base_dir)
+        return {os.path.splitext(os.path.basename(path))[0]: path for path in paths}
