@@ -1,4 +1,4 @@
-"""Write the sample videos and the known-good clips. Needs only PyAV and NumPy.
+"""Write the sample videos and the known-good clips. Needs no ffmpeg program.
 
 python sample_videos/make_samples.py [FOLDER]
 """
@@ -12,6 +12,8 @@ from typing import Any
 import av
 import numpy as np
 from numpy.typing import NDArray
+
+from vidcheck.media.images import encode_image
 
 Picture = NDArray[np.uint8]
 
@@ -156,6 +158,7 @@ def write_known_clips(folder: Path) -> None:
     for codec in ("h264", "vp9"):
         still = [numbered_picture(0, 320, 240)] * 96
         encode(folder / f"{codec}.mp4", still, codec, x264="qp=20:ipratio=1.4:bframes=0", bt709=True)
+    (folder / "frame.png").write_bytes(encode_image(numbered_picture(0, 160, 112), "png"))
 
 
 if __name__ == "__main__":

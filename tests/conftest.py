@@ -4,7 +4,7 @@ import shutil
 import pytest
 from support import SAMPLES
 
-from vidcheck.workers.machine import visible_gpus
+from vidcheck.workers.driver import find_driver
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -15,7 +15,7 @@ def _private_state(tmp_path_factory):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not visible_gpus().free_bytes:
+    if item.get_closest_marker("gpu") and not find_driver().gpus:
         (pytest.fail if os.environ.get("VIDCHECK_REQUIRE_GPU") == "1" else pytest.skip)("no GPU is visible")
 
 

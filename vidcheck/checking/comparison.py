@@ -73,7 +73,7 @@ class Comparison:
             for trial in trials:
                 trial.begin()
             for decoded in itertools.chain(first_frames, frames):
-                frame = ReferenceFrame(decoded, video.scan)
+                frame = ReferenceFrame(decoded, video.scan.tags.orientation)
                 for trial in trials:
                     trial.compare_next(frame)
             traits = find_traits(Timeline(video.scan), video.reference, video.settings)

@@ -36,10 +36,10 @@ class Rendering:
 class ReferenceFrame:
     """One decoded frame. Loaders that convert alike share its renderings."""
 
-    def __init__(self, frame: VideoFrame, scan: Scan) -> None:
+    def __init__(self, frame: VideoFrame, orientation: Orientation) -> None:
         self._frame = frame
         self._renderings: dict[tuple[Conversion, Shape], Rendering] = {}
-        self.tags = read_tags(frame, scan.tags.orientation)
+        self.tags = read_tags(frame, orientation)
         self.layout = (frame.height, frame.width, frame.format.name)
 
     def natural_shape(self, orientation: Orientation) -> Shape:

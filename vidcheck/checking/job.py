@@ -25,7 +25,7 @@ from vidcheck.sources.claims import CLAIM_CODES, FRAMES, SECONDS, broken_claim
 from vidcheck.sources.corpus import find_corpus, is_inside
 from vidcheck.sources.items import Item
 from vidcheck.sources.selection import is_in_sample, is_in_shard, sample_cutoff
-from vidcheck.workers.specs import expand_specs
+from vidcheck.workers.specs import specs_of
 
 if TYPE_CHECKING:
     from vidcheck.checking.ray_pool import RayPool
@@ -61,7 +61,7 @@ class Job:
     def __init__(self, scope: Scope, settings: Settings, say: Say = lambda _: None) -> None:
         list_format, settings = _take_list_format(settings)
         self.scope, self._settings, self._say = scope, settings, say
-        expand_specs(settings.loaders, settings.device, True, os.getcwd())  # refuses a mistyped one now
+        specs_of(settings, True, os.getcwd())  # refuses a mistyped one now
         self.corpus = corpus = find_corpus(
             scope.sources,
             scope.root,
@@ -127,7 +127,12 @@ class Job:
             record = earlier.get(item.name) if earlier else None
             is_sampled = is_in_sample(item.name, self.sample_cutoff)
             needs_decoding = is_sampled and not self._settings.quick and not item.only_if_suspect
-            if record and still_stands(record, item, self.manifest.fingerprint, needs_decoding):
+            # Repeated reads test the storage as it is now, so no earlier answer will do.
+            if (
+                record
+                and self._settings.reads == 1
+                and still_stands(record, item, self.manifest.fingerprint, needs_decoding)
+            ):
                 self.resumed += 1
             elif is_sampled:
                 yield item

@@ -10,6 +10,7 @@ import av
 import msgspec
 
 import vidcheck
+from vidcheck.checking.frame_folder import check_folder
 from vidcheck.checking.loader_session import LoaderSession, LoaderUnavailableError
 from vidcheck.checking.plan import Plan
 from vidcheck.checking.video import VideoChecker
@@ -71,7 +72,7 @@ def _start(plan: Plan, lane_number: int, scratch_dir: str, pulse: Pulse) -> Vide
         (session.spec.group, session.spec.environment) for session in sessions if session not in absent
     }
     sessions = [s for s in sessions if s not in absent or (s.spec.group, s.spec.environment) not in present]
-    forecasts = _forecasts(plan, sessions)
+    forecasts = [] if plan.settings.frame_folders else _forecasts(plan, sessions)
     _refuse_unused_options(plan, sessions, bool(forecasts))
     return VideoChecker(plan.settings, sessions, forecasts, plan.run_dir, pulse.beat)
 
@@ -119,4 +120,4 @@ def _environment(checker: VideoChecker) -> Environment:
 
 
 def check_item(checker: VideoChecker, item: Item) -> object:
-    return checker.check(item)[0]
+    return check_folder(checker, item) if checker.settings.frame_folders else checker.check(item)[0]

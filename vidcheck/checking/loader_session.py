@@ -11,8 +11,9 @@ from vidcheck.checking.failures import classify, reason_of
 from vidcheck.checking.fitting import Fitter, ReferenceFrame
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.judging import pixels
+from vidcheck.judging.diagnoses import import_failure, in_one_line
 from vidcheck.judging.observation import Failure
-from vidcheck.loaders.registry import BUILTINS
+from vidcheck.loaders.registry import ADAPTERS
 from vidcheck.media.conversion import Conversion, Picture
 from vidcheck.media.opening import file_digest
 from vidcheck.media.reference import ReferenceFacts, decode_reference
@@ -23,7 +24,8 @@ from vidcheck.workers.loader_process import LoaderFailedError, LoaderProcess
 from vidcheck.workers.pulse import Pulse
 from vidcheck.workers.specs import LoaderSpec
 
-KNOWN_CLIPS = [Path(__file__).with_name("known_clips") / name for name in ("h264.mp4", "vp9.mp4")]
+_KNOWN_CLIPS = [Path(__file__).with_name("known_clips") / name for name in ("h264.mp4", "vp9.mp4")]
+_KNOWN_IMAGE = Path(__file__).with_name("known_clips") / "frame.png"
 
 _IMPORT_SECONDS = 300  # torch on a cold network file system
 _VIDEOS_PER_PROCESS = 1000  # libraries leak, and DALI keeps every index that it has built
@@ -79,8 +81,8 @@ class LoaderSession:
             raise
         self._is_proved = True
 
-    def prepare_for_video(self, fresh: bool) -> None:
-        """Raises LoaderUnavailableError."""
+    def prepare_for_video(self, fresh: bool, counts: bool = True) -> None:
+        """Raises LoaderUnavailableError. `counts` brings the process nearer to its replacement."""
         if self.info.unavailable:
             raise LoaderUnavailableError(self.info.unavailable)
         if fresh or not self._is_proved or not self.process.alive or self._videos_read >= _VIDEOS_PER_PROCESS:
@@ -89,9 +91,16 @@ class LoaderSession:
                 self.prove()
             except (LoaderFailedError, CannotCheckError) as error:
                 raise LoaderUnavailableError(getattr(error, "text", str(error))) from None
-        self._videos_read += 1
+        self._videos_read += counts
         self.process.take_chatter()
         self.process.longest_wait_seconds = 0.0
+
+    def first_picture(self, path: str, allowance_seconds: float) -> Picture | None:
+        """Raises LoaderFailedError."""
+        self.process.call("open", lambda: allowance_seconds, path=path)
+        self.process.request("read_in_order", limit=1, padded=True)
+        pictures = [picture.copy() for picture in self.process.pictures(lambda: allowance_seconds)]
+        return pictures[0] if pictures else None
 
     def classify(self, error: LoaderFailedError, stage: str, index: int | None) -> Failure:
         return classify(error, stage, index, self.features["unsupported_texts"], self._scratch_dir)
@@ -109,12 +118,13 @@ class LoaderSession:
                 raise UsageError(f"{self.spec.id}: {error.text}") from None
             printed = error.chatter.strip().splitlines()[-1:] if error.how == "crash" else []
             reason = reason_of("; ".join([error.text, *printed]), self._scratch_dir)
-            if self.spec.name in BUILTINS:
-                python = self.spec.python or sys.executable
-                reason += (
-                    f"; install it with: {python} -m pip install {BUILTINS[self.spec.name].distribution}"
+            is_absent = error.kind == "not-installed"
+            if builtin := ADAPTERS.get(self.spec.target):
+                python, text = self.spec.python or sys.executable, f"{reason}\n{error.text}\n{error.chatter}"
+                reason = in_one_line(
+                    import_failure(builtin.library, builtin.distribution, python, text, is_absent)
                 )
-            raise LoaderUnavailableError(reason, is_absent=error.kind == "not-installed") from None
+            raise LoaderUnavailableError(reason, is_absent=is_absent) from None
         source = self.features["source_file"]
         self.info = msgspec.structs.replace(
             self.info,
@@ -126,9 +136,9 @@ class LoaderSession:
     def _read_known_clip(self) -> None:
         """Only the first picture is judged: a fault further on is a finding, not a broken machine."""
         problems = []
-        for clip in map(str, KNOWN_CLIPS):
+        for clip in map(str, [_KNOWN_IMAGE] if self._settings.frame_folders else _KNOWN_CLIPS):
             try:
-                picture = self._first_picture(clip)
+                picture = self._known_picture(clip)
             except LoaderFailedError as error:
                 if error.kind == "bad-option":
                     raise UsageError(f"{self.spec.id}: {error.text}") from None
@@ -147,28 +157,22 @@ class LoaderSession:
             raise CannotCheckError(f"a GPU is visible, but {self.spec.id} fails on it, as {reason}")
         raise LoaderUnavailableError(reason)
 
-    def _first_picture(self, clip: str) -> Picture | None:
-        start_up_seconds = 120 if self.spec.device == "gpu" else 10
-
-        def allowance() -> float:
-            return 2 * self._settings.timeout_seconds + start_up_seconds
-
-        self.process.call("open", allowance, path=clip)
-        self.process.request("read_in_order", limit=1, padded=True)
-        pictures = [picture.copy() for picture in self.process.pictures(allowance)]
+    def _known_picture(self, clip: str) -> Picture | None:
+        seconds = 2 * self._settings.timeout_seconds + (120 if self.spec.device == "gpu" else 10)
+        picture = self.first_picture(clip, seconds)
         with contextlib.suppress(LoaderFailedError):
-            self.process.call("close", allowance)
+            self.process.call("close", lambda: seconds)
         if not self.process.alive:
             self.launch()
             self._await_import()
-        return pictures[0] if pictures else None
+        return picture
 
     def _fit(self, clip: str, picture: Picture) -> bool:
         """Learn the loader's usual conversion. False if a built-in loader's picture is wrong."""
         scan = scan_video(clip, self._pulse.beat)
         with contextlib.closing(decode_reference(clip, scan, ReferenceFacts(), self._pulse.beat)) as frames:
-            frame = ReferenceFrame(next(frames), scan)
+            frame = ReferenceFrame(next(frames), scan.tags.orientation)
         fitter = Fitter(scan, Conversion(), True, lambda: self._pulse.beat("compare"))
         _, difference = fitter.follow(frame, picture, pixels.checksum(picture))
         self.conversion, self.is_exact = fitter.conversion, difference is None
-        return difference is None or difference.is_small or self.spec.name not in BUILTINS
+        return difference is None or difference.is_small or self.spec.target not in ADAPTERS

@@ -81,6 +81,8 @@ class _Replay:
 def with_pixel_gap(change: Change, run_a: Run, run_b: Run, say: Say) -> Change:
     records = filter(None, map(run_a.get, (change.paths or ())[:_CANDIDATES]))
     paths = [record.path for record in sorted(records, key=_cost)][:_VIDEOS_TRIED]
+    if manifest_of(run_a.path).settings.frame_folders:
+        return msgspec.structs.replace(change, message="how far apart is not measured for folders of frames")
     try:
         with contextlib.ExitStack() as stack:
             first = _Replay(stack, run_a, paths[0], change.loader_a, say)
@@ -96,10 +98,10 @@ def with_pixel_gap(change: Change, run_a: Run, run_b: Run, say: Say) -> Change:
     return msgspec.structs.replace(change, psnr_db=round(min(scores), 2), message=f"{change.message}; {gap}")
 
 
-def _cost(record: Record) -> tuple[bool, bool, int]:
+def _cost(record: Record) -> tuple[bool, int]:
     """Plain videos say most about the loader, and small ones are quick."""
     size = (record.frames or 0) * record.video.width * record.video.height if record.video else 0
-    return record.kind != "video", bool(record.findings), size
+    return bool(record.findings), size
 
 
 def _measure(first: _Replay, second: _Replay, paths: list[str]) -> list[float]:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 
 import msgspec
 
+from vidcheck.errors import CannotCheckError
+from vidcheck.judging.diagnoses import in_one_line, reasons_for_no_gpu
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.settings import Settings
+from vidcheck.workers.driver import Driver, find_driver
 from vidcheck.workers.environments import InstallError, interpreter_with
-from vidcheck.workers.machine import Gpus, usable_cpus, visible_gpus, worker_memory_limit_bytes
+from vidcheck.workers.machine import usable_cpus, worker_memory_limit_bytes
 from vidcheck.workers.requirements import requirements
-from vidcheck.workers.specs import LoaderSpec, default_loaders, expand_specs
+from vidcheck.workers.specs import NO_GPU, LoaderSpec, specs_of
 
 # A CUDA context, NVDEC's surfaces and a clip, at 1080p. An estimate: it has not been measured on a GPU.
 _GPU_BYTES_PER_LOADER = 3 << 29
@@ -37,16 +40,27 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
 def make_plan(settings: Settings, say: Say = lambda _: None, working_dir: str | None = None) -> Plan:
     """Raises UsageError or CannotCheckError."""
     worker_memory_limit_bytes()
-    texts = settings.loaders or default_loaders()
     working_dir = working_dir or os.getcwd()
-    specs = expand_specs(texts, settings.device, True, working_dir)
+    specs = specs_of(settings, True, working_dir)
     wants_gpu = not settings.quick and any(spec.device == "gpu" and not spec.unavailable for spec in specs)
-    gpus = visible_gpus() if wants_gpu else Gpus()
-    if not gpus.free_bytes:
-        specs = expand_specs(texts, settings.device, False, working_dir)
+    driver = find_driver() if wants_gpu else Driver()
+    if driver.probe_failure:
+        raise CannotCheckError(f"the NVIDIA driver {driver.probe_failure}; --device cpu checks without it")
+    if not driver.gpus:
+        specs = [_with_reason(spec, driver) for spec in specs_of(settings, False, working_dir)]
     if not settings.quick:
-        specs = _with_environments(specs, gpus.driver_cuda_major, say)
-    return Plan(settings=settings, specs=tuple(specs), gpu_free_bytes=gpus.free_bytes)
+        specs = _with_environments(specs, driver.cuda_version // 1000 or None, say)
+    return Plan(
+        settings=settings, specs=tuple(specs), gpu_free_bytes=tuple(gpu.free_bytes for gpu in driver.gpus)
+    )
+
+
+def _with_reason(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
+    if spec.unavailable != NO_GPU:
+        return spec
+    return msgspec.structs.replace(
+        spec, unavailable=f"{NO_GPU}: {in_one_line(next(reasons_for_no_gpu(driver)))}"
+    )
 
 
 def plan_of(manifest: Manifest, say: Say) -> Plan:
@@ -65,7 +79,7 @@ def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, s
     def placed(spec: LoaderSpec) -> LoaderSpec:
         if spec.version_to_install is None or spec.unavailable:
             return spec
-        wanted = requirements(spec.name, spec.version_to_install, driver_cuda_major)
+        wanted = requirements(spec.target, spec.version_to_install, driver_cuda_major)
         return msgspec.structs.replace(spec, **changes(tuple(wanted)))
 
     return list(map(placed, specs))

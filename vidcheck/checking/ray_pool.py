@@ -17,7 +17,7 @@ from vidcheck.results.encoding import from_json, to_json
 from vidcheck.results.records import Record, not_checked, with_findings
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.sources.items import Item
-from vidcheck.workers.specs import expand_specs
+from vidcheck.workers.specs import specs_of
 
 _RETRIES = 4
 _MAX_LANES_PER_GPU = 4  # the driver cannot see a remote GPU's free memory
@@ -57,7 +57,9 @@ def _serve(setup_json: bytes, item_json: bytes | None, environment_json: bytes |
 
 
 def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
-    specs = expand_specs(settings.loaders or ["dali"], settings.device, True, os.getcwd())
+    specs = specs_of(
+        msgspec.structs.replace(settings, loaders=settings.loaders or ("dali",)), True, os.getcwd()
+    )
     if (
         settings.quick
         or not resources.get("GPU")

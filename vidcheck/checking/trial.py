@@ -225,7 +225,7 @@ class Trial:
         ) as frames:
             for index, decoded in zip(range(last_index + 1), frames, strict=False):
                 for suspect in (suspect for suspect in suspects if suspect.index == index):
-                    self._judge_suspect(suspect, ReferenceFrame(decoded, video.scan))
+                    self._judge_suspect(suspect, ReferenceFrame(decoded, video.scan.tags.orientation))
         order = {probe: number for number, probe in reversed(list(enumerate(self.seen.probes)))}
         self.seen.probe_faults.sort(key=lambda found: (order[found.probe], found.index))
 

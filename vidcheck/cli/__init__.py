@@ -16,6 +16,8 @@ _COMMANDS = {
     "fix": "Mend a run's faulty videos, and prove each one mended.",
     "diff": "Say what changed between two runs.",
     "explain": "Say what a finding means and what to do.",
+    "dataset": "Sweep your own torch dataset, or compare two pipelines.",
+    "doctor": "Say whether this machine can decode and train.",
 }
 
 

@@ -1,6 +1,7 @@
 """`vidcheck check`."""
 
 import contextlib
+import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from vidcheck.checking.job import Job, Scope
 from vidcheck.cli import options, terminal
 from vidcheck.errors import CannotCheckError
 from vidcheck.reports.remarks import remarks
-from vidcheck.reports.text import TextReport, totals
+from vidcheck.reports.text import TextReport
 from vidcheck.results.shell import shell_line
 from vidcheck.sources import claims
 from vidcheck.sources.selection import parse_shard
@@ -77,6 +78,7 @@ def command(
     with (
         terminal.finally_printing(lambda: _print_report(job, report, prints_lines)) as has_result,
         terminal.progress("checking", job.total, prints_results=prints_lines) as advance,
+        contextlib.redirect_stdout(sys.stderr),  # Ray reports a lost node there
         contextlib.closing(job.records()) as records,
     ):
         for record in records:
@@ -96,11 +98,7 @@ def _new_run_dir() -> Path:
 
 def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
     said = [*remarks(report.summary, job.manifest), *job.corpus.remarks, *_own_remarks(job, report)]
-    if prints_lines:
-        for line in [*said, click.unstyle(totals(report.summary))]:
-            terminal.say(line)
-    else:
-        terminal.print_lines(report.lines(said))
+    terminal.print_report(report, said, prints_lines=prints_lines)
 
 
 def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:

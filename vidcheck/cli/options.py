@@ -12,7 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 timeout_option = click.option(
     "--timeout",
     "timeout_seconds",
-    type=float,
+    type=click.FloatRange(min=0, min_open=True),
     default=30.0,
     show_default=True,
     metavar="SECONDS",

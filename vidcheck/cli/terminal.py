@@ -6,14 +6,16 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
 from vidcheck.errors import CannotCheckError
+from vidcheck.reports.text import TextReport, totals
 from vidcheck.results.encoding import to_json
 from vidcheck.results.shell import printable
 
+_RESULTS = sys.stdout  # while work goes on, what libraries print is sent to stderr
 _LOG_SECONDS = 30.0
 _BAR_SECONDS = 0.05
 
@@ -31,9 +33,18 @@ def print_lines(lines: Iterable[str]) -> None:
         click.echo(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
+def print_report(report: TextReport, remarks: Sequence[str], *, prints_lines: bool) -> None:
+    """Beside JSON Lines, only the remarks and the totals, on stderr."""
+    if prints_lines:
+        for line in [*remarks, click.unstyle(totals(report.summary))]:
+            say(line)
+    else:
+        print_lines(report.lines(remarks))
+
+
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(to_json(value) + b"\n")
-    sys.stdout.buffer.flush()
+    _RESULTS.buffer.write(to_json(value) + b"\n")
+    _RESULTS.buffer.flush()
 
 
 def stop_on_sigterm() -> None:

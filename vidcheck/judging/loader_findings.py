@@ -11,7 +11,7 @@ from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked
 from vidcheck.results.settings import LoaderInfo
 from vidcheck.results.wording import count_of
 
-_FAILURE_CODES = {"hang": "hang", "crash": "crash", "unsupported": "unsupported", "error": "loader-error"}
+FAILURE_CODES = {"hang": "hang", "crash": "crash", "unsupported": "unsupported", "error": "loader-error"}
 _PLACES = {
     "open": "while opening",
     "order": "reading in order",
@@ -21,7 +21,7 @@ _PLACES = {
 
 
 def unavailable(info: LoaderInfo, reason: str) -> tuple[LoaderResult, list[Finding]]:
-    return _result(info, "unavailable"), [not_checked(reason, loader=info.id)]
+    return result_of(info, "unavailable"), [not_checked(reason, loader=info.id)]
 
 
 def judge_loader(
@@ -32,7 +32,7 @@ def judge_loader(
         reason = (
             f"DALI {info.version} does not decode this {codec} video on the CPU, and there is no GPU to try"
         )
-        return _result(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]
+        return result_of(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]
 
     differences = [*_count_findings(seen), *_in_order_findings(seen, keyframes), *_probe_findings(seen)]
     findings = [*_failure_findings(seen.failures, codec), *differences]
@@ -45,12 +45,12 @@ def judge_loader(
     ]
     findings = [msgspec.structs.replace(finding, loader=info.id) for finding in findings]
     if not seen.opened:
-        return _result(info, outcome), findings
+        return result_of(info, outcome), findings
 
     read = seen.read
     worst_error = max((entry.mean_squared_error for entry in read.differences.values()), default=0)
     result = msgspec.structs.replace(
-        _result(info, outcome),
+        result_of(info, outcome),
         frames_declared=seen.frames_declared,
         frames_decoded=len(read.delivered),
         frames_identical=min(len(read.delivered), len(read.expected)) - len(read.differences),
@@ -73,7 +73,7 @@ def describe_fault(index: int, fault: Fault) -> str:
     return f"index {index} matches no frame of the video ({fault.psnr_db:.1f} dB from its own)"
 
 
-def _result(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
+def result_of(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
     return LoaderResult(id=info.id, name=info.name, version=info.version, device=info.device, outcome=outcome)
 
 
@@ -98,7 +98,7 @@ def _failure_findings(failures: Sequence[Failure], codec: str) -> Iterator[Findi
         if failure.repeats is not None:
             message += "; again in a fresh process" if failure.repeats else "; not so in a fresh process"
         yield Finding(
-            code=_FAILURE_CODES[failure.how],
+            code=FAILURE_CODES[failure.how],
             severity="warning" if failure.setting else "error",
             stage=failure.stage,
             index=failure.index,

@@ -3,7 +3,7 @@
 import bisect
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -255,3 +255,13 @@ def encoding_fault(encoded: Picture, own: Picture, neighbours: Mapping[int, Pict
         return "has other colours than the original"
     luma_db = psnr_db(pixels.luma_error(encoded, own))
     return f"is only {luma_db:.1f} dB from the original in brightness" if luma_db < _ENCODED_LUMA_DB else None
+
+
+def is_same_image(
+    expected: Picture, decoded: Picture, max_error: int, upsampling_gap: Callable[[], Grid]
+) -> bool:
+    """Two right decodings of a JPEG differ by their transforms' rounding, and by chroma upsampling."""
+    if max_error <= ROUNDING_LEVELS:
+        return True
+    excess = pixels.block_errors(expected, decoded) - UPSAMPLING_MARGIN * upsampling_gap()
+    return bool(excess.max() <= BLOCK_LEVELS)

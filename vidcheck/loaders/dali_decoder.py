@@ -7,7 +7,7 @@ from typing import Any, Iterable, Iterator, Sequence
 import numpy as np
 
 from .contract import Picture, Setup
-from .dali_operator import DaliOperator
+from .dali_operator import DaliOperator, define_pipeline, run_once
 
 # Each call decodes from the first frame, so few large parts are quicker than many small ones.
 _PART_BYTES = 512 << 20
@@ -53,8 +53,8 @@ class Decoder(DaliOperator):
         decoder = self.operator()[0]
         device = "mixed" if self.setup.device == "gpu" else "cpu"
         arguments = {**self.user_arguments(), **arguments}
-        return self.define_pipeline(
-            lambda: [decoder(fn.external_source(name="encoded"), device=device, **arguments)]
+        return define_pipeline(
+            self.setup, lambda: [decoder(fn.external_source(name="encoded"), device=device, **arguments)]
         )
 
     def _decode(self, **arguments: Any) -> Any:
@@ -62,4 +62,4 @@ class Decoder(DaliOperator):
         self._pipeline = self.define(arguments)
         self._pipeline.build()
         self._pipeline.feed_input("encoded", [self._encoded])
-        return self.run_once(self._pipeline)[0]
+        return run_once(self.setup, self._pipeline)[0]

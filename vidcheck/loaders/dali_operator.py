@@ -7,7 +7,7 @@ from typing import Any, Callable, ClassVar, Sequence
 
 import numpy as np
 
-from .contract import Adapter, BadOptionError, NotInstalledError
+from .contract import Adapter, BadOptionError, NotInstalledError, Setup
 
 # These choose which frames come out, in which order, and vidcheck must do that itself.
 _RESERVED_OPTIONS = frozenset(
@@ -80,27 +80,29 @@ class DaliOperator(Adapter):
             arguments["dtype"] = getattr(types.DALIDataType, name)
         return arguments
 
-    def define_pipeline(self, graph: Callable[[], Sequence[Any]]) -> Any:
-        """A pipeline that works on one sample at a time, so that a failure belongs to the sample awaited."""
-        from nvidia.dali import Pipeline
 
-        pipeline = Pipeline(
-            batch_size=1,
-            num_threads=1,
-            device_id=self.setup.gpu_index if self.setup.device == "gpu" else None,
-            prefetch_queue_depth=1,
-            exec_async=False,
-            exec_pipelined=False,
-        )
-        with pipeline:
-            pipeline.set_outputs(*graph())
-        return pipeline
+def define_pipeline(setup: Setup, graph: Callable[[], Sequence[Any]]) -> Any:
+    """A pipeline that works on one sample at a time, so that a failure belongs to the sample awaited."""
+    from nvidia.dali import Pipeline
 
-    def run_once(self, pipeline: Any) -> list[Any]:
-        """One sample's outputs, frames first. They are valid until the pipeline runs again."""
-        batches = [batch.as_cpu() if self.setup.device == "gpu" else batch for batch in pipeline.run()]
-        frames, *others = (np.asarray(batch[0]) for batch in batches)
-        if frames.dtype != np.uint8:
-            scale = 255 if self.setup.options.get("normalized") else 1
-            frames = np.rint(frames * scale).clip(0, 255).astype(np.uint8)
-        return [frames, *others]
+    pipeline = Pipeline(
+        batch_size=1,
+        num_threads=1,
+        device_id=setup.gpu_index if setup.device == "gpu" else None,
+        prefetch_queue_depth=1,
+        exec_async=False,
+        exec_pipelined=False,
+    )
+    with pipeline:
+        pipeline.set_outputs(*graph())
+    return pipeline
+
+
+def run_once(setup: Setup, pipeline: Any) -> list[Any]:
+    """One sample's outputs, frames first. They are valid until the pipeline runs again."""
+    batches = [batch.as_cpu() if setup.device == "gpu" else batch for batch in pipeline.run()]
+    frames, *others = (np.asarray(batch[0]) for batch in batches)
+    if frames.dtype != np.uint8:
+        scale = 255 if setup.options.get("normalized") else 1
+        frames = np.rint(frames * scale).clip(0, 255).astype(np.uint8)
+    return [frames, *others]

@@ -9,7 +9,7 @@ from collections import deque
 from typing import Any, ClassVar, Iterable, Iterator, Sequence
 
 from .contract import Picture, Setup
-from .dali_operator import DaliOperator
+from .dali_operator import DaliOperator, define_pipeline, run_once
 from .links import plain_link
 
 _READER_NAME = "reader"
@@ -95,7 +95,9 @@ class DaliReader(DaliOperator):
         if self.has_argument("enable_timestamps"):
             arguments["enable_timestamps"] = True
         reader = self.operator()[0]
-        return self.define_pipeline(lambda: reader(device=self.setup.device, name=_READER_NAME, **arguments))
+        return define_pipeline(
+            self.setup, lambda: reader(device=self.setup.device, name=_READER_NAME, **arguments)
+        )
 
     def _build(self, arguments: dict[str, Any]) -> Any:
         pipeline = self.define(arguments)
@@ -105,7 +107,7 @@ class DaliReader(DaliOperator):
     def _read_epoch(self, arguments: dict[str, Any]) -> Iterator[Picture]:
         pipeline = self._build(arguments)
         for _ in range(pipeline.epoch_size(_READER_NAME)):  # a reader wraps round for ever
-            frames, _label, *timestamps = self.run_once(pipeline)
+            frames, _label, *timestamps = run_once(self.setup, pipeline)
             for position, frame in enumerate(frames):
                 if not timestamps or timestamps[0][position] != _PADDING_TIMESTAMP:
                     yield frame
@@ -113,7 +115,7 @@ class DaliReader(DaliOperator):
     def _read_listed_clips(self, starts: list[int], length: int, stride: int) -> Iterator[Iterable[Picture]]:
         pipeline = self._build(self.listed_clips(starts, length, stride))
         for expected_label, start in enumerate(starts):
-            frames, label, *_ = self.run_once(pipeline)
+            frames, label, *_ = run_once(self.setup, pipeline)
             if label.item() != expected_label:
                 raise RuntimeError(f"the reader left out the clip that starts at frame {start}")
             yield frames
@@ -130,10 +132,10 @@ class DaliReader(DaliOperator):
                 if start not in upcoming:
                     raise RuntimeError(f"the reader left out the clip that starts at frame {start}")
             while upcoming[0] != start:
-                self.run_once(pipeline)
+                run_once(self.setup, pipeline)
                 upcoming.rotate(-1)
             upcoming.rotate(-1)
-            yield self.run_once(pipeline)[0]
+            yield run_once(self.setup, pipeline)[0]
 
 
 def _clip_shape(indices: Sequence[int]) -> tuple[int, int]:

@@ -27,3 +27,12 @@ BUILTINS = {
 }
 
 GROUPS = {"dali": ("dali-reader", "dali-experimental"), "all": tuple(BUILTINS)}
+
+# Under --frame-folders a loader's name means its image decoder.
+IMAGE_DECODERS = {
+    "opencv": Builtin("images:OpenCVImage", "cv2", "opencv-python-headless"),
+    "pillow": Builtin("images:PillowImage", "PIL", "pillow"),
+    "dali": Builtin("images:DaliImage", *_DALI, ("gpu", "cpu")),
+}
+
+ADAPTERS = {**BUILTINS, **{f"{name}-image": decoder for name, decoder in IMAGE_DECODERS.items()}}

@@ -10,7 +10,7 @@ import sys
 from typing import Any, Iterable
 
 from .contract import Adapter, BadOptionError, NotInstalledError, Picture, Setup
-from .registry import BUILTINS
+from .registry import ADAPTERS
 from .user import load_user_adapter
 from .wire import Channel, PictureSlots, connect
 
@@ -26,9 +26,9 @@ def is_installed(library: str) -> bool:
 
 
 def _load_adapter(name: str) -> type[Adapter]:
-    if name not in BUILTINS:
+    if name not in ADAPTERS:
         return load_user_adapter(name)
-    builtin = BUILTINS[name]
+    builtin = ADAPTERS[name]
     if not is_installed(builtin.library):
         raise NotInstalledError(f"{builtin.library} is not installed")
     module, _, class_name = builtin.adapter.partition(":")

@@ -36,7 +36,7 @@ def orders(run: Run, dest_dir: Path, salvage: bool) -> Iterator[Order | Repair]:
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
     for record in run:
-        can_salvage = record.video is not None
+        can_salvage = record.video is not None and record.kind == "video"
         if has_lost_frames(record.findings) and not (salvage and can_salvage):
             yield frames_gone(record.path, record.findings, can_salvage=can_salvage)
         elif record.fix is not None or has_lost_frames(record.findings):

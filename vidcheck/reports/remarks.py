@@ -19,7 +19,9 @@ def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
     if settings.quick:
         yield "With --quick no loader ran, so no video counts as checked."
     elif settings.frame_folders:
-        pass
+        yield from ["No image decoder is installed, so only the reference read the frames."] * (
+            not environment.loaders
+        )
     elif not settings.loaders and not dali:
         yield "DALI is not installed, so only PyAV's own seeking was checked. Choose a loader with --loader."
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):

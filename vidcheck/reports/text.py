@@ -16,10 +16,20 @@ _MAX_ITEMS = 15
 _MAX_WARNED_ITEMS = 5
 _MAX_FINDINGS = 5
 _MAX_CAUSES = 15
+_MAX_DETAIL_LINES = 5
+_DETAIL_TITLES = {
+    "line": "at",
+    "source": "code",
+    "raised_as": "raised as",
+    "printed": "printed",
+    "files": "opened",
+    "command": "run",
+}
 
 
 class TextReport:
-    def __init__(self, sample_cutoff: int | None = None) -> None:
+    def __init__(self, sample_cutoff: int | None = None, *, shows_all_findings: bool = False) -> None:
+        self._max_findings = None if shows_all_findings else _MAX_FINDINGS
         self.summary = Summary(sample_cutoff)
         self._shown: list[Record] = []
 
@@ -33,7 +43,7 @@ class TextReport:
         summary = self.summary
         errors = [record for record in self._shown if record.status == "error"]
         for record in self._shown[: len(errors) + _MAX_WARNED_ITEMS]:
-            yield from describe(record, max_findings=_MAX_FINDINGS)
+            yield from describe(record, max_findings=self._max_findings)
             yield ""
         if unshown := summary.statuses["error"] - len(errors):
             yield from (f"… and {unshown:,} more with errors.", "")
@@ -69,12 +79,15 @@ def totals(summary: Summary) -> str:
 
 def describe(record: Record, *, notes: bool = False, max_findings: int | None = None) -> Iterator[str]:
     """One item: what is wrong, why, and what to run."""
-    yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(record.path)}"
+    name = f"index {record.path}" if record.kind == "sample" and record.path.isdigit() else record.path
+    yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(name)}"
     causes = {finding.cause for finding in record.findings}
     found = [f for f in record.findings if f.severity != "note" or f.code == COULD_NOT_CHECK]
     shown = _most_telling(found)[:max_findings] if max_findings else found
     for finding in shown:
         yield f"    {describe_finding(finding)}"
+        if record.kind != "frame-folder":  # whose message already names the files
+            yield from _detail_lines(finding)
     if others := dict.fromkeys(label_of(finding) for finding in found if finding not in shown):
         yield f"    also: {', '.join(others)}"
     for finding in record.findings:
@@ -86,6 +99,21 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
         yield f"      {shell_line(record.fix.command)}"
     elif any(finding.code in FRAMES_GONE and finding.code != "missing" for finding in record.findings):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
+
+
+def describe_topic(record: Record) -> Iterator[str]:
+    """One of `doctor`'s."""
+    yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(record.path)}"
+    for finding in record.findings:
+        yield f"    {printable(finding.message) if finding.code == 'fact' else describe_finding(finding)}"
+        yield from _detail_lines(finding)
+
+
+def _detail_lines(finding: Finding) -> Iterator[str]:
+    for key, title in _DETAIL_TITLES.items():
+        value = (finding.details or {}).get(key) or []
+        lines = value if isinstance(value, list) else value.splitlines()
+        yield from (f"      {title}: {printable(line)}" for line in lines[-_MAX_DETAIL_LINES:])
 
 
 def _most_telling(findings: Sequence[Finding]) -> list[Finding]:
@@ -119,7 +147,11 @@ def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) 
 
 def _rank(record: Record) -> tuple[bool, bool, str]:
     """Errors, then what has a cure to offer, then the rest."""
-    return record.status != "error", record.status != "error" and record.fix is None, record.path
+    return (
+        record.status != "error",
+        record.status != "error" and record.fix is None,
+        record.path.zfill(12) if record.kind == "sample" else record.path,
+    )
 
 
 def _loader_lines(summary: Summary) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The record of one checked item: the same in the run folder, on stdout and in Python."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -27,6 +27,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     cause: str | None = None
     repeats: bool | None = None
     message: str = ""
+    details: dict[str, Any] | None = None  # what frame folders, `dataset` and `doctor` have beyond these
 
 
 class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):

@@ -9,13 +9,8 @@ from vidcheck.sources.lists.rows import Row
 CLAIM_CODES = ("clip-range", "listed-count")
 
 # What the numbers after a path mean. The guessed form is "dali" where the numbers could be frames as well.
-LABELS, SECONDS, FRAMES, SECONDS_OR_FRAMES, RAW_FRAMES = (
-    "labels",
-    "dali",
-    "dali-frames",
-    "dali-guessed",
-    "rawframes",
-)
+LABELS, SECONDS, FRAMES, SECONDS_OR_FRAMES = "labels", "dali", "dali-frames", "dali-guessed"
+FRAME_TOTAL, FRAME_OFFSET = "rawframes", "rawframes-offset"  # mmaction2's
 
 
 class Claim(NamedTuple):
@@ -23,6 +18,7 @@ class Claim(NamedTuple):
     is_start: bool  # a start must lie before the end, and an end may lie on it
     line: int
     meaning: str
+    first_number: float = 0
 
 
 def guess_meaning(rows: Iterable[Row]) -> str:
@@ -40,9 +36,15 @@ def guess_meaning(rows: Iterable[Row]) -> str:
     return SECONDS_OR_FRAMES if has_ranges and could_be_ranges else LABELS
 
 
+def guess_frame_meaning(rows: Iterable[Row]) -> str:
+    """`dir offset total label` always has three numbers, and `dir total label...` seldom has in every row."""
+    return FRAME_OFFSET if {len(row.numbers) for row in rows if row.paths} == {3} else FRAME_TOTAL
+
+
 def claim_of(row: Row, meaning: str) -> Claim | None:
-    if meaning == RAW_FRAMES:
-        return Claim(row.numbers[0], False, row.line, meaning) if len(row.numbers) > 1 else None
+    if meaning in (FRAME_TOTAL, FRAME_OFFSET):
+        reach = sum(row.numbers[: 1 + (meaning == FRAME_OFFSET)])
+        return Claim(reach, False, row.line, meaning, row.numbers[0]) if len(row.numbers) > 1 else None
     if meaning == LABELS or len(row.numbers) < 2:
         return None
     start, end = (*row.numbers[1:], 0)[:2]  # negatives count from the end
@@ -55,6 +57,12 @@ def broken_claim(claim: Claim | None, record: Record) -> Finding | None:
     frames = record.video.frames_from_packets if record.frames is None else record.frames
     seconds = record.video.duration_seconds
     fits_frames = claim.reach + claim.is_start <= frames
+    if claim.meaning in (FRAME_TOTAL, FRAME_OFFSET):
+        holds = claim.first_number == frames or (claim.meaning == FRAME_OFFSET and fits_frames)
+        message = (
+            f"line {claim.line} of the list counts on {claim.reach:g} frames, and the folder has {frames}"
+        )
+        return None if holds else Finding(code="listed-count", severity="error", message=message)
     if claim.meaning == FRAMES:
         message = f"line {claim.line} of the list reaches frame {claim.reach:g}, and the video has {frames}"
         return None if fits_frames else Finding(code="clip-range", severity="error", message=message)

@@ -151,8 +151,10 @@ class _Finder:
         text, paths = ListText(path, source), self._corpus.paths
         base_dir = self._root or likeliest_base(text, base_dirs)
         listed = open_list(text, Resolver(base_dir))
-        meaning = claims.RAW_FRAMES if self._frame_folders else self._list_format
-        if meaning is None:
+        meaning = self._list_format
+        if meaning is None and self._frame_folders:
+            meaning = claims.guess_frame_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
+        elif meaning is None:
             meaning = claims.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
             if meaning != claims.LABELS:
                 self._corpus.remarks.append(

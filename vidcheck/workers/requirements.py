@@ -3,11 +3,11 @@
 import importlib.metadata
 import re
 
-from vidcheck.loaders.registry import BUILTINS
+from vidcheck.loaders.registry import ADAPTERS
 
 _DALI_CUDA12_SINCE = (1, 22)
 # Builds from before NumPy 2 (June 2024) fail beside it.
-_NUMPY2_SINCE = {"nvidia.dali": (1, 40), "cv2": (4, 11), "torchcodec": (0, 0), "av": (0, 0), "decord": (0, 0)}
+_NUMPY2_SINCE = {"nvidia.dali": (1, 40), "cv2": (4, 11)}
 # Each early torchcodec links against one torch. Later ones use its stable interface.
 _TORCH_FOR_TORCHCODEC = {
     (0, 1): "2.5",
@@ -27,14 +27,14 @@ def release_of(version: str) -> tuple[int, int]:
 
 def requirements(name: str, version: str, driver_cuda_major: int | None) -> list[str]:
     """The loader's own comes first."""
-    library, release = BUILTINS[name].library, release_of(version)
+    library, release = ADAPTERS[name].library, release_of(version)
     numpy = "numpy<2" if release < _NUMPY2_SINCE.get(library, (0, 0)) else "numpy"
     if library == "nvidia.dali":
         return [f"{dali_distribution(release, driver_cuda_major)}=={version}", numpy, "setuptools"]
     # OpenCV's wheels add a build number to its version.
     wanted = f"{version}.*" if library == "cv2" and version.count(".") < 3 else version
     extras = [_torch_for(release)] if library == "torchcodec" else []
-    return [f"{BUILTINS[name].distribution}=={wanted}", numpy, *extras]
+    return [f"{ADAPTERS[name].distribution}=={wanted}", numpy, *extras]
 
 
 def dali_distribution(release: tuple[int, int], driver_cuda_major: int | None) -> str:

@@ -1,5 +1,6 @@
 """From what the user wrote after `--loader` to the loaders that will run, and where."""
 
+import contextlib
 import importlib.metadata
 import os
 import re
@@ -9,9 +10,11 @@ from collections.abc import Sequence
 import msgspec
 
 from vidcheck.errors import UsageError
-from vidcheck.loaders.registry import BUILTINS, GROUPS
+from vidcheck.loaders.registry import ADAPTERS, BUILTINS, GROUPS, IMAGE_DECODERS
 from vidcheck.loaders.server import is_installed
-from vidcheck.results.settings import Device
+from vidcheck.results.settings import Device, Settings
+
+NO_GPU = "no GPU is visible"
 
 _SPEC = re.compile(r"([\w-]+|.+?:[^\W\d]\w*)(?:@(.+))?")
 
@@ -39,13 +42,16 @@ def default_loaders() -> tuple[str, ...]:
     return ("dali",) if is_installed("nvidia.dali") else ("pyav",)
 
 
-def installed_dali_version() -> str | None:
+def installed_dali_builds() -> dict[str, str]:
+    builds = {}
     for build in ("cuda130", "cuda120", "cuda110", "cuda102", "cuda100"):
-        try:
-            return importlib.metadata.version(f"nvidia-dali-{build}")
-        except importlib.metadata.PackageNotFoundError:
-            continue
-    return None
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            builds[build] = importlib.metadata.version(f"nvidia-dali-{build}")
+    return builds
+
+
+def installed_dali_version() -> str | None:
+    return next(iter(installed_dali_builds().values()), None)
 
 
 def split_spec(text: str) -> tuple[str, str | None]:
@@ -83,8 +89,23 @@ def expand_specs(texts: Sequence[str], device: Device, has_gpu: bool, working_di
     return list(specs.values())
 
 
+def specs_of(settings: Settings, has_gpu: bool, working_dir: str) -> list[LoaderSpec]:
+    if not settings.frame_folders:
+        return expand_specs(settings.loaders or default_loaders(), settings.device, has_gpu, working_dir)
+    specs = {}
+    for text in settings.loaders or ["all"]:
+        name, _, environment = text.partition("@")
+        if name not in (*IMAGE_DECODERS, "all"):
+            raise UsageError(f"frames are decoded by {', '.join(IMAGE_DECODERS)} or all, not by {name}")
+        for member in IMAGE_DECODERS if name == "all" else [name]:
+            if name != "all" or environment or is_installed(IMAGE_DECODERS[member].library):
+                spec = _place(f"{member}-image", environment or None, settings.device, has_gpu, working_dir)
+                specs[member, environment] = msgspec.structs.replace(spec, name=member)
+    return list(specs.values())
+
+
 def _place(name: str, environment: str | None, device: Device, has_gpu: bool, working_dir: str) -> LoaderSpec:
-    devices = BUILTINS[name].devices if name in BUILTINS else ("cpu",)
+    devices = ADAPTERS[name].devices if name in ADAPTERS else ("cpu",)
     if device == "auto":
         chosen = devices[0] if has_gpu or "cpu" not in devices else "cpu"
     else:
@@ -93,7 +114,7 @@ def _place(name: str, environment: str | None, device: Device, has_gpu: bool, wo
     if chosen == "gpu" and device == "cpu":
         unavailable = "it runs on a GPU only, and --device cpu was given"
     elif chosen == "gpu" and not has_gpu:
-        unavailable = "no GPU is visible"
+        unavailable = NO_GPU
     is_path = environment is not None and not _is_version(environment)
     return LoaderSpec(
         name=name,

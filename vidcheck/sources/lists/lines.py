@@ -54,7 +54,8 @@ class Lines(ListFormat):
             if not content.strip(_BLANK) or content.startswith("#"):
                 continue
             path = self._locate(content)[2]
-            is_pathlike = "/" in content.split()[0] and _LAST_NUMBER.search(content)
+            first, *fields = content.split()
+            is_pathlike = all(map(_IS_NUMBER, fields)) and len(fields) + ("/" in first) >= 2
             if _PATH_END.search(content) or is_pathlike or self.resolver.exists(path):
                 return number
         return 1

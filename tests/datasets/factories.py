@@ -1,0 +1,130 @@
+"""Datasets and pipelines with the faults that people report."""
+
+import mmap
+import os
+import random
+import tempfile
+import time
+
+import cv2
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, get_worker_info
+
+FILES = os.environ.get("FILES", "")
+
+
+class Faulty(Dataset):
+    def __len__(self):
+        return 16
+
+    def __getitem__(self, index):
+        image = torch.full((3, 8, 8), float(index))
+        if index == 1:
+            print("loading the odd one")
+            try:
+                image = cv2.imread(os.path.join(FILES, "bad.png")).astype(np.float32)
+            except AttributeError as error:
+                raise RuntimeError("could not load") from error
+        if index == 2 and random.random() < 0.3:
+            raise ValueError("empty crop")
+        if index == 3 and get_worker_info() is not None:
+            raise OSError("the handle was forked")
+        if index == 4:
+            image = (image - image.mean()) / image.std()
+        if index == 5:
+            image = image[:, 9:]
+        if index == 6:
+            image = image[:1]
+        if index == 7:
+            with open(os.path.join(FILES, "bad.png")):
+                time.sleep(1000)
+        if index == 8 or (index == 9 and get_worker_info() is not None):
+            with tempfile.TemporaryFile() as file:
+                file.truncate(4096)
+                mapped = mmap.mmap(file.fileno(), 4096)
+                file.truncate(0)
+                mapped[0]
+        return {"image": image, "label": index}
+
+
+class Ragged(Dataset):
+    def __len__(self):
+        return 6
+
+    def __getitem__(self, index):
+        return torch.rand(index + 1, 4), "name"
+
+
+def ragged_with_own_collate():
+    return DataLoader(Ragged(), batch_size=2, collate_fn=list)
+
+
+class SharesFile(Dataset):
+    def __init__(self):
+        self.descriptor = os.open(__file__, os.O_RDONLY)
+
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, index):
+        os.lseek(self.descriptor, 100 * index, os.SEEK_SET)
+        time.sleep(0.1)
+        return torch.tensor(list(os.read(self.descriptor, 20)))
+
+
+def stream():
+    yield from (torch.zeros(2) for _ in range(3))
+    raise KeyError("shard 2")
+
+
+def broken():
+    raise FileNotFoundError("annotations.json")
+
+
+def _images():
+    paths = sorted(name for name in os.listdir(FILES) if name[0].isdigit())
+    return [
+        (cv2.imread(os.path.join(FILES, name))[..., ::-1].copy(), label) for label, name in enumerate(paths)
+    ]
+
+
+def plain():
+    return DataLoader(_images(), batch_size=4)
+
+
+def torch_style():
+    turned = [(torch.from_numpy(image).permute(2, 0, 1).flip(0) / 255, label) for image, label in _images()]
+    return DataLoader(turned, batch_size=4, shuffle=True)
+
+
+def one_spoiled():
+    images = _images()
+    images[6][0][:20] //= 2
+    return DataLoader(images, batch_size=4)
+
+
+def _dali(policy):
+    from nvidia.dali import fn, pipeline_def
+    from nvidia.dali.plugin.pytorch import DALIGenericIterator, LastBatchPolicy
+
+    @pipeline_def(batch_size=4, num_threads=1, device_id=None)
+    def pipeline():
+        paths = sorted(os.path.join(FILES, name) for name in os.listdir(FILES) if name[0].isdigit())
+        encoded, labels = fn.readers.file(files=paths, pad_last_batch=True, name="reader")
+        return fn.decoders.image(encoded), labels
+
+    policy = getattr(LastBatchPolicy, policy)
+    return DALIGenericIterator(pipeline(), ["data", "label"], reader_name="reader", last_batch_policy=policy)
+
+
+def dali_partial():
+    return _dali("PARTIAL")
+
+
+def dali_fill():
+    return _dali("FILL")
+
+
+def dali_drop():
+    return _dali("DROP")

@@ -1,0 +1,123 @@
+"""`dataset`, with real torch and a real DALI iterator."""
+
+import random
+import sys
+from pathlib import Path
+
+import pytest
+from make_samples import numbered_picture
+from PIL import Image
+from support import codes, finding, vidcheck
+
+pytestmark = [pytest.mark.torch, pytest.mark.xdist_group("dataset")]
+
+FACTORIES = Path(__file__).with_name("factories.py")
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    files = tmp_path_factory.mktemp("files")
+    (files / "bad.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    for number in range(10):
+        Image.fromarray(numbered_picture(number)).save(files / f"{number}.png")
+
+    def run(name, *flags, against=None, form="jsonl"):
+        flags += ("--against", f"{FACTORIES}:{against}") if against else ()
+        return vidcheck("dataset", f"{FACTORIES}:{name}", "--format", form, *flags, env={"FILES": str(files)})
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def faulty(dataset):
+    return dataset("Faulty", "--timeout", 2).records
+
+
+def test_only_the_faulty_samples_are_blamed(faulty):
+    assert {int(path) for path, record in faulty.items() if record["status"] != "ok"} == set(range(1, 10))
+    assert len(faulty) == 16
+
+
+def test_a_failure_gives_its_first_exception_line_output_and_files(faulty):
+    found = finding(faulty["1"], "sample-error")
+    details = found["details"]
+    assert (found["index"], details["when"]) == (1, "always")
+    assert found["message"].startswith("AttributeError: 'NoneType'")
+    assert (details["raised_as"], "cv2.imread" in details["source"]) == ("RuntimeError: could not load", True)
+    assert "loading the odd one" in details["printed"]
+    assert [Path(path).name for path in details["files"]] == ["bad.png"]
+
+
+def test_a_failure_that_comes_sometimes_gives_the_seed_that_repeats_it(faulty):
+    details = finding(faulty["2"], "sample-error")["details"]
+    assert details["when"] == "sometimes"
+    assert random.Random(details["seed"]).random() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("index", "code", "when"),
+    [
+        (3, "sample-error", "workers-only"),
+        (4, "not-finite", "always"),
+        (5, "empty-tensor", "always"),
+        (7, "hang", "always"),
+        (8, "crash", "always"),
+        (9, "crash", "workers-only"),
+    ],
+)
+def test_each_kind_of_failure_is_named(faulty, index, code, when):
+    found = finding(faulty[str(index)], code)
+    assert (found["index"], found["details"]["when"]) == (index, when)
+    assert ("bus error" in found["message"]) == (code == "crash")
+
+
+def test_a_hang_gives_its_line_and_file(faulty):
+    details = finding(faulty["7"], "hang")["details"]
+    line = FACTORIES.read_text().splitlines()[int(details["line"].rpartition(":")[2]) - 1]
+    assert ("time.sleep(1000)" in line, details["files"][0].endswith("bad.png")) == (True, True)
+
+
+def test_shapes_are_held_to_the_users_own_collate_function(faulty, dataset):
+    assert "(1, 8, 8) and in most samples (3, 8, 8)" in finding(faulty["6"], "will-not-collate")["message"]
+    assert dataset("ragged_with_own_collate").code == 0
+
+
+def test_workers_that_share_a_file_are_noticed(dataset):
+    assert "differs-in-workers" in {code for record in dataset("SharesFile").lines for code in codes(record)}
+
+
+def test_an_iterator_says_where_it_failed_and_that_the_rest_is_unchecked(dataset):
+    printed = dataset("stream", form="text").out
+    for text in ("error  index 3", "KeyError: 'shard 2'. It fails always", "cannot go on past a failure"):
+        assert text in printed
+
+
+def test_a_factory_that_fails_or_is_absent_gets_one_line(dataset):
+    broken, absent = dataset("broken"), dataset("absent")
+    assert (broken.code, "annotations.json" in broken.err, absent.code) == (3, True, 2)
+
+
+def test_equal_pipelines_agree_across_environments(dataset):
+    outcome = dataset("dali_partial", against=f"dali_partial@{sys.executable}")
+    assert (outcome.code, outcome.record["findings"]) == (0, [])
+    assert codes(dataset("dali_partial", against="plain").record, "error") == set()
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [("dali_fill", "second has a padded last batch"), ("dali_drop", "second has dropped its last batch")],
+)
+def test_the_last_batch_is_named(dataset, other, words):
+    record = dataset("dali_partial", against=other).record
+    assert (codes(record), words in finding(record, "last-batch")["message"]) == ({"last-batch"}, True)
+
+
+def test_order_axes_channels_and_scale_are_all_named_at_once(dataset):
+    record = dataset("plain", against="torch_style").record
+    assert codes(record) == {"other-order", "other-layout", "channels-swapped", "other-dtype", "other-range"}
+
+
+def test_a_changed_sample_is_found_by_psnr(dataset):
+    record = dataset("plain", against="one_spoiled").record
+    assert [(found["code"], found["index"]) for found in record["findings"]] == [("samples-differ", 6)]
+    assert "1 of 10 samples" in record["findings"][0]["message"]

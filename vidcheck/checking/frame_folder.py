@@ -1,0 +1,131 @@
+"""Check one folder of numbered frames. Runs in a lane."""
+
+import os
+from collections import Counter
+
+import msgspec
+import xxhash
+
+from vidcheck.checking.fitting import ReferenceFrame
+from vidcheck.checking.frame_trial import FrameTrial
+from vidcheck.checking.video import VideoChecker
+from vidcheck.judging.frame_series import (
+    FrameFault,
+    fault_findings,
+    number_of,
+    numbering_findings,
+    series_of,
+    shape_faults,
+)
+from vidcheck.media.frame_files import Shape, decode_frame, read_past_cache, stated_shape
+from vidcheck.media.opening import BadFileError, OverLimitError, regular_file
+from vidcheck.media.tags import AS_STORED
+from vidcheck.results.records import (
+    NOT_DECODED,
+    FileInfo,
+    Finding,
+    Record,
+    VideoInfo,
+    not_checked,
+    with_findings,
+)
+from vidcheck.sources.folders import is_frame_name
+from vidcheck.sources.items import Item
+
+_MAX_FILE_BYTES = 1 << 30
+
+
+def check_folder(checker: VideoChecker, item: Item) -> Record:
+    record = Record(kind="frame-folder", path=item.name, status="unchecked")
+    try:
+        checker.beat("read", None)
+        names = list(filter(is_frame_name, os.listdir(item.path)))
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        code = "missing" if isinstance(error, FileNotFoundError) else "unreadable"
+        return with_findings(record, [Finding(code=code, severity="error", message=error.strerror or "")])
+    if not names:
+        return with_findings(
+            record, [Finding(code="no-video", severity="error", message="it holds no PNG or JPEG")]
+        )
+    try:
+        return _Folder(checker, item.path, names).check(record)
+    except OverLimitError as error:
+        return with_findings(record, [not_checked(str(error))])
+    except (OSError, MemoryError) as error:
+        return with_findings(record, [not_checked(f"the machine failed, not the frames: {error!r}")])
+
+
+class _Folder:
+    def __init__(self, checker: VideoChecker, path: str, names: list[str]) -> None:
+        self._checker, self._path, self._series = checker, path, series_of(names)
+        self._trials = [FrameTrial(session, checker.settings) for session in checker.sessions]
+        self._faults: list[FrameFault] = []
+        self._shapes: dict[str, Shape] = {}
+        self._digests: dict[str, str] = {}
+        self._bytes = 0
+        self._was_cached = False
+
+    def check(self, record: Record) -> Record:
+        findings: list[Finding] = []
+        for series in self._series:
+            for name in series:
+                self._check_file(name)
+            self._faults += shape_faults(series, self._shapes)
+            findings += numbering_findings(series)
+        findings += fault_findings(self._faults)
+        results = [trial.result(findings) for trial in self._trials]
+        if self._checker.settings.quick:
+            findings.append(Finding(code=NOT_DECODED, severity="note", message="no frame was decoded"))
+        if self._was_cached and self._checker.settings.reads > 1:
+            message = (
+                "this storage allows no direct reads, so the page cache was only asked to forget each file"
+            )
+            findings.append(Finding(code="cached-reads", severity="note", message=message))
+        digest = xxhash.xxh3_128_hexdigest(ascii(sorted(self._digests.items())).encode())
+        file = FileInfo(bytes=self._bytes, digest=digest, frame_digests=self._digests)
+        frames = self._series[0]
+        width, height, _ = next(
+            iter(Counter(filter(None, map(self._shapes.get, frames))).most_common(1)), ((0, 0, 0),)
+        )[0]
+        codec = "png" if frames[0].lower().endswith(".png") else "mjpeg"
+        video = VideoInfo(codec=codec, width=width, height=height, frames_from_packets=len(frames))
+        record = msgspec.structs.replace(
+            record, frames=len(frames), file=file, video=video, loaders=tuple(results)
+        )
+        return with_findings(record, findings)
+
+    def _check_file(self, name: str) -> None:
+        path, reads = os.path.join(self._path, name), self._checker.settings.reads
+        self._checker.beat("read", number_of(name))
+        try:
+            if regular_file(path).st_size > _MAX_FILE_BYTES:
+                raise OverLimitError(f"{name} is past the limit of {_MAX_FILE_BYTES >> 20:,} MB for a frame")
+        except BadFileError as error:
+            self._faults.append(FrameFault("undecodable-frame", name, str(error)))
+            return
+        with open(path, "rb") as file:
+            data = file.read()
+        self._digests[name], self._bytes = xxhash.xxh3_64_hexdigest(data), self._bytes + len(data)
+        reference, damage = None, None
+        try:
+            self._shapes[name] = shape = stated_shape(data)
+            if not self._checker.settings.quick:
+                reference = ReferenceFrame(decode_frame(data, shape), AS_STORED)
+        except BadFileError as error:
+            damage, reads = error, max(reads, 2)  # no file is blamed on one read
+        if differing := sum(self._read_again(path) != data for _ in range(reads - 1)):
+            text = (
+                f"{differing} of {reads - 1} further reads gave different bytes, so the storage is at fault"
+            )
+            self._faults.append(FrameFault("unstable-read", name, text))
+            return
+        if damage:
+            self._faults.append(FrameFault(damage.code, name, f"{damage}, the same in {reads} reads"))
+        for trial in self._trials:
+            trial.compare(path, reference, self._shapes.get(name), damage.code if damage else None)
+
+    def _read_again(self, path: str) -> bytes:
+        self._checker.beat("read", None)
+        data, was_direct = read_past_cache(path)
+        self._was_cached |= not was_direct
+        return data

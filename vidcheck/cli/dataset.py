@@ -1,0 +1,88 @@
+"""`vidcheck dataset`."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+import click
+
+from vidcheck.cli import options, terminal
+from vidcheck.datasets.against import compare
+from vidcheck.datasets.process import Target, parse_target
+from vidcheck.datasets.recording import Recording
+from vidcheck.datasets.sweep import Sweep
+from vidcheck.reports.text import TextReport
+from vidcheck.results.records import Record
+
+_COUNT = click.IntRange(min=1)
+
+
+@click.command("dataset")
+@click.argument("target")
+@click.option("--against", metavar="TARGET", help="Compare with this pipeline, sample by sample.")
+@click.option(
+    "--seeds",
+    type=_COUNT,
+    metavar="N",
+    help="Tries for a sample that draws random numbers.  [default: 1 to 16, by size]",
+)
+@click.option(
+    "--limit", type=_COUNT, metavar="N", help="Stop after N samples, or N iterations of an iterator."
+)
+@options.jobs_option
+@options.timeout_option
+@options.format_option
+@options.fail_on_option
+def command(
+    target: str,
+    against: str | None,
+    seeds: int | None,
+    limit: int | None,
+    jobs: int | None,
+    timeout_seconds: float,
+    output_format: str,
+    fail_on: str,
+) -> None:
+    """Fetch every sample of your dataset, and say which fail and why.
+
+    A TARGET is FILE.py:factory or module:factory, with @PYTHON for another environment. The factory takes no
+    argument and returns a dataset, a DataLoader or any iterable.
+    """
+    terminal.stop_on_sigterm()
+    report = TextReport(shows_all_findings=True)
+    limited = [f"With --limit, nothing past the first {limit:,} was looked at."] if limit else []
+
+    def show(records: Iterable[Record], remarks: Sequence[str]) -> None:
+        for record in records:
+            report.add(record)
+            if output_format == "jsonl":
+                terminal.print_json(record)
+        terminal.print_report(report, [*remarks, *limited], prints_lines=output_format == "jsonl")
+
+    if against is not None:
+        show(*_compared(parse_target(target), parse_target(against), timeout_seconds, limit))
+    else:
+        sweep = Sweep(parse_target(target), timeout_seconds, jobs, seeds, limit)
+        with (
+            terminal.finally_printing(lambda: show(sweep.records(), sweep.remarks)) as has_result,
+            terminal.progress("fetching", sweep.total and 2 * sweep.total) as advance,
+            contextlib.closing(sweep.run()) as stages,
+        ):
+            for stage in stages:
+                has_result()
+                advance(stage, 0)
+    raise click.exceptions.Exit(report.summary.exit_code(fail_on))
+
+
+def _compared(
+    first: Target, second: Target, timeout_seconds: float, limit: int | None
+) -> tuple[list[Record], list[str]]:
+    with contextlib.ExitStack() as stack, terminal.progress("iterating", None) as advance:
+        sides = [Recording(stack, first), Recording(stack, second)]
+        for side in sides:
+            for _ in side.record(timeout_seconds, limit):
+                advance("", 0)
+        sizes = [
+            f"{side.name}: {len(side.samples):,} samples in {len(side.batch_sizes):,} iterations."
+            for side in sides
+        ]
+        return [compare(*sides)], sizes

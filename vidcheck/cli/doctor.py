@@ -1,0 +1,33 @@
+"""`vidcheck doctor`."""
+
+import click
+
+from vidcheck.cli import options, terminal
+from vidcheck.doctor.facts import gather
+from vidcheck.doctor.rules import judge
+from vidcheck.reports.summary import Summary
+from vidcheck.reports.text import describe_topic
+
+
+@click.command("doctor")
+@click.option(
+    "--extension",
+    multiple=True,
+    metavar="FILE.so",
+    help="A compiled CUDA extension to look into. Repeatable.",
+)
+@click.option(
+    "--arch", multiple=True, metavar="8.6", help="A GPU that the code must also run on. Repeatable."
+)
+@options.format_option
+@options.fail_on_option
+def command(extension: tuple[str, ...], arch: tuple[str, ...], output_format: str, fail_on: str) -> None:
+    """Say whether this machine can decode and train, with the command that mends each fault."""
+    summary = Summary()
+    for record in judge(gather(extension, arch)):
+        summary.add(record)
+        if output_format == "jsonl":
+            terminal.print_json(record)
+        else:
+            terminal.print_lines(describe_topic(record))
+    raise click.exceptions.Exit(summary.exit_code(fail_on))

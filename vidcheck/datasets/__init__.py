@@ -1,0 +1,1 @@
+"""Sweep a user's dataset, or compare two pipelines."""

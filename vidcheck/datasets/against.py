@@ -1,0 +1,250 @@
+"""Compare two pipelines: their lengths, then their arrays' form, then the samples themselves."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from vidcheck.datasets.alignment import Aligner, Layout, layouts, scale_between
+from vidcheck.datasets.recording import Field, Recording
+from vidcheck.datasets.sample_findings import findings_of
+from vidcheck.results.records import Finding, Record, Severity, not_checked, with_findings
+
+_MAX_ALIGNED_SAMPLES = 5000
+# Of the range of values. Below the first is the rounding of floats, and below the second that of 8 bits.
+_FLOAT_ROUNDING, _LEVEL_ROUNDING = 1e-5, 1.001 / 255
+
+
+def compare(first: Recording, second: Recording) -> Record:
+    findings = [*_failures(first), *_failures(second)]
+    if not findings:
+        findings += _count_findings(first, second)
+    if first.samples and second.samples and first.samples[0] and second.samples[0]:
+        findings += _SampleComparison(first, second).findings()
+    else:
+        findings.append(not_checked("a pipeline gave no arrays to compare"))
+    return with_findings(
+        Record(kind="pipeline", path=f"{first.name} against {second.name}", status="ok"), findings
+    )
+
+
+def _found(code: str, message: str, severity: Severity = "error", index: int | None = None) -> Finding:
+    return Finding(code=code, severity=severity, index=index, message=message)
+
+
+def _failures(side: Recording) -> Iterator[Finding]:
+    if side.failure is not None:
+        side.failure.text = f"{side.name}, in iteration {len(side.batch_sizes)}: {side.failure.text}"
+        yield from findings_of(side.failure, None, None, "")
+
+
+def _count_findings(first: Recording, second: Recording) -> Iterator[Finding]:
+    counts = ", and ".join(
+        f"the {which} gives {len(side.samples):,} samples in {len(side.batch_sizes):,} iterations"
+        for which, side in (("first", first), ("second", second))
+    )
+    if len(first.samples) == len(second.samples):
+        if first.is_batched and second.is_batched and first.batch_sizes != second.batch_sizes:
+            yield _found("sample-count", f"{counts}: the batch sizes differ")
+        return
+    short, long = sorted((first, second), key=lambda side: len(side.samples))
+    names = {id(first): "first", id(second): "second"}
+    batch = max(short.batch_sizes + long.batch_sizes)
+    checksums = [tuple(field.checksum for field in sample) for sample in long.samples]
+    # Padding repeats the last sample, or starts the epoch again.
+    distinct = len(checksums)
+    while distinct > len(short.samples) and checksums[distinct - 1] in checksums[: distinct - 1]:
+        distinct -= 1
+    reasons = []
+    if distinct < len(checksums) and len(checksums) - distinct < batch and not len(checksums) % batch:
+        reasons.append(
+            f"the {names[id(long)]} has a padded last batch, with {len(checksums) - distinct} repeated"
+        )
+    if 0 < distinct - len(short.samples) < batch and not len(short.samples) % batch:
+        reasons.append(
+            f"the {names[id(short)]} has dropped its last batch, of {distinct - len(short.samples)}"
+        )
+    yield (
+        _found("last-batch", f"{counts}: {' and '.join(reasons)}")
+        if reasons
+        else _found("sample-count", counts)
+    )
+
+
+class _Column(NamedTuple):
+    """One array of every sample."""
+
+    side: Recording
+    fields: list[Field]
+
+    @property
+    def value_range(self) -> tuple[float, float]:
+        return min(field.low for field in self.fields), max(field.high for field in self.fields)
+
+    @property
+    def alike(self) -> int:
+        """How many of the first samples were kept whole, and share one shape."""
+        fields = self.fields[:_MAX_ALIGNED_SAMPLES]
+        unlike = (
+            i for i, field in enumerate(fields) if field.offset is None or field.shape != fields[0].shape
+        )
+        return next(unlike, len(fields))
+
+    def read(self, index: int) -> np.ndarray:
+        return self.side.array(self.fields[index])
+
+
+class _SampleComparison:
+    def __init__(self, first: Recording, second: Recording) -> None:
+        self._first, self._second = first, second
+        self._partners: list[int | None] = []
+
+    def findings(self) -> Iterator[Finding]:
+        sides = self._first, self._second
+        if any(len({len(sample) for sample in side.samples}) > 1 for side in sides):
+            yield not_checked("the number of arrays varies from sample to sample")
+            return
+        paths = [[field.path for field in side.samples[0]] for side in sides]
+        # A tuple and a dict name their parts differently, so those are paired by size.
+        ranks = [_largest_first(side.samples[0]) for side in sides]
+        if len(paths[0]) != len(paths[1]):
+            yield _found(
+                "other-layout",
+                f"the first gives {len(paths[0])} arrays for a sample, and the second {len(paths[1])}",
+            )
+        for numbers in zip(ranks[0], ranks[0] if paths[0] == paths[1] else ranks[1], strict=False):
+            columns = (
+                _Column(side, [sample[n] for sample in side.samples])
+                for side, n in zip(sides, numbers, strict=True)
+            )
+            yield from self._compare_column(*columns)
+
+    def _compare_column(self, first: _Column, second: _Column) -> Iterator[Finding]:
+        a, b = first.fields[0], second.fields[0]
+        name = f"sample{a.path}"
+        is_picture = len(a.shape) >= 2
+        scale = scale_between(first.value_range, second.value_range) if is_picture else 1.0
+        layout = next(layouts(a.shape, b.shape), None)
+        if layout is not None and 0 not in a.shape:
+            layout, partners = Aligner(first.read, first.alike, second.read, second.alike, scale).fit()
+            if not self._partners:  # the largest array decides the order
+                self._partners = _with_identical(partners, first.fields, second.fields)
+                yield from _order_findings(self._partners)
+        yield from _form_findings(name, first, second, layout, scale)
+        if layout is not None:
+            yield from self._value_findings(name, first, second, layout, scale)
+
+    def _value_findings(
+        self, name: str, first: _Column, second: _Column, layout: Layout, scale: float
+    ) -> Iterator[Finding]:
+        low, high = first.value_range
+        is_picture = len(first.fields[0].shape) >= 2
+        peak = 255 if is_picture and low >= 0 and 1 < high <= 255 else max(high - low, 1)
+        differing: dict[int, tuple[float, float]] = {}  # mean squared and largest error, of the peak
+        by_checksum = []
+        for index, partner in enumerate(self._partners):
+            if partner is None:
+                continue
+            a, b = first.fields[index], second.fields[partner]
+            if (a.checksum, a.shape, a.dtype) == (b.checksum, b.shape, b.dtype):
+                continue
+            if a.offset is None or b.offset is None:
+                by_checksum.append(index)
+                continue
+            error = (1.0, 1.0)
+            if layout in layouts(a.shape, b.shape):
+                one, other = (
+                    first.read(index).squeeze().astype(float),
+                    layout.apply(second.read(partner)) * float(scale),
+                )
+                gap = np.where(
+                    (one == other) | (np.isnan(one) & np.isnan(other)),
+                    0,
+                    np.nan_to_num(abs(one - other) / peak, nan=1, posinf=1),
+                )
+                error = float(np.square(gap).mean()) if gap.size else 0.0, float(gap.max(initial=0))
+            if error[1] > _FLOAT_ROUNDING:
+                differing[index] = error
+        if differing:
+            worst = max(differing, key=lambda index: differing[index])
+            is_rounding = is_picture and max(largest for _, largest in differing.values()) <= _LEVEL_ROUNDING
+            message = (
+                f"{name} differs in {len(differing):,} of {len(self._partners) - len(by_checksum):,} samples"
+            )
+            message += (
+                f", worst at sample {worst} with a PSNR of {-10 * math.log10(differing[worst][0]):.1f} dB"
+            )
+            yield _found(
+                "samples-differ",
+                message + "; that is rounding" * is_rounding,
+                "warning" if is_rounding else "error",
+                worst,
+            )
+        if by_checksum:
+            yield not_checked(
+                f"{name} has other checksums in {len(by_checksum):,} later samples, which were not kept"
+            )
+
+
+def _largest_first(sample: Sequence[Field]) -> list[int]:
+    return sorted(range(len(sample)), key=lambda number: -math.prod(sample[number].shape))
+
+
+def _with_identical(
+    partners: list[int | None], first: Sequence[Field], second: Sequence[Field]
+) -> list[int | None]:
+    """For every sample. An equal checksum settles it, however far apart the two are."""
+    places = {field.checksum: index for index, field in enumerate(second)}
+
+    def partner(index: int) -> int | None:
+        own = index if index < len(second) else None
+        if own is not None and second[own].checksum == first[index].checksum:
+            return own
+        return places.get(first[index].checksum, partners[index] if index < len(partners) else own)
+
+    return list(map(partner, range(len(first))))
+
+
+def _order_findings(partners: list[int | None]) -> Iterator[Finding]:
+    seen: Counter[int | None] = Counter()
+    moved = []
+    for index, partner in enumerate(partners):
+        seen[partner] += 1
+        if partner not in (None, index) and seen[partner] == 1:  # a repeat is padding, not order
+            moved.append(index)
+    if moved:
+        message = (
+            f"{len(moved):,} samples come in another order: the first's {moved[0]} "
+            f"is the second's {partners[moved[0]]}"
+        )
+        yield _found("other-order", message, index=moved[0])
+
+
+def _form_findings(
+    name: str, first: _Column, second: _Column, layout: Layout | None, scale: float
+) -> Iterator[Finding]:
+    a, b = first.fields[0], second.fields[0]
+    shapes = f"{name} has the shape {a.shape} in the first and {b.shape} in the second"
+    if layout is not None and list(layout.axes) != sorted(layout.axes):
+        yield _found("other-layout", f"{shapes}: the axes are swapped, and transpose{layout.axes} undoes it")
+    elif a.shape != b.shape:
+        yield _found("other-layout", shapes, "error" if layout is None else "warning")
+    if layout is not None and layout.reversed_axis is not None:
+        yield _found("channels-swapped", f"{name} has its channels swapped, as RGB against BGR")
+    if a.dtype != b.dtype:
+        both_whole = all(np.dtype(field.dtype).kind == "i" for field in (a, b))
+        yield _found(
+            "other-dtype",
+            f"{name} has the dtype {a.dtype} in the first and {b.dtype} in the second",
+            "warning" if both_whole else "error",
+        )
+    ranges = first.value_range, second.value_range
+    spans = sorted(high - low for low, high in ranges)
+    if scale != 1 or (
+        len(a.shape) >= 2 and spans[1] > 1.5 * spans[0] and len(first.fields) == len(second.fields)
+    ):
+        usual = ": 0-255 against 0-1" if scale > 1 else ": 0-1 against 0-255" if scale < 1 else ""
+        message = "{} runs from {:.4g} to {:.4g} in the first and from {:.4g} to {:.4g} in the second"
+        yield _found("other-range", message.format(name, *ranges[0], *ranges[1]) + usual)

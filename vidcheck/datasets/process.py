@@ -1,0 +1,190 @@
+"""The supervisor's side of a dataset worker."""
+
+import contextlib
+import os
+import re
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.loaders.samples import is_library
+from vidcheck.workers.process import (
+    Worker,
+    WorkerDiedError,
+    WorkerOverdueError,
+    WorkerTooLargeError,
+    loaders_command,
+)
+from vidcheck.workers.specs import absolute_target, find_interpreter
+
+_START_SECONDS = 1800  # a factory may index a whole corpus
+_MAX_PRINTED_CHARACTERS = 2000
+_STACK_START = re.compile(r"^(Fatal Python error|Stack \(most recent|ERROR: Unexpected)", re.MULTILINE)
+_STACK_LINE = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
+
+
+class Target(NamedTuple):
+    text: str
+    location: str
+    python: str | None
+
+
+def parse_target(text: str) -> Target:
+    match = re.fullmatch(r"(.+?:[^\W\d]\w*)(?:@(.+))?", text)
+    if match is None:
+        raise UsageError(
+            f"a dataset is FILE.py:factory or module:factory, with @PYTHON if need be, not {text!r}"
+        )
+    python = match[2] and find_interpreter(match[2], os.getcwd())
+    return Target(text, absolute_target(match[1], os.getcwd()), python)
+
+
+@dataclass
+class Fetch:
+    """One try at one sample."""
+
+    index: int
+    how: Literal["ok", "error", "hang", "crash", "machine"] = "ok"
+    text: str = ""
+    report: dict[str, Any] = field(default_factory=dict)  # the sample's summary, or the failure's details
+    files: list[str] = field(default_factory=list)
+    printed: str = ""
+    is_random: bool = False
+
+
+class DatasetProcess:
+    """Starts on first use, and again after a hang or a crash."""
+
+    def __init__(self, target: Target, shared_fds: Sequence[int] = ()) -> None:
+        self._target, self._shared_fds = target, shared_fds
+        self._worker: Worker | None = None
+        self._is_stopped = False
+        self.features: dict[str, Any] = {}
+
+    def start(self) -> Worker:
+        """Raises UsageError or CannotCheckError."""
+        if self._is_stopped:
+            raise CannotCheckError("the sweep was stopped")
+        if self._worker is not None:
+            return self._worker
+        try:
+            self._worker = Worker(loaders_command("dataset_server", self._target.python), self._shared_fds)
+            self._worker.send({"op": "start", "target": self._target.location})
+            self.features = reply = self._worker.receive(
+                lambda waited_seconds: waited_seconds > _START_SECONDS
+            )
+        except (OSError, WorkerDiedError, WorkerOverdueError, WorkerTooLargeError) as error:
+            self.close()
+            raise CannotCheckError(f"{self._target.text} cannot be made: {error}") from None
+        if reply["event"] == "error":
+            self.close()
+            place = f" ({reply['line']})" if reply["line"] else ""
+            reason = reply["exception"].removeprefix("BadOptionError: ")
+            raise (UsageError if reply["is_usage"] else CannotCheckError)(
+                f"{self._target.text} cannot be made: {reason}{place}"
+            )
+        return self._worker
+
+    def request(
+        self, operation: str, allowance_seconds: float, **arguments: Any
+    ) -> Iterator[Fetch | dict[str, Any]]:
+        """A Fetch for each sample, and other events as they are. A failure outside any has index -1."""
+        worker = self.start()
+        worker.take_chatter()
+        worker.send({"op": operation, **arguments})
+        running: dict[int, Fetch] = {}  # by process
+        while True:
+            try:
+                event = worker.receive(lambda waited_seconds: waited_seconds > allowance_seconds)
+            except (WorkerDiedError, WorkerOverdueError, WorkerTooLargeError) as error:
+                yield from self._lost(worker, error, running)
+                return
+            if event["event"] == "done":
+                return
+            if event["event"] == "began":
+                running[event["pid"]] = Fetch(event["index"])
+            elif event["event"] == "opened":
+                running[event["pid"]].files.append(event["path"])
+            elif event["event"] == "sample":
+                yield _finished(running.pop(event["pid"]), event, worker.take_chatter())
+            elif event["event"] == "error":
+                yield self._failed_request(worker, event, running)
+                return
+            else:
+                yield event
+
+    def fetches(self, operation: str, allowance_seconds: float, **arguments: Any) -> Iterator[Fetch]:
+        return (
+            got for got in self.request(operation, allowance_seconds, **arguments) if isinstance(got, Fetch)
+        )
+
+    def stop(self) -> None:
+        """From any thread."""
+        self._is_stopped = True
+        if worker := self._worker:
+            worker.kill()
+
+    def close(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker is not None:
+            worker.close()
+
+    def _failed_request(self, worker: Worker, event: dict[str, Any], running: dict[int, Fetch]) -> Fetch:
+        """A DataLoader reports the death of one of its workers as an exception."""
+        said = f"{event['exception']} {event['raised_as']}"
+        death = re.search(r"DataLoader worker \(pid\(?s?\)? (\d+)", said)
+        if death is None:
+            return _finished(
+                next(iter(running.values()), Fetch(-1)), {"failure": event}, worker.take_chatter()
+            )
+        fetch = running.get(int(death[1]), Fetch(-1))
+        fetch.how, fetch.text = "machine" if "signal: Killed" in said else "crash", event["exception"]
+        _take_stack(fetch, worker.take_chatter())
+        self.close()
+        return fetch
+
+    def _lost(self, worker: Worker, error: Exception, running: dict[int, Fetch]) -> Iterator[Fetch]:
+        is_killed = isinstance(error, WorkerDiedError) and error.exit_code == -signal.SIGKILL
+        lost = running or {worker.pid: Fetch(-1)}
+        for pid, fetch in lost.items():
+            fetch.text = str(error)
+            if isinstance(error, WorkerOverdueError):
+                fetch.how = "hang"
+                fetch.files += _open_files(pid)
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGUSR1)
+                time.sleep(0.3)  # for it to print its stack
+            else:
+                fetch.how = "machine" if is_killed or isinstance(error, WorkerTooLargeError) else "crash"
+            _take_stack(fetch, worker.take_chatter())
+        self.close()
+        yield from lost.values()
+
+
+def _finished(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
+    fetch.report, fetch.is_random = event.get("failure", event), event.get("is_random", False)
+    fetch.printed = printed.strip()[-_MAX_PRINTED_CHARACTERS:]
+    if "failure" in event:
+        fetch.how, fetch.text = "machine" if fetch.report["is_memory"] else "error", fetch.report["exception"]
+        fetch.files += fetch.report["files"]
+    return fetch
+
+
+def _take_stack(fetch: Fetch, printed: str) -> None:
+    stack = _STACK_START.search(printed)
+    own = [
+        frame
+        for frame in _STACK_LINE.findall(printed[stack.start() :] if stack else "")
+        if not is_library(frame[0])
+    ]
+    fetch.report = {"line": ":".join(own[0]) if own else None}
+    fetch.printed = printed[: stack.start() if stack else None].strip()[-_MAX_PRINTED_CHARACTERS:]
+
+
+def _open_files(pid: int) -> list[str]:
+    paths = (os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").glob("*"))
+    return [path for path in paths if not is_library(path) and os.path.exists(path)]

@@ -1,0 +1,230 @@
+"""Fetch every sample of a dataset in supervised workers: alone, and then under a DataLoader."""
+
+import queue
+import threading
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterator
+
+from vidcheck.datasets.process import DatasetProcess, Fetch, Target
+from vidcheck.datasets.sample_findings import Shapes, When, findings_of, is_faulty, shape_difference
+from vidcheck.errors import CannotCheckError
+from vidcheck.results.records import Finding, Record, not_checked, with_findings
+from vidcheck.workers.machine import usable_cpus
+
+# Samples that draw random numbers get about this many tries in all, and at least one each.
+_RANDOM_TRIES, _MAX_SEEDS = 4000, 16
+# Other seeds that must fail too before a failure is called constant. The dearer a try, the fewer.
+_OTHER_SEEDS = {"ok": 12, "error": 12, "crash": 4, "hang": 1, "machine": 0}
+_MAX_LOST_LOADERS = 3
+_MAX_DEFAULT_JOBS = 8  # each holds a copy of the dataset
+_UNSEEN, _FAILED = -2, -1
+
+
+class Sweep:
+    def __init__(
+        self, target: Target, timeout_seconds: float, jobs: int | None, seeds: int | None, limit: int | None
+    ) -> None:
+        self._timeout_seconds, self._limit = timeout_seconds, limit
+        self._processes = [
+            DatasetProcess(target) for _ in range(jobs or min(usable_cpus(), _MAX_DEFAULT_JOBS))
+        ]
+        self._main = self._processes[0]
+        self._main.start()
+        length = self._main.features["length"]
+        self.total: int | None = None if length is None else min(length, limit or length)
+        self._seeds = seeds or max(1, min(_MAX_SEEDS, _RANDOM_TRIES // (self.total or 1)))
+        self._findings: dict[int, list[Finding]] = defaultdict(list)
+        self._shape_numbers: dict[Shapes, int] = {}
+        self._shape_of = array("i", [_UNSEEN]) * (self.total or 0)
+        self._checksums = array("L", [0]) * (self.total or 0)
+        self._lock = threading.Lock()
+        self.remarks: list[str] = []
+
+    def run(self) -> Generator[str, None, None]:
+        """Yields the stage each time a sample is done."""
+        try:
+            if self.total is None:
+                yield from self._iterate()
+                return
+            yield from self._fetch_alone(self.total)
+            self._judge_shapes()
+            yield from self._fetch_under_dataloader()
+        finally:
+            for process in self._processes:
+                process.stop()
+
+    def records(self) -> Iterator[Record]:
+        """Of the samples that were reached. A failure outside any sample comes last."""
+        for index in [
+            *(i for i, shape in enumerate(self._shape_of) if shape != _UNSEEN),
+            *{-1} & self._findings.keys(),
+        ]:
+            record = Record(kind="sample", path=str(index) if index >= 0 else "the rest", status="ok")
+            yield with_findings(record, self._findings[index]) if index in self._findings else record
+
+    def _seed(self, index: int, attempt: int) -> int:
+        return (attempt * (self._main.features["length"] or 0) + index) % 2**32
+
+    def _fetch(self, process: DatasetProcess, index: int, attempt: int, patience: int = 1) -> Fetch:
+        seconds = patience * self._timeout_seconds
+        return list(process.fetches("fetch", seconds, index=index, seed=self._seed(index, attempt)))[-1]
+
+    def _fetch_alone(self, total: int) -> Iterator[str]:
+        indices = iter(range(total))
+        done: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+
+        def serve(process: DatasetProcess) -> None:
+            try:
+                for index in indices:
+                    self._try_sample(process, index)
+                    done.put(None)
+            except BaseException as error:
+                done.put(error)
+
+        for process in self._processes[:total]:
+            threading.Thread(target=serve, args=(process,), daemon=True).start()
+        for _ in range(total):
+            if error := done.get():
+                raise error
+            yield "alone"
+
+    def _try_sample(self, process: DatasetProcess, index: int) -> None:
+        first = fetch = self._fetch(process, index, attempt := 0)
+        if process.features["length"] != self._main.features["length"]:
+            raise CannotCheckError("the factory gives datasets of different lengths from call to call")
+        while not is_faulty(fetch) and fetch.is_random and attempt + 1 < self._seeds:
+            fetch = self._fetch(process, index, attempt := attempt + 1)
+        if is_faulty(fetch):
+            again = self._fetch(process, index, attempt, patience=2)
+            if fetch.how in ("hang", "machine") and not is_faulty(again):  # slow, or the machine's fault
+                note = Finding(
+                    code="slow",
+                    severity="warning",
+                    index=index,
+                    message=f"{fetch.text}; a second try finished",
+                )
+                self._findings[index].append(note)
+                first = again if attempt == 0 else first
+            else:
+                self._findings[index] += self._classify(process, fetch, again, attempt)
+        self._note_shape(index, first)
+
+    def _classify(
+        self, process: DatasetProcess, fetch: Fetch, again: Fetch, attempt: int
+    ) -> Iterator[Finding]:
+        # Where no generator was drawn from, the seed cannot matter, but an unseeded one may.
+        others = _OTHER_SEEDS[fetch.how] if fetch.is_random or fetch.how != "error" else 4
+        tries = [False] * attempt + [True, is_faulty(again)]
+        for other in range(attempt + 1, attempt + 1 + others):
+            if all(tries):
+                tries.append(is_faulty(self._fetch(process, fetch.index, other)))
+        when: When = "always" if all(tries) else "sometimes"
+        is_seeded = is_faulty(again) and (fetch.is_random or fetch.how in ("hang", "crash"))
+        seed = self._seed(fetch.index, attempt) if is_seeded else None
+        return findings_of(fetch, when, seed, f" ({sum(tries)} of {len(tries)} tries)")
+
+    def _note_shape(self, index: int, fetch: Fetch) -> None:
+        if fetch.how != "ok":
+            self._shape_of[index] = _FAILED
+            return
+        shapes = tuple((path, shape) for path, shape in fetch.report["shapes"])
+        self._checksums[index] = fetch.report["checksum"]
+        with self._lock:
+            self._shape_of[index] = self._shape_numbers.setdefault(shapes, len(self._shape_numbers))
+
+    def _judge_shapes(self) -> None:
+        """Each unusual shape is put into a batch with the usual one, by the user's own collate function."""
+        counts = Counter(number for number in self._shape_of if number >= 0)
+        if len(counts) < 2 or not self._main.features["collates"]:
+            return
+        shapes, usual = list(self._shape_numbers), counts.most_common(1)[0][0]
+        examples = {number: index for index, number in reversed(list(enumerate(self._shape_of)))}
+        verdicts = {}
+        for number in counts.keys() - {usual}:
+            reason = "so they cannot be stacked"
+            if self._main.features["has_torch"]:
+                pair = [examples[usual], examples[number]]
+                seeds = [self._seed(index, 0) for index in pair]
+                failures = list(
+                    self._main.fetches("collate", 2 * self._timeout_seconds, indices=pair, seeds=seeds)
+                )
+                reason = failures[0].text if failures else ""
+            verdicts[number] = reason and f"{shape_difference(shapes[number], shapes[usual])}: {reason}"
+        for index, number in enumerate(self._shape_of):
+            if message := verdicts.get(number):
+                self._findings[index].append(
+                    Finding(code="will-not-collate", severity="error", index=index, message=message)
+                )
+        if any(verdicts.values()):
+            self.remarks.append(
+                "If you batch with a collate_fn of your own, let the factory return your DataLoader."
+            )
+
+    def _fetch_under_dataloader(self) -> Iterator[str]:
+        if not self._main.features["has_torch"]:
+            self.remarks.append("The dataset does not import torch, so it was not tried under a DataLoader.")
+            return
+        for process in self._processes:
+            process.close()  # the workers must fork from a process that has fetched nothing
+        left = dict.fromkeys(
+            i for i, shape in enumerate(self._shape_of) if shape >= 0 and i not in self._findings
+        )
+        failed, changed = [], []
+        for _ in range(_MAX_LOST_LOADERS):
+            seeds = [self._seed(index, 0) for index in left]
+            for fetch in (
+                self._main.fetches(
+                    "fetch_in_workers", 2 * self._timeout_seconds, indices=list(left), seeds=seeds
+                )
+                if left
+                else ()
+            ):
+                left.pop(fetch.index, None)
+                if is_faulty(fetch):
+                    failed.append(fetch)
+                elif fetch.report["checksum"] != self._checksums[fetch.index]:
+                    changed.append(fetch.index)
+                yield "under a DataLoader"
+            if any(fetch.index < 0 for fetch in failed):
+                break
+        for fetch in failed:
+            self._findings[fetch.index] += findings_of(fetch, "workers-only", None, "")
+        for index in left:
+            self._findings[index].append(not_checked("the DataLoader failed before it reached this sample"))
+        self._judge_changed(changed)
+
+    def _judge_changed(self, indices: list[int]) -> None:
+        """Workers that share an open file get each other's bytes, and nothing is raised."""
+        for index in indices:
+            if self._fetch(self._main, index, 0).report.get("checksum") != self._checksums[index]:
+                return  # it draws from a generator of its own, so a change says nothing
+            message = "with the same seed, it has other values under several DataLoader workers than alone"
+            self._findings[index].append(
+                Finding(code="differs-in-workers", severity="warning", index=index, message=message)
+            )
+
+    def _iterate(self) -> Iterator[str]:
+        self.remarks.append(
+            "It can only be iterated, so an index is a position in one pass, and no seed is varied."
+        )
+        faulty = []
+        for fetch in self._main.fetches("iterate", self._timeout_seconds, limit=self._limit):
+            faulty += [fetch] * is_faulty(fetch)
+            self._shape_of.extend([_FAILED] * (fetch.index >= 0))
+            yield "in order"
+        if not faulty:
+            return
+        self._main.close()
+        reach = max(fetch.index for fetch in faulty) + 1 or 1
+        again = {
+            f.index
+            for f in self._main.fetches("iterate", 2 * self._timeout_seconds, limit=reach)
+            if is_faulty(f)
+        }
+        for fetch in faulty:
+            self._findings[fetch.index] += findings_of(
+                fetch, "always" if fetch.index in again else "sometimes", None, " (two passes)"
+            )
+        if faulty[-1].how != "ok":
+            self._findings[-1].append(not_checked("an iterator cannot go on past a failure"))

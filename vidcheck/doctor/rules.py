@@ -1,0 +1,237 @@
+"""Judge a described machine: a record for each topic."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from vidcheck.doctor.cuda_binaries import Capability, Code, parse_codes
+from vidcheck.doctor.facts import Machine
+from vidcheck.judging.diagnoses import diagnosis, reasons_for_no_gpu
+from vidcheck.results.records import Finding, Record, not_checked, with_findings
+from vidcheck.results.settings import LoaderInfo
+
+# For each build, the CUDA that its driver must have, that driver's name, and the oldest GPU.
+_DALI_NEEDS = {
+    "cuda110": (11, "450", (3, 5)),
+    "cuda120": (12, "525.60", (5, 0)),
+    "cuda130": (13, "580", (7, 5)),
+}
+# Eight workers each hold two batches, and a batch of video is hundreds of megabytes.
+_MIN_SHM_BYTES = 2 << 30
+_NO_BATCH = (
+    'Training code that multiplies by the number of GPUs then says "Batch size must be greater than zero"'
+)
+_NO_KERNEL = 'which gives "no kernel image is available" or "invalid device function"'
+
+
+def judge(machine: Machine) -> Iterator[Record]:
+    topics: dict[str, Iterable[Finding]] = {
+        "gpu": _gpu(machine),
+        "torch": _torch(machine),
+        "nvcc": _nvcc(machine),
+        **{f"extension {path}": _extension(machine, path) for path in machine.extensions},
+        "dali": _dali(machine),
+        "nvdec": _nvdec(machine),
+        "/dev/shm": _shared_memory(machine),
+        **{f"loader {info.id}": [_loader(info)] for info in machine.loaders},
+    }
+    for topic, findings in topics.items():
+        if found := list(findings):
+            yield with_findings(Record(kind="machine", path=topic, status="ok"), found)
+
+
+def _fact(message: str) -> Finding:
+    return diagnosis("fact", message, severity="note")
+
+
+def _dotted(capability: Capability) -> str:
+    return "{}.{}".format(*capability)
+
+
+def _targets(machine: Machine) -> list[Capability]:
+    return sorted({*machine.named_architectures, *(gpu.capability for gpu in machine.driver.gpus)})
+
+
+def _pip(machine: Machine) -> str:
+    return f"{shlex.quote(machine.python)} -m pip"
+
+
+def _gpu(machine: Machine) -> Iterator[Finding]:
+    driver = machine.driver
+    yield from reasons_for_no_gpu(driver)
+    if not driver.gpus:
+        yield _fact(f"No GPU is visible. {_NO_BATCH}")
+    for gpu in driver.gpus:
+        cuda = f"{driver.cuda_version // 1000}.{driver.cuda_version % 1000 // 10}"
+        yield _fact(f"{gpu.name}, architecture {_dotted(gpu.capability)}, on a driver for CUDA {cuda}")
+
+
+def _torch(machine: Machine) -> Iterator[Finding]:
+    torch, driver_major = machine.torch, machine.driver.cuda_version // 1000
+    reinstall = f"{_pip(machine)} install --force-reinstall torch"
+    if torch is None:
+        return
+    if torch.import_error:
+        yield diagnosis("loader-broken", f"torch does not import: {torch.import_error}", reinstall)
+    elif torch.cuda is None:
+        yield diagnosis(
+            "cpu-torch", f"torch {torch.version} is a CPU-only build, so it sees no GPU", reinstall
+        )
+    else:
+        codes = parse_codes(torch.architectures)
+        yield _fact(f"torch {torch.version} for CUDA {torch.cuda}, with {_listed(codes)}")
+        if machine.driver.gpus and int(torch.cuda.partition(".")[0]) > driver_major:
+            message = f"torch is built for CUDA {torch.cuda}, and the driver runs only CUDA {driver_major}"
+            yield diagnosis("driver-too-old", message, "sudo ubuntu-drivers install")
+        if codes and (uncovered := _uncovered([codes], _targets(machine))):
+            is_old_gpu = uncovered[0] < min(code.capability for code in codes)
+            advice = (
+                f"take a torch built for an {'older' if is_old_gpu else 'equal or newer'} CUDA, or build it"
+            )
+            yield _architecture_fault(machine, f"torch has code for {_listed(codes)}", uncovered, advice)
+
+
+def _nvcc(machine: Machine) -> Iterator[Finding]:
+    nvcc, torch_cuda = machine.nvcc, machine.torch and machine.torch.cuda
+    if nvcc is None:
+        return
+    yield _fact(f"{nvcc.path} is CUDA {nvcc.cuda}")
+    if torch_cuda and torch_cuda != nvcc.cuda:
+        is_minor = torch_cuda.partition(".")[0] == nvcc.cuda.partition(".")[0]
+        home = f"/usr/local/cuda-{torch_cuda}"
+        message = (
+            f"the nvcc on PATH is CUDA {nvcc.cuda} and torch's is {torch_cuda}, "
+            "so extensions may not build or load"
+        )
+        yield diagnosis(
+            "nvcc-mismatch",
+            message,
+            f'export CUDA_HOME={home} PATH={home}/bin:"$PATH"',
+            "warning" if is_minor else "error",
+        )
+    known = {code.capability for code in parse_codes(nvcc.architectures)}
+    if known and (unknown := [gpu for gpu in _targets(machine) if gpu not in known]):
+        message = (
+            f"this nvcc cannot build for {', '.join(map(_dotted, unknown))}; that takes another CUDA toolkit"
+        )
+        yield diagnosis("nvcc-mismatch", message, severity="warning")
+
+
+def _extension(machine: Machine, path: str) -> Iterator[Finding]:
+    units, targets = machine.extensions[path], _targets(machine)
+    if not units:
+        yield not_checked("no CUDA kernels were found in it")
+        return
+    holds = f"it has code for {'; in other parts '.join(sorted(map(_listed, units)))}"
+    if not targets:
+        yield not_checked(f"{holds}, but no GPU is visible: name one with --arch")
+    elif uncovered := _uncovered(units, targets):
+        yield _architecture_fault(
+            machine, holds, uncovered, "rebuild it in its source folder, without its old build files"
+        )
+    else:
+        yield _fact(f"{holds}, which covers {', '.join(map(_dotted, targets))}")
+
+
+def _listed(codes: Iterable[Code]) -> str:
+    return " ".join(map(str, sorted(codes))) or "no list of architectures"
+
+
+def _uncovered(units: Iterable[frozenset[Code]], targets: list[Capability]) -> list[Capability]:
+    return [gpu for gpu in targets if not all(any(code.runs_on(gpu) for code in unit) for unit in units)]
+
+
+def _architecture_fault(machine: Machine, holds: str, uncovered: list[Capability], advice: str) -> Finding:
+    wanted = ";".join(map(_dotted, _targets(machine))) + "+PTX"
+    build = "install --no-build-isolation --no-cache-dir --no-deps --force-reinstall ."
+    message = f"{holds}, and none for {', '.join(map(_dotted, uncovered))}, {_NO_KERNEL}; {advice}"
+    return diagnosis("no-kernel-image", message, f'TORCH_CUDA_ARCH_LIST="{wanted}" {_pip(machine)} {build}')
+
+
+def _dali(machine: Machine) -> Iterator[Finding]:
+    driver_major = machine.driver.cuda_version // 1000 if machine.driver.gpus else None
+    targets = _targets(machine)
+
+    def objection(build: str) -> str | None:
+        cuda_major, driver_name, oldest = _DALI_NEEDS[build]
+        if driver_major is not None and driver_major < cuda_major:
+            return f"needs driver {driver_name} (CUDA {cuda_major}), and this one runs CUDA {driver_major}"
+        if targets and targets[0] < oldest:
+            return f"needs architecture {_dotted(oldest)}, and the GPU is {_dotted(targets[0])}"
+        return None
+
+    suitable = next((build for build in ("cuda120", "cuda110") if not objection(build)), "cuda110")
+    installed = " ".join(f"nvidia-dali-{build}" for build in machine.dali_builds)
+    swap = f"{_pip(machine)} uninstall -y {installed} && {_pip(machine)} install nvidia-dali-{suitable}"
+    if len(machine.dali_builds) > 1:
+        yield diagnosis(
+            "dali-build", f"{installed} are all installed, and overwrite each other's files", swap
+        )
+    for build, version in machine.dali_builds.items():
+        if reason := build in _DALI_NEEDS and objection(build):
+            yield diagnosis("dali-build", f"nvidia-dali-{build} {version} {reason}", swap)
+        elif driver_major is None:
+            yield not_checked(f"nvidia-dali-{build} {version} has no driver here to be held against")
+        else:
+            yield _fact(f"nvidia-dali-{build} {version} suits the driver")
+
+
+def _nvdec(machine: Machine) -> Iterator[Finding]:
+    driver = machine.driver
+    if driver.gpus and driver.nvcuvid_error:
+        capabilities = driver.variables.get("NVIDIA_DRIVER_CAPABILITIES")
+        if driver.in_container or capabilities is not None:
+            message = (
+                "libnvcuvid is missing, as the container was started with "
+                f"NVIDIA_DRIVER_CAPABILITIES={capabilities or ''}"
+            )
+            yield diagnosis(
+                "no-nvcuvid",
+                message,
+                "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility,video ...",
+            )
+        else:
+            message = f"the driver's video library is missing ({driver.nvcuvid_error})"
+            yield diagnosis(
+                "no-nvcuvid",
+                message,
+                "sudo apt install libnvidia-decode-$(modinfo -F version nvidia | cut -d. -f1)",
+            )
+        return
+    for name, formats in {gpu.name: gpu.nvdec for gpu in driver.gpus}.items():
+        if formats is None:
+            yield not_checked(f"{name} could not be asked what it decodes; is it full, or in exclusive use?")
+        elif not formats:
+            yield diagnosis(
+                "no-nvcuvid",
+                f"{name} decodes no video format, as on a MIG slice without a decoder",
+                "nvidia-smi",
+            )
+        else:
+            yield _fact(
+                f"{name} decodes " + ", ".join(f"{form} ({sizes})" for form, sizes in formats.items())
+            )
+
+
+def _shared_memory(machine: Machine) -> Iterator[Finding]:
+    total, free = machine.shm_total_bytes or 0, machine.shm_free_bytes or 0
+    state = f"/dev/shm has {free >> 20:,} MB free of {total >> 20:,} MB"
+    if free >= _MIN_SHM_BYTES:
+        yield _fact(state)
+        return
+    command = (
+        "docker run --shm-size=16g ..."
+        if machine.driver.in_container
+        else "sudo mount -o remount,size=16G /dev/shm"
+    )
+    message = f"{state}. DataLoader workers pass batches through it, and die of a bus error when it is full"
+    yield diagnosis("small-shm", message, command, "warning")
+
+
+def _loader(info: LoaderInfo) -> Finding:
+    if info.unavailable:
+        message, _, command = info.unavailable.partition("; to mend it: ")
+        return diagnosis("loader-broken", message, command)
+    lacks = ", but not H.264" * info.lacks_h264
+    return _fact(
+        f"{info.version} imports, and decodes a known-good clip on the {(info.device or '').upper()}{lacks}"
+    )

@@ -1,0 +1,121 @@
+"""Why no GPU is visible, and why a loader does not import. `doctor` and `check` both ask here."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from vidcheck.results.records import Finding, Severity
+from vidcheck.workers.driver import Driver
+
+_STUB_CODE, _NO_DEVICE_CODE, _MISMATCH_CODES = 34, 100, (803, 804)
+
+
+def diagnosis(code: str, message: str, command: str | None = None, severity: Severity = "error") -> Finding:
+    """The message holds the evidence."""
+    return Finding(
+        code=code, severity=severity, message=message, details={"command": command} if command else None
+    )
+
+
+def in_one_line(finding: Finding) -> str:
+    return finding.message + (f"; to mend it: {finding.details['command']}" if finding.details else "")
+
+
+def reasons_for_no_gpu(driver: Driver) -> Iterator[Finding]:
+    """Every one that applies: mending the first often only uncovers the next."""
+    if driver.gpus:
+        return
+    search_path = driver.variables.get("LD_LIBRARY_PATH", "")
+    loaded_stub = (
+        [driver.library.rpartition("/")[0]] if driver.init_code == _STUB_CODE and driver.library else []
+    )
+    if stubs := list(driver.stub_folders) or loaded_stub:
+        rest = ":".join(folder for folder in search_path.split(":") if folder and folder not in stubs)
+        message = (
+            f"LD_LIBRARY_PATH puts CUDA's stubs first ({stubs[0]}), and a stub libcuda has no GPU behind it"
+        )
+        yield diagnosis("cuda-stubs", message, f"export LD_LIBRARY_PATH={shlex.quote(rest)}")
+    chosen = driver.variables.get("CUDA_VISIBLE_DEVICES")
+    is_hidden = chosen is not None and (
+        driver.init_code == _NO_DEVICE_CODE or not re.match(r"\d|GPU-|MIG-", chosen)
+    )
+    if is_hidden:
+        yield diagnosis(
+            "gpu-hidden",
+            f"CUDA_VISIBLE_DEVICES is {chosen!r}, which names no GPU",
+            "unset CUDA_VISIBLE_DEVICES",
+        )
+    if driver.probe_failure:
+        yield diagnosis(
+            "no-driver", f"asked for its GPUs, the NVIDIA driver {driver.probe_failure}", "nvidia-smi"
+        )
+    elif driver.load_error and driver.folders_with_libcuda:
+        folder = driver.folders_with_libcuda[0]
+        message = f"libcuda.so.1 is in {folder}, which LD_LIBRARY_PATH ({search_path or 'not set'}) lacks"
+        yield diagnosis("library-path", message, f'export LD_LIBRARY_PATH={folder}:"$LD_LIBRARY_PATH"')
+    elif driver.load_error and driver.in_container:
+        message = f"this container was given no NVIDIA driver ({driver.load_error})"
+        yield diagnosis(
+            "no-driver",
+            message,
+            "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility,video ...",
+        )
+    elif driver.load_error:
+        state = (
+            "its kernel module is loaded, but its libraries are not found"
+            if driver.has_kernel_module
+            else "none is installed"
+        )
+        yield diagnosis(
+            "no-driver",
+            f"there is no NVIDIA driver: {state} ({driver.load_error})",
+            "sudo ubuntu-drivers install",
+        )
+    elif driver.init_code in _MISMATCH_CODES:
+        message = (
+            f"{driver.library} does not match the driver's kernel module (CUDA error {driver.init_code})"
+        )
+        yield diagnosis(
+            "no-driver",
+            f"{message}, as after an upgrade or with a compat folder on LD_LIBRARY_PATH",
+            "sudo reboot",
+        )
+    elif not stubs and not is_hidden:
+        yield diagnosis(
+            "no-driver", f"the driver loads and finds no GPU (CUDA error {driver.init_code})", "nvidia-smi"
+        )
+
+
+def import_failure(library: str, distribution: str, python: str, text: str, is_absent: bool) -> Finding:
+    """`text` is the whole error, in which the telling line is often far down."""
+    pip = f"{shlex.quote(python)} -m pip install"
+    first_line = text.strip().partition("\n")[0][:300]
+    missing = dict.fromkeys(re.findall(r"(lib[\w+-]+\.so[.\d]*): cannot open shared object", text))
+    cuda_library = next(
+        (name for name in missing if re.match("lib(nv|cu|npp|c10_cuda|torch_cuda)", name)), None
+    )
+    if is_absent:
+        return diagnosis("loader-broken", first_line, f"{pip} {distribution}")
+    if library == "torchcodec" and cuda_library:
+        torch = re.search(r"PyTorch version \((.+?)\)", text)
+        message = (
+            f"this torchcodec is a CUDA build and needs {cuda_library}, which "
+            f"torch{f' {torch[1]}' if torch else ''} does not bring"
+        )
+        return diagnosis(
+            "loader-broken",
+            f"{message}; beside a CPU torch, 0.13 is the last that loads",
+            f"{pip} 'torchcodec<0.14'",
+        )
+    if library == "torchcodec" and "undefined symbol" in text:
+        return diagnosis(
+            "loader-broken",
+            "this torchcodec was built for another torch (undefined symbol)",
+            f"{pip} --upgrade torch torchcodec",
+        )
+    if library == "torchcodec" and any(name.startswith(("libav", "libsw")) for name in missing):
+        message = f"torchcodec needs FFmpeg's shared libraries, and finds none ({next(iter(missing))})"
+        return diagnosis("loader-broken", message, "sudo apt install ffmpeg")
+    if re.search(r"_ARRAY_API|multiarray failed to import|compiled using NumPy 1", text):
+        return diagnosis("loader-broken", f"it was built for NumPy 1: {first_line}", f"{pip} 'numpy<2'")
+    return diagnosis("loader-broken", first_line, f"{pip} {distribution} --force-reinstall")
