@@ -62,7 +62,7 @@ baselines: install
 docs: $(VENV)/.torch
 	$(BIN)/python docs/write_tables.py
 
-bench: $(VENV)/.torch  # ffprobe on PATH
+bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH
 	$(BIN)/python -m benchmarks
 
 $(VENV)/.installed: pyproject.toml

@@ -6,9 +6,6 @@ from typing import Any, Iterator, Sequence
 
 from .contract import Adapter, Picture, Setup
 
-# Decoding on is quicker than a seek up to about this far.
-_MAX_SKIPPED_FRAMES = 16
-
 
 class PyAV(Adapter):
     @classmethod
@@ -25,9 +22,11 @@ class PyAV(Adapter):
         self._reformatter = VideoReformatter()
         with av.open(path, metadata_errors="replace") as container:
             packets = container.demux(container.streams.best("video"))
-            stamps = [packet.pts for packet in packets if packet.size and not _is_hidden(packet)]
-        self._frames_declared = len(stamps)
-        self._timestamps = sorted(stamp for stamp in stamps if stamp is not None)
+            shown = [(p.pts, p.is_keyframe) for p in packets if p.size and not _is_hidden(p)]
+        self._frames_declared = len(shown)
+        timed = sorted((stamp, is_keyframe) for stamp, is_keyframe in shown if stamp is not None)
+        self._timestamps = [stamp for stamp, _ in timed]
+        self._is_keyframe = [is_keyframe for _, is_keyframe in timed]
         self._container: Any = av.open(path, metadata_errors="replace")
         self._stream = self._container.streams.best("video")
 
@@ -44,7 +43,8 @@ class PyAV(Adapter):
         previous = None
         for index in indices:
             wanted = self._timestamps[index]
-            if previous is None or not 0 < index - previous <= _MAX_SKIPPED_FRAMES:
+            # Within a GOP, decoding on is quicker than a seek.
+            if previous is None or index <= previous or any(self._is_keyframe[previous + 2 : index + 1]):
                 self._container.seek(wanted, stream=self._stream)
                 frames = self._container.decode(self._stream)
             frame = next((frame for frame in frames if frame.pts is not None and frame.pts >= wanted), None)

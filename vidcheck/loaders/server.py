@@ -12,7 +12,7 @@ from typing import Any, Iterable
 from .contract import Adapter, BadOptionError, NotInstalledError, Picture, Setup
 from .registry import ADAPTERS
 from .user import load_user_adapter
-from .wire import Channel, PictureSlots, connect
+from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
 
 MAX_ERROR_CHARACTERS = 8000
 
@@ -46,15 +46,15 @@ class Server:
     def __init__(self, channel: Channel, slots: PictureSlots) -> None:
         self._channel = channel
         self._slots = slots
-        self._pictures_sent = 0
-        self._pictures_released = 0
+        self._groups_sent = self._groups_released = 0
+        self._place_in_group = 0
 
     def serve(self) -> None:
         while True:
             request = self._channel.receive()
             operation = request.pop("op")
             if operation == "release":
-                self._pictures_released += 1
+                self._groups_released += 1
                 continue
             try:
                 reply = {"event": "done", **(getattr(self, operation)(**request) or {})}
@@ -101,21 +101,23 @@ class Server:
     def _send_pictures(self, pictures: Iterable[Picture], limit: int) -> None:
         import numpy as np
 
-        slot_count = len(self._slots.descriptors)
         for picture in itertools.islice(pictures, limit):
             array = np.asarray(picture)
             if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
                 raise TypeError(
                     f"a frame must be RGB uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
                 )
-            while self._pictures_sent - self._pictures_released >= slot_count:
+            while self._groups_sent - self._groups_released >= GROUPS:
                 self._channel.receive()  # nothing but releases arrives during a request
-                self._pictures_released += 1
-            slot = self._pictures_sent % slot_count
+                self._groups_released += 1
+            slot = self._groups_sent % GROUPS * SLOTS_PER_GROUP + self._place_in_group
             height, width = array.shape[:2]
             self._slots.view(slot, height, width)[...] = array
-            self._channel.send({"event": "picture", "slot": slot, "height": height, "width": width})
-            self._pictures_sent += 1
+            self._place_in_group += 1
+            ends_group = self._place_in_group >= min(SLOTS_PER_GROUP, GROUP_BYTES / array.size)
+            if ends_group:
+                self._groups_sent, self._place_in_group = self._groups_sent + 1, 0
+            self._channel.send({"event": "picture", "place": [slot, height, width], "ends_group": ends_group})
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:

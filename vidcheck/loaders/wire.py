@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from numpy import uint8
     from numpy.typing import NDArray
 
+# Pictures are released a group at a time, since waking the other side costs as much as comparing a small one.
+# The loader works ahead by the other groups while one is compared.
+GROUPS = 3
+SLOTS_PER_GROUP = 8
+GROUP_BYTES = 2 << 20
+
 
 class Channel:
     """Messages in both directions. Raises EOFError once the other side has gone."""

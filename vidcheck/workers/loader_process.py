@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from vidcheck.loaders.wire import PictureSlots
+from vidcheck.loaders.wire import GROUPS, SLOTS_PER_GROUP, PictureSlots
 from vidcheck.workers.process import (
     Worker,
     WorkerDiedError,
@@ -17,9 +17,6 @@ from vidcheck.workers.process import (
     loaders_command,
 )
 from vidcheck.workers.pulse import Pulse
-
-# Enough for the loader to work ahead while a picture is compared.
-_SLOT_COUNT = 4
 
 Allowance = Callable[[], float]  # seconds; a function, since the reference's pace is learnt on the way
 
@@ -40,9 +37,11 @@ class LoaderProcess:
     """After a hang or a crash, `alive` is false and the process is gone."""
 
     def __init__(self, python: str | None, env: dict[str, str] | None, pulse: Pulse) -> None:
-        self._slots = PictureSlots([os.memfd_create("vidcheck-picture") for _ in range(_SLOT_COUNT)])
+        self._slots = PictureSlots(
+            [os.memfd_create("vidcheck-picture") for _ in range(GROUPS * SLOTS_PER_GROUP)]
+        )
         self._pulse = pulse
-        self._holds_picture = False
+        self._owes_release = False
         self.longest_wait_seconds = 0.0
         self.alive = True
         try:
@@ -60,8 +59,8 @@ class LoaderProcess:
 
     def reply(self, allowance: Allowance) -> dict[str, Any]:
         """The next event. The picture before it is no longer valid."""
-        if self._holds_picture:
-            self._holds_picture = False
+        if self._owes_release:
+            self._owes_release = False
             self.request("release")
 
         def is_overdue(waited_seconds: float) -> bool:
@@ -89,8 +88,8 @@ class LoaderProcess:
         event = self.reply(allowance)
         if event["event"] != "picture":
             return None
-        self._holds_picture = True
-        return self._slots.view(event["slot"], event["height"], event["width"])
+        self._owes_release = event["ends_group"]
+        return self._slots.view(*event["place"])
 
     def pictures(self, allowance: Allowance) -> Iterator[NDArray[np.uint8]]:
         while (picture := self.next_picture(allowance)) is not None:

@@ -1,0 +1,88 @@
+"""`check` against what it replaces, and against its own floor."""
+
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.corpora import corpus
+from benchmarks.measuring import VIDCHECK, Cost, measure, show
+
+SMALL, LARGE = (340, 256, 300), (1920, 1080, 150)
+
+
+def check(folder: Path, *flags: object, cores: int = 2) -> Cost:
+    with tempfile.TemporaryDirectory() as run:
+        return measure([VIDCHECK, "check", folder, "--out", run, "--device", "cpu", *flags], cores=cores)
+
+
+def _against_script_and_floor(folder: Path, size: str) -> None:
+    with tempfile.TemporaryDirectory() as run:
+        ours = measure([VIDCHECK, "check", folder, "--out", run, "--device", "cpu", "--loader", "dali"])
+        floor = measure(*([sys.executable, "-m", "benchmarks.floor", run, part, 2] for part in range(2)))
+    usual = measure([sys.executable, "-m", "benchmarks.usual_script", folder])
+    show(
+        f"{size}, wall time, against the usual script",
+        ours.wall_seconds,
+        usual.wall_seconds,
+        "s",
+        faster=True,
+    )
+    show(f"{size}, CPU time, against the floor", ours.cpu_seconds, floor.cpu_seconds, "s")
+
+
+def small() -> None:
+    _against_script_and_floor(corpus(100, *SMALL), "340x256")
+
+
+def large() -> None:
+    _against_script_and_floor(corpus(4, *LARGE), "1080p")
+
+
+def psnr() -> None:
+    off, exact = (
+        check(corpus(4, *LARGE), "--loader", f"benchmarks.off_by_one:{name}")
+        for name in ("OffByOne", "Exact")
+    )
+    show("1080p, pixels off by one, against bit-exact", off.wall_seconds, exact.wall_seconds, "s")
+
+
+def loaders() -> None:
+    flags = [f"--loader={name}" for name in ("dali", "decord", "opencv", "torchcodec")]
+    together = check(corpus(20, *SMALL), *flags).cpu_seconds
+    apart = sum(check(corpus(20, *SMALL), flag).cpu_seconds for flag in flags)
+    show("Four loaders in one run, CPU time, against four runs", together, apart, "s")
+
+
+def quick() -> None:
+    folder = corpus(2000, *SMALL)
+    ffprobe = measure(
+        ["sh", "-c", 'find "$0" -type f -print0 | xargs -0 -n1 -P2 ffprobe -v error -show_packets', folder]
+    )
+    show(
+        "`--quick`, 2,000 files, against ffprobe",
+        check(folder, "--quick").wall_seconds,
+        ffprobe.wall_seconds,
+        "s",
+        faster=True,
+    )
+
+
+def jobs() -> None:
+    two, one = (
+        check(corpus(40, *SMALL), "--loader", "dali", "--jobs", n, cores=n).wall_seconds for n in (2, 1)
+    )
+    show("2 jobs on 2 cores, against 1 on 1", two, one, "s", faster=True)
+
+
+def memory() -> None:
+    long, short = (check(corpus(1, 340, 256, frames), "--loader", "dali").peak_mb for frames in (3000, 300))
+    show("Peak memory, 3,000 frames against 300", long, short, "MB")
+
+
+def start() -> None:
+    pairs = [(measure([VIDCHECK, "--help"]), measure([sys.executable, "-c", ""])) for _ in range(30)]
+    ours, bare = (
+        statistics.median(1000 * cost.wall_seconds for cost in costs) for costs in zip(*pairs, strict=True)
+    )
+    show("`vidcheck --help`, against bare Python", ours, bare, "ms")
