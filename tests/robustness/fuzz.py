@@ -1,11 +1,12 @@
-"""Fuzz the parsers that vidcheck wrote. Needs atheris: python tests/robustness/fuzz.py PARSER -max_total_time=600."""
+"""Fuzz one of the parsers that vidcheck wrote. Needs atheris.
+
+python tests/robustness/fuzz.py nal|lists|cuda|frames -max_total_time=600
+"""
 
 import contextlib
 import io
 import os
 import sys
-
-PARSERS = ("nal", "lists", "cuda", "frames")
 
 
 def parse_nal(data):

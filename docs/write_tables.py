@@ -1,0 +1,53 @@
+"""Write the findings page from the catalogue, and the loader table from real runs."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import vidcheck
+from vidcheck.results.catalogue import catalogue
+
+DOCS = Path(__file__).parent
+LOADERS = (
+    "dali@1.35.0",
+    "dali@2.0.0",
+    "dali@2.4.0",
+    "dali-decoder",
+    "torchcodec",
+    "decord",
+    "opencv",
+    "pyav",
+)
+
+
+def findings_page() -> str:
+    lines = [
+        "# Findings",
+        "",
+        "`vidcheck explain CODE` prints the same. `make docs` writes this page from the catalogue.",
+    ]
+    for group, entries in groupby(catalogue().items(), key=lambda entry: entry[1].group):
+        lines += ["", f"## {group}", "", "| Code | Meaning | Why | What to do |", "|---|---|---|---|"]
+        lines += [f"| `{code}` | {entry.meaning} | {entry.why} | {entry.advice} |" for code, entry in entries]
+    return "\n".join(lines) + "\n"
+
+
+def loader_rows() -> Iterator[list[str]]:
+    checked = vidcheck.check(DOCS.parent / "sample_videos", loaders=LOADERS, device="cpu", timeout=5)
+    records = sorted((record for record in checked if record.loaders), key=lambda record: record.path)
+    yield ["Sample", *(f"{result.name} {result.version}" for result in records[0].loaders)]
+    yield ["---"] * (1 + len(LOADERS))
+    for record in records:
+        codes = (
+            [found.code for found in record.findings if found.loader == result.id]
+            for result in record.loaders
+        )
+        yield [record.path, *(", ".join(dict.fromkeys(found)) or "right" for found in codes)]
+
+
+if __name__ == "__main__":
+    (DOCS / "findings.md").write_text(findings_page())
+    table = "".join(f"| {' | '.join(row)} |\n" for row in loader_rows())
+    page = DOCS / "loaders.md"
+    page.write_text(re.sub(r"(?s)(?<=<!-- table -->\n).*(?=<!-- end -->)", lambda _: table, page.read_text()))

@@ -1,0 +1,72 @@
+"""The docs' examples run: each `sh` block, with each Python block saved under its title."""
+
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, vidcheck
+
+from vidcheck.results.catalogue import catalogue
+
+PAGES = [ROOT / "README.md", ROOT / "sample_videos/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_EXAMPLES = [
+    pytest.param(page, id=page.stem, marks=[pytest.mark.ffmpeg] * (page.stem == "fixing"))
+    for page in PAGES
+    if "```sh\n" in page.read_text()
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
+def test_the_examples_run(page, corpus, tmp_path):
+    corpus("h264_clean.mp4", "h264_edit_list.mp4", folder="videos")
+    text, env = (
+        page.read_text(),
+        {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+    )
+    for name, code in re.findall(r'```python title="(.*?)"\n(.*?)```', text, re.DOTALL):
+        (tmp_path / name).write_text(code)
+    for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
+        done = subprocess.run(shlex.split(line), cwd=tmp_path, env=env, capture_output=True, text=True)
+        meets_the_faulty_video = re.match(r"vidcheck (check videos (?!--quick)|inspect|diff)", line)
+        assert done.returncode == bool(meets_the_faulty_video), (line, done.stdout, done.stderr)
+        assert "Traceback" not in done.stderr
+
+
+def test_every_flag_and_link_in_the_docs_exists():
+    helps = {}
+    for page in PAGES:
+        text = page.read_text()
+        for command, rest in re.findall(r"^vidcheck (\w+)(.*)", text, re.MULTILINE):
+            helps[command] = helps.get(command) or vidcheck(command, "--help").out
+            assert all(flag in helps[command] for flag in re.findall(r"--[\w-]+", rest)), (page, rest)
+        assert all((page.parent / target).exists() for target in re.findall(r"\]\((.*?)\)", text)), page
+
+
+def test_the_findings_page_is_the_catalogue():
+    assert (ROOT / "docs/findings.md").read_text() == runpy.run_path(ROOT / "docs/write_tables.py")[
+        "findings_page"
+    ]()
+
+
+def test_every_code_in_the_source_is_in_the_catalogue():
+    source = "".join(path.read_text() for path in (ROOT / "vidcheck").rglob("*.py"))
+    makers = r"(?:\bcode=|(?:_note|_found|_predict|diagnosis|BadFileError|FrameFault|Look)\(\s*)"
+    used = set(re.findall(makers + r'"([a-z-]+)"', source))
+    assert len(used) > 50
+    assert used <= catalogue().keys()
+
+
+def test_imports_point_down():
+    layers = ["results errors", "loaders", "sources media workers", "judging", "checking"]
+    layers += ["reports repair doctor datasets", "cli testing pytest_plugin __main__ __init__"]
+    height = {name: number for number, names in enumerate(layers) for name in names.split()}
+    for path in (ROOT / "vidcheck").rglob("*.py"):
+        own = Path(path.relative_to(ROOT / "vidcheck").parts[0]).stem
+        imported = set(re.findall(r"(?:from|import) vidcheck\.(\w+)", path.read_text()))
+        assert all(height[name] <= height[own] for name in imported), path
+        assert not (own == "loaders" and imported), path
