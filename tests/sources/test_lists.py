@@ -107,6 +107,13 @@ def test_kinetics_files_are_found_under_any_folder_and_ending(listed):
     ]
 
 
+def test_half_a_surrogate_pair_in_a_caption_survives_a_swap(listed, tmp_path):
+    listed('{"video": "a.mp4", "text": "\xe9 \\ud800"}\n')
+    file = opened(tmp_path / "list.txt")
+    row = file.swapped(next(file.rows()), {str(tmp_path / A): str(tmp_path / C)})
+    assert json.loads(written(file, [row])) == {"video": C, "text": "\xe9 \ud800"}
+
+
 def test_parquet_is_read_and_written(listed, tmp_path):
     pyarrow.parquet.write_table(
         pyarrow.table({"file_name": NAMES, "label": [1, 2, 3]}), buffer := io.BytesIO()

@@ -18,6 +18,7 @@ from vidcheck.media.tags import AS_STORED, Orientation, read_tags
 Shape = tuple[int, int]
 
 _ORDINARY_TAGS = (0, 1, 2, 3)  # BT.709, or not stated
+_TONE_MAPPED_ERROR = 2.0  # mean squared; a smaller one is rounding or chroma
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Fitter:
         self._last_matched = True
         self._frames_seen = 0
         self._looks: dict[str, Look] = {}
-        self.conversion = conversion
+        self.conversion = self._usual = conversion
         self.shape: Shape | None = None
 
     def follow(
@@ -160,7 +161,7 @@ class Fitter:
         tried = {best}
         while error:
             improved = best
-            for candidate in self._neighbours(best, frame, picture):
+            for candidate in self._neighbours(best, frame, picture, error):
                 if candidate in tried:
                     continue
                 tried.add(candidate)
@@ -177,20 +178,25 @@ class Fitter:
             best = improved
         return best
 
-    def _neighbours(self, base: Conversion, frame: ReferenceFrame, picture: Picture) -> Iterator[Conversion]:
+    def _neighbours(
+        self, base: Conversion, frame: ReferenceFrame, picture: Picture, error: float
+    ) -> Iterator[Conversion]:
         """The conversions that differ from this one in one respect, the likeliest first."""
         tags = frame.tags
-        if tags.transfer not in _ORDINARY_TAGS or tags.primaries not in _ORDINARY_TAGS:
-            yield base._replace(tone_mapped=not base.tone_mapped)
-        yield from (base._replace(upsampling=name) for name in UPSAMPLINGS)
-        for matrix in (tags.matrix, "bt601", "bt709", "bt2020"):
-            yield base._replace(matrix=None if matrix == tags.matrix else matrix)
-        yield base._replace(full_range=not tags.full_range if base.full_range is None else None)
+        # Each tone-mapped conversion takes seconds to set up, so it is tried late and never varied.
+        if not base.tone_mapped:
+            yield from (base._replace(upsampling=name) for name in UPSAMPLINGS)
+            for matrix in (tags.matrix, "bt601", "bt709", "bt2020"):
+                yield base._replace(matrix=None if matrix == tags.matrix else matrix)
+            yield base._replace(full_range=not tags.full_range if base.full_range is None else None)
         yield base._replace(red_blue_swapped=not base.red_blue_swapped)
         if tags.orientation != AS_STORED:
             yield from (
                 base._replace(orientation=way.orientation) for way in self._orientations(frame, picture)
             )
+        is_tagged = tags.transfer not in _ORDINARY_TAGS or tags.primaries not in _ORDINARY_TAGS
+        if is_tagged and (base.tone_mapped or error > _TONE_MAPPED_ERROR):
+            yield self._usual._replace(orientation=base.orientation, tone_mapped=not base.tone_mapped)
 
     def _orientations(self, frame: ReferenceFrame, picture: Picture) -> list[Conversion]:
         tagged = frame.tags.orientation

@@ -40,6 +40,7 @@ class _Commands(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()
         except KeyboardInterrupt:
+            click.echo("vidcheck: interrupted", err=True)
             ctx.exit(130)
         except BrokenPipeError:  # as in `vidcheck ... | head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

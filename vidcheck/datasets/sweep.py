@@ -163,7 +163,7 @@ class Sweep:
 
     def _fetch_under_dataloader(self) -> Iterator[str]:
         if not self._main.features["has_torch"]:
-            self.remarks.append("The dataset does not import torch, so it was not tried under a DataLoader.")
+            self.remarks.append("torch is not installed, so the dataset was not tried under a DataLoader.")
             return
         for process in self._processes:
             process.close()  # the workers must fork from a process that has fetched nothing

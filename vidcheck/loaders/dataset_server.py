@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import functools
+import importlib
 import itertools
 import os
 import signal
@@ -12,6 +13,7 @@ from typing import Any, Callable, Iterator
 
 from .contract import BadOptionError
 from .samples import describe_exception, is_library, leaves, random_state, seed_everything, summarise
+from .server import is_installed
 from .spooling import spool_batches
 from .user import import_target
 from .wire import Channel, connect
@@ -41,6 +43,8 @@ class DatasetServer:
 
     def start(self, target: str) -> dict[str, Any]:
         factory = import_target(target)[1]
+        if is_installed("torch"):
+            importlib.import_module("torch.utils.data")  # now, and not within a sample's deadline
         seed_everything(0)  # so that every worker builds the same split
         self._made = made = factory() if callable(factory) else factory
         is_loader = hasattr(made, "dataset") and hasattr(made, "collate_fn")

@@ -68,7 +68,8 @@ def convert(
     # swscale refuses tags that it does not know, even where it would not use them.
     frame.color_trc = tags.transfer if conversion.tone_mapped else _UNSPECIFIED
     frame.color_primaries = tags.primaries if conversion.tone_mapped else _UNSPECIFIED
-    graph = _graph(frame.width, frame.height, frame.format.name, options, scaler.writes_bgr)
+    cached_graph = _tone_mapping_graph if conversion.tone_mapped else _plain_graph
+    graph = cached_graph(frame.width, frame.height, frame.format.name, options, scaler.writes_bgr)
     graph.push(frame)
     picture = cast(Picture, cast(VideoFrame, graph.pull()).to_ndarray())
     if scaler.writes_bgr != conversion.red_blue_swapped:
@@ -78,7 +79,6 @@ def convert(
     return np.ascontiguousarray(np.rot90(picture, turns) if turns else picture)
 
 
-@functools.lru_cache(maxsize=12)
 def _graph(width: int, height: int, pixel_format: str, scale_options: str, bgr: bool) -> av.filter.Graph:
     graph = av.filter.Graph()
     graph.threads = 1
@@ -91,3 +91,8 @@ def _graph(width: int, height: int, pixel_format: str, scale_options: str, bgr: 
         graph.add("buffersink"),
     ).configure()
     return graph
+
+
+_plain_graph = functools.lru_cache(maxsize=12)(_graph)
+# Apart, so that trying the cheap ones never pushes out one that took seconds to build.
+_tone_mapping_graph = functools.lru_cache(maxsize=4)(_graph)

@@ -40,7 +40,9 @@ class _Objects(ListFormat):
         return value
 
     def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
-        text = json.dumps(self._replaced(json.loads(row.raw), replacements), ensure_ascii=row.raw.isascii())
+        # What was escaped stays so: it may be half of a surrogate pair, which no encoding can write.
+        escapes = row.raw.isascii() or "\\u" in row.raw
+        text = json.dumps(self._replaced(json.loads(row.raw), replacements), ensure_ascii=escapes)
         return row._replace(raw=row.raw.replace(row.raw.strip(), text))
 
 
