@@ -76,7 +76,7 @@ class Trial:
         self._suspects: list[_Suspect] = []
         self._shown_probe_fault = False
         self.seen = Observation(InOrder(self._expected, self._delivered, self._differences, self._signatures))
-        self._process.request("open", path=video.path)
+        self._process.request("open", path=video.path, asks_length=True)
 
     def begin(self) -> None:
         """Wait for the video to open, and let the loader start on its frames."""

@@ -10,6 +10,13 @@ from typing import Any, Callable, ClassVar, Iterable, Iterator, Sequence
 Picture = Any  # anything that NumPy can view as RGB uint8 in height, width, channel order
 
 
+@dataclass(frozen=True)
+class Clip:
+    """Pictures that are all in memory. Yielded in their place, it is quicker to pass on."""
+
+    pictures: Sequence[Picture]
+
+
 class NotInstalledError(Exception):
     """The library, or this part of it, is not in the environment."""
 

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections import deque
 from typing import Any, ClassVar, Iterable, Iterator, Sequence
 
-from .contract import Picture, Setup
+from .contract import Clip, Picture, Setup
 from .dali_operator import DaliOperator, define_pipeline, run_once
 from .links import plain_link
 
@@ -108,9 +108,8 @@ class DaliReader(DaliOperator):
         pipeline = self._build(arguments)
         for _ in range(pipeline.epoch_size(_READER_NAME)):  # a reader wraps round for ever
             frames, _label, *timestamps = run_once(self.setup, pipeline)
-            for position, frame in enumerate(frames):
-                if not timestamps or timestamps[0][position] != _PADDING_TIMESTAMP:
-                    yield frame
+            is_padding = timestamps[0] == _PADDING_TIMESTAMP if timestamps else [False] * len(frames)
+            yield Clip([frame for frame, is_pad in zip(frames, is_padding) if not is_pad])
 
     def _read_listed_clips(self, starts: list[int], length: int, stride: int) -> Iterator[Iterable[Picture]]:
         pipeline = self._build(self.listed_clips(starts, length, stride))
@@ -118,7 +117,7 @@ class DaliReader(DaliOperator):
             frames, label, *_ = run_once(self.setup, pipeline)
             if label.item() != expected_label:
                 raise RuntimeError(f"the reader left out the clip that starts at frame {start}")
-            yield frames
+            yield [Clip(frames)]
 
     def _read_stepped_clips(self, starts: list[int], length: int, stride: int) -> Iterator[Iterable[Picture]]:
         """Without a file list, a clip is reached as a sample of a reader whose step leads to it."""

@@ -7,9 +7,9 @@ import importlib
 import importlib.util
 import itertools
 import sys
-from typing import Any, Iterable
+from typing import Any, Iterable, Iterator
 
-from .contract import Adapter, BadOptionError, NotInstalledError, Picture, Setup
+from .contract import Adapter, BadOptionError, Clip, NotInstalledError, Picture, Setup
 from .registry import ADAPTERS
 from .user import load_user_adapter
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
@@ -77,9 +77,9 @@ class Server:
             "padding_setting": self.adapter.padding_setting(self.setup),
         }
 
-    def open(self, path: str) -> dict[str, Any]:
+    def open(self, path: str, asks_length: bool = False) -> dict[str, Any]:
         self.video = self.adapter(path, self.setup)
-        declared = self.video.frames_declared()
+        declared = self.video.frames_declared() if asks_length else None  # DALI builds a pipeline for it
         return {"frames_declared": None if declared is None else int(declared)}
 
     def read_in_order(self, limit: int, padded: bool) -> None:
@@ -101,7 +101,7 @@ class Server:
     def _send_pictures(self, pictures: Iterable[Picture], limit: int) -> None:
         import numpy as np
 
-        for picture in itertools.islice(pictures, limit):
+        for picture, next_is_ready in itertools.islice(_unpacked(pictures), limit):
             array = np.asarray(picture)
             if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
                 raise TypeError(
@@ -117,7 +117,16 @@ class Server:
             ends_group = self._place_in_group >= min(SLOTS_PER_GROUP, GROUP_BYTES / array.size)
             if ends_group:
                 self._groups_sent, self._place_in_group = self._groups_sent + 1, 0
-            self._channel.send({"event": "picture", "place": [slot, height, width], "ends_group": ends_group})
+            self._channel.send(
+                {"event": "picture", "place": [slot, height, width], "ends_group": ends_group},
+                more_follows=next_is_ready and not ends_group,
+            )
+
+
+def _unpacked(pictures: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:
+    for entry in pictures:
+        ready = entry.pictures if isinstance(entry, Clip) else [entry]
+        yield from ((picture, place < len(ready)) for place, picture in enumerate(ready, 1))
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:

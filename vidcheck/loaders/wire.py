@@ -25,10 +25,16 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self._received = bytearray()
+        self._unsent = b""
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: dict[str, Any], *, more_follows: bool = False) -> None:
+        """With `more_follows` it waits for the next message, to share its system call."""
+        self._unsent += json.dumps(message).encode("ascii") + b"\n"
+        if more_follows:
+            return
+        data, self._unsent = self._unsent, b""
         try:
-            self.connection.sendall(json.dumps(message).encode("ascii") + b"\n")
+            self.connection.sendall(data)
         except (BrokenPipeError, ConnectionResetError):
             raise EOFError from None
 
