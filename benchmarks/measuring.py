@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import subprocess
 import sys
@@ -25,6 +26,12 @@ class Cost(NamedTuple):
 
 def measure(*commands: Command, cores: int = 2, exit_codes: Sequence[int] = (0,)) -> Cost:
     """The commands run at once, pinned to this many cores."""
+    # From a small process of its own: a child's peak memory starts at its parent's.
+    request = json.dumps([[list(map(str, words)) for words in commands], cores, exit_codes])
+    return Cost(*json.loads(subprocess.check_output([sys.executable, "-S", __file__, request])))
+
+
+def _run(commands: Sequence[Command], cores: int, exit_codes: Sequence[int]) -> Cost:
     # Workers that outlive their parent by a moment would otherwise go uncounted.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     pinned = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]
@@ -49,3 +56,7 @@ def measure(*commands: Command, cores: int = 2, exit_codes: Sequence[int] = (0,)
 def show(what: str, ours: float, theirs: float, unit: str, *, faster: bool = False) -> None:
     ratio = f"{theirs / ours:.2f} times as fast" if faster else f"{ours / theirs:.2f} times"
     print(f"| {what} | {ours:.3g} {unit} | {theirs:.3g} {unit} | {ratio} |", flush=True)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_run(*json.loads(sys.argv[1]))))
