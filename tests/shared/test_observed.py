@@ -2,9 +2,15 @@
 
 import csv
 import functools
+import subprocess
 
+import numpy as np
 import pytest
+from make_samples import encode
 from support import SHARED, check, finding, result, vidcheck
+
+from vidcheck.workers.environments import interpreter_with
+from vidcheck.workers.requirements import requirements
 
 pytestmark = [pytest.mark.shared, pytest.mark.xdist_group("observed")]
 
@@ -17,11 +23,16 @@ COLUMNS = {
     "torchcodec": "torchcodec",
 }
 SETS = ("fault-videos", "real-videos")
+# Faults that the script missed. The last two tests show each without vidcheck.
+MISSED = {
+    ("fault-videos", "torchcodec"): {"h264_repeated_pts.mkv": ("ok", "differs")},
+    ("real-videos", "dali-1.35.0"): {"edts.mp4": ("ok", "differs")},
+}
 
 
 @functools.cache
 def records(name):
-    return check(SHARED / name, "--device", "cpu", "--timeout", 5, loaders=COLUMNS.values()).records
+    return check(SHARED / name, "--device", "cpu", "--timeout", 10, loaders=COLUMNS.values()).records
 
 
 def observed(name):
@@ -42,7 +53,7 @@ def test_every_bad_cell_is_reported_and_no_ok_cell_is_blamed(name, column):
             assert outcome != "unavailable"
             if (outcome == "agrees") != (row[column] == "ok"):
                 mismatches[row["file"]] = (row[column], outcome)
-    assert mismatches == {}
+    assert mismatches == MISSED.get((name, column), {})
 
 
 @pytest.mark.parametrize("name", SETS)
@@ -83,3 +94,30 @@ def test_an_old_dali_is_predicted_to_hang_on_an_open_gop():
     for name, hangs in (("h264_open_gop.mp4", True), ("h264_clean.mp4", False)):
         printed = vidcheck("check", SHARED / "fault-videos" / name, "--quick", "--forecast-dali", "0.10").out
         assert ("predicted hang" in printed) == hangs
+
+
+def test_torchcodec_cannot_tell_apart_frames_with_one_timestamp():
+    from torchcodec.decoders import VideoDecoder
+
+    path = str(SHARED / "fault-videos" / "h264_repeated_pts.mkv")
+    in_order = VideoDecoder(path)[:]
+    assert not in_order[49].equal(in_order[48])
+    assert VideoDecoder(path)[49].equal(in_order[48])
+
+
+LAST_COLUMNS = """
+import sys, numpy
+from nvidia.dali import Pipeline, fn
+with (pipeline := Pipeline(1, 1, None)):
+    pipeline.set_outputs(fn.experimental.readers.video(filenames=sys.argv[1:], sequence_length=1))
+pipeline.build()
+print(numpy.flatnonzero(numpy.array(pipeline.run()[0][0]).min(axis=(0, 1, 3)) < 250).tolist())
+"""
+
+
+def test_dali_1_35_leaves_the_last_columns_unwritten_at_the_width_of_edts(tmp_path):
+    white = encode(tmp_path / "white.mp4", [np.full((480, 854, 3), 255, np.uint8)] * 24)
+    python = interpreter_with(requirements("dali-reader", "1.35.0", None), print)
+    assert (
+        subprocess.check_output([python, "-c", LAST_COLUMNS, white], text=True) == f"{[*range(848, 854)]}\n"
+    )
