@@ -21,14 +21,14 @@ class PyAV(Adapter):
         super().__init__(path, setup)
         self._reformatter = VideoReformatter()
         with av.open(path, metadata_errors="replace") as container:
-            packets = container.demux(container.streams.best("video"))
+            packets = container.demux(_best_stream(container))
             shown = [(p.pts, p.is_keyframe) for p in packets if p.size and not _is_hidden(p)]
         self._frames_declared = len(shown)
         timed = sorted((stamp, is_keyframe) for stamp, is_keyframe in shown if stamp is not None)
         self._timestamps = [stamp for stamp, _ in timed]
         self._is_keyframe = [is_keyframe for _, is_keyframe in timed]
         self._container: Any = av.open(path, metadata_errors="replace")
-        self._stream = self._container.streams.best("video")
+        self._stream = _best_stream(self._container)
 
     def frames_declared(self) -> int:
         return self._frames_declared
@@ -58,6 +58,12 @@ class PyAV(Adapter):
 
     def _to_rgb(self, frame: Any) -> Picture:
         return self._reformatter.reformat(frame, format="rgb24").to_ndarray()
+
+
+def _best_stream(container: Any) -> Any:
+    """Older releases cannot ask FFmpeg for it."""
+    streams = container.streams
+    return streams.best("video") if hasattr(streams, "best") else streams.video[0]
 
 
 def _is_hidden(packet: Any) -> bool:
