@@ -66,6 +66,16 @@ def test_the_baseline_is_stable_under_xdist_selection_and_stale_memory(run, tmp_
     assert (tmp_path / "baseline.json").read_text() == recorded
 
 
+def test_a_failure_that_differs_from_run_to_run_is_recorded_as_unstable(run, tmp_path):
+    wanders = (
+        "type('A', (Faithful,), {'in_order': lambda self, i: self.frames[i + 99 * (i > os.getpid() % 61)]})"
+    )
+    run(*UPDATE, "-k", "clips", behaves=wanders)
+    assert '"unstable": true' in (tmp_path / "baseline.json").read_text()
+    assert "1 passed" in run(*BASELINE, "-k", "clips", behaves=wanders)
+    assert "1 failed" in run(*BASELINE, "-k", "clips", behaves="BrokenMachine")
+
+
 def test_another_release_of_the_loader_is_held_to_the_baseline(run):
     run(*UPDATE, behaves="Faithful")
     assert "the pixels changed" in run(

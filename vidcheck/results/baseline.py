@@ -34,6 +34,7 @@ class Behaviour(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     pixels_digest: str | None = None
     conversion: str | None = None
     faults: tuple[KnownFault, ...] = ()
+    unstable: bool = False  # it fails in another way from run to run, so no fault is recorded
 
 
 Baseline = dict[str, dict[str, Behaviour]]  # by relative path, then by loader id

@@ -1,5 +1,6 @@
 """A test for each video and loader, and the baseline that they are held to."""
 
+import contextlib
 import os
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -13,14 +14,16 @@ from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.reports.text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.encoding import from_json, to_json
-from vidcheck.results.records import COULD_NOT_CHECK
+from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.results.shell import printable
 from vidcheck.results.wording import count_of
 from vidcheck.sources.corpus import find_corpus
 from vidcheck.sources.items import Item
 from vidcheck.testing.lanes import Lanes
-from vidcheck.testing.verdict import behaviours, departures, entries_of
+from vidcheck.testing.verdict import behaviours, common_part, departures, entries_of
 from vidcheck.workers.specs import default_loaders, expand_specs
+
+_REPEATS_OF_A_FAILURE = 3
 
 
 class _Observed(msgspec.Struct):
@@ -133,7 +136,7 @@ class VideoTest(pytest.Item):
         except (UsageError, CannotCheckError) as error:
             raise pytest.fail.Exception(f"vidcheck: {error}", pytrace=False) from None
         if suite.updates:
-            self.observed = _Observed(self._video.name, self._spec, behaviours(record, self._spec))
+            self.observed = _Observed(self._video.name, self._spec, self._recordable(record))
         else:
             changes = departures(record, self._spec, suite.baseline.get(self._video.name, {}))
             if changes or (changes is None and record.status == "error"):
@@ -143,6 +146,16 @@ class VideoTest(pytest.Item):
                 pytest.fail("\n".join(lines), pytrace=False)
         if reasons := [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]:
             raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
+
+    def _recordable(self, record: Record) -> dict[str, Behaviour]:
+        lanes, runs = self._suite.lanes, [behaviours(record, self._spec)]
+        if any(result.outcome in ("error", "crash") for result in record.loaders):
+            for _ in range(_REPEATS_OF_A_FAILURE):
+                with contextlib.closing(Lanes(self.config)) as fresh:
+                    runs.append(
+                        behaviours(fresh.check(self._video, lanes.settings(loaders=self._spec)), self._spec)
+                    )
+        return common_part(runs)
 
     def reportinfo(self) -> tuple[str, int, str]:
         return (

@@ -1,6 +1,8 @@
 """Whether the test of one video and one `--vidcheck-loader` fails."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import msgspec
 
 from vidcheck.judging.behaviour import (
     behaviour_of,
@@ -20,6 +22,17 @@ def behaviours(record: Record, spec: str) -> dict[str, Behaviour]:
     if not record.loaders:
         return {spec: behaviour_of(record, None)}
     return {result.id: behaviour_of(record, result.id) for result in record.loaders}
+
+
+def common_part(runs: Sequence[dict[str, Behaviour]]) -> dict[str, Behaviour]:
+    """What can be recorded of several runs. A loader that reads uninitialised memory differs in each."""
+    varying = dict.fromkeys(("outcome", "frames_decoded", "pixels_digest", "conversion"))
+    return {
+        loader_id: first
+        if all(run.get(loader_id) == first for run in runs)
+        else msgspec.structs.replace(first, **varying, faults=(), unstable=True)
+        for loader_id, first in runs[0].items()
+    }
 
 
 def entries_of(spec: str, known: dict[str, Behaviour]) -> set[str]:
@@ -58,7 +71,8 @@ def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
     if before.checked and not now.checked:
         yield "the baseline has it as checked, and now it is not"
         return
-    found = [f"new fault: {fault.code}" for fault in new_faults(before, now)] + changed_counts(before, now)
+    faults = [fault for fault in new_faults(before, now) if not before.unstable or fault.code == "hang"]
+    found = [f"new fault: {fault.code}" for fault in faults] + changed_counts(before, now)
     if before.pixels_digest and now.pixels_digest and before.pixels_digest != now.pixels_digest:
         found.append(f"the pixels changed; {conversion_change(before.conversion, now.conversion)}")
     yield from dict.fromkeys(found)
