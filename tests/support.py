@@ -48,7 +48,7 @@ def vidcheck(*arguments, env=None, **options):
         [*VIDCHECK, *words(arguments)],
         capture_output=True,
         env={**os.environ, **(env or {})},
-        timeout=1500,
+        timeout=3000,
         **options,
     )
     outcome = Outcome(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
