@@ -69,7 +69,7 @@ class FrameTrial:
             ),
             frames_decoded=self._decoded,
             frames_identical=self._identical,
-            min_psnr_db=round(pixels.psnr_db(self._worst_error), 2) if self._worst_error else None,
+            min_psnr_db=pixels.recorded_psnr_db(self._worst_error),
             pixels_digest=None if self._faults else pixels.digest_of(self._checksums),
         )
 

@@ -172,14 +172,11 @@ class Sweep:
         )
         failed, changed = [], []
         for _ in range(_MAX_LOST_LOADERS):
+            if not left:
+                break
             seeds = [self._seed(index, 0) for index in left]
-            for fetch in (
-                self._main.fetches(
-                    "fetch_in_workers", 2 * self._timeout_seconds, indices=list(left), seeds=seeds
-                )
-                if left
-                else ()
-            ):
+            seconds = 2 * self._timeout_seconds
+            for fetch in self._main.fetches("fetch_in_workers", seconds, indices=list(left), seeds=seeds):
                 left.pop(fetch.index, None)
                 if is_faulty(fetch):
                     failed.append(fetch)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from vidcheck.doctor.cuda_binaries import Capability, Code, parse_codes
 from vidcheck.doctor.facts import Machine
-from vidcheck.judging.diagnoses import diagnosis, reasons_for_no_gpu
+from vidcheck.judging.diagnoses import BEFORE_COMMAND, DOCKER_WITH_VIDEO, diagnosis, reasons_for_no_gpu
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.results.settings import LoaderInfo
 
@@ -187,7 +187,7 @@ def _nvdec(machine: Machine) -> Iterator[Finding]:
             yield diagnosis(
                 "no-nvcuvid",
                 message,
-                "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility,video ...",
+                DOCKER_WITH_VIDEO,
             )
         else:
             message = f"the driver's video library is missing ({driver.nvcuvid_error})"
@@ -229,7 +229,7 @@ def _shared_memory(machine: Machine) -> Iterator[Finding]:
 
 def _loader(info: LoaderInfo) -> Finding:
     if info.unavailable:
-        message, _, command = info.unavailable.partition("; to mend it: ")
+        message, _, command = info.unavailable.partition(BEFORE_COMMAND)
         return diagnosis("loader-broken", message, command)
     lacks = ", but not H.264" * info.lacks_h264
     return _fact(

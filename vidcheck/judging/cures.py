@@ -45,13 +45,13 @@ class Cure(msgspec.Struct, frozen=True, kw_only=True):
     not_kept: tuple[str, ...] = ()
     rate: Fraction
     # ffmpeg's decoder can count frames differently from the reference, whose pictures are then fed to it.
-    fed_size: tuple[int, int] | None = None
+    is_fed: bool = False
     audio_offset_seconds: float | None = None  # if set, the audio comes from a second input
 
     def command(self, source: str, destination: str) -> tuple[str, ...]:
         """Both paths must start with `/` or `./`, so that ffmpeg takes neither for a flag or a protocol."""
         quiet = ("-nostdin", "-v", "error", "-n")
-        inputs = [*self.before_input, "-i", "pipe:0" if self.fed_size else source]
+        inputs = [*self.before_input, "-i", "pipe:0" if self.is_fed else source]
         if self.audio_offset_seconds is not None:
             inputs += ["-itsoffset", f"{self.audio_offset_seconds:.6f}", "-i", source]
         return ("ffmpeg", *quiet, *inputs, *self.after_input, destination)
@@ -179,7 +179,7 @@ def _encode(
         ),
         not_kept=(*_stream_losses(scan), *_picture_losses(scan)),
         rate=rate,
-        fed_size=shown_size(scan) if is_fed else None,
+        is_fed=is_fed,
         audio_offset_seconds=-max(0, audio_lead_seconds) if moves_audio else None,
     )
 

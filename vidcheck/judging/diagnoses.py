@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from vidcheck.results.records import Finding, Severity
 from vidcheck.workers.driver import Driver
 
+DOCKER_WITH_VIDEO = "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility,video ..."
+BEFORE_COMMAND = "; to mend it: "
+
 _STUB_CODE, _NO_DEVICE_CODE, _MISMATCH_CODES = 34, 100, (803, 804)
 
 
@@ -18,7 +21,7 @@ def diagnosis(code: str, message: str, command: str | None = None, severity: Sev
 
 
 def in_one_line(finding: Finding) -> str:
-    return finding.message + (f"; to mend it: {finding.details['command']}" if finding.details else "")
+    return finding.message + (BEFORE_COMMAND + finding.details["command"] if finding.details else "")
 
 
 def reasons_for_no_gpu(driver: Driver) -> Iterator[Finding]:
@@ -58,7 +61,7 @@ def reasons_for_no_gpu(driver: Driver) -> Iterator[Finding]:
         yield diagnosis(
             "no-driver",
             message,
-            "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility,video ...",
+            DOCKER_WITH_VIDEO,
         )
     elif driver.load_error:
         state = (

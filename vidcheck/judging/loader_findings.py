@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from vidcheck.judging.observation import Failure, Observation, ProbeFault
-from vidcheck.judging.pixels import digest_of, psnr_db
+from vidcheck.judging.pixels import digest_of, recorded_psnr_db
 from vidcheck.judging.verdicts import Fault
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked
 from vidcheck.results.settings import LoaderInfo
@@ -54,7 +54,7 @@ def judge_loader(
         frames_declared=seen.frames_declared,
         frames_decoded=len(read.delivered),
         frames_identical=min(len(read.delivered), len(read.expected)) - len(read.differences),
-        min_psnr_db=round(psnr_db(worst_error), 2) if worst_error else None,
+        min_psnr_db=recorded_psnr_db(worst_error),
         pixels_digest=_pixels_digest(seen),
         conversion=seen.conversion,
         probes=tuple(map(str, seen.probes)),

@@ -34,6 +34,11 @@ def psnr_db(mean_squared_error: float) -> float:
     return 10 * math.log10(255**2 / mean_squared_error) if mean_squared_error else math.inf
 
 
+def recorded_psnr_db(mean_squared_error: float) -> float | None:
+    """As records hold it: None for identical pictures."""
+    return round(psnr_db(mean_squared_error), 2) if mean_squared_error else None
+
+
 def absolute_difference(first: Picture, second: Picture) -> Picture:
     difference: Picture = np.maximum(first, second)
     difference -= np.minimum(first, second)

@@ -53,4 +53,4 @@ def worst_psnr_db(
                 raise UnlikeError(f"index {index} {fault}")
             worst_error = max(worst_error, error)
             before, own = own, after
-    return round(pixels.psnr_db(worst_error), 2) if worst_error else None
+    return pixels.recorded_psnr_db(worst_error)

@@ -79,7 +79,7 @@ class _Mender:
         if not video.reference.frames or (is_salvage and not self._order.salvage):
             return frames_gone(self._record.path, findings, can_salvage=video.reference.frames > 0)
         cures = [
-            cure for cure in self._checker.plan_cures(timeline, findings) if cure.fed_size or not is_salvage
+            cure for cure in self._checker.plan_cures(timeline, findings) if cure.is_fed or not is_salvage
         ]
         reason = ""
         for cure in cures:
@@ -134,7 +134,7 @@ class _Mender:
             command,
             self._deadline_seconds,
             lambda: video.beat("ffmpeg", None),
-            feed if cure.fed_size else None,
+            feed if cure.is_fed else None,
         )
         scan = scan_video(partial, video.beat)
         if len(scan.audio) != len(video.scan.audio):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.sources.selection import is_in_sample
 
-OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
+_OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
 
 _MAX_REASONS = 8
 _MAX_SIZES = 1000
@@ -65,6 +65,9 @@ class Summary:
     @property
     def total(self) -> int:
         return self.statuses.total()
+
+    def outcomes_seen(self) -> list[str]:
+        return [name for name in _OUTCOMES if any(counts[name] for counts in self.outcomes.values())]
 
     def ranked_causes(self) -> list[tuple[Cause, int]]:
         return sorted(self.causes.items(), key=lambda entry: (entry[0].severity, -entry[1], entry[0].code))

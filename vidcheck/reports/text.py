@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from vidcheck.reports.summary import OUTCOMES, Summary, label_of
+from vidcheck.reports.summary import Summary, label_of
 from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.shell import printable, shell_line
@@ -156,9 +156,7 @@ def _rank(record: Record) -> tuple[bool, bool, str]:
 
 def _loader_lines(summary: Summary) -> Iterator[str]:
     if summary.outcomes:
-        seen = [
-            outcome for outcome in OUTCOMES if any(counts[outcome] for counts in summary.outcomes.values())
-        ]
+        seen = summary.outcomes_seen()
         rows = [
             [
                 printable(key.id),

@@ -11,7 +11,7 @@ import jinja2
 import msgspec
 
 import vidcheck
-from vidcheck.reports.summary import OUTCOMES, Summary, causes_of, label_of
+from vidcheck.reports.summary import Summary, causes_of, label_of
 from vidcheck.results.catalogue import FRAMES_GONE, catalogue, meaning_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import Record
@@ -33,7 +33,7 @@ def page_pieces(
     template = jinja2.Environment(autoescape=True).from_string((_HERE / "page.html").read_text())
     return template.generate(
         summary=summary,
-        outcomes=[name for name in OUTCOMES if any(counts[name] for counts in summary.outcomes.values())],
+        outcomes=summary.outcomes_seen(),
         remarks=remarks,
         meaning_of=meaning_of,
         printable=printable,
