@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from make_samples import encode
-from support import SHARED, check, finding, result, vidcheck
+from support import SHARED, check, finding, findings, result, vidcheck
 
 from vidcheck.workers.environments import interpreter_with
 from vidcheck.workers.requirements import requirements
@@ -29,6 +29,9 @@ CASES = [
 ]
 # A fault that the script missed. A test below shows it without vidcheck.
 MISSED = {("fault-videos", "torchcodec"): {"h264_repeated_pts.mkv": ("ok", "differs")}}
+# One that comes by chance, so that either outcome is true of a run. Tests below hold it to more.
+RACE = ("h264_repeated_pts.mkv", "decord")
+REPEATED_INDICES = range(9, 96, 10)
 
 
 @functools.cache
@@ -49,7 +52,7 @@ def test_every_bad_cell_is_reported_and_no_ok_cell_is_blamed(name, column):
         record = records(name)[row["file"]]
         if row[column] == "-":
             assert record["status"] == "error"
-        elif row[column] != "unsure":
+        elif row[column] != "unsure" and (row["file"], column) != RACE:
             outcome = result(record, COLUMNS[column])["outcome"]
             assert outcome != "unavailable"
             if (outcome == "agrees") != (row[column] == "ok"):
@@ -104,6 +107,28 @@ def test_torchcodec_cannot_tell_apart_frames_with_one_timestamp():
     in_order = VideoDecoder(path)[:]
     assert not in_order[49].equal(in_order[48])
     assert VideoDecoder(path)[49].equal(in_order[48])
+
+
+def test_decords_race_is_always_predicted_and_nothing_else_is_blamed():
+    found = findings(records("fault-videos")[RACE[0]], loader="decord")
+    assert {(entry["code"], entry["stage"]) for entry in found} == {("wrong-frame", "probe")}
+    assert found[-1]["basis"] == "predicted"
+    for seen in found[:-1]:
+        assert (seen["index"] in REPEATED_INDICES, seen["returned_index"]) == (True, seen["index"] + 1)
+
+
+def test_decord_now_and_then_skips_a_frame_with_a_repeated_timestamp():
+    import decord
+
+    path = str(SHARED / "fault-videos" / RACE[0])
+    reader = decord.VideoReader(path)
+    in_order = [reader.next().asnumpy() for _ in range(len(reader))]
+    # About one seek in ten loses the race, so the first few rounds end this.
+    assert any(
+        np.array_equal(decord.VideoReader(path)[index].asnumpy(), in_order[index + 1])
+        for _ in range(1000)
+        for index in REPEATED_INDICES
+    )
 
 
 LAST_COLUMNS = """

@@ -13,7 +13,7 @@ from vidcheck.checking.trial import PictureSink, Video
 from vidcheck.judging.causes import RISKY_TRAITS, with_cause
 from vidcheck.judging.cures import Cure, has_lost_frames, needs_cure, plan_cures, suggest
 from vidcheck.judging.forecast import forecast
-from vidcheck.judging.loader_findings import judge_loader, unavailable
+from vidcheck.judging.loader_findings import judge_loader, race_predictions, unavailable
 from vidcheck.judging.timing import Timeline
 from vidcheck.judging.traits import find_traits
 from vidcheck.media.opening import BadFileError, Beat, OverLimitError, file_digest, regular_file
@@ -96,6 +96,9 @@ class VideoChecker:
                 result, findings = self._judge(item, attempt)
                 results.append(result)
                 observed += [with_cause(finding, traits) for finding in findings]
+                if attempt.seen and attempt.seen.opened:
+                    session = attempt.session
+                    predictions += race_predictions(session.info, session.features["seek_races"], traits)
         findings = [*(trait for trait in traits if trait.severity != "note"), *observed, *predictions]
         findings += [trait for trait in traits if trait.severity == "note"]
         fix = None

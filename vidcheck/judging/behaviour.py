@@ -24,11 +24,18 @@ def findings_for(record: Record, loader_id: str | None) -> list[Finding]:
 
 def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
     findings = findings_for(record, loader_id)
-    faults = tuple(
+    seen = [
         KnownFault(finding.code, finding.stage, finding.index, finding.count)
         for finding in findings
         if finding.severity != "note" and finding.code != "slow"  # which depends on the machine's load
-    )
+    ]
+    # A race shows in one run and not in the next, so its prediction stands for whatever was seen of it.
+    races = [
+        KnownFault(finding.code, finding.stage)
+        for finding in record.findings
+        if (finding.loader, finding.basis, finding.stage) == (loader_id, "predicted", "probe")
+    ]
+    faults = (*(fault for fault in seen if _kind(fault) not in map(_kind, races)), *races)
     result = next((result for result in record.loaders if result.id == loader_id), None)
     checked = not any(finding.code in (COULD_NOT_CHECK, NOT_DECODED) for finding in findings)
     if result is None:

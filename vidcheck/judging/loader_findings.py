@@ -1,6 +1,6 @@
 """From what a loader was seen to do to its result and its findings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -60,6 +60,24 @@ def judge_loader(
         probes=tuple(map(str, seen.probes)),
     )
     return result, findings
+
+
+def race_predictions(info: LoaderInfo, races: Mapping[str, str], traits: Sequence[Finding]) -> list[Finding]:
+    """Whatever the probes saw, since they pass or fail by luck."""
+    return [
+        Finding(
+            code="wrong-frame",
+            severity="warning",
+            basis="predicted",
+            loader=info.id,
+            stage="probe",
+            index=trait.index,
+            cause=trait.code,
+            message=f"{info.id}: {races[trait.code]}; that is a race, which one check often misses",
+        )
+        for trait in traits
+        if trait.code in races
+    ]
 
 
 def describe_fault(index: int, fault: Fault) -> str:

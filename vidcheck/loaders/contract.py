@@ -45,6 +45,8 @@ class Adapter(ABC):
     rewinds: ClassVar[bool] = False
     # Text in an error, or in what the library printed, which means that it lacks the codec or format.
     unsupported_texts: ClassVar[tuple[str, ...]] = ()
+    # Traits of a file on which its seeks go wrong only now and then, so that one check may see nothing.
+    seek_races: ClassVar[dict[str, str]] = {}
 
     @classmethod
     @abstractmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, Sequence
+from typing import ClassVar, Iterable, Iterator, Sequence
 
 from .contract import Adapter, Picture, Setup, takes_keyword
 from .links import utf8_name
@@ -11,6 +11,10 @@ from .links import utf8_name
 class Decord(Adapter):
     # Its FFmpeg finds no stream where it has no decoder.
     unsupported_texts = ("cannot find video stream with wanted index",)
+    # A seek has its decoder thread throw away frames by timestamp, and that thread may be one frame ahead.
+    seek_races: ClassVar[dict[str, str]] = {
+        "repeated-timestamps": "a seek to a frame with a repeated timestamp can return the next frame"
+    }
 
     @classmethod
     def version(cls) -> str:

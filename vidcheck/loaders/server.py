@@ -74,6 +74,7 @@ class Server:
             "clips_only": self.adapter.clips_only,
             "rewinds": self.adapter.rewinds,
             "unsupported_texts": self.adapter.unsupported_texts,
+            "seek_races": self.adapter.seek_races,
             "padding_setting": self.adapter.padding_setting(self.setup),
         }
 
