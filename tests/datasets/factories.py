@@ -128,3 +128,22 @@ def dali_fill():
 
 def dali_drop():
     return _dali("DROP")
+
+
+def _stall():
+    open(os.environ["STALL_MARKER"], "w").close()
+    time.sleep(1000)
+
+
+class StallsAlone(Dataset):
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return _stall() if index == 3 else torch.zeros(2)
+
+
+def stalls_after_a_nan():
+    yield from (torch.zeros(2), torch.tensor([0.0, float("nan")]))
+    time.sleep(1)  # so that both have been heard of
+    _stall()

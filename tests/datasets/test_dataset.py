@@ -1,13 +1,17 @@
 """`dataset`, with real torch and a real DALI iterator."""
 
+import json
+import os
 import random
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from make_samples import numbered_picture
 from PIL import Image
-from support import codes, finding, vidcheck
+from support import VIDCHECK, codes, finding, vidcheck, wait_until
 
 pytestmark = [pytest.mark.torch, pytest.mark.xdist_group("dataset")]
 
@@ -90,6 +94,21 @@ def test_an_iterator_says_where_it_failed_and_that_the_rest_is_unchecked(dataset
     printed = dataset("stream", form="text").out
     for text in ("error  index 3", "KeyError: 'shard 2'. It fails always", "cannot go on past a failure"):
         assert text in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("StallsAlone", ["unchecked"] * 4), ("stalls_after_a_nan", ["ok", "error", "unchecked"])],
+)
+def test_a_stopped_sweep_calls_nothing_ok_that_it_had_not_finished(tmp_path, name, expected):
+    marker = tmp_path / "stalled"
+    command = [*VIDCHECK, "dataset", f"{FACTORIES}:{name}", "--jobs", "1", "--format", "jsonl"]
+    env = {**os.environ, "STALL_MARKER": str(marker)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
+        wait_until(marker.exists)
+        process.send_signal(signal.SIGINT)
+        statuses = [json.loads(line)["status"] for line in process.stdout]
+    assert (process.returncode, statuses) == (130, expected)
 
 
 def test_a_factory_that_fails_or_is_absent_gets_one_line(dataset):

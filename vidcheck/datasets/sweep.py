@@ -38,6 +38,8 @@ class Sweep:
         self._shape_numbers: dict[Shapes, int] = {}
         self._shape_of = array("i", [_UNSEEN]) * (self.total or 0)
         self._checksums = array("L", [0]) * (self.total or 0)
+        self._cleared = bytearray(self.total or 0)  # nonzero once a sample has passed its last stage
+        self._is_finished = False
         self._lock = threading.Lock()
         self.remarks: list[str] = []
 
@@ -46,22 +48,25 @@ class Sweep:
         try:
             if self.total is None:
                 yield from self._iterate()
-                return
-            yield from self._fetch_alone(self.total)
-            self._judge_shapes()
-            yield from self._fetch_under_dataloader()
+            else:
+                yield from self._fetch_alone(self.total)
+                self._judge_shapes()
+                yield from self._fetch_under_dataloader()
+            self._is_finished = True
         finally:
             for process in self._processes:
                 process.stop()
 
     def records(self) -> Iterator[Record]:
-        """Of the samples that were reached. A failure outside any sample comes last."""
-        for index in [
-            *(i for i, shape in enumerate(self._shape_of) if shape != _UNSEEN),
-            *{-1} & self._findings.keys(),
-        ]:
-            record = Record(kind="sample", path=str(index) if index >= 0 else "the rest", status="ok")
-            yield with_findings(record, self._findings[index]) if index in self._findings else record
+        """Of the samples that were reached. What holds for none of them comes last."""
+        stopped = [] if self._is_finished else [not_checked("the sweep was stopped before its end")]
+        for index, shape in enumerate(self._shape_of):
+            if shape != _UNSEEN:
+                findings = [*self._findings.get(index, ()), *(() if self._cleared[index] else stopped)]
+                yield with_findings(Record(kind="sample", path=str(index), status="ok"), findings)
+        has_unseen = self.total is None or _UNSEEN in self._shape_of
+        if findings := [*self._findings.get(-1, ()), *stopped * has_unseen]:
+            yield with_findings(Record(kind="sample", path="the rest", status="ok"), findings)
 
     def _seed(self, index: int, attempt: int) -> int:
         return (attempt * (self._main.features["length"] or 0) + index) % 2**32
@@ -170,7 +175,7 @@ class Sweep:
         left = dict.fromkeys(
             i for i, shape in enumerate(self._shape_of) if shape >= 0 and i not in self._findings
         )
-        failed, changed = [], []
+        changed = []
         for _ in range(_MAX_LOST_LOADERS):
             if not left:
                 break
@@ -179,14 +184,14 @@ class Sweep:
             for fetch in self._main.fetches("fetch_in_workers", seconds, indices=list(left), seeds=seeds):
                 left.pop(fetch.index, None)
                 if is_faulty(fetch):
-                    failed.append(fetch)
+                    self._findings[fetch.index] += findings_of(fetch, "workers-only", None, "")
                 elif fetch.report["checksum"] != self._checksums[fetch.index]:
                     changed.append(fetch.index)
+                else:
+                    self._cleared[fetch.index] = True
                 yield "under a DataLoader"
-            if any(fetch.index < 0 for fetch in failed):
+            if -1 in self._findings:
                 break
-        for fetch in failed:
-            self._findings[fetch.index] += findings_of(fetch, "workers-only", None, "")
         for index in left:
             self._findings[index].append(not_checked("the DataLoader failed before it reached this sample"))
         self._judge_changed(changed)
@@ -207,8 +212,14 @@ class Sweep:
         )
         faulty = []
         for fetch in self._main.fetches("iterate", self._timeout_seconds, limit=self._limit):
-            faulty += [fetch] * is_faulty(fetch)
-            self._shape_of.extend([_FAILED] * (fetch.index >= 0))
+            if is_faulty(fetch):
+                faulty.append(fetch)
+                self._findings[fetch.index] = list(
+                    findings_of(fetch, None, None, "")
+                )  # until the second pass
+            if fetch.index >= 0:
+                self._cleared.append(True)
+                self._shape_of.append(_FAILED)
             yield "in order"
         if not faulty:
             return
@@ -220,8 +231,7 @@ class Sweep:
             if is_faulty(f)
         }
         for fetch in faulty:
-            self._findings[fetch.index] += findings_of(
-                fetch, "always" if fetch.index in again else "sometimes", None, " (two passes)"
-            )
+            when: When = "always" if fetch.index in again else "sometimes"
+            self._findings[fetch.index] = list(findings_of(fetch, when, None, " (two passes)"))
         if faulty[-1].how != "ok":
             self._findings[-1].append(not_checked("an iterator cannot go on past a failure"))
