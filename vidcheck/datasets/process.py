@@ -97,11 +97,13 @@ class DatasetProcess:
         worker.take_chatter()
         worker.send({"op": operation, **arguments})
         running: dict[int, Fetch] = {}  # by process
+        # Samples that overlap share one output, so each is given its end, and none loses its lines to another.
+        printed = ""
         while True:
             try:
                 event = worker.receive(lambda waited_seconds: waited_seconds > allowance_seconds)
             except (WorkerDiedError, WorkerOverdueError, WorkerTooLargeError) as error:
-                yield from self._lost(worker, error, running)
+                yield from self._lost(worker, error, running, printed)
                 return
             if event["event"] == "done":
                 return
@@ -110,9 +112,10 @@ class DatasetProcess:
             elif event["event"] == "opened":
                 running[event["pid"]].files.append(event["path"])
             elif event["event"] == "sample":
-                yield _finished(running.pop(event["pid"]), event, worker.take_chatter())
+                printed = (printed + worker.take_chatter())[-_MAX_PRINTED_CHARACTERS:]
+                yield _finished(running.pop(event["pid"]), event, printed)
             elif event["event"] == "error":
-                yield self._failed_request(worker, event, running)
+                yield self._failed_request(event, running, printed + worker.take_chatter())
                 return
             else:
                 yield event
@@ -133,21 +136,21 @@ class DatasetProcess:
         if worker is not None:
             worker.close()
 
-    def _failed_request(self, worker: Worker, event: dict[str, Any], running: dict[int, Fetch]) -> Fetch:
+    def _failed_request(self, event: dict[str, Any], running: dict[int, Fetch], printed: str) -> Fetch:
         """A DataLoader reports the death of one of its workers as an exception."""
         said = f"{event['exception']} {event['raised_as']}"
         death = re.search(r"DataLoader worker \(pid\(?s?\)? (\d+)", said)
         if death is None:
-            return _finished(
-                next(iter(running.values()), Fetch(-1)), {"failure": event}, worker.take_chatter()
-            )
+            return _finished(next(iter(running.values()), Fetch(-1)), {"failure": event}, printed)
         fetch = running.get(int(death[1]), Fetch(-1))
         fetch.how, fetch.text = "machine" if "signal: Killed" in said else "crash", event["exception"]
-        _take_stack(fetch, worker.take_chatter())
+        _take_stack(fetch, printed)
         self.close()
         return fetch
 
-    def _lost(self, worker: Worker, error: Exception, running: dict[int, Fetch]) -> Iterator[Fetch]:
+    def _lost(
+        self, worker: Worker, error: Exception, running: dict[int, Fetch], printed: str
+    ) -> Iterator[Fetch]:
         is_killed = isinstance(error, WorkerDiedError) and error.exit_code == -signal.SIGKILL
         lost = running or {worker.pid: Fetch(-1)}
         for pid, fetch in lost.items():
@@ -160,7 +163,7 @@ class DatasetProcess:
                 time.sleep(0.3)  # for it to print its stack
             else:
                 fetch.how = "machine" if is_killed or isinstance(error, WorkerTooLargeError) else "crash"
-            _take_stack(fetch, worker.take_chatter())
+            _take_stack(fetch, printed + worker.take_chatter())
         self.close()
         yield from lost.values()
 
