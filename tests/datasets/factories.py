@@ -147,3 +147,19 @@ def stalls_after_a_nan():
     yield from (torch.zeros(2), torch.tensor([0.0, float("nan")]))
     time.sleep(1)  # so that both have been heard of
     _stall()
+
+
+def captioned():
+    return [(image, f"clip {label}") for image, label in _images()]
+
+
+def captioned_batches():
+    return DataLoader([{"text": text, "image": image} for image, text in captioned()], 4, shuffle=True)
+
+
+def one_miscaptioned():
+    return [(image, text.replace("7", "8")) for image, text in captioned()]
+
+
+def with_objects():
+    return [(image, object()) for image, _ in _images()]

@@ -140,3 +140,14 @@ def test_a_changed_sample_is_found_by_psnr(dataset):
     record = dataset("plain", against="one_spoiled").record
     assert [(found["code"], found["index"]) for found in record["findings"]] == [("samples-differ", 6)]
     assert "1 of 10 samples" in record["findings"][0]["message"]
+
+
+def test_text_is_compared_through_batching_and_shuffling(dataset):
+    assert codes(dataset("captioned", against="captioned_batches").record) == {"other-order"}
+    found = finding(dataset("one_miscaptioned", against="captioned_batches").record, "samples-differ")
+    assert (found["index"], "'clip 8' against 'clip 7'" in found["message"]) == (7, True)
+
+
+def test_a_part_that_cannot_be_compared_is_not_passed(dataset):
+    outcome = dataset("with_objects", against="with_objects")
+    assert (outcome.code, outcome.record["status"]) == (3, "unchecked")

@@ -25,6 +25,8 @@ def compare(first: Recording, second: Recording) -> Record:
         findings += _SampleComparison(first, second).findings()
     else:
         findings.append(not_checked("a pipeline gave no arrays to compare"))
+    if opaque := sorted(first.opaque_types | second.opaque_types):
+        findings.append(not_checked(f"parts of the type {', '.join(opaque)} are neither numbers nor text"))
     return with_findings(
         Record(kind="pipeline", path=f"{first.name} against {second.name}", status="ok"), findings
     )
@@ -120,6 +122,26 @@ class _SampleComparison:
                 for side, n in zip(sides, numbers, strict=True)
             )
             yield from self._compare_column(*columns)
+        yield from self._word_findings()
+
+    def _word_findings(self) -> Iterator[Finding]:
+        first, second = self._first.words, self._second.words
+        if any(first) != any(second):
+            which = "first" if any(first) else "second"
+            yield _found("other-layout", f"only the {which} has text in its samples", "warning")
+            return
+        pairs = ((i, first[i], second[j]) for i, j in enumerate(self._partners) if j is not None)
+        if differing := [(index, a, b) for index, a, b in pairs if a != b]:
+            changed = [
+                (i, a, b) for i, a, b in differing if not (a and b) or a.sorted_checksum != b.sorted_checksum
+            ]
+            index, a, b = (changed or differing)[0]
+            message = (
+                f"the text {'differs' if changed else 'comes in another order'} in "
+                f"{len(changed or differing):,} of {len(self._partners):,} samples, first in sample {index}: "
+                f"{a.start if a else 'none'} against {b.start if b else 'none'}"
+            )
+            yield _found("samples-differ", message, "error" if changed else "warning", index)
 
     def _compare_column(self, first: _Column, second: _Column) -> Iterator[Finding]:
         a, b = first.fields[0], second.fields[0]

@@ -97,7 +97,7 @@ class DatasetProcess:
         worker.take_chatter()
         worker.send({"op": operation, **arguments})
         running: dict[int, Fetch] = {}  # by process
-        # Samples that overlap share one output, so each is given its end, and none loses its lines to another.
+        # Samples that overlap share one output, so each gets its end, lest one take another's lines.
         printed = ""
         while True:
             try:

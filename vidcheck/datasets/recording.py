@@ -28,6 +28,14 @@ class Field(msgspec.Struct, frozen=True, gc=False):
     offset: int | None
 
 
+class Words(msgspec.Struct, frozen=True, gc=False):
+    """The strings of one sample."""
+
+    start: str
+    checksum: str
+    sorted_checksum: str
+
+
 class Recording:
     def __init__(self, stack: contextlib.ExitStack, target: Target) -> None:
         self.name = target.text
@@ -39,6 +47,8 @@ class Recording:
         self.is_batched: bool = self._process.features["is_batched"]
         self.batch_sizes: list[int] = []
         self.samples: list[list[Field]] = []
+        self.words: list[Words | None] = []
+        self.opaque_types: set[str] = set()  # of the parts that are neither numbers nor text
         self.failure: Fetch | None = None
 
     def record(self, timeout_seconds: float, limit: int | None) -> Iterator[None]:
@@ -50,6 +60,8 @@ class Recording:
             else:
                 self.batch_sizes.append(len(event["samples"]))
                 self.samples += msgspec.convert(event["samples"], list[list[Field]])
+                self.words += msgspec.convert(event["words"], list[Words | None])
+                self.opaque_types.update(event["opaque"])
                 yield
         self._process.close()
 

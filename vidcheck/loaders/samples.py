@@ -61,12 +61,22 @@ def as_array(value: Any) -> Any:
     return array if array.dtype.kind in "biuf" else None
 
 
+def as_text(value: Any) -> Any:
+    """An array of strings, or None for what is no text."""
+    array = np.asarray(str(value) if value is None or isinstance(value, os.PathLike) else value)
+    if array.dtype.kind == "S":  # as an array, bytes lose their trailing zeros
+        return np.asarray(repr(value) if isinstance(value, bytes) else [*map(repr, array.flat)])
+    return array if array.dtype.kind == "U" else None
+
+
 def summarise(sample: Any) -> dict[str, Any]:
     shapes, not_finite, empty, checksum = [], [], [], 0
     for path, value in leaves(sample):
         array = as_array(value)
         if array is None:
             shapes.append([path, "None" if value is None else "other"])
+            if isinstance(value, str):
+                checksum = zlib.crc32(ascii(value).encode(), checksum)
             continue
         shapes.append([path, str(tuple(array.shape))])
         checksum = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, checksum)

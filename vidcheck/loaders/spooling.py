@@ -7,7 +7,9 @@ from typing import Any, Callable, Iterable
 
 import numpy as np
 
-from .samples import as_array, leaves
+from .samples import as_array, as_text, leaves
+
+_MAX_SHOWN_CHARACTERS = 80
 
 
 def spool_batches(
@@ -20,8 +22,7 @@ def spool_batches(
     """Sends an event for each item. Past the budget a sample has its checksums, but no offsets."""
     with open(descriptor, "wb", closefd=False) as spool:
         for item in items:
-            found = ((path, as_array(value)) for path, value in leaves(item))
-            arrays = {path: array for path, array in found if array is not None}
+            arrays, texts, opaque = _sorted_by_kind(item)
             sizes = {array.shape[0] if array.ndim else None for array in arrays.values()}
             size = sizes.pop() if is_batched and len(sizes) == 1 else None
             samples = []
@@ -35,7 +36,38 @@ def spool_batches(
                     ]
                 )
             spool.flush()
-            send({"event": "batch", "samples": samples})
+            words = [_words(texts, size, place) for place in range(len(samples))]
+            send({"event": "batch", "samples": samples, "words": words, "opaque": opaque})
+
+
+def _sorted_by_kind(item: Any) -> tuple[dict[str, Any], list[Any], list[str]]:
+    """Its numbers by path, its texts, and the types of what is neither."""
+    arrays, texts, opaque = {}, [], []
+    for path, value in leaves(item):
+        if (array := as_array(value)) is not None:
+            arrays[path] = array
+        elif (text := as_text(value)) is not None:
+            texts.append(text)
+        else:
+            opaque.append(str(getattr(value, "dtype", type(value).__name__)))
+    return arrays, texts, opaque
+
+
+def _words(texts: list[Any], size: int | None, place: int) -> dict[str, Any] | None:
+    """All of one sample's strings. Paths are left out, since collating moves strings about."""
+    own = (text[place] if text.shape[:1] == (size,) else text for text in texts)
+    words = [str(word) for text in own for word in np.ravel(text)]
+    if not words:
+        return None
+    return {
+        "start": ", ".join(map(repr, words))[:_MAX_SHOWN_CHARACTERS],
+        "checksum": _checksum(ascii(words).encode()),
+        "sorted_checksum": _checksum(ascii(sorted(words)).encode()),
+    }
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
 def _field(path: str, array: Any, spool: Any) -> dict[str, Any]:
@@ -47,7 +79,7 @@ def _field(path: str, array: Any, spool: Any) -> dict[str, Any]:
         "dtype": array.dtype.name,
         "low": float(finite.min()) if finite.size else 0.0,
         "high": float(finite.max()) if finite.size else 0.0,
-        "checksum": hashlib.blake2b(data, digest_size=8).hexdigest(),
+        "checksum": _checksum(data),
         "offset": spool and spool.tell(),
     }
     if spool:
