@@ -175,6 +175,12 @@ def test_a_failure_that_a_clean_encode_shows_is_the_loaders_own(corpus):
     assert ("loader's own" in repair["reason"], outputs(root)) == (True, [])
 
 
+def test_a_video_that_was_not_checked_is_not_passed_as_needing_nothing(corpus):
+    outcome = fix(corpus({"a.mp4": "h264_clean.mp4"}), loaders=[stand_in("BrokenMachine")])
+    assert (outcome.code, outcome.record["outcome"]) == (3, "unchecked")
+    assert "no licence server" in outcome.record["reason"]
+
+
 def test_outputs_never_collide_nor_replace_a_file_of_the_users(corpus, tmp_path):
     names = ["d/a.avi", "d/a.mkv", "d/a.avi.mp4", "taken.mp4", "changed.mp4", "x" * 250 + ".ts"]
     root = corpus(dict.fromkeys(names, "h264_open_gop.mp4"))

@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Mend the faulty videos of a run. An output is kept only once it is proved. Originals never change.
 
-    Exit codes: 0 all mended, 1 some remain, 2 bad usage, 3 a proof could not be made here.
+    Exit codes: 0 all mended, 1 some remain, 2 bad usage, 3 a check or a proof could not be made here.
     """
     terminal.stop_on_sigterm()
     run = Run(run_dir)

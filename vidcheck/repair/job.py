@@ -44,7 +44,7 @@ class FixJob:
         sync_flag = "-fps_mode" if has_fps_mode() else "-vsync"
         for order in self._orders():
             if isinstance(order, Repair):
-                if order.outcome != "not-needed":
+                if order.outcome not in ("not-needed", "unchecked"):
                     yield "# " + printable(f"{order.path}: {order.reason}")
             elif order.record.fix is None:
                 yield "# " + printable(f"{order.record.path}: salvaging needs vidcheck to decode it")

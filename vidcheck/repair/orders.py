@@ -11,7 +11,7 @@ import xxhash
 from vidcheck.errors import UsageError
 from vidcheck.judging.cures import has_lost_frames
 from vidcheck.results.catalogue import FRAMES_GONE
-from vidcheck.results.records import Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
 
@@ -51,9 +51,11 @@ def orders(run: Run, dest_dir: Path, salvage: bool) -> Iterator[Order | Repair]:
         elif record.status == "error":
             reason = f"no new file can mend this: {record.findings[0].message}"
             yield Repair(path=record.path, outcome="failed", reason=reason)
+        elif record.status == "unchecked":
+            why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
+            yield Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
         else:
-            reason = "it was not checked" if record.status == "unchecked" else "no loader fails on it"
-            yield Repair(path=record.path, outcome="not-needed", reason=reason)
+            yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
 
 
 def output_name(path: str, run: Run) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import click
 
+from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.results.shell import printable
@@ -26,11 +27,12 @@ class RepairReport:
         self._outcomes: Counter[str] = Counter()
         self._shown: dict[str, list[Repair]] = defaultdict(list)
         self._output_codecs: set[str] = set()
-        self._kept_codecs = Counter(
-            record.video.codec
-            for record in run
-            if record.video and not record.fix and record.status != "error"
-        )
+        self._kept_codecs: Counter[str] = Counter()
+        self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
+        for record in run:
+            if not record.fix and record.status != "error":
+                self._kept_codecs.update([record.video.codec] if record.video else [])
+                self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
 
     def add(self, repair: Repair) -> None:
         self._outcomes[repair.outcome] += 1
@@ -61,7 +63,7 @@ class RepairReport:
             yield f"Warning: the outputs are {outputs}{beside}. fn.readers.video refuses to mix codecs."
         counts = [
             f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
-            for o in (*_COLOURS, "not-needed")
+            for o in (*_COLOURS, "unchecked", "not-needed")
             if self._outcomes[o]
         ]
         yield ", ".join(counts) or "The run has no records."
@@ -69,4 +71,4 @@ class RepairReport:
     def exit_code(self) -> int:
         if any(self._outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
             return 1
-        return 3 if self._outcomes["unproved"] else 0
+        return 3 if self._outcomes["unproved"] or self._lacks_a_check else 0

@@ -14,7 +14,9 @@ from vidcheck.results.run_folder import refuse_if_newer
 FORMAT = 1
 RECEIPTS_DIR = ".vidcheck"
 
-RepairOutcome = Literal["fixed", "salvaged", "failed", "frames-gone", "skipped", "unproved", "not-needed"]
+RepairOutcome = Literal[
+    "fixed", "salvaged", "failed", "frames-gone", "skipped", "unproved", "unchecked", "not-needed"
+]
 
 
 class Repair(msgspec.Struct, frozen=True, kw_only=True):
