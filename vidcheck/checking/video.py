@@ -80,10 +80,11 @@ class VideoChecker:
         scan = scan_video(item.path, self.beat)
         timeline = Timeline(scan)
         traits = find_traits(timeline, None, self.settings)
-        predictions = self._predictions(timeline, traits)
+        may_skip = self.settings.quick or item.only_if_suspect
+        predictions = self._predictions(timeline, traits) if may_skip else []
         is_suspect = bool(predictions) or any(trait.code in RISKY_TRAITS for trait in traits)
         attempts, results, frames = [], [], None
-        if self.settings.quick or (item.only_if_suspect and not is_suspect):
+        if self.settings.quick or (may_skip and not is_suspect):
             observed = [Finding(code=NOT_DECODED, severity="note", message="only its packets were scanned")]
         else:
             video = Video(item.path, scan, self.settings, self.beat)
