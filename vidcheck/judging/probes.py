@@ -72,7 +72,8 @@ class ProbePlanner:
         if not self.clips_only:
             count = min(_SPREAD_BATCH_FRAMES, self.frames)
             spread = tuple(last * (place + 1) // count for place in range(count))
-            probes += [self._clip(twice + 2), Probe(spread)]
+            # Samplers give batches out of order, and pad them with repeats.
+            probes += [self._clip(twice + 2), Probe(spread), Probe((twice, 0, 0, twice))]
         elif self.is_risky:
             probes.append(self._single(last))
         return probes
@@ -114,6 +115,6 @@ class ProbePlanner:
         for index in probe.indices:
             place = bisect.bisect_right(self.keyframes, index)
             keyframe = self.keyframes[place - 1] if place else 0
-            cost += index - max(keyframe - 1, position)
+            cost += index - max(keyframe - 1, position if position < index else -1)
             position = index
         return cost
