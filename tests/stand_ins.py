@@ -177,6 +177,31 @@ class BrightensAndShifts(Brightens):
         return self.frame(min(index + 1, len(self) - 1))
 
 
+class Halves(Faithful):
+    def frame(self, index):
+        return self.frames[index][::2, ::2]
+
+
+class HalvesAndShifts(Halves):
+    def frame(self, index):
+        return super().frame(max(0, index - 1))
+
+
+class HalvesAndFreezes(Halves):
+    def frame(self, index):
+        return super().frame(0)
+
+
+class SortsBatches(Faithful):
+    def read(self, indices):
+        return super().read(sorted(indices))
+
+
+class DropsRepeats(Faithful):
+    def read(self, indices):
+        return super().read(dict.fromkeys(indices))
+
+
 class GivesBgr(Faithful):
     def frame(self, index):
         return self.frames[index][..., ::-1]

@@ -1,6 +1,9 @@
 """Each kind of fault is named correctly through the real command line."""
 
+import cv2
+import numpy as np
 import pytest
+from make_samples import encode
 from support import SAMPLES, check, codes, finding, findings, result, stand_in, vidcheck
 
 pytestmark = pytest.mark.xdist_group("faulty-loaders")
@@ -16,7 +19,7 @@ def run(video, *names, flags=(), **options):
 def clean():
     names = ["Faithful", "DropsKeyframe", "Repeats", "SpoilsBlock", "GoesBlack", "ShiftsAfterSeek", "Crashes"]
     names += ["OverstatesLength", "Rounds", "RoundsAndSpoils", "Brightens", "BrightensAndShifts", "GivesBgr"]
-    return run(CLEAN, *names, "Raises").record
+    return run(CLEAN, *names, "Raises", "SortsBatches", "DropsRepeats").record
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +81,29 @@ def test_right_frames_that_look_different_are_a_warning(clean, loader, code):
 def test_a_shift_by_one_shows_on_a_nearly_still_clip(nearly_still, loader, shift):
     found = finding(nearly_still, "wrong-frame", loader)
     assert found["returned_index"] == found["index"] + shift
+
+
+def test_a_batch_must_come_in_the_order_and_number_asked_for(clean):
+    assert finding(clean, "wrong-frame", "SortsBatches")["stage"] == "probe"
+    assert "asked for 4 frames" in finding(clean, "loader-error", "DropsRepeats")["message"]
+
+
+@pytest.fixture(scope="module")
+def slight_motion(tmp_path_factory):
+    """Sharp colours, which every conversion renders differently, under a small dot that jumps about."""
+    generator = np.random.default_rng(0)
+    scene = np.kron(generator.integers(2, size=(24, 32, 3)) * 200 + 20, np.ones((6, 6, 1))).astype(np.uint8)
+    places = generator.integers((20, 20), (170, 120), size=(40, 2)).tolist()
+    pictures = [cv2.circle(scene.copy(), place, 2, (255, 255, 255), -1) for place in places]
+    video = encode(tmp_path_factory.mktemp("slight") / "dot.mp4", pictures, crf=12)
+    return run(video, "Halves", "HalvesAndShifts", "HalvesAndFreezes").record
+
+
+def test_an_altered_picture_cannot_hide_that_it_is_its_neighbour(slight_motion):
+    assert result(slight_motion, "Halves")["outcome"] == "agrees"
+    shifted = finding(slight_motion, "wrong-frame", "HalvesAndShifts")
+    assert shifted["returned_index"] == shifted["index"] - 1
+    assert finding(slight_motion, "wrong-frame", "HalvesAndFreezes")["returned_index"] == 0
 
 
 def test_the_nearly_still_clip_would_pass_a_psnr_threshold(nearly_still):

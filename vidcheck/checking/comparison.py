@@ -147,7 +147,7 @@ class Comparison:
         if (
             not seen.faults
             and len(seen.read.delivered) in (0, len(seen.read.expected))
-            and not _is_resized(seen)
+            and not seen.is_resized
         ):
             return best
         for stream_index in scan.other_stream_indices:
@@ -161,10 +161,6 @@ class Comparison:
                 other.seen.looks.append(Look("other-stream", message, "several-video-streams"))
                 best, seen = other, other.seen
         return best
-
-
-def _is_resized(seen: Observation) -> bool:
-    return any(look.code == "resized" for look in seen.looks)
 
 
 def _misfit(seen: Observation) -> tuple[int, int]:

@@ -52,7 +52,7 @@ def _rows(attempt: Attempt) -> list[Row]:
         for index, as_in_order in seen.probed_as_in_order.items()
     }
     after_seek |= {found.index: _what_came(found.fault) for found in seen.probe_faults}
-    rows = []
+    rows, unconfirmed = [], set(seen.unconfirmed)
     for index in range(max(len(read.expected), len(read.delivered))):
         row = Row(index=index, is_keyframe=index in keyframes, after_seek=after_seek.get(index))
         if index < len(read.expected):
@@ -64,7 +64,11 @@ def _rows(attempt: Attempt) -> list[Row]:
                 row,
                 delivered=read.delivered[index],
                 psnr_db=psnr_db(difference.mean_squared_error) if difference else None,
-                in_order=_what_came(fault) if fault else f"frame {index}",
+                in_order=_what_came(fault)
+                if fault
+                else "unclear"
+                if index in unconfirmed
+                else f"frame {index}",
             )
         rows.append(row)
     return rows

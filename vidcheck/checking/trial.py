@@ -9,6 +9,7 @@ from typing import Protocol
 from vidcheck.checking.fitting import Fitter, ReferenceFrame
 from vidcheck.checking.loader_session import LoaderSession
 from vidcheck.judging import pixels
+from vidcheck.judging.motion import judge_motion
 from vidcheck.judging.observation import Look, Observation, ProbeFault
 from vidcheck.judging.probes import Probe
 from vidcheck.judging.verdicts import Difference, Fault, InOrder, Judge, closest
@@ -128,6 +129,8 @@ class Trial:
         for index in range(len(self._expected), len(self._delivered)):
             self.seen.extra_frames[index] = self._judge.index_of(self._delivered[index], index)
         self._describe_pictures()
+        if not self.seen.faults:
+            judge_motion(self.seen, lambda index: self._video.beat("compare", index))
 
     def probe(self, probes: Sequence[Probe]) -> None:
         """On a newly opened video, as a training sample would be."""
@@ -248,13 +251,10 @@ class Trial:
             return
         self.seen.conversion = self._fitter.conversion.describe(self._video.scan.tags)
         self.seen.looks = self._fitter.looks()
-        is_altered = any(
-            not entry.is_small and i not in self.seen.faults for i, entry in self._differences.items()
-        )
-        if is_altered and all(look.code != "tone-mapped" for look in self.seen.looks):
-            message = (
-                "the frames are right, but it changes all of every picture, by no conversion that is known"
-            )
+        if self.seen.is_resized and (shape := self._fitter.shape):
+            self.seen.conversion += f", resized to {shape[1]}x{shape[0]}"
+        if self.seen.is_altered and all(look.code != "tone-mapped" for look in self.seen.looks):
+            message = "it changes all of every picture, by no conversion that is known"
             self.seen.looks.append(
                 Look("tone-mapped", message, "hdr" if self._video.scan.tags.is_hdr else None)
             )

@@ -37,7 +37,11 @@ def judge_loader(
     differences = [*_count_findings(seen), *_in_order_findings(seen, keyframes), *_probe_findings(seen)]
     findings = [*_failure_findings(seen.failures, codec), *differences]
     outcomes: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
-    otherwise: Outcome = "differs" if differences else "unavailable" if "machine" in failures else "agrees"
+    if seen.unconfirmed and not differences:
+        reason = "it alters the pictures so much that some cannot be told from their neighbours"
+        findings.append(not_checked(reason))
+    is_unknown = "machine" in failures or seen.unconfirmed
+    otherwise: Outcome = "differs" if differences else "unavailable" if is_unknown else "agrees"
     outcome = next((name for name in outcomes if name in failures), otherwise)
     findings += [
         Finding(code=look.code, severity="warning", cause=look.cause, message=look.message)
@@ -86,6 +90,8 @@ def describe_fault(index: int, fault: Fault) -> str:
         return f"index {index} returned frame {fault.returned_index}{repeat}"
     if fault.is_black:
         return f"index {index} returned a black frame"
+    if fault.mixed_with_index is not None:
+        return f"index {index} is mixed with frame {fault.mixed_with_index}"
     if fault.below_floor:
         return f"index {index} scores {fault.psnr_db:.1f} dB, below --min-psnr"
     return f"index {index} matches no frame of the video ({fault.psnr_db:.1f} dB from its own)"

@@ -43,6 +43,7 @@ class Observation:
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     failures: list[Failure] = field(default_factory=list)
     faults: dict[int, Fault] = field(default_factory=dict)  # of the in-order read
+    unconfirmed: list[int] = field(default_factory=list)  # indices too altered to be called right or wrong
     extra_frames: dict[int, int | None] = field(default_factory=dict)  # past the end: which frame each is
     probes: list[Probe] = field(default_factory=list)
     # For each index, whether the latest probe of it gave the same picture as the in-order read.
@@ -51,6 +52,15 @@ class Observation:
     probe_faults: list[ProbeFault] = field(default_factory=list)
     conversion: str | None = None
     looks: list[Look] = field(default_factory=list)
+
+    @property
+    def is_resized(self) -> bool:
+        return any(look.code == "resized" for look in self.looks)
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether pictures that passed differ from the reference by more than any upsampling does."""
+        return any(not entry.is_small and i not in self.faults for i, entry in self.read.differences.items())
 
     @property
     def fault_count(self) -> int:

@@ -1,4 +1,4 @@
-"""Is this picture frame i? If not, what is it? Every pixel tolerance is in this file."""
+"""Is this picture frame i? If not, what is it? The tolerances for a loader's picture are in this file."""
 
 import bisect
 import statistics
@@ -25,11 +25,8 @@ _USUAL_MARGIN = 2.5
 _SAME_SCENE_CORRELATION = 0.75
 # Signatures closer than this in every cell can differ through rounding alone.
 _DISTINCT_CELL_LEVELS = 0.4
-# A re-encode: two originals are told apart where a cell differs by this, which is above the encoder's noise.
-_ENCODED_CELL_LEVELS = 6.0
-# It may shift the typical cell's colour this far. A wrong matrix or range shifts it further.
-_ENCODED_COLOUR_LEVELS = 3.0
-_ENCODED_LUMA_DB = 30.0
+# Frames whose signatures are this far apart in a cell do not give one picture, however it is altered.
+_MOVED_CELL_LEVELS = 3.0
 _BLACK_LEVELS = 17
 _NEARBY_FRAMES = 256
 _MAX_WHOLE_SEARCHES = 64
@@ -58,6 +55,7 @@ class Fault:
 
     returned_index: int | None = None  # None: it is no frame of the reference
     is_black: bool = False
+    mixed_with_index: int | None = None
     repeats_previous: bool = False
     below_floor: bool = False  # right by every other measure
     psnr_db: float | None = None
@@ -96,6 +94,8 @@ class Judge:
         delivered = self.read.delivered
         repeats = index > 0 and delivered[index] == delivered[index - 1]
         fault = self._fault(self._in_order_case(index), delivered[index], self.codec_is_exact)
+        if fault is None and repeats:
+            fault = self._frozen_fault(index)
         return fault and replace(fault, repeats_previous=repeats)
 
     def probe_fault(self, index: int, checksum: int, difference: Difference, signature: Grid) -> Fault | None:
@@ -128,6 +128,20 @@ class Judge:
 
     def _in_order_case(self, index: int) -> _Case:
         return _Case(index, self.read.differences[index], self.read.signatures[index])
+
+    def _frozen_fault(self, index: int) -> Fault | None:
+        """For a picture that repeats the one before."""
+        read, difference = self.read, self.read.differences[index]
+        first = self._first_delivered_at[read.delivered[index]]
+        # A tone curve may well turn several frames into one flat picture.
+        if difference.signature is None or difference.signature.std() < 1 or first not in read.signatures:
+            return None
+        has_moved = np.abs(read.signatures[index] - read.signatures[first]).max() > _MOVED_CELL_LEVELS
+        return Fault(first, psnr_db=psnr_db(difference.mean_squared_error)) if has_moved else None
+
+    @cached_property
+    def _first_delivered_at(self) -> dict[int, int]:
+        return {checksum: index for index, checksum in reversed(list(enumerate(self.read.delivered)))}
 
     def _fault(self, case: _Case, checksum: int, strict: bool) -> Fault | None:
         tolerated = self._is_tolerated(case, strict)
@@ -236,25 +250,6 @@ def _residuals_past_tone_curve(references: Grid, delivered: Grid) -> Grid:
     is_flat = contrasts < 1
     scaled: Grid = np.where(is_flat, references - delivered, residuals * contrasts[-1] / contrasts.clip(1))
     return scaled
-
-
-def encoding_fault(encoded: Picture, own: Picture, neighbours: Mapping[int, Picture]) -> str | None:
-    """Why a re-encoded picture is not its original. `neighbours` are the originals around it, by index."""
-    encoded_cells, own_cells = pixels.colour_cells(encoded), pixels.colour_cells(own)
-    own_error = np.square(encoded_cells - own_cells).mean(axis=2)
-    for index, neighbour in neighbours.items():
-        other_cells = pixels.colour_cells(neighbour)
-        telling = np.square(other_cells - own_cells).mean(axis=2) > _ENCODED_CELL_LEVELS**2
-        if (
-            telling.any()
-            and np.square(encoded_cells - other_cells).mean(axis=2)[telling].sum() < own_error[telling].sum()
-        ):
-            return f"is closer to the original's frame {index} than to its own"
-    off_levels = np.abs(encoded_cells - own_cells)
-    if np.median(off_levels, axis=(0, 1)).max() > _ENCODED_COLOUR_LEVELS:
-        return "has other colours than the original"
-    luma_db = psnr_db(pixels.luma_error(encoded, own))
-    return f"is only {luma_db:.1f} dB from the original in brightness" if luma_db < _ENCODED_LUMA_DB else None
 
 
 def is_same_image(

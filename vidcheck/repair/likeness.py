@@ -8,7 +8,7 @@ import numpy as np
 
 from vidcheck.judging import pixels
 from vidcheck.judging.cures import shown_size
-from vidcheck.judging.verdicts import encoding_fault
+from vidcheck.judging.encodes import encoding_fault
 from vidcheck.media.conversion import Conversion, Picture, convert
 from vidcheck.media.opening import Beat
 from vidcheck.media.reference import ReferenceFacts, decode_reference
