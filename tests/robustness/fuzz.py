@@ -11,12 +11,16 @@ import sys
 
 def parse_nal(data):
     from vidcheck.media import nal
+    from vidcheck.media.frame_numbers import FrameNumbers
 
     for codec in ("h264", "hevc"):
         for prefix_bytes in {nal.length_prefix_bytes(codec, data), 0, 4}:
             nal.read_keyframe(codec, data, prefix_bytes)
             nal.has_picture(codec, data, prefix_bytes)
     nal.h264_is_monochrome(data)
+    numbers = FrameNumbers(data)
+    for packet in data.split(b"\xff\xff"):
+        numbers.follows_gap(packet, len(packet) % 4 == 0)
 
 
 def parse_lists(data):

@@ -85,7 +85,17 @@ def _damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Fi
         message = f"the container is damaged, and the frames there are skipped: {scan.demuxer_damage}"
         yield Finding(code="corrupt-frames", severity="error", stage="scan", message=message)
     elif not is_truncated:
-        yield from _lost_keyframe(timeline, reference)
+        lost = list(_lost_keyframe(timeline, reference))
+        yield from lost
+        if reference and reference.gaps and all(finding.basis == "predicted" for finding in lost):
+            index = reference.gaps[0]
+            message = (
+                f"a frame that others refer to is missing at {count_of(len(reference.gaps), 'place')}, "
+                f"first near frame {index}, which spoils the pictures up to the next keyframe"
+            )
+            yield Finding(
+                code="corrupt-frames", severity="error", stage="reference", index=index, message=message
+            )
 
 
 def _lost_keyframe(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:

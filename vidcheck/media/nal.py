@@ -1,16 +1,36 @@
 """The little of H.264 and HEVC that the scan needs. Any bytes are safe to pass."""
 
-from collections.abc import Iterator
+import contextlib
 from typing import NamedTuple
 
 _START_CODE = b"\0\0\1"
 # Profiles whose parameter sets state a chroma format; all others are 4:2:0.
-_H264_HIGH_PROFILES = frozenset({44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244})
+H264_HIGH_PROFILES = frozenset({44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244})
 
 
 class Keyframe(NamedTuple):
     is_idr: bool
     parameter_sets: bytes  # the sequence parameter sets that it carries
+
+
+class Bits:
+    """Reads a unit's payload from its first bit. Raises EOFError past the last."""
+
+    def __init__(self, payload: bytes) -> None:
+        plain = payload.replace(b"\0\0\3", b"\0\0")
+        self._rest, self._bits_left = int.from_bytes(plain), 8 * len(plain)
+
+    def take(self, bits: int) -> int:
+        if bits > self._bits_left:
+            raise EOFError
+        self._bits_left -= bits
+        value, self._rest = self._rest >> self._bits_left, self._rest & ((1 << self._bits_left) - 1)
+        return value
+
+    def number(self) -> int:
+        """In the exponential Golomb code."""
+        zeros = self._bits_left - self._rest.bit_length()
+        return self.take(2 * zeros + 1) - 1
 
 
 def length_prefix_bytes(codec: str, extradata: bytes) -> int:
@@ -51,21 +71,21 @@ def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
 
 def h264_is_monochrome(extradata: bytes) -> bool:
     """FFmpeg calls such a stream yuv420p, so only its parameter set tells."""
-    sets = [extradata[8:]] if length_prefix_bytes("h264", extradata) else units(extradata, 0)
-    for unit in sets:
-        if len(unit) > 4 and _unit_type("h264", unit) == 7 and unit[1] in _H264_HIGH_PROFILES:
-            numbers = _exp_golomb_numbers(unit[4:12])
-            _set_id, chroma_format = next(numbers, None), next(numbers, None)
-            return chroma_format == 0
+    for unit in h264_header_units(extradata):
+        if len(unit) > 4 and _unit_type("h264", unit) == 7 and unit[1] in H264_HIGH_PROFILES:
+            bits = Bits(unit[4:12])
+            with contextlib.suppress(EOFError):
+                _set_id, chroma_format = bits.number(), bits.number()
+                return chroma_format == 0
     return False
+
+
+def h264_header_units(extradata: bytes) -> list[bytes]:
+    """Those that the container holds, the sequence parameter sets among them."""
+    if not length_prefix_bytes("h264", extradata):
+        return units(extradata, 0)
+    return units(extradata[6:], 2)[: int.from_bytes(extradata[5:6]) & 0x1F]
 
 
 def _unit_type(codec: str, unit: bytes) -> int:
     return unit[0] & 0x1F if codec == "h264" else (unit[0] >> 1) & 0x3F
-
-
-def _exp_golomb_numbers(data: bytes) -> Iterator[int]:
-    bits = "".join(f"{byte:08b}" for byte in data)
-    while (zeros := bits.find("1")) >= 0 and len(bits) > 2 * zeros:
-        yield int(bits[zeros : 2 * zeros + 1], 2) - 1
-        bits = bits[2 * zeros + 1 :]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import av
 from av.video.frame import VideoFrame
 
+from vidcheck.media.frame_numbers import FrameNumbers
 from vidcheck.media.opening import Beat, ffmpeg_errors, open_video, refuse_if_too_large
 from vidcheck.media.scan import Scan, packets_of
 
@@ -33,6 +34,7 @@ class ReferenceFacts:
     keyframe_indices: list[int] = field(default_factory=list)
     size_changes: list[tuple[int, int, int]] = field(default_factory=list)  # index, width, height
     damage: dict[int, str] = field(default_factory=dict)  # by the index of the next frame out
+    gaps: list[int] = field(default_factory=list)  # likewise, where a frame that others refer to is missing
     interlaced: bool = False
     decode_seconds: float = 0.0
 
@@ -89,6 +91,7 @@ def _decode(
     with ffmpeg_errors(), open_video(path, scan.stream_index) as (container, stream):
         stream.codec_context.thread_count = threads
         has_started = first_key is None
+        numbers = FrameNumbers(stream.codec_context.extradata or b"") if scan.codec == "h264" else None
         for packet in _then_flush(packets_of(container, stream)):
             beat("reference", facts.frames)
             has_started |= packet is not None and packet.is_keyframe
@@ -107,7 +110,15 @@ def _decode(
             leads = packet and packet.pts is not None and first_pts is not None and packet.pts < first_pts
             if damage and has_started and not leads:
                 facts.damage.setdefault(facts.frames, damage)
+            if numbers and packet and _follows_gap(numbers, packet) and has_started and not leads:
+                facts.gaps.append(facts.frames)
             yield from frames
+
+
+def _follows_gap(numbers: FrameNumbers, packet: "av.Packet[av.VideoStream]") -> bool:
+    if packet.is_keyframe and packet.has_sidedata("new_extradata"):
+        numbers.take_extradata(bytes(packet.get_sidedata("new_extradata")))
+    return numbers.follows_gap(bytes(packet), packet.is_keyframe) and not packet.is_discard
 
 
 def _then_flush(

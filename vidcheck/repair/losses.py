@@ -44,6 +44,6 @@ def lost_frames(timeline: Timeline, reference: ReferenceFacts) -> tuple[tuple[in
 def describe_loss(lost: tuple[tuple[int, int], ...], reference: ReferenceFacts) -> str:
     stretches = [str(first) if first == last else f"{first} to {last}" for first, last in lost]
     parts = [f"lost: frames {', '.join(stretches[:8])}{', …' if stretches[8:] else ''}"] if lost else []
-    if reference.damage and min(reference.damage) < reference.frames:
-        parts.append(f"pictures from index {min(reference.damage)} to a later keyframe may be spoiled")
+    if (first := min([*reference.damage, *reference.gaps, reference.frames])) < reference.frames:
+        parts.append(f"pictures from index {first} to a later keyframe may be spoiled")
     return "; ".join(parts) or "the file does not say which frames are lost"

@@ -169,7 +169,7 @@ class _Mender:
         how = (
             "remuxed, every frame identical"
             if cure.lossless
-            else f"re-encoded, worst frame {psnr_db or 'inf'} dB"
+            else "re-encoded, " + (f"worst frame {psnr_db} dB" if psnr_db else "every frame identical")
         )
         kept = f"not a repair: {count_of(reference.frames, 'readable frame')} kept"
         drift = f"the timing (now a constant rate, up to {timing.drift_seconds:.3f} s against any audio)"

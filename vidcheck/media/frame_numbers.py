@@ -1,0 +1,102 @@
+"""H.264 numbers the frames that others refer to, so a lost one leaves a gap that decoders pass in silence."""
+
+from typing import NamedTuple
+
+from vidcheck.media import nal
+
+_SLICE_TYPES, _SPS_TYPE = (1, 5), 7
+_IS_REFERRED_TO = 0x60  # a mask for a unit's first byte
+_SLICE_HEADER_BYTES, _MAX_SPS_BYTES = 16, 2048
+
+
+class _Numbering(NamedTuple):
+    bits: int
+    has_plane_number: bool
+    allows_gaps: bool
+
+
+class FrameNumbers:
+    """Is shown the packets in decoding order. Any bytes are safe to pass, and doubt never counts as a gap."""
+
+    def __init__(self, extradata: bytes) -> None:
+        self._prefix_bytes = nal.length_prefix_bytes("h264", extradata)
+        self._numberings: dict[int, _Numbering] = {}
+        self._last_referred: int | None = None
+        self.take_extradata(extradata)
+
+    def take_extradata(self, extradata: bytes) -> None:
+        for unit in nal.h264_header_units(extradata):
+            self._take_parameter_set(unit)
+
+    def follows_gap(self, data: bytes, is_keyframe: bool) -> bool:
+        has_gap = False
+        for unit in nal.units(data, self._prefix_bytes):
+            if unit[0] & 0x1F not in _SLICE_TYPES:
+                self._take_parameter_set(unit)
+            elif (numbering := self._numbering()) is None or (
+                number := _frame_number(unit, numbering)
+            ) is None:
+                self._last_referred = None
+            else:
+                # An encoder may start its count afresh at any frame.
+                if self._last_referred is not None and number > 1:
+                    has_gap |= (number - self._last_referred) % (1 << numbering.bits) > 1
+                self._last_referred = number if unit[0] & _IS_REFERRED_TO else number - 1
+                # A cut may join anything at a keyframe, and drop the frames that lead an open GOP.
+                if is_keyframe and unit[0] & 0x1F != 5:
+                    self._last_referred = None
+        return has_gap and not is_keyframe
+
+    def _numbering(self) -> _Numbering | None:
+        """Only where all parameter sets agree, since a slice names its own at two removes."""
+        only, *others = set(self._numberings.values()) or [None]
+        return None if others or only is None or only.allows_gaps else only
+
+    def _take_parameter_set(self, unit: bytes) -> None:
+        if not unit or unit[0] & 0x1F != _SPS_TYPE:
+            return
+        try:
+            self._numberings.update([_read_parameter_set(nal.Bits(unit[1:_MAX_SPS_BYTES]))])
+        except EOFError:
+            self._numberings.clear()
+
+
+def _frame_number(unit: bytes, numbering: _Numbering) -> int | None:
+    bits = nal.Bits(unit[1:_SLICE_HEADER_BYTES])
+    try:
+        _first_block, _slice_type, _picture_set = bits.number(), bits.number(), bits.number()
+        bits.take(2 * numbering.has_plane_number)
+        return bits.take(numbering.bits)
+    except EOFError:
+        return None
+
+
+def _read_parameter_set(bits: nal.Bits) -> tuple[int, _Numbering]:
+    """Its ID, and how it numbers frames. The fields are those of the standard's section 7.3.2.1.1."""
+    profile, _level, set_id = bits.take(8), bits.take(16), bits.number()
+    has_plane_number = False
+    if profile in nal.H264_HIGH_PROFILES:
+        is_444 = bits.number() == 3
+        has_plane_number = is_444 and bool(bits.take(1))
+        _luma_depth, _chroma_depth, _is_lossless = bits.number(), bits.number(), bits.take(1)
+        for place in range((12 if is_444 else 8) * bits.take(1)):
+            if bits.take(1):
+                _skip_scaling_list(bits, 16 if place < 6 else 64)
+    number_bits, order_type = bits.number() + 4, bits.number()
+    if order_type == 0:
+        bits.number()
+    elif order_type == 1:
+        _flag, _offset, _field_offset = bits.take(1), bits.number(), bits.number()
+        for _ in range(bits.number()):
+            bits.number()
+    _references = bits.number()
+    return set_id, _Numbering(number_bits, has_plane_number, allows_gaps=bool(bits.take(1)))
+
+
+def _skip_scaling_list(bits: nal.Bits, length: int) -> None:
+    scale = 8
+    for _ in range(length):
+        code = bits.number()
+        scale = (scale + ((code + 1) // 2 if code % 2 else -code // 2)) % 256
+        if not scale:
+            return
