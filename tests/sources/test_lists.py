@@ -27,6 +27,7 @@ FORMATS = {
     "multi-label": f"{A} 1 5\n{B} 3\n{C} 2 40 7 9\n",
     "slowfast": f"{A},x,0\n{B},y,1\n{C},z,2\n",
     "label first": f"0;{A}\n1;{B}\n2;{C}\n",
+    "pairs": f"{A},{B},1\n{C} {A} like x.mp4 from https://example.org/y.mp4\n",
     "quoted": f'"{A}" 0\n"{B}"\t1\n\'{C}\';2\n',
     "titled": f"Training videos, 2 of 3\n\npath label\n{A} 0\n;;\n# {C}.old.mp4\n{B} 1\n  {C} 2  \n",
     "fenced": f"```\n{A}\n{B}\n{C}\n```\n",

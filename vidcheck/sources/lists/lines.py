@@ -39,13 +39,29 @@ class Lines(ListFormat):
             if content.startswith("#") and not self.resolver.exists(path):
                 yield Row(number, line, is_frame=True)
             else:
-                yield Row(number, line, (path,), _numbers(content[end:]))
+                further = (other for *_, other in self._further_videos(content, end))
+                yield Row(number, line, (path, *further), _numbers(content[end:]))
 
     def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
         content = row.raw.strip().lstrip("\ufeff")
-        start, end, path = self._locate(content)
-        written = self.resolver.written_like(content[start:end], replacements[path])
-        return row._replace(raw=row.raw.replace(content, content[:start] + written + content[end:], 1))
+        first, changed = self._locate(content), content
+        for start, end, path in reversed([first, *self._further_videos(content, first[1])]):
+            if path in replacements:
+                written = self.resolver.written_like(content[start:end], replacements[path])
+                changed = changed[:start] + written + changed[end:]
+        return row._replace(raw=row.raw.replace(content, changed, 1))
+
+    def _further_videos(self, content: str, position: int) -> Iterator[tuple[int, int, str]]:
+        """As in a list of pairs. A bare name that is no file may be a caption's, and is left alone."""
+        for ending in _PATH_END.finditer(content, position):
+            starts = [gap.end() for gap in _SEPARATORS.finditer(content, position, ending.start())]
+            spans = [(start, ending.end()) for start in starts[-_MAX_READINGS:]]
+            places = [(*span, self.resolver.resolve(content[slice(*span)])) for span in spans]
+            position = ending.end()
+            if found := next((place for place in places if self.resolver.exists(place[2])), None):
+                yield found
+            elif places and re.match(r"(?!//).*/", content[slice(*spans[-1])]):  # a path, and no address
+                yield places[-1]
 
     def _first_entry(self) -> int:
         """The lines above the first that looks like an entry are a title or a header."""
