@@ -182,5 +182,10 @@ def test_shards_share_a_folder_and_a_missing_one_is_named(corpus, tmp_path):
         len(whole.records),
         stored_lines(tmp_path / "run") + stored_lines(tmp_path / "other"),
     ) == (0, 12, 12)
+    check(root, "--quick", "--stride", 2, "--out", tmp_path / "run", "--shard", "1/3")
+    mixed = vidcheck("report", tmp_path / "run")
+    assert (mixed.code, "different settings" in mixed.out) == (3, True)
+    again = check(root, "--quick", "--stride", 2, "--out", tmp_path / "run", "--shard", "0/3")
+    assert "other settings" in again.err
     assert check(root, "--shard", "3/3").code == 2
     assert check(root, "--quick", "--shard", "0/1000").code == 0

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from vidcheck.checking.ray_pool import RayPool
 
 _UNSAMPLED = Finding(code=NOT_DECODED, severity="note", message="it is not in the sample")
+_REPLACES_RECORDS = (
+    "The run folder has records from other settings, loaders or versions. The new ones take their place."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,8 +126,12 @@ class Job:
                 yield Item(path=path, name=name, only_if_suspect=self.scope.suspects)
 
     def _tasks(self, earlier: RecordReader | None) -> Iterator[Item | Ready[Record]]:
+        is_warned = False
         for item in self._items():
             record = earlier.get(item.name) if earlier else None
+            if record and record.fingerprint != self.manifest.fingerprint and not is_warned:
+                self._say(_REPLACES_RECORDS)
+                is_warned = True
             is_sampled = is_in_sample(item.name, self.sample_cutoff)
             needs_decoding = is_sampled and not self._settings.quick and not item.only_if_suspect
             # Repeated reads test the storage as it is now, so no earlier answer will do.

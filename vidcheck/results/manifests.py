@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from vidcheck.errors import UsageError
-from vidcheck.results.encoding import from_json
+from vidcheck.results.encoding import from_json, to_json
 from vidcheck.results.files import atomic_file
 from vidcheck.results.settings import Environment, Settings
 
@@ -71,7 +71,8 @@ def manifest_of(run_dir: Path, fingerprint: str | None = None) -> Manifest:
 
 def gaps_in(manifests: Sequence[Manifest]) -> list[str]:
     """Why the run may lack records that it was meant to have."""
-    finished = {(manifest.sources_digest, manifest.shard): manifest.finished for manifest in manifests}
+    newest = {(manifest.sources_digest, manifest.shard): manifest for manifest in manifests}
+    finished = {key: manifest.finished for key, manifest in newest.items()}
     gaps = []
     # The newest division of a corpus stands in for earlier ones.
     for corpus, shard in {manifest.sources_digest: manifest.shard for manifest in manifests}.items():
@@ -79,9 +80,20 @@ def gaps_in(manifests: Sequence[Manifest]) -> list[str]:
             gaps += [] if finished[corpus, None] else ["the check has not finished"]
             continue
         count = shard[1]
+        parts = filter(None, (newest.get((corpus, (n, count))) for n in range(count)))
+        if len(set(map(_what_was_asked, parts))) > 1:
+            gaps.append("its shards were checked with different settings or loaders")
         for state, text in ((None, "missing"), (False, "not finished")):
             if names := [f"{n}/{count}" for n in range(count) if finished.get((corpus, (n, count))) is state]:
                 more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
                 subject = f"shards {', '.join(names[:10])}{more} are" if names[1:] else f"shard {names[0]} is"
                 gaps.append(f"{subject} {text}")
     return gaps
+
+
+def _what_was_asked(manifest: Manifest) -> bytes:
+    """A shard that was run again with more time has still answered the same question."""
+    loaders = sorted(
+        (info.id, info.version or "", info.device or "") for info in manifest.environment.loaders
+    )
+    return to_json([msgspec.structs.replace(manifest.settings, timeout_seconds=1, loaders=()), loaders])
