@@ -103,7 +103,7 @@ def test_kinetics_finds_its_files_and_names_a_missing_one_likewise(listed, layou
 
 
 def test_kinetics_files_are_found_under_any_folder_and_ending(listed):
-    assert names(listed(KINETICS + "a (b),xyz,1,11,val\n", "a_b/xyz_000001_000011.mkv")) == [
+    assert names(listed(KINETICS + "a (b),xyz,1,1.1E+01,val\n", "a_b/xyz_000001_000011.mkv")) == [
         "a_b/xyz_000001_000011.mkv"
     ]
 

@@ -144,11 +144,11 @@ class Table(ListFormat):
         if not re.fullmatch(r"[\w-]+", youtube_id):
             cause = f"{youtube_id!r} is not a YouTube ID; a spreadsheet spoils those that begin with a dash"
             raise self.text.error(number, cause if youtube_id else "its youtube_id is empty")
-        times = [re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", cells[key]) for key in ("time_start", "time_end")]
-        if not (times[0] and times[1]):
+        start, end = _whole_seconds(cells["time_start"]), _whole_seconds(cells["time_end"])
+        if start is None or end is None:
             cause = f"the times {cells['time_start']!r} and {cells['time_end']!r} must be whole seconds"
             raise self.text.error(number, cause)
-        fields = {"id": youtube_id, "start": int(times[0][1]), "end": int(times[1][1]), "label": label or "."}
+        fields = {"id": youtube_id, "start": start, "end": end, "label": label or "."}
         fields |= {"plain_label": label.replace(" ", "_") or ".", "split": cells.get("split") or "."}
         # A copy keeps to one layout, so the last one that fitted is tried first.
         for name in (self._kinetics_name, *_KINETICS_NAMES):
@@ -163,3 +163,11 @@ class Table(ListFormat):
         """For copies with other endings, or with other names for the class folders."""
         paths = self.resolver.videos_under(self.resolver.base_dir)
         return {os.path.splitext(os.path.basename(path))[0]: path for path in paths}
+
+
+def _whole_seconds(cell: str) -> int | None:
+    """Also as spreadsheets write them: 10.0, 10,0 and 1.0E+01."""
+    if not re.fullmatch(r"\d{1,9}(?:[.,]0*|(?:[.,]\d+)?[eE]\+?0*\d)?", cell):
+        return None
+    seconds = float(cell.replace(",", "."))
+    return int(seconds) if seconds.is_integer() else None
