@@ -25,6 +25,7 @@ CACHE_VARIABLE = "VIDCHECK_CACHE_DIR"
 _PROGRESS = re.compile(
     r"(Downloading|Using cached) .*\d\d\.\d ?Mi?B|Installing collected packages|Installed .*"
 )
+_REASON = re.compile(r"[\w.]*error\b|cause(d by)?:", re.IGNORECASE)
 _MAX_REASON_CHARACTERS = 700
 
 
@@ -117,6 +118,6 @@ def _install(command: Sequence[str], scratch: str, say: Callable[[str], None]) -
             if step := _PROGRESS.match(line):
                 say("  " + re.sub(r"\S+://\S+/", "", step[0]).replace("(", ""))
         if installer.popen.wait():
-            errors = [line for line in last_lines if re.match(r"[\w.]*error\b", line, re.IGNORECASE)]
+            errors = [line for line in last_lines if _REASON.match(line)]
             reason = " ".join([line for line in errors if "Ignored" not in line] or list(last_lines)[-6:])
             raise InstallError(f"it cannot be installed: {reason[:_MAX_REASON_CHARACTERS]}")
