@@ -97,7 +97,7 @@ class _Pace:
             return
         self._shown_at = now
         rate = max(0, self._done - without_work) / (now - self._started)
-        parts = [f"{rate:.1f}/s"] if rate else []
+        parts = [f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each"] if rate else []
         if rate and self._total:
             parts.append(f"{datetime.timedelta(seconds=round((self._total - self._done) / rate))} left")
         self._show(self._done, ", ".join(filter(None, [*parts, state])))
