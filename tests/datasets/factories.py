@@ -163,3 +163,61 @@ def one_miscaptioned():
 
 def with_objects():
     return [(image, object()) for image, _ in _images()]
+
+
+class Made(Dataset):
+    def __init__(self, make):
+        self.make = make
+
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, key):
+        return self.make(key)
+
+
+def label_out_of_range():
+    def collate(labels):
+        return torch.nn.functional.one_hot(torch.tensor(labels), 7)
+
+    return DataLoader(Made(int), batch_size=4, collate_fn=collate)
+
+
+def collate_divides_by_zero():
+    return DataLoader(Made(float), batch_size=2, collate_fn=lambda batch: torch.tensor(batch) / min(batch))
+
+
+def one_flipped():
+    return Made(lambda index: np.ones((4, 4))[:, :: -1 if index == 3 else 1])
+
+
+def bucketed_detections():
+    def make(key):
+        index, side = key
+        return torch.ones(side, side), torch.ones(index, 4), torch.full((3, 3), -torch.inf).triu(1)
+
+    def collate(samples):
+        return torch.stack([sample[0] for sample in samples]), [sample[1:] for sample in samples]
+
+    return DataLoader(Made(make), batch_sampler=[[(0, 2), (1, 2)], [(2, 3), (3, 3)]], collate_fn=collate)
+
+
+def own_generator():
+    generator = np.random.default_rng(0)
+    return Made(lambda index: 1 / int(index != 3 or generator.random() < 0.8))
+
+
+def numbered_frames(shift=0):
+    return [(image, label, np.arange(4) + 50_000 * label + shift) for image, label in _images()]
+
+
+def misnumbered_frames():
+    return numbered_frames(1)
+
+
+def as_tuples():
+    return [(image, label, label + 100) for image, label in _images()]
+
+
+def as_dicts():
+    return [{"video": image, "label": label, "index": index} for image, label, index in as_tuples()]

@@ -151,3 +151,28 @@ def test_text_is_compared_through_batching_and_shuffling(dataset):
 def test_a_part_that_cannot_be_compared_is_not_passed(dataset):
     outcome = dataset("with_objects", against="with_objects")
     assert (outcome.code, outcome.record["status"]) == (3, "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "expected"),
+    [
+        ("label_out_of_range", (), {"7": ("error", {"will-not-collate"})}),
+        ("collate_divides_by_zero", (), dict.fromkeys("01", ("error", {"not-finite"}))),
+        ("one_flipped", (), {"3": ("error", {"will-not-collate"})}),
+        ("bucketed_detections", (), {"0": ("warning", {"empty-tensor"})}),
+        ("own_generator", ("--seeds", 40), {"3": ("error", {"sample-error"})}),
+    ],
+)
+def test_samples_are_drawn_and_collated_as_in_training(dataset, name, flags, expected):
+    records = dataset(name, "--jobs", 1, *flags).records
+    assert {path: (r["status"], codes(r)) for path, r in records.items() if r["status"] != "ok"} == expected
+
+
+def test_whole_numbers_get_no_tolerance(dataset):
+    assert codes(dataset("numbered_frames", against="misnumbered_frames").record, "error") == {
+        "samples-differ"
+    }
+
+
+def test_the_parts_of_a_dict_find_those_of_a_tuple(dataset):
+    assert dataset("as_dicts", against="as_tuples").record["findings"] == []

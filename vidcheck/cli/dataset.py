@@ -23,7 +23,7 @@ _COUNT = click.IntRange(min=1)
     "--seeds",
     type=_COUNT,
     metavar="N",
-    help="Tries for a sample that draws random numbers.  [default: 1 to 16, by size]",
+    help="Tries for each sample.  [default: 1 to 16, by size, for one that draws random numbers]",
 )
 @click.option(
     "--limit", type=_COUNT, metavar="N", help="Stop after N samples, or N iterations of an iterator."

@@ -3,16 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from vidcheck.datasets.alignment import Aligner, Layout, layouts, scale_between
+from vidcheck.datasets.columns import Column, paired
 from vidcheck.datasets.recording import Field, Recording
 from vidcheck.datasets.sample_findings import findings_of
 from vidcheck.results.records import Finding, Record, Severity, not_checked, with_findings
 
-_MAX_ALIGNED_SAMPLES = 5000
 # Of the range of values. Below the first is the rounding of floats, and below the second that of 8 bits.
 _FLOAT_ROUNDING, _LEVEL_ROUNDING = 1e-5, 1.001 / 255
 
@@ -75,29 +74,6 @@ def _count_findings(first: Recording, second: Recording) -> Iterator[Finding]:
     )
 
 
-class _Column(NamedTuple):
-    """One array of every sample."""
-
-    side: Recording
-    fields: list[Field]
-
-    @property
-    def value_range(self) -> tuple[float, float]:
-        return min(field.low for field in self.fields), max(field.high for field in self.fields)
-
-    @property
-    def alike(self) -> int:
-        """How many of the first samples were kept whole, and share one shape."""
-        fields = self.fields[:_MAX_ALIGNED_SAMPLES]
-        unlike = (
-            i for i, field in enumerate(fields) if field.offset is None or field.shape != fields[0].shape
-        )
-        return next(unlike, len(fields))
-
-    def read(self, index: int) -> np.ndarray:
-        return self.side.array(self.fields[index])
-
-
 class _SampleComparison:
     def __init__(self, first: Recording, second: Recording) -> None:
         self._first, self._second = first, second
@@ -108,20 +84,16 @@ class _SampleComparison:
         if any(len({len(sample) for sample in side.samples}) > 1 for side in sides):
             yield not_checked("the number of arrays varies from sample to sample")
             return
-        paths = [[field.path for field in side.samples[0]] for side in sides]
-        # A tuple and a dict name their parts differently, so those are paired by size.
-        ranks = [_largest_first(side.samples[0]) for side in sides]
-        if len(paths[0]) != len(paths[1]):
+        columns = [
+            [Column(side, list(fields)) for fields in zip(*side.samples, strict=True)] for side in sides
+        ]
+        if len(columns[0]) != len(columns[1]):
             yield _found(
                 "other-layout",
-                f"the first gives {len(paths[0])} arrays for a sample, and the second {len(paths[1])}",
+                f"the first gives {len(columns[0])} arrays for a sample, and the second {len(columns[1])}",
             )
-        for numbers in zip(ranks[0], ranks[0] if paths[0] == paths[1] else ranks[1], strict=False):
-            columns = (
-                _Column(side, [sample[n] for sample in side.samples])
-                for side, n in zip(sides, numbers, strict=True)
-            )
-            yield from self._compare_column(*columns)
+        for pair in paired(*columns):
+            yield from self._compare_column(*pair)
         yield from self._word_findings()
 
     def _word_findings(self) -> Iterator[Finding]:
@@ -143,7 +115,7 @@ class _SampleComparison:
             )
             yield _found("samples-differ", message, "error" if changed else "warning", index)
 
-    def _compare_column(self, first: _Column, second: _Column) -> Iterator[Finding]:
+    def _compare_column(self, first: Column, second: Column) -> Iterator[Finding]:
         a, b = first.fields[0], second.fields[0]
         name = f"sample{a.path}"
         is_picture = len(a.shape) >= 2
@@ -159,13 +131,14 @@ class _SampleComparison:
             yield from self._value_findings(name, first, second, layout, scale)
 
     def _value_findings(
-        self, name: str, first: _Column, second: _Column, layout: Layout, scale: float
+        self, name: str, first: Column, second: Column, layout: Layout, scale: float
     ) -> Iterator[Finding]:
         low, high = first.value_range
         is_picture = len(first.fields[0].shape) >= 2
         peak = 255 if is_picture and low >= 0 and 1 < high <= 255 else max(high - low, 1)
         differing: dict[int, tuple[float, float]] = {}  # mean squared and largest error, of the peak
         by_checksum = []
+        tolerance = 0 if scale == 1 and (first.is_whole or second.is_whole) else _FLOAT_ROUNDING
         for index, partner in enumerate(self._partners):
             if partner is None:
                 continue
@@ -187,11 +160,16 @@ class _SampleComparison:
                     np.nan_to_num(abs(one - other) / peak, nan=1, posinf=1),
                 )
                 error = float(np.square(gap).mean()) if gap.size else 0.0, float(gap.max(initial=0))
-            if error[1] > _FLOAT_ROUNDING:
+            if error[1] > tolerance:
                 differing[index] = error
         if differing:
             worst = max(differing, key=lambda index: differing[index])
-            is_rounding = is_picture and max(largest for _, largest in differing.values()) <= _LEVEL_ROUNDING
+            # Boxes and masks are grids of numbers too, but in them a difference of one is another answer.
+            has_levels = all(not side.is_whole or side.fields[0].dtype == "uint8" for side in (first, second))
+            is_photograph = is_picture and has_levels and high - low > peak / 4
+            is_rounding = (
+                is_photograph and max(largest for _, largest in differing.values()) <= _LEVEL_ROUNDING
+            )
             message = (
                 f"{name} differs in {len(differing):,} of {len(self._partners) - len(by_checksum):,} samples"
             )
@@ -208,10 +186,6 @@ class _SampleComparison:
             yield not_checked(
                 f"{name} has other checksums in {len(by_checksum):,} later samples, which were not kept"
             )
-
-
-def _largest_first(sample: Sequence[Field]) -> list[int]:
-    return sorted(range(len(sample)), key=lambda number: -math.prod(sample[number].shape))
 
 
 def _with_identical(
@@ -245,7 +219,7 @@ def _order_findings(partners: list[int | None]) -> Iterator[Finding]:
 
 
 def _form_findings(
-    name: str, first: _Column, second: _Column, layout: Layout | None, scale: float
+    name: str, first: Column, second: Column, layout: Layout | None, scale: float
 ) -> Iterator[Finding]:
     a, b = first.fields[0], second.fields[0]
     shapes = f"{name} has the shape {a.shape} in the first and {b.shape} in the second"

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -54,13 +54,15 @@ class Fetch:
     files: list[str] = field(default_factory=list)
     printed: str = ""
     is_random: bool = False
+    batch: list[int] = field(default_factory=list)  # set if this was the collating of these samples
 
 
 class DatasetProcess:
     """Starts on first use, and again after a hang or a crash."""
 
-    def __init__(self, target: Target, shared_fds: Sequence[int] = ()) -> None:
-        self._target, self._shared_fds = target, shared_fds
+    def __init__(self, target: Target, spool_fd: int | None = None) -> None:
+        """With a spool it is to be recorded, and without one swept."""
+        self._target, self._shared_fds = target, [] if spool_fd is None else [spool_fd]
         self._worker: Worker | None = None
         self._is_stopped = False
         self.features: dict[str, Any] = {}
@@ -73,7 +75,9 @@ class DatasetProcess:
             return self._worker
         try:
             self._worker = Worker(loaders_command("dataset_server", self._target.python), self._shared_fds)
-            self._worker.send({"op": "start", "target": self._target.location})
+            self._worker.send(
+                {"op": "start", "target": self._target.location, "is_swept": not self._shared_fds}
+            )
             self.features = reply = self._worker.receive(
                 lambda waited_seconds: waited_seconds > _START_SECONDS
             )
@@ -108,7 +112,7 @@ class DatasetProcess:
             if event["event"] == "done":
                 return
             if event["event"] == "began":
-                running[event["pid"]] = Fetch(event["index"])
+                running[event["pid"]] = Fetch(event["index"], batch=event["batch"])
             elif event["event"] == "opened":
                 running[event["pid"]].files.append(event["path"])
             elif event["event"] == "sample":

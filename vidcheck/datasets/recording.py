@@ -40,9 +40,7 @@ class Recording:
     def __init__(self, stack: contextlib.ExitStack, target: Target) -> None:
         self.name = target.text
         self._spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._process = stack.enter_context(
-            contextlib.closing(DatasetProcess(target, [self._spool.fileno()]))
-        )
+        self._process = stack.enter_context(contextlib.closing(DatasetProcess(target, self._spool.fileno())))
         self._process.start()
         self.is_batched: bool = self._process.features["is_batched"]
         self.batch_sizes: list[int] = []

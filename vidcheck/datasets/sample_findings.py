@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
+import msgspec
+
 from vidcheck.datasets.process import Fetch
 from vidcheck.results.records import Finding, not_checked
 
@@ -40,6 +42,23 @@ def findings_of(fetch: Fetch, when: When | None, seed: int | None, tally: str) -
             repeats=(when == "always" or seed is not None) if when in ("always", "sometimes") else None,
             message=f"{text}. It fails {frequency}" if when else text,
             details=details,
+        )
+
+
+def batch_findings(fetch: Fetch, index: int) -> Iterator[Finding]:
+    """For one sample of a batch whose collating failed."""
+    members = ", ".join(map(str, fetch.batch[:8])) + ", …" * (len(fetch.batch) > 8)
+    for finding in findings_of(fetch, None, None, ""):
+        code = "will-not-collate" if finding.code == "sample-error" else finding.code
+        message = f"collating the batch of {members}: {finding.message}"
+        yield msgspec.structs.replace(finding, code=code, stage="dataloader", index=index, message=message)
+
+
+def empty_list_findings(fetch: Fetch) -> Iterator[Finding]:
+    for path, shape in fetch.report.get("empty_lists", ())[:1]:
+        message = f"sample{path} is empty, of shape {shape}, which your collate_fn may expect"
+        yield Finding(
+            code="empty-tensor", severity="warning", stage="sample", index=fetch.index, message=message
         )
 
 

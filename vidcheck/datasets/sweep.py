@@ -7,7 +7,15 @@ from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 
 from vidcheck.datasets.process import DatasetProcess, Fetch, Target
-from vidcheck.datasets.sample_findings import Shapes, When, findings_of, is_faulty, shape_difference
+from vidcheck.datasets.sample_findings import (
+    Shapes,
+    When,
+    batch_findings,
+    empty_list_findings,
+    findings_of,
+    is_faulty,
+    shape_difference,
+)
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.workers.machine import usable_cpus
@@ -34,6 +42,8 @@ class Sweep:
         length = self._main.features["length"]
         self.total: int | None = None if length is None else min(length, limit or length)
         self._seeds = seeds or max(1, min(_MAX_SEEDS, _RANDOM_TRIES // (self.total or 1)))
+        # A generator of the dataset's own cannot be seen to draw, so asking for seeds retries every sample.
+        self._retries_all = seeds is not None
         self._findings: dict[int, list[Finding]] = defaultdict(list)
         self._shape_numbers: dict[Shapes, int] = {}
         self._shape_of = array("i", [_UNSEEN]) * (self.total or 0)
@@ -42,6 +52,8 @@ class Sweep:
         self._is_finished = False
         self._lock = threading.Lock()
         self.remarks: list[str] = []
+        if self._main.features["has_own_keys"]:
+            self.remarks.append("The sampler gives keys of its own, so an index is a position in one epoch.")
 
     def run(self) -> Generator[str, None, None]:
         """Yields the stage each time a sample is done."""
@@ -98,7 +110,7 @@ class Sweep:
         first = fetch = self._fetch(process, index, attempt := 0)
         if process.features["length"] != self._main.features["length"]:
             raise CannotCheckError("the factory gives datasets of different lengths from call to call")
-        while not is_faulty(fetch) and fetch.is_random and attempt + 1 < self._seeds:
+        while not is_faulty(fetch) and (fetch.is_random or self._retries_all) and attempt + 1 < self._seeds:
             fetch = self._fetch(process, index, attempt := attempt + 1)
         if is_faulty(fetch):
             again = self._fetch(process, index, attempt, patience=2)
@@ -113,6 +125,8 @@ class Sweep:
                 first = again if attempt == 0 else first
             else:
                 self._findings[index] += self._classify(process, fetch, again, attempt)
+        if warnings := list(empty_list_findings(first)):
+            self._findings[index] += warnings
         self._note_shape(index, first)
 
     def _classify(
@@ -161,7 +175,7 @@ class Sweep:
                 self._findings[index].append(
                     Finding(code="will-not-collate", severity="error", index=index, message=message)
                 )
-        if any(verdicts.values()):
+        if any(verdicts.values()) and not self._main.features["is_loader"]:
             self.remarks.append(
                 "If you batch with a collate_fn of your own, let the factory return your DataLoader."
             )
@@ -173,15 +187,15 @@ class Sweep:
         for process in self._processes:
             process.close()  # the workers must fork from a process that has fetched nothing
         left = dict.fromkeys(
-            i for i, shape in enumerate(self._shape_of) if shape >= 0 and i not in self._findings
+            i
+            for i, shape in enumerate(self._shape_of)
+            if shape >= 0 and all(finding.severity == "warning" for finding in self._findings.get(i, ()))
         )
         changed = []
         for _ in range(_MAX_LOST_LOADERS):
             if not left:
                 break
-            seeds = [self._seed(index, 0) for index in left]
-            seconds = 2 * self._timeout_seconds
-            for fetch in self._main.fetches("fetch_in_workers", seconds, indices=list(left), seeds=seeds):
+            for fetch in self._fetches_in_workers(list(left)):
                 left.pop(fetch.index, None)
                 if is_faulty(fetch):
                     self._findings[fetch.index] += findings_of(fetch, "workers-only", None, "")
@@ -195,6 +209,29 @@ class Sweep:
         for index in left:
             self._findings[index].append(not_checked("the DataLoader failed before it reached this sample"))
         self._judge_changed(changed)
+
+    def _fetches_in_workers(self, indices: list[int]) -> Iterator[Fetch]:
+        """Those of samples. What goes wrong in collating them is noted on the way."""
+        seeds = [self._seed(index, 0) for index in indices]
+        raised: dict[tuple[int, ...], Fetch] = {}  # until the worker has found the samples to blame
+        for event in self._main.request(
+            "fetch_in_workers", 2 * self._timeout_seconds, indices=indices, seeds=seeds
+        ):
+            if not isinstance(event, Fetch):
+                if fetch := raised.pop(tuple(event["batch"]), None):
+                    self._blame(fetch, event["indices"])
+            elif not event.batch:
+                yield event
+            elif event.how == "error":
+                raised[tuple(event.batch)] = event
+            elif is_faulty(event):
+                self._blame(event, event.batch)
+        for fetch in raised.values():
+            self._blame(fetch, fetch.batch)
+
+    def _blame(self, batch: Fetch, indices: list[int]) -> None:
+        for index in dict.fromkeys(indices):
+            self._findings[index] += batch_findings(batch, index)
 
     def _judge_changed(self, indices: list[int]) -> None:
         """Workers that share an open file get each other's bytes, and nothing is raised."""

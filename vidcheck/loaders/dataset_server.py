@@ -9,8 +9,9 @@ import itertools
 import os
 import signal
 import sys
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
+from .batching import Batch, Batching
 from .contract import BadOptionError
 from .samples import describe_exception, is_library, leaves, random_state, seed_everything, summarise
 from .server import is_installed
@@ -41,7 +42,7 @@ class DatasetServer:
                 }
             self._channel.send(reply)
 
-    def start(self, target: str) -> dict[str, Any]:
+    def start(self, target: str, is_swept: bool) -> dict[str, Any]:
         factory = import_target(target)[1]
         if is_installed("torch"):
             importlib.import_module("torch.utils.data")  # now, and not within a sample's deadline
@@ -61,16 +62,24 @@ class DatasetServer:
         self._is_batched = (
             made.batch_sampler is not None if is_loader else not (self._is_indexed or is_stream)
         )
+        length = len(self._dataset) if self._is_indexed else 0
+        # Asking a sampler for its batches may use it up, so a pipeline that is to be compared is left alone.
+        self._batching = Batching(self._loader if is_swept and self._is_indexed else None, length)
+        self._has_own_collate = is_loader and not getattr(made.collate_fn, "__module__", "").startswith(
+            "torch."
+        )
         self._watch_files()
         return {
-            "length": len(self._dataset) if self._is_indexed else None,
+            "length": len(self._batching.keys) if self._is_indexed else None,
+            "has_own_keys": isinstance(self._batching.keys, list),
+            "is_loader": is_loader,
             "is_batched": self._is_batched,
-            "collates": self._is_indexed and (not is_loader or (self._is_batched and made.batch_size != 1)),
+            "collates": self._batching.pairs_any_samples,
             "has_torch": "torch" in sys.modules,
         }
 
     def fetch(self, index: int, seed: int) -> None:
-        self.observe(index, seed, lambda: self._dataset[index])
+        self.observe(index, seed, lambda: self.sample(index))
 
     def iterate(self, limit: int | None) -> None:
         stream = iter(self._made)
@@ -84,7 +93,7 @@ class DatasetServer:
         loader = DataLoader(
             _Observed(self, self._dataset, dict(zip(indices, seeds))),
             batch_size=None,
-            sampler=indices,
+            sampler=list(self._batching.batches(indices)),
             num_workers=max(2, getattr(self._loader, "num_workers", 0)),
             worker_init_fn=getattr(self._loader, "worker_init_fn", None),
             multiprocessing_context="fork",
@@ -96,7 +105,7 @@ class DatasetServer:
         samples = []
         for index, seed in zip(indices, seeds):
             seed_everything(seed)
-            samples.append(self._dataset[index])
+            samples.append(self.sample(index))
         self.collated(samples)
 
     def spool(self, descriptor: int, limit: int | None, budget_bytes: int) -> None:
@@ -107,6 +116,9 @@ class DatasetServer:
             itertools.islice(items, limit), self._is_batched, descriptor, budget_bytes, self._channel.send
         )
 
+    def sample(self, index: int) -> Any:
+        return self._dataset[self._batching.keys[index]]
+
     def collated(self, samples: list[Any]) -> Any:
         if self._loader is not None and self._is_batched:
             return self._loader.collate_fn(samples)
@@ -114,9 +126,23 @@ class DatasetServer:
 
         return default_collate(samples)
 
-    def observe(self, index: int, seed: int | None, get: Callable[[], Any]) -> list[Any]:
+    def observe_batch(self, indices: list[int], samples: list[Any]) -> None:
+        """Where some samples fail even in a batch of their own, the others are not to blame."""
+        if self.observe(indices[0], 0, lambda: self.collated(samples), indices):
+            return
+        failing = []
+        for index, sample in zip(indices, samples):
+            try:
+                self.collated([sample] * len(samples))
+            except Exception:
+                failing.append(index)
+        self._channel.send({"event": "blamed", "batch": indices, "indices": failing or indices})
+
+    def observe(
+        self, index: int, seed: int | None, get: Callable[[], Any], batch: Sequence[int] = ()
+    ) -> list[Any]:
         """Reports on one sample, and returns it in a list unless it failed. Forked workers call this too."""
-        self._channel.send({"event": "began", "index": index, "pid": os.getpid()})
+        self._channel.send({"event": "began", "index": index, "batch": batch, "pid": os.getpid()})
         if seed is not None:
             seed_everything(seed)
         state, self._files_left = random_state(), _MAX_FILES
@@ -129,7 +155,7 @@ class DatasetServer:
             report = {"failure": describe_exception(error)}
         finally:
             self._files_left = 0
-        report = report or summarise(samples[0])
+        report = report or summarise(samples[0], self._has_own_collate)
         self._channel.send(
             {"event": "sample", "pid": os.getpid(), "is_random": random_state() != state, **report}
         )
@@ -168,8 +194,12 @@ class _Observed:
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._wrapped, name, value)
 
-    def __getitem__(self, index: int) -> Any:
-        samples = self._server.observe(index, self._seeds[index], lambda: self._wrapped[index])
+    def __getitem__(self, batch: Batch) -> Any:
+        server, samples = self._server, []
+        for index in batch.indices:
+            samples += server.observe(index, self._seeds[index], functools.partial(server.sample, index))
+        if batch.is_collated and len(samples) == len(batch.indices):
+            server.observe_batch(batch.indices, samples)
         # The tensors cross through shared memory, as in training, since that is where a bus error comes from.
         return list(_tensors_in(samples))
 

@@ -57,34 +57,60 @@ def as_array(value: Any) -> Any:
         value = value.detach().cpu()
         value = value.to_dense() if value.is_sparse else value
         value = value.float() if "bfloat" in str(value.dtype) else value
-    array = np.asarray(value)
+    array = _viewed(value)
     return array if array.dtype.kind in "biuf" else None
+
+
+def _viewed(value: Any) -> Any:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError):  # as for a nested tensor
+        return np.asarray(None)
 
 
 def as_text(value: Any) -> Any:
     """An array of strings, or None for what is no text."""
-    array = np.asarray(str(value) if value is None or isinstance(value, os.PathLike) else value)
+    array = _viewed(str(value) if value is None or isinstance(value, os.PathLike) else value)
     if array.dtype.kind == "S":  # as an array, bytes lose their trailing zeros
         return np.asarray(repr(value) if isinstance(value, bytes) else [*map(repr, array.flat)])
     return array if array.dtype.kind == "U" else None
 
 
-def summarise(sample: Any) -> dict[str, Any]:
-    shapes, not_finite, empty, checksum = [], [], [], 0
+def summarise(sample: Any, has_own_collate: bool) -> dict[str, Any]:
+    shapes, not_finite, empty, empty_lists, checksum = [], [], [], [], 0
     for path, value in leaves(sample):
         array = as_array(value)
         if array is None:
-            shapes.append([path, "None" if value is None else "other"])
+            shapes.append(
+                [
+                    path,
+                    f"a list of {len(value)}" if isinstance(value, (list, tuple)) else type(value).__name__,
+                ]
+            )
             if isinstance(value, str):
                 checksum = zlib.crc32(ascii(value).encode(), checksum)
             continue
-        shapes.append([path, str(tuple(array.shape))])
+        shape = str(tuple(array.shape))
+        # torch refuses a view that runs backwards, as a flip leaves it.
+        shapes.append([path, shape + " with a negative stride" * any(step < 0 for step in array.strides)])
         checksum = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, checksum)
-        if not array.size:
-            empty.append([path, str(tuple(array.shape))])
-        elif array.dtype.kind == "f" and not np.isfinite(array).all():
+        if not array.size and has_own_collate and array.ndim <= 2 and not len(array):
+            empty_lists.append([path, shape])  # such as the boxes of a picture without objects
+        elif not array.size:
+            empty.append([path, shape])
+        elif array.dtype.kind == "f" and not np.isfinite(array).all() and not _is_attention_mask(array):
             not_finite.append([path, int(np.isnan(array).sum()), int(np.isinf(array).sum())])
-    return {"shapes": shapes, "not_finite": not_finite, "empty": empty, "checksum": checksum}
+    return {
+        "shapes": shapes,
+        "not_finite": not_finite,
+        "empty": empty,
+        "empty_lists": empty_lists,
+        "checksum": checksum,
+    }
+
+
+def _is_attention_mask(array: Any) -> bool:
+    return bool((array == 0).any() and ((array == 0) | (array == -np.inf)).all())
 
 
 def describe_exception(error: BaseException) -> dict[str, Any]:
