@@ -2,7 +2,7 @@
 
 import pytest
 from make_samples import numbered_picture
-from PIL import Image
+from PIL import ExifTags, Image
 from support import check, codes, finding, result, vidcheck
 
 pytestmark = pytest.mark.xdist_group("frame-folders")
@@ -81,6 +81,14 @@ def test_a_crc_error_is_the_cause_of_imdecode_returning_none(folders):
     ) == (True, "crc-error")
     assert result(folders["crc-error"], "dali")["frames_identical"] == 5
     assert "the same in 3 reads" in finding(folders["crc-error"], "crc-error")["message"]
+
+
+def test_an_exif_orientation_is_warned_of(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    write_frames(write_frames(tmp_path / "phone", "jpg"), "jpg", [3], exif=exif)
+    record = check("--frame-folders", tmp_path / "phone", loaders=["opencv"]).record
+    assert (record["status"], finding(record, "rotation-ignored")["index"]) == ("warning", 3)
 
 
 def test_a_decoder_that_gives_other_pixels_is_caught(tmp_path):

@@ -12,14 +12,14 @@ from vidcheck.checking.video import VideoChecker
 from vidcheck.judging.frame_series import (
     FrameFault,
     fault_findings,
-    number_of,
     numbering_findings,
+    orientation_findings,
     series_of,
     shape_faults,
 )
 from vidcheck.media.frame_files import Shape, decode_frame, read_past_cache, stated_shape
 from vidcheck.media.opening import BadFileError, OverLimitError, regular_file
-from vidcheck.media.tags import AS_STORED
+from vidcheck.media.tags import AS_STORED, read_orientation
 from vidcheck.results.records import (
     NOT_DECODED,
     FileInfo,
@@ -59,6 +59,8 @@ class _Folder:
     def __init__(self, checker: VideoChecker, path: str, names: list[str]) -> None:
         self._checker, self._path, self._series = checker, path, series_of(names)
         self._trials = [FrameTrial(session, checker.settings) for session in checker.sessions]
+        self._numbers = {name: number for series in self._series for name, number in series.items()}
+        self._turned: dict[str, str] = {}
         self._faults: list[FrameFault] = []
         self._shapes: dict[str, Shape] = {}
         self._digests: dict[str, str] = {}
@@ -71,9 +73,10 @@ class _Folder:
             for name in series:
                 self._check_file(name)
             self._faults += shape_faults(series, self._shapes)
-            findings += numbering_findings(series)
-        findings += fault_findings(self._faults)
-        results = [trial.result(findings) for trial in self._trials]
+            findings += numbering_findings(series, self._series[0])
+        findings += fault_findings(self._faults, self._numbers)
+        findings += orientation_findings(self._turned, self._numbers)
+        results = [trial.result(findings, self._numbers) for trial in self._trials]
         if self._checker.settings.quick:
             findings.append(Finding(code=NOT_DECODED, severity="note", message="no frame was decoded"))
         if self._was_cached and self._checker.settings.reads > 1:
@@ -83,7 +86,7 @@ class _Folder:
             findings.append(Finding(code="cached-reads", severity="note", message=message))
         digest = xxhash.xxh3_128_hexdigest(ascii(sorted(self._digests.items())).encode())
         file = FileInfo(bytes=self._bytes, digest=digest, frame_digests=self._digests)
-        frames = self._series[0]
+        frames = list(self._series[0])
         width, height, _ = next(
             iter(Counter(filter(None, map(self._shapes.get, frames))).most_common(1)), ((0, 0, 0),)
         )[0]
@@ -96,7 +99,7 @@ class _Folder:
 
     def _check_file(self, name: str) -> None:
         path, reads = os.path.join(self._path, name), self._checker.settings.reads
-        self._checker.beat("read", number_of(name))
+        self._checker.beat("read", self._numbers[name])
         try:
             if regular_file(path).st_size > _MAX_FILE_BYTES:
                 raise OverLimitError(f"{name} is past the limit of {_MAX_FILE_BYTES >> 20:,} MB for a frame")
@@ -110,7 +113,9 @@ class _Folder:
         try:
             self._shapes[name] = shape = stated_shape(data)
             if not self._checker.settings.quick:
-                reference = ReferenceFrame(decode_frame(data, shape), AS_STORED)
+                reference = ReferenceFrame(frame := decode_frame(data, shape), AS_STORED)
+                if (orientation := read_orientation(frame)) != AS_STORED:
+                    self._turned[name] = str(orientation)
         except BadFileError as error:
             damage, reads = error, max(reads, 2)  # no file is blamed on one read
         if differing := sum(self._read_again(path) != data for _ in range(reads - 1)):

@@ -7,7 +7,7 @@ import msgspec
 from vidcheck.checking.fitting import ReferenceFrame
 from vidcheck.checking.loader_session import LoaderSession, LoaderUnavailableError
 from vidcheck.judging import pixels
-from vidcheck.judging.frame_series import FrameFault, fault_findings
+from vidcheck.judging.frame_series import FrameFault, Series, fault_findings
 from vidcheck.judging.loader_findings import FAILURE_CODES, result_of
 from vidcheck.judging.verdicts import is_same_image
 from vidcheck.media.conversion import Conversion, Picture
@@ -57,10 +57,10 @@ class FrameTrial:
             text = f"its picture is {pixels.psnr_db(error):.1f} dB from the reference's"
             self._faults.append(FrameFault("pixels-diverge", name, text))
 
-    def result(self, findings: list[Finding]) -> LoaderResult:
+    def result(self, findings: list[Finding], numbers: Series) -> LoaderResult:
         """Adds its own to the findings."""
         info, codes = self._session.info, {fault.code for fault in self._faults}
-        findings += fault_findings(self._faults, info.id)
+        findings += fault_findings(self._faults, numbers, info.id)
         findings += [not_checked(self._gave_up, loader=info.id)] if self._gave_up else []
         otherwise: Outcome = "unavailable" if self._gave_up else "agrees"
         return msgspec.structs.replace(
