@@ -51,6 +51,16 @@ def test_a_cut_is_no_gap(name):
     assert gaps(SAMPLES / name) == []
 
 
+def test_a_join_at_an_open_gop_is_a_gap_only_if_its_leading_frames_are_kept(tmp_path):
+    whole = encode(tmp_path / "whole.mp4", numbered(), x264="open-gop=1:bframes=2:b-adapt=0:keyint=20")
+    packets = scan_video(str(whole), lambda *_: None).packets
+    second, third = [number for number, packet in enumerate(packets) if packet.is_keyframe][1:3]
+    leading = {n for n in range(third, len(packets)) if packets[n].pts < packets[third].pts}
+    kept = {*range(second), *range(third, len(packets))}
+    assert len(gaps(remux(whole, tmp_path / "kept.mp4", keep=kept.__contains__))) == 1
+    assert gaps(remux(whole, tmp_path / "dropped.mp4", keep=(kept - leading).__contains__)) == []
+
+
 def unit(kind, *fields):
     """A string is bits as they stand, and a number is written in the exponential Golomb code."""
     bits = "".join(
@@ -66,5 +76,5 @@ def test_the_numbering_is_found_past_fields_that_x264_never_writes(allows_gaps):
     scaling_lists = "1", "1", *[1] * 16, "1", 16, "000000"  # one whole, and one that ends at once
     order_cycle = 1, "0", 3, 3, 2, 5, 5
     numbers = FrameNumbers(unit(0x67, *high_profile, *scaling_lists, 2, *order_cycle, 4, allows_gaps))
-    found = [numbers.follows_gap(unit(0x41, 0, 5, 0, f"{n:06b}"), False) for n in (62, 63, 0, 1, 2, 4)]
+    found = [numbers.follows_gap(unit(0x41, 0, 5, 0, f"{n:06b}"), False, None) for n in (62, 63, 0, 1, 2, 4)]
     assert found == [False] * 5 + [allows_gaps == "0"]

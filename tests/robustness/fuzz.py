@@ -20,7 +20,7 @@ def parse_nal(data):
     nal.h264_is_monochrome(data)
     numbers = FrameNumbers(data)
     for packet in data.split(b"\xff\xff"):
-        numbers.follows_gap(packet, len(packet) % 4 == 0)
+        numbers.follows_gap(packet, len(packet) % 4 == 0, len(packet))
 
 
 def parse_lists(data):

@@ -91,7 +91,7 @@ def _damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Fi
             index = reference.gaps[0]
             message = (
                 f"a frame that others refer to is missing at {count_of(len(reference.gaps), 'place')}, "
-                f"first near frame {index}, which spoils the pictures up to the next keyframe"
+                f"first near frame {index}, which spoils the pictures that follow"
             )
             yield Finding(
                 code="corrupt-frames", severity="error", stage="reference", index=index, message=message

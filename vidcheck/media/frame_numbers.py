@@ -22,13 +22,24 @@ class FrameNumbers:
         self._prefix_bytes = nal.length_prefix_bytes("h264", extradata)
         self._numberings: dict[int, _Numbering] = {}
         self._last_referred: int | None = None
+        self._joined_at_pts: int | None = None
         self.take_extradata(extradata)
 
     def take_extradata(self, extradata: bytes) -> None:
         for unit in nal.h264_header_units(extradata):
             self._take_parameter_set(unit)
 
-    def follows_gap(self, data: bytes, is_keyframe: bool) -> bool:
+    def follows_gap(self, data: bytes, is_keyframe: bool, pts: int | None) -> bool:
+        has_gap = self._skips_numbers(data, is_keyframe)
+        if is_keyframe:  # a cut may join anything here, and that spoils only the frames that lead an open GOP
+            self._joined_at_pts = pts if has_gap else None
+            return False
+        if pts is not None and self._joined_at_pts is not None and pts < self._joined_at_pts:
+            self._joined_at_pts = None
+            return True
+        return has_gap
+
+    def _skips_numbers(self, data: bytes, is_keyframe: bool) -> bool:
         has_gap = False
         for unit in nal.units(data, self._prefix_bytes):
             if unit[0] & 0x1F not in _SLICE_TYPES:
@@ -42,10 +53,10 @@ class FrameNumbers:
                 if self._last_referred is not None and number > 1:
                     has_gap |= (number - self._last_referred) % (1 << numbering.bits) > 1
                 self._last_referred = number if unit[0] & _IS_REFERRED_TO else number - 1
-                # A cut may join anything at a keyframe, and drop the frames that lead an open GOP.
+                # A cut may have dropped the frames that lead an open GOP.
                 if is_keyframe and unit[0] & 0x1F != 5:
                     self._last_referred = None
-        return has_gap and not is_keyframe
+        return has_gap
 
     def _numbering(self) -> _Numbering | None:
         """Only where all parameter sets agree, since a slice names its own at two removes."""

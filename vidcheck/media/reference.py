@@ -118,7 +118,7 @@ def _decode(
 def _follows_gap(numbers: FrameNumbers, packet: "av.Packet[av.VideoStream]") -> bool:
     if packet.is_keyframe and packet.has_sidedata("new_extradata"):
         numbers.take_extradata(bytes(packet.get_sidedata("new_extradata")))
-    return numbers.follows_gap(bytes(packet), packet.is_keyframe) and not packet.is_discard
+    return numbers.follows_gap(bytes(packet), packet.is_keyframe, packet.pts) and not packet.is_discard
 
 
 def _then_flush(
