@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +56,21 @@ def vidcheck(*arguments, env=None, **options):
     outcome = Outcome(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
     assert "Traceback" not in outcome.err, outcome.err
     return outcome
+
+
+@contextmanager
+def started(command, **options):
+    """A process to send signals to. It is killed if the test fails, and not waited for."""
+
+    def heed_ctrl_c():  # A suite that a shell starts with `&` inherits SIGINT as ignored.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, preexec_fn=heed_ctrl_c, **options) as process:
+        try:
+            yield process
+        except BaseException:
+            process.kill()
+            raise
 
 
 def check(*arguments, loaders=(), **options):

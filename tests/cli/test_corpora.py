@@ -7,7 +7,18 @@ import signal
 import subprocess
 
 import pytest
-from support import SAMPLES, STAND_INS, VIDCHECK, check, codes, finding, stand_in, vidcheck, wait_until
+from support import (
+    SAMPLES,
+    STAND_INS,
+    VIDCHECK,
+    check,
+    codes,
+    finding,
+    stand_in,
+    started,
+    vidcheck,
+    wait_until,
+)
 
 from vidcheck import open_run
 from vidcheck.reports.remarks import wilson_interval
@@ -139,9 +150,7 @@ def test_a_stopped_run_keeps_what_was_finished(corpus, tmp_path, how):
     run, hanging = tmp_path / "run", tmp_path / "hanging"
     arguments = [root, "--out", run, "--jobs", "1", "--loader", stand_in("HangsOnNamed")]
     env = {**os.environ, "HANG_MARKER": str(hanging)}
-    with subprocess.Popen(
-        [*VIDCHECK, "check", *arguments], env=env, stdout=subprocess.PIPE, text=True
-    ) as process:
+    with started([*VIDCHECK, "check", *arguments], env=env, stdout=subprocess.PIPE, text=True) as process:
         wait_until(lambda: hanging.exists() and stored_lines(run) == 2)
         process.send_signal(how)
         assert ("2 videos: 2 ok" in process.stdout.read()) == (how == signal.SIGINT)

@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 from make_samples import encode, nearly_still, numbered
-from support import SAMPLES, VIDCHECK, barcodes, check, snapshot, stand_in, vidcheck, wait_until
+from support import SAMPLES, VIDCHECK, barcodes, check, snapshot, stand_in, started, vidcheck, wait_until
 
 from vidcheck.workers.ffmpeg import FfmpegError, run_ffmpeg
 
@@ -203,7 +203,7 @@ def test_a_kill_or_a_full_disk_loses_nothing_and_the_next_run_goes_on(corpus, tm
         tmp_path, f'$REAL "$@"; [[ "$*" == */b.mp4* ]] && touch {tmp_path}/stalled && sleep 999; exit 0'
     )
     command = [*VIDCHECK, "fix", tmp_path / "run", "--dest", tmp_path / "fixed", "--jobs", "1"]
-    with subprocess.Popen(command, env={**os.environ, **stalls}) as process:
+    with started(command, env={**os.environ, **stalls}) as process:
         wait_until((tmp_path / "stalled").exists)
         process.send_signal(signal.SIGKILL)
     first = (tmp_path / "fixed/a.mp4").stat()

@@ -7,7 +7,7 @@ import subprocess
 import uuid
 
 import pytest
-from support import VIDCHECK, check, processes_marked, stand_in, wait_until
+from support import VIDCHECK, check, processes_marked, stand_in, started, wait_until
 
 from vidcheck.checking.ray_pool import gpus_per_task
 from vidcheck.results.settings import Settings
@@ -40,7 +40,7 @@ def test_a_node_killed_in_mid_run_changes_no_result(corpus, monkeypatch):
 
         flags = [word for loader in loaders for word in ("--loader", loader)]
         command = [*VIDCHECK, "check", root, *flags, "--format", "jsonl", "--ray", cluster.address]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        with started(command, stdout=subprocess.PIPE) as process:
             lines = [process.stdout.readline() for _ in range(3)]
             wait_until(doomed_lanes)
             cluster.remove_node(doomed, allow_graceful=False)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from make_samples import numbered_picture
 from PIL import Image
-from support import VIDCHECK, codes, finding, vidcheck, wait_until
+from support import VIDCHECK, codes, finding, started, vidcheck, wait_until
 
 pytestmark = [pytest.mark.torch, pytest.mark.xdist_group("dataset")]
 
@@ -104,7 +104,7 @@ def test_a_stopped_sweep_calls_nothing_ok_that_it_had_not_finished(tmp_path, nam
     marker = tmp_path / "stalled"
     command = [*VIDCHECK, "dataset", f"{FACTORIES}:{name}", "--jobs", "1", "--format", "jsonl"]
     env = {**os.environ, "STALL_MARKER": str(marker)}
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
+    with started(command, env=env, stdout=subprocess.PIPE) as process:
         wait_until(marker.exists)
         process.send_signal(signal.SIGINT)
         statuses = [json.loads(line)["status"] for line in process.stdout]

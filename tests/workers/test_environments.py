@@ -7,7 +7,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import ROOT, SAMPLES, check, finding, result, wait_until
+from support import ROOT, SAMPLES, check, finding, result, started, wait_until
 
 from vidcheck.workers.environments import InstallError, interpreter_with
 from vidcheck.workers.requirements import requirements
@@ -42,7 +42,7 @@ def test_concurrent_users_get_one_whole_environment(cache):
 
 def test_a_killed_install_is_cleared_and_done_again(cache):
     script = "from vidcheck.workers.environments import *; interpreter_with(['tiny==1.0'], print)"
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.DEVNULL) as process:
+    with started([sys.executable, "-c", script], stdout=subprocess.DEVNULL) as process:
         wait_until(lambda: list(cache.glob(".*partial*/environment/bin/python")))
         process.kill()
     python = interpreter_with(["tiny==1.0"], print)

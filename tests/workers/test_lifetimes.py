@@ -6,7 +6,7 @@ import subprocess
 import uuid
 
 import pytest
-from support import SAMPLES, VIDCHECK, processes_marked, stand_in, wait_until
+from support import SAMPLES, VIDCHECK, processes_marked, stand_in, started, wait_until
 
 from vidcheck.workers.machine import usable_cpus
 
@@ -24,7 +24,7 @@ def test_a_spinning_loader_ends_with_vidcheck(how, code, tmp_path):
         "--timeout",
         "900",
     ]
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
+    with started(command, env=env, stdout=subprocess.DEVNULL) as process:
         wait_until(hanging.exists)
         assert len(processes_marked(mark)) == 3
         process.send_signal(how)
