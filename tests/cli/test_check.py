@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from make_samples import encode, numbered
-from support import SAMPLES, check, codes, finding, findings, result, snapshot, vidcheck
+from support import SAMPLES, check, codes, finding, findings, result, snapshot, stand_in, vidcheck
 
 import vidcheck as package
 
@@ -133,6 +133,16 @@ def test_the_text_gives_cause_command_and_what_ran(corpus):
     ):
         assert text in outcome.out
     assert (outcome.code, snapshot(root)) == (1, before)
+
+
+def test_the_cause_of_a_forecast_is_not_given_for_an_unexplained_error(tmp_path):
+    encode(tmp_path / "a.mkv", numbered(24), codec="ffv1")
+    text = vidcheck(
+        "check", tmp_path, "--loader", stand_in("ShiftsAfterSeek"), "--forecast-dali", "2.0.0"
+    ).out
+    assert "wrong-frame" in text
+    assert "cause of predicted unsupported: nvdec-format" in text
+    assert "cause:" not in text
 
 
 def test_the_text_stays_short_however_many_fail(tmp_path):

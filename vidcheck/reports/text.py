@@ -92,8 +92,7 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
         yield f"    also: {', '.join(others)}"
     for finding in record.findings:
         if finding not in found and (notes or finding.code in causes):
-            role = "cause" if finding.code in causes else "note"
-            yield f"    {role}: {finding.code}: {printable(finding.message)}"
+            yield f"    {_role(finding.code, found)}: {finding.code}: {printable(finding.message)}"
     if record.fix is not None:
         yield f"    suggested {'lossless remux' if record.fix.lossless else 're-encode'}, not yet proved:"
         yield f"      {shell_line(record.fix.command)}"
@@ -107,6 +106,16 @@ def describe_topic(record: Record) -> Iterator[str]:
     for finding in record.findings:
         yield f"    {printable(finding.message) if finding.code == 'fact' else describe_finding(finding)}"
         yield from _detail_lines(finding)
+
+
+def _role(trait: str, found: Sequence[Finding]) -> str:
+    """A trait that explains only a warning must not read as the cause of an error above it."""
+    effects = [finding for finding in found if finding.cause == trait]
+    if not effects:
+        return "note"
+    if any(f.severity == "error" for f in found) and all(f.severity != "error" for f in effects):
+        return f"cause of {', '.join(dict.fromkeys(map(label_of, effects)))}"
+    return "cause"
 
 
 def _detail_lines(finding: Finding) -> Iterator[str]:
