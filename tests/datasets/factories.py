@@ -1,8 +1,10 @@
 """Datasets and pipelines with the faults that people report."""
 
 import mmap
+import multiprocessing.reduction
 import os
 import random
+import signal
 import tempfile
 import time
 
@@ -46,6 +48,22 @@ class Faulty(Dataset):
                 file.truncate(0)
                 mapped[0]
         return {"image": image, "label": index}
+
+
+class DiesHandingOver(Dataset):
+    """One worker fails to pass sample 0's tensor and dies in sample 2. The other is then in sample 1."""
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        if get_worker_info() is not None:
+            if index == 0:
+                multiprocessing.reduction.send_handle = lambda *_: None
+            time.sleep([0.2, 1, 0.1, 0][index])
+            if index == 2:
+                os.kill(os.getpid(), getattr(signal, os.environ["DEATH"]))
+        return torch.ones(2)
 
 
 class Ragged(Dataset):

@@ -75,6 +75,16 @@ def test_each_kind_of_failure_is_named(faulty, index, code, when):
     assert ("bus error" in found["message"]) == (code == "crash")
 
 
+@pytest.mark.parametrize(("death", "status"), [("SIGBUS", "error"), ("SIGKILL", "unchecked")])
+def test_a_worker_that_dies_handing_over_a_tensor_costs_only_its_own_sample(
+    dataset, monkeypatch, death, status
+):
+    monkeypatch.setenv("DEATH", death)
+    records = dataset("DiesHandingOver").records
+    assert [record["status"] for record in records.values()] == ["ok", "ok", status, "ok"]
+    assert death in records["2"]["findings"][0]["message"]
+
+
 def test_a_hang_gives_its_line_and_file(faulty):
     details = finding(faulty["7"], "hang")["details"]
     line = FACTORIES.read_text().splitlines()[int(details["line"].rpartition(":")[2]) - 1]

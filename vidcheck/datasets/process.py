@@ -119,7 +119,11 @@ class DatasetProcess:
                 printed = (printed + worker.take_chatter())[-_MAX_PRINTED_CHARACTERS:]
                 yield _finished(running.pop(event["pid"]), event, printed)
             elif event["event"] == "error":
-                yield self._failed_request(event, running, printed + worker.take_chatter())
+                fetch = running.get(worker.pid, Fetch(-1))  # not one that a DataLoader worker happens to hold
+                yield _failed(fetch, event, printed + worker.take_chatter())
+                return
+            elif event["event"] == "died":
+                yield from self._dead_workers(event["deaths"], running, printed + worker.take_chatter())
                 return
             else:
                 yield event
@@ -140,17 +144,16 @@ class DatasetProcess:
         if worker is not None:
             worker.close()
 
-    def _failed_request(self, event: dict[str, Any], running: dict[int, Fetch], printed: str) -> Fetch:
-        """A DataLoader reports the death of one of its workers as an exception."""
-        said = f"{event['exception']} {event['raised_as']}"
-        death = re.search(r"DataLoader worker \(pid\(?s?\)? (\d+)", said)
-        if death is None:
-            return _finished(next(iter(running.values()), Fetch(-1)), {"failure": event}, printed)
-        fetch = running.get(int(death[1]), Fetch(-1))
-        fetch.how, fetch.text = "machine" if "signal: Killed" in said else "crash", event["exception"]
-        _take_stack(fetch, printed)
+    def _dead_workers(
+        self, deaths: list[tuple[int, int]], running: dict[int, Fetch], printed: str
+    ) -> Iterator[Fetch]:
         self.close()
-        return fetch
+        for pid, exit_code in deaths:
+            fetch = running.get(pid, Fetch(-1))
+            fetch.how = "machine" if exit_code == -signal.SIGKILL else "crash"
+            fetch.text = f"in a DataLoader worker, {WorkerDiedError(exit_code)}"
+            _take_stack(fetch, printed)
+            yield fetch
 
     def _lost(
         self, worker: Worker, error: Exception, running: dict[int, Fetch], printed: str
@@ -170,6 +173,16 @@ class DatasetProcess:
             _take_stack(fetch, printed + worker.take_chatter())
         self.close()
         yield from lost.values()
+
+
+def _failed(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
+    """Of a DataLoader that is run as the user made it, only torch's words tell that a worker died."""
+    said = (event["raised_as"] or "", event["exception"])
+    if not (death := next((text for text in said if "DataLoader worker (pid" in text), None)):
+        return _finished(fetch, {"failure": event}, printed)
+    fetch.how, fetch.text = "machine" if "signal: Killed" in death else "crash", death
+    _take_stack(fetch, printed)
+    return fetch
 
 
 def _finished(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:

@@ -184,8 +184,6 @@ class Sweep:
         if not self._main.features["has_torch"]:
             self.remarks.append("torch is not installed, so the dataset was not tried under a DataLoader.")
             return
-        for process in self._processes:
-            process.close()  # the workers must fork from a process that has fetched nothing
         left = dict.fromkeys(
             i
             for i, shape in enumerate(self._shape_of)
@@ -195,6 +193,8 @@ class Sweep:
         for _ in range(_MAX_LOST_LOADERS):
             if not left:
                 break
+            for process in self._processes:
+                process.close()  # the workers must fork from a process that has fetched nothing
             for fetch in self._fetches_in_workers(list(left)):
                 left.pop(fetch.index, None)
                 if is_faulty(fetch):

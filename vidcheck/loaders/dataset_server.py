@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 from .batching import Batch, Batching
 from .contract import BadOptionError
+from .forks import Forks
 from .samples import describe_exception, is_library, leaves, random_state, seed_everything, summarise
 from .server import is_installed
 from .spooling import spool_batches
@@ -90,16 +91,16 @@ class DatasetServer:
     def fetch_in_workers(self, indices: list[int], seeds: list[int]) -> None:
         from torch.utils.data import DataLoader
 
+        forks = Forks()
         loader = DataLoader(
             _Observed(self, self._dataset, dict(zip(indices, seeds))),
             batch_size=None,
             sampler=list(self._batching.batches(indices)),
             num_workers=max(2, getattr(self._loader, "num_workers", 0)),
             worker_init_fn=getattr(self._loader, "worker_init_fn", None),
-            multiprocessing_context="fork",
+            multiprocessing_context=forks,
         )
-        for _ in loader:
-            pass
+        forks.drain(loader, lambda deaths: self._channel.send({"event": "died", "deaths": deaths}))
 
     def collate(self, indices: list[int], seeds: list[int]) -> None:
         samples = []
