@@ -60,15 +60,12 @@ def _rows(attempt: Attempt) -> list[Row]:
         if index < len(read.delivered):
             difference = read.differences.get(index)
             fault = Fault(seen.extra_frames[index]) if index in seen.extra_frames else seen.faults.get(index)
+            without_fault = "unclear" if index in unconfirmed else f"frame {index}"
             row = msgspec.structs.replace(
                 row,
                 delivered=read.delivered[index],
                 psnr_db=psnr_db(difference.mean_squared_error) if difference else None,
-                in_order=_what_came(fault)
-                if fault
-                else "unclear"
-                if index in unconfirmed
-                else f"frame {index}",
+                in_order=_what_came(fault) if fault else without_fault,
             )
         rows.append(row)
     return rows

@@ -7,6 +7,7 @@ import msgspec
 
 from vidcheck.datasets.process import Fetch
 from vidcheck.results.records import Finding, not_checked
+from vidcheck.results.wording import first_few
 
 When = Literal["always", "sometimes", "workers-only"]
 Shapes = tuple[tuple[str, str], ...]  # each part's subscripts and shape
@@ -47,10 +48,9 @@ def findings_of(fetch: Fetch, when: When | None, seed: int | None, tally: str) -
 
 def batch_findings(fetch: Fetch, index: int) -> Iterator[Finding]:
     """For one sample of a batch whose collating failed."""
-    members = ", ".join(map(str, fetch.batch[:8])) + ", …" * (len(fetch.batch) > 8)
     for finding in findings_of(fetch, None, None, ""):
         code = "will-not-collate" if finding.code == "sample-error" else finding.code
-        message = f"collating the batch of {members}: {finding.message}"
+        message = f"collating the batch of {first_few(fetch.batch)}: {finding.message}"
         yield msgspec.structs.replace(finding, code=code, stage="dataloader", index=index, message=message)
 
 

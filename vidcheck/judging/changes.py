@@ -18,7 +18,7 @@ from vidcheck.results.baseline import Behaviour
 from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run
-from vidcheck.results.wording import codec_name, count_of
+from vidcheck.results.wording import codec_name, count_of, first_few
 
 _MAX_NAMED_FRAMES = 8
 
@@ -176,6 +176,5 @@ def _bytes_change(before: Record, after: Record) -> Change:
         message = f"it had {before.file.bytes:,} bytes and has {after.file.bytes:,}, with another digest"
         return Change(change="bytes-changed", path=before.path, message=message)
     names = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-    more = ", …" if len(names) > _MAX_NAMED_FRAMES else ""
-    message = f"{count_of(len(names), 'frame')} changed: {', '.join(names[:_MAX_NAMED_FRAMES])}{more}"
+    message = f"{count_of(len(names), 'frame')} changed: {first_few(names, _MAX_NAMED_FRAMES)}"
     return Change(change="bytes-changed", path=before.path, frames=tuple(names), message=message)

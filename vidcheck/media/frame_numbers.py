@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from vidcheck.media import nal
 
-_SLICE_TYPES, _SPS_TYPE = (1, 5), 7
+_IDR_TYPE, _SPS_TYPE = 5, 7
+_SLICE_TYPES = (1, _IDR_TYPE)
 _IS_REFERRED_TO = 0x60  # a mask for a unit's first byte
 _SLICE_HEADER_BYTES, _MAX_SPS_BYTES = 16, 2048
 
@@ -42,7 +43,8 @@ class FrameNumbers:
     def _skips_numbers(self, data: bytes, is_keyframe: bool) -> bool:
         has_gap = False
         for unit in nal.units(data, self._prefix_bytes):
-            if unit[0] & 0x1F not in _SLICE_TYPES:
+            kind = nal.unit_type("h264", unit)
+            if kind not in _SLICE_TYPES:
                 self._take_parameter_set(unit)
             elif (numbering := self._numbering()) is None or (
                 number := _frame_number(unit, numbering)
@@ -54,7 +56,7 @@ class FrameNumbers:
                     has_gap |= (number - self._last_referred) % (1 << numbering.bits) > 1
                 self._last_referred = number if unit[0] & _IS_REFERRED_TO else number - 1
                 # A cut may have dropped the frames that lead an open GOP.
-                if is_keyframe and unit[0] & 0x1F != 5:
+                if is_keyframe and kind != _IDR_TYPE:
                     self._last_referred = None
         return has_gap
 
@@ -64,7 +66,7 @@ class FrameNumbers:
         return None if others or only is None or only.allows_gaps else only
 
     def _take_parameter_set(self, unit: bytes) -> None:
-        if not unit or unit[0] & 0x1F != _SPS_TYPE:
+        if not unit or nal.unit_type("h264", unit) != _SPS_TYPE:
             return
         try:
             self._numberings.update([_read_parameter_set(nal.Bits(unit[1:_MAX_SPS_BYTES]))])

@@ -56,7 +56,7 @@ def units(data: bytes, prefix_bytes: int) -> list[bytes]:
 
 def read_keyframe(codec: str, data: bytes, prefix_bytes: int) -> Keyframe:
     idr_types, sps_type = ((5,), 7) if codec == "h264" else ((19, 20), 33)
-    typed = [(_unit_type(codec, unit), unit) for unit in units(data, prefix_bytes)]
+    typed = [(unit_type(codec, unit), unit) for unit in units(data, prefix_bytes)]
     return Keyframe(
         is_idr=any(kind in idr_types for kind, _ in typed),
         parameter_sets=b"".join(unit for kind, unit in typed if kind == sps_type),
@@ -66,13 +66,13 @@ def read_keyframe(codec: str, data: bytes, prefix_bytes: int) -> Keyframe:
 def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
     """False for a packet of headers or markers alone."""
     slice_types = range(1, 6) if codec == "h264" else range(32)
-    return any(_unit_type(codec, unit) in slice_types for unit in units(data, prefix_bytes))
+    return any(unit_type(codec, unit) in slice_types for unit in units(data, prefix_bytes))
 
 
 def h264_is_monochrome(extradata: bytes) -> bool:
     """FFmpeg calls such a stream yuv420p, so only its parameter set tells."""
     for unit in h264_header_units(extradata):
-        if len(unit) > 4 and _unit_type("h264", unit) == 7 and unit[1] in H264_HIGH_PROFILES:
+        if len(unit) > 4 and unit_type("h264", unit) == 7 and unit[1] in H264_HIGH_PROFILES:
             bits = Bits(unit[4:12])
             with contextlib.suppress(EOFError):
                 _set_id, chroma_format = bits.number(), bits.number()
@@ -87,5 +87,5 @@ def h264_header_units(extradata: bytes) -> list[bytes]:
     return units(extradata[6:], 2)[: int.from_bytes(extradata[5:6]) & 0x1F]
 
 
-def _unit_type(codec: str, unit: bytes) -> int:
+def unit_type(codec: str, unit: bytes) -> int:
     return unit[0] & 0x1F if codec == "h264" else (unit[0] >> 1) & 0x3F

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vidcheck.judging.timing import Timeline
 from vidcheck.media.reference import ReferenceFacts
+from vidcheck.results.wording import first_few
 
 
 class Retiming(NamedTuple):
@@ -43,7 +44,7 @@ def lost_frames(timeline: Timeline, reference: ReferenceFacts) -> tuple[tuple[in
 
 def describe_loss(lost: tuple[tuple[int, int], ...], reference: ReferenceFacts) -> str:
     stretches = [str(first) if first == last else f"{first} to {last}" for first, last in lost]
-    parts = [f"lost: frames {', '.join(stretches[:8])}{', …' if stretches[8:] else ''}"] if lost else []
+    parts = [f"lost: frames {first_few(stretches)}"] if lost else []
     if (first := min([*reference.damage, *reference.gaps, reference.frames])) < reference.frames:
         parts.append(f"pictures from index {first} to a later keyframe may be spoiled")
     return "; ".join(parts) or "the file does not say which frames are lost"

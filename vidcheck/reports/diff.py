@@ -9,7 +9,7 @@ import click
 from vidcheck.judging.changes import Change
 from vidcheck.reports.text import heading
 from vidcheck.results.shell import printable
-from vidcheck.results.wording import count_of
+from vidcheck.results.wording import count_of, first_few
 
 _TITLES = {
     "no-longer-decoded": "No longer decoded",
@@ -47,7 +47,7 @@ class DiffReport:
                     yield f"  {printable(loaders := _loaders(change))}"
                 yield f"    {printable(f'{_subject(change)}: {change.message}')}"
                 if kind == "different-pixels" and len(paths := change.paths or ()) > 1:
-                    names = ", ".join([*paths[:_MAX_CHANGES], *["…"] * (len(paths) > _MAX_CHANGES)])
+                    names = first_few(paths, _MAX_CHANGES)
                     yield from (
                         f"      {line}"
                         for line in textwrap.wrap(printable(names), 100, break_on_hyphens=False)

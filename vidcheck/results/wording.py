@@ -1,8 +1,15 @@
 """Small pieces of the sentences in findings."""
 
+from collections.abc import Sequence
+
 
 def count_of(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def first_few(items: Sequence[object], limit: int = 8) -> str:
+    """With an ellipsis if there are more."""
+    return ", ".join(map(str, items[:limit])) + (", …" if len(items) > limit else "")
 
 
 def codec_name(codec: str) -> str:
