@@ -17,6 +17,7 @@ from vidcheck.workers.process import (
     loaders_command,
 )
 from vidcheck.workers.pulse import Pulse
+from vidcheck.workers.shared_memory import anonymous_file
 
 Allowance = Callable[[], float]  # seconds; a function, since the reference's pace is learnt on the way
 
@@ -37,9 +38,7 @@ class LoaderProcess:
     """After a hang or a crash, `alive` is false and the process is gone."""
 
     def __init__(self, python: str | None, env: dict[str, str] | None, pulse: Pulse) -> None:
-        self._slots = PictureSlots(
-            [os.memfd_create("vidcheck-picture") for _ in range(GROUPS * SLOTS_PER_GROUP)]
-        )
+        self._slots = PictureSlots([anonymous_file() for _ in range(GROUPS * SLOTS_PER_GROUP)])
         self._pulse = pulse
         self._owes_release = False
         self.longest_wait_seconds = 0.0

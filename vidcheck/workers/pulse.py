@@ -5,6 +5,8 @@ import os
 import struct
 from typing import NamedTuple
 
+from vidcheck.workers.shared_memory import anonymous_file
+
 _LAYOUT = struct.Struct("Qq16s")
 
 
@@ -18,7 +20,7 @@ class Pulse:
     def __init__(self, descriptor: int | None = None) -> None:
         """Without a descriptor, makes a new one for a worker to inherit."""
         if descriptor is None:
-            descriptor = os.memfd_create("vidcheck-pulse")
+            descriptor = anonymous_file()
             os.ftruncate(descriptor, _LAYOUT.size)
         self.descriptor = descriptor
         self._memory = mmap.mmap(descriptor, _LAYOUT.size)
