@@ -6,6 +6,7 @@ import functools
 import os
 import stat
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import av
 import av.logging
@@ -36,6 +37,10 @@ _INDIRECT_FORMATS = frozenset(
     }
 )
 _PLAYLIST_MARKS = (b"#EXTM3U", b"ffconcat", b"<MPD")
+# Before 19, PyAV raises on a tag that is not UTF-8 unless it is told not to. From 19 it refuses to be told.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _FILE_FAULTS = {
     errno.ENOENT: "the file does not exist",
     errno.ENOTDIR: "the file does not exist",
@@ -98,7 +103,7 @@ def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[Inp
         "threads": "1",
     }
     try:
-        container = av.open(f"file:{path}", options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=options, **_ANY_METADATA)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise BadFileError("unreadable", "its header asks for an impossible amount of memory") from None
