@@ -14,8 +14,8 @@ from typing import Any, Callable, Iterator, Sequence
 from .batching import Batch, Batching
 from .contract import BadOptionError
 from .forks import Forks
+from .inventory import is_installed
 from .samples import describe_exception, is_library, leaves, random_state, seed_everything, summarise
-from .server import is_installed
 from .spooling import spool_batches
 from .user import import_target
 from .wire import Channel, connect

@@ -4,25 +4,17 @@ from __future__ import annotations
 
 import faulthandler
 import importlib
-import importlib.util
 import itertools
 import sys
 from typing import Any, Iterable, Iterator
 
 from .contract import Adapter, BadOptionError, Clip, NotInstalledError, Picture, Setup
+from .inventory import is_installed
 from .registry import ADAPTERS
 from .user import load_user_adapter
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
 
 MAX_ERROR_CHARACTERS = 8000
-
-
-def is_installed(library: str) -> bool:
-    """Whether the library is there, without importing it."""
-    try:
-        return importlib.util.find_spec(library) is not None
-    except ImportError:
-        return False
 
 
 def _load_adapter(name: str) -> type[Adapter]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import importlib.metadata
 import os
 import re
 import shutil
@@ -16,8 +17,9 @@ from pathlib import Path
 
 import platformdirs
 import xxhash
+from packaging.requirements import Requirement
 
-from vidcheck.loaders.server import is_installed
+from vidcheck.loaders.inventory import is_installed
 from vidcheck.workers.process import TiedProcess
 
 CACHE_VARIABLE = "VIDCHECK_CACHE_DIR"
@@ -27,6 +29,9 @@ _PROGRESS = re.compile(
 )
 _REASON = re.compile(r"[\w.]*error\b|cause(d by)?:", re.IGNORECASE)
 _MAX_REASON_CHARACTERS = 700
+_PIP_INSTALL = ("install", "--disable-pip-version-check", "--no-input", "--no-compile")
+# DALI 2.0 pins dm-tree to a release without a wheel for Python 3.14, and runs as well with the next.
+_UNPINNED = ("dm-tree",) if sys.version_info >= (3, 14) else ()
 
 
 class InstallError(Exception):
@@ -53,7 +58,7 @@ def interpreter_with(requirements: Sequence[str], say: Callable[[str], None]) ->
                 if not python.exists():
                     say(f"Installing {', '.join(requirements)} into {home}; this happens once.")
                     _build(home, requirements, say)
-    except (OSError, subprocess.CalledProcessError) as error:
+    except OSError as error:
         raise InstallError(f"no environment can be made in {cache} ({CACHE_VARIABLE}): {error}") from None
     return str(python)
 
@@ -79,23 +84,36 @@ def _partial_prefix(home: Path) -> str:
     return f".{home.name}.{socket.gethostname()}.partial-"
 
 
+def install(python: str, requirements: Sequence[str], say: Callable[[str], None], scratch: str) -> None:
+    """Into the environment of that interpreter. Raises InstallError."""
+    if is_installed("pip"):  # first, since it is the one that knows a company's mirror from pip.conf
+        installer = [sys.executable, "-m", "pip", "--python", python, *_PIP_INSTALL]
+    elif uv := shutil.which("uv"):
+        installer = [uv, "pip", "install", "--python", python]
+    else:
+        _run([python, "-m", "ensurepip"], scratch, say)
+        installer = [python, "-m", "pip", *_PIP_INSTALL]
+    # The loader comes first and alone, so that what it asks for can be read and its outdated pins lifted.
+    loader, *others = requirements
+    _run([*installer, "--no-deps", loader], scratch, say)
+    folders = [str(folder) for folder in Path(python).parent.parent.glob("lib/python*/site-packages")]
+    (installed,) = importlib.metadata.distributions(name=Requirement(loader).name, path=folders)
+    if needs := [*others, *filter(None, map(_as_installable, installed.requires or ()))]:
+        _run([*installer, *needs], scratch, say)
+
+
+def _as_installable(text: str) -> str | None:
+    requirement = Requirement(text)
+    if requirement.marker and not requirement.marker.evaluate({"extra": ""}):
+        return None
+    return requirement.name if requirement.name in _UNPINNED else text
+
+
 def _build(home: Path, requirements: Sequence[str], say: Callable[[str], None]) -> None:
     with tempfile.TemporaryDirectory(prefix=_partial_prefix(home), dir=home.parent) as scratch:
         partial = Path(scratch, "environment")
-        python = str(partial / "bin" / "python")
-        # pip first: it is the one that knows a company's mirror from pip.conf.
-        uv = None if is_installed("pip") else shutil.which("uv")
-        venv.create(partial, symlinks=True, with_pip=not uv and not is_installed("pip"))
-        if uv:
-            installer = [uv, "pip", "install", "--python", python]
-        else:
-            pip = (
-                [sys.executable, "-m", "pip", "--python", python]
-                if is_installed("pip")
-                else [python, "-m", "pip"]
-            )
-            installer = [*pip, "install", "--disable-pip-version-check", "--no-input", "--no-compile"]
-        _install([*installer, *requirements], scratch, say)
+        venv.create(partial, symlinks=True)
+        install(str(partial / "bin" / "python"), requirements, say, scratch)
         if not (home / "bin" / "python").exists():
             shutil.rmtree(home, ignore_errors=True)  # its interpreter was removed
         try:
@@ -105,7 +123,7 @@ def _build(home: Path, requirements: Sequence[str], say: Callable[[str], None]) 
                 raise
 
 
-def _install(command: Sequence[str], scratch: str, say: Callable[[str], None]) -> None:
+def _run(command: Sequence[str], scratch: str, say: Callable[[str], None]) -> None:
     variables = {**isolated_variables(), "TMPDIR": scratch}
     installer = TiedProcess(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=variables, cwd=scratch
