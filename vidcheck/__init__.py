@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from vidcheck.results.records import Finding, LoaderResult, Record
     from vidcheck.results.run_folder import open_run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Finding", "LoaderResult", "Record", "check", "open_run"]
 
 _HOMES = {

@@ -24,7 +24,8 @@ def test_four_loaders_share_one_reference_decode(tmp_path, monkeypatch):
     with contextlib.ExitStack() as stack:
         pulse = stack.enter_context(contextlib.closing(Pulse()))
         sessions = [
-            LoaderSession(spec, settings, 0, str(tmp_path), pulse) for spec in specs_of(settings, False, "/")
+            LoaderSession(spec, settings, 0, str(tmp_path), pulse)
+            for spec in specs_of(settings, False, "/", None)
         ]
         for session in sessions:
             stack.callback(session.close)
@@ -36,5 +37,5 @@ def test_four_loaders_share_one_reference_decode(tmp_path, monkeypatch):
 def test_free_gpu_memory_bounds_the_default_jobs(free_gb, jobs, monkeypatch):
     monkeypatch.setattr(planning, "usable_cpus", lambda: 16)
     settings = Settings(loaders=("dali",))
-    specs, free_bytes = tuple(specs_of(settings, True, "/")), tuple(gb << 30 for gb in free_gb)
+    specs, free_bytes = tuple(specs_of(settings, True, "/", None)), tuple(gb << 30 for gb in free_gb)
     assert planning.Plan(settings=settings, specs=specs, gpu_free_bytes=free_bytes).default_jobs() == jobs

@@ -64,7 +64,7 @@ class Job:
     def __init__(self, scope: Scope, settings: Settings, say: Say = lambda _: None) -> None:
         list_format, settings = _take_list_format(settings)
         self.scope, self._settings, self._say = scope, settings, say
-        specs_of(settings, True, os.getcwd())  # refuses a mistyped one now
+        specs_of(settings, True, os.getcwd(), None)  # refuses a mistyped one now
         self.corpus = corpus = find_corpus(
             scope.sources,
             scope.root,

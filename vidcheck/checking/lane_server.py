@@ -83,7 +83,7 @@ def _forecasts(plan: Plan, sessions: list[LoaderSession]) -> list[Forecast]:
         s.info.version for s in sessions if s.spec.name == FORECAST_LOADER and not s.info.unavailable
     }
     found = {session.spec.id: session.info.version for session in sessions}
-    here = installed_dali_version() or NEWEST_KNOWN_DALI
+    here = installed_dali_version(plan.other_python) or NEWEST_KNOWN_DALI
     versions: dict[str | None, str] = {}
     if plan.settings.forecast_dali:
         versions[None] = plan.settings.forecast_dali

@@ -20,6 +20,7 @@ from vidcheck.media.reference import ReferenceFacts, decode_reference
 from vidcheck.media.scan import scan_video
 from vidcheck.results.settings import LoaderInfo, Settings
 from vidcheck.workers.environments import isolated_variables
+from vidcheck.workers.interpreters import active_python
 from vidcheck.workers.loader_process import LoaderFailedError, LoaderProcess
 from vidcheck.workers.pulse import Pulse
 from vidcheck.workers.specs import LoaderSpec
@@ -50,7 +51,12 @@ class LoaderSession:
         self._pulse = pulse
         self._videos_read = 0
         self._is_proved = False
-        self.info = LoaderInfo(id=spec.id, name=spec.name, unavailable=spec.unavailable)
+        self.info = LoaderInfo(
+            id=spec.id,
+            name=spec.name,
+            python=None if spec.environment else spec.python,
+            unavailable=spec.unavailable,
+        )
         self.features: dict[str, Any] = {}
         self.conversion = Conversion()
         self.is_exact = False
@@ -120,7 +126,10 @@ class LoaderSession:
             reason = reason_of("; ".join([error.text, *printed]), self._scratch_dir)
             is_absent = error.kind == "not-installed"
             if builtin := ADAPTERS.get(self.spec.target):
-                python, text = self.spec.python or sys.executable, f"{reason}\n{error.text}\n{error.chatter}"
+                python, text = (
+                    self.spec.python or (is_absent and active_python()) or sys.executable,
+                    f"{reason}\n{error.text}\n{error.chatter}",
+                )
                 reason = in_one_line(
                     import_failure(builtin.library, builtin.distribution, python, text, is_absent)
                 )

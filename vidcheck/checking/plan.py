@@ -12,6 +12,7 @@ from vidcheck.results.manifests import Manifest
 from vidcheck.results.settings import Settings
 from vidcheck.workers.driver import Driver, find_driver
 from vidcheck.workers.environments import InstallError, interpreter_with
+from vidcheck.workers.interpreters import active_python
 from vidcheck.workers.machine import usable_cpus, worker_memory_limit_bytes
 from vidcheck.workers.requirements import requirements
 from vidcheck.workers.specs import NO_GPU, LoaderSpec, specs_of
@@ -26,6 +27,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings
     specs: tuple[LoaderSpec, ...]
     gpu_free_bytes: tuple[int, ...] = ()
+    other_python: str | None = None  # runs the loaders that vidcheck's own environment lacks
     run_dir: str | None = None
 
     def default_jobs(self) -> int:
@@ -37,21 +39,30 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return max(1, min(usable_cpus(), per_gpu * len(self.gpu_free_bytes)))
 
 
-def make_plan(settings: Settings, say: Say = lambda _: None, working_dir: str | None = None) -> Plan:
+def make_plan(
+    settings: Settings,
+    say: Say = lambda _: None,
+    working_dir: str | None = None,
+    other_python: str | None = None,
+) -> Plan:
     """Raises UsageError or CannotCheckError."""
     worker_memory_limit_bytes()
     working_dir = working_dir or os.getcwd()
-    specs = specs_of(settings, True, working_dir)
+    other_python = other_python or active_python()
+    specs = specs_of(settings, True, working_dir, other_python)
     wants_gpu = not settings.quick and any(spec.device == "gpu" and not spec.unavailable for spec in specs)
     driver = find_driver() if wants_gpu else Driver()
     if driver.probe_failure:
         raise CannotCheckError(f"the NVIDIA driver {driver.probe_failure}; --device cpu checks without it")
     if not driver.gpus:
-        specs = [_with_reason(spec, driver) for spec in specs_of(settings, False, working_dir)]
+        specs = [_with_reason(spec, driver) for spec in specs_of(settings, False, working_dir, other_python)]
     if not settings.quick:
         specs = _with_environments(specs, driver.cuda_version // 1000 or None, say)
     return Plan(
-        settings=settings, specs=tuple(specs), gpu_free_bytes=tuple(gpu.free_bytes for gpu in driver.gpus)
+        settings=settings,
+        specs=tuple(specs),
+        other_python=other_python,
+        gpu_free_bytes=tuple(gpu.free_bytes for gpu in driver.gpus),
     )
 
 
@@ -65,7 +76,14 @@ def _with_reason(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
 
 def plan_of(manifest: Manifest, say: Say) -> Plan:
     """An earlier run's loaders, as they are now. A run that only scanned gets those that it named."""
-    return make_plan(msgspec.structs.replace(manifest.settings, quick=False), say, manifest.working_dir)
+    settings = msgspec.structs.replace(manifest.settings, quick=False)
+    then_active = next((info.python for info in manifest.environment.loaders if info.python), None)
+    # Its default loader must not turn into another one because its environment has since been removed.
+    if then_active and not os.path.exists(then_active):
+        raise CannotCheckError(
+            f"the run's loaders ran in {then_active}, which is gone; check the videos again"
+        )
+    return make_plan(settings, say, manifest.working_dir, then_active)
 
 
 def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, say: Say) -> list[LoaderSpec]:

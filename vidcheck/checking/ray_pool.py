@@ -17,6 +17,7 @@ from vidcheck.results.encoding import from_json, to_json
 from vidcheck.results.records import Record, not_checked, with_findings
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.sources.items import Item
+from vidcheck.workers.interpreters import active_python
 from vidcheck.workers.specs import specs_of
 
 _RETRIES = 4
@@ -58,7 +59,10 @@ def _serve(setup_json: bytes, item_json: bytes | None, environment_json: bytes |
 
 def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
     specs = specs_of(
-        msgspec.structs.replace(settings, loaders=settings.loaders or ("dali",)), True, os.getcwd()
+        msgspec.structs.replace(settings, loaders=settings.loaders or ("dali",)),
+        True,
+        os.getcwd(),
+        active_python(),
     )
     if (
         settings.quick

@@ -85,4 +85,4 @@ def _compared(
             f"{side.name}: {len(side.samples):,} samples in {len(side.batch_sizes):,} iterations."
             for side in sides
         ]
-        return [compare(*sides)], sizes
+        return [compare(*sides)], [*dict.fromkeys(first.remarks + second.remarks), *sizes]

@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.samples import is_library
+from vidcheck.results.wording import ran_elsewhere
+from vidcheck.workers.interpreters import active_python, python_for
 from vidcheck.workers.process import (
     Worker,
     WorkerDiedError,
@@ -20,6 +22,7 @@ from vidcheck.workers.process import (
     loaders_command,
 )
 from vidcheck.workers.specs import absolute_target, find_interpreter
+from vidcheck.workers.user_code import read_user_code
 
 _START_SECONDS = 1800  # a factory may index a whole corpus
 _MAX_PRINTED_CHARACTERS = 2000
@@ -31,6 +34,7 @@ class Target(NamedTuple):
     text: str
     location: str
     python: str | None
+    remarks: tuple[str, ...] = ()
 
 
 def parse_target(text: str) -> Target:
@@ -39,8 +43,12 @@ def parse_target(text: str) -> Target:
         raise UsageError(
             f"a dataset is FILE.py:factory or module:factory, with @PYTHON if need be, not {text!r}"
         )
-    python = match[2] and find_interpreter(match[2], os.getcwd())
-    return Target(text, absolute_target(match[1], os.getcwd()), python)
+    location = absolute_target(match[1], os.getcwd())
+    if match[2]:
+        return Target(text, location, find_interpreter(match[2], os.getcwd()))
+    # torch is wanted even where the dataset does not import it, for the DataLoader.
+    python = python_for({"numpy", "torch", *read_user_code(location, os.getcwd()).libraries}, active_python())
+    return Target(text, location, python, (ran_elsewhere([text], python),) if python else ())
 
 
 @dataclass

@@ -51,7 +51,7 @@ class Sweep:
         self._cleared = bytearray(self.total or 0)  # nonzero once a sample has passed its last stage
         self._is_finished = False
         self._lock = threading.Lock()
-        self.remarks: list[str] = []
+        self.remarks = list(target.remarks)
         if self._main.features["has_own_keys"]:
             self.remarks.append("The sampler gives keys of its own, so an index is a position in one epoch.")
 

@@ -16,15 +16,17 @@ from vidcheck.checking.plan import make_plan
 from vidcheck.doctor.cuda_binaries import Capability, Code, compiled_units
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.registry import BUILTINS
-from vidcheck.loaders.server import is_installed
 from vidcheck.results.encoding import from_json
 from vidcheck.results.settings import LoaderInfo, Settings
 from vidcheck.workers.driver import Driver, find_driver
+from vidcheck.workers.interpreters import active_python, modules_in, python_for
 from vidcheck.workers.specs import installed_dali_builds
 
 _CHILD_SECONDS = 300
 # `get_arch_list` is empty without a GPU, which is just when it is wanted.
 _ASK_TORCH = """
+import sys
+sys.path[:] = filter(None, sys.path)
 import json, torch
 flags = getattr(torch._C, "_cuda_getArchFlags", lambda: None)() or ""
 print(json.dumps({"version": str(torch.__version__), "cuda": torch.version.cuda, "architectures": flags}))
@@ -36,6 +38,7 @@ class Torch(msgspec.Struct, frozen=True):
     cuda: str | None = None
     architectures: str = ""
     import_error: str | None = None
+    active_python: str | None = None  # set if vidcheck's own environment lacks it
 
 
 class Nvcc(msgspec.Struct, frozen=True):
@@ -45,7 +48,8 @@ class Nvcc(msgspec.Struct, frozen=True):
 
 
 class Machine(msgspec.Struct, frozen=True, kw_only=True):
-    python: str = "python"
+    torch_python: str = "python"  # the interpreters that have them
+    dali_python: str = "python"
     driver: Driver = Driver()
     named_architectures: tuple[Capability, ...] = ()
     torch: Torch | None = None
@@ -60,22 +64,26 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
 def gather(extensions: Sequence[str], architectures: Sequence[str]) -> Machine:
     """Raises UsageError."""
     shm = shutil.disk_usage("/dev/shm") if os.path.isdir("/dev/shm") else None
+    libraries = {"torch", *(builtin.library for builtin in BUILTINS.values())}
+    pythons = {library: python_for([library], active_python()) for library in libraries}
+    installed = {library for library, python in pythons.items() if modules_in(python, [library])}
     return Machine(
-        python=sys.executable,
+        torch_python=pythons["torch"] or sys.executable,
+        dali_python=pythons["nvidia.dali"] or sys.executable,
         named_architectures=tuple(
             _capability(word) for text in architectures for word in re.split("[;, ]+", text.strip())
         ),
         extensions={path: _read_extension(path) for path in extensions},
         driver=find_driver(asks_nvdec=True),
-        torch=_torch() if is_installed("torch") else None,
+        torch=_torch(pythons["torch"]) if "torch" in installed else None,
         nvcc=_nvcc(),
-        dali_builds=installed_dali_builds(),
+        dali_builds=installed_dali_builds(pythons["nvidia.dali"]),
         shm_total_bytes=shm and shm.total,
         shm_free_bytes=shm and shm.free,
         loaders=tuple(
             info
             for name, builtin in BUILTINS.items()
-            if is_installed(builtin.library)
+            if builtin.library in installed
             for info in _try_loader(name)
         ),
     )
@@ -112,10 +120,11 @@ def _output_of(*command: str) -> tuple[bool, str]:
     )
 
 
-def _torch() -> Torch:
-    imports, text = _output_of(sys.executable, "-P", "-c", _ASK_TORCH)
+def _torch(python: str | None) -> Torch:
+    imports, text = _output_of(python or sys.executable, "-c", _ASK_TORCH)
     last_line = text.splitlines()[-1]
-    return from_json(last_line.encode(), Torch) if imports else Torch(import_error=last_line)
+    torch = from_json(last_line.encode(), Torch) if imports else Torch(import_error=last_line)
+    return msgspec.structs.replace(torch, active_python=python)
 
 
 def _nvcc() -> Nvcc | None:

@@ -8,6 +8,7 @@ from vidcheck.doctor.facts import Machine
 from vidcheck.judging.diagnoses import BEFORE_COMMAND, DOCKER_WITH_VIDEO, diagnosis, reasons_for_no_gpu
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.results.settings import LoaderInfo
+from vidcheck.results.wording import ran_elsewhere
 
 # For each build, the CUDA that its driver must have, that driver's name, and the oldest GPU.
 _DALI_NEEDS = {
@@ -32,7 +33,7 @@ def judge(machine: Machine) -> Iterator[Record]:
         "dali": _dali(machine),
         "nvdec": _nvdec(machine),
         "/dev/shm": _shared_memory(machine),
-        **{f"loader {info.id}": [_loader(info)] for info in machine.loaders},
+        **{f"loader {info.id}": _loader(info) for info in machine.loaders},
     }
     for topic, findings in topics.items():
         if found := list(findings):
@@ -51,8 +52,8 @@ def _targets(machine: Machine) -> list[Capability]:
     return sorted({*machine.named_architectures, *(gpu.capability for gpu in machine.driver.gpus)})
 
 
-def _pip(machine: Machine) -> str:
-    return f"{shlex.quote(machine.python)} -m pip"
+def _pip(python: str) -> str:
+    return f"{shlex.quote(python)} -m pip"
 
 
 def _gpu(machine: Machine) -> Iterator[Finding]:
@@ -67,9 +68,11 @@ def _gpu(machine: Machine) -> Iterator[Finding]:
 
 def _torch(machine: Machine) -> Iterator[Finding]:
     torch, driver_major = machine.torch, machine.driver.cuda_version // 1000
-    reinstall = f"{_pip(machine)} install --force-reinstall torch"
+    reinstall = f"{_pip(machine.torch_python)} install --force-reinstall torch"
     if torch is None:
         return
+    if torch.active_python:
+        yield _fact(ran_elsewhere(["torch"], torch.active_python))
     if torch.import_error:
         yield diagnosis("loader-broken", f"torch does not import: {torch.import_error}", reinstall)
     elif torch.cuda is None:
@@ -144,7 +147,9 @@ def _architecture_fault(machine: Machine, holds: str, uncovered: list[Capability
     wanted = ";".join(map(_dotted, _targets(machine))) + "+PTX"
     build = "install --no-build-isolation --no-cache-dir --no-deps --force-reinstall ."
     message = f"{holds}, and none for {', '.join(map(_dotted, uncovered))}, {_NO_KERNEL}; {advice}"
-    return diagnosis("no-kernel-image", message, f'TORCH_CUDA_ARCH_LIST="{wanted}" {_pip(machine)} {build}')
+    return diagnosis(
+        "no-kernel-image", message, f'TORCH_CUDA_ARCH_LIST="{wanted}" {_pip(machine.torch_python)} {build}'
+    )
 
 
 def _dali(machine: Machine) -> Iterator[Finding]:
@@ -161,7 +166,8 @@ def _dali(machine: Machine) -> Iterator[Finding]:
 
     suitable = next((build for build in ("cuda120", "cuda110") if not objection(build)), "cuda110")
     installed = " ".join(f"nvidia-dali-{build}" for build in machine.dali_builds)
-    swap = f"{_pip(machine)} uninstall -y {installed} && {_pip(machine)} install nvidia-dali-{suitable}"
+    pip = _pip(machine.dali_python)
+    swap = f"{pip} uninstall -y {installed} && {pip} install nvidia-dali-{suitable}"
     if len(machine.dali_builds) > 1:
         yield diagnosis(
             "dali-build", f"{installed} are all installed, and overwrite each other's files", swap
@@ -227,11 +233,12 @@ def _shared_memory(machine: Machine) -> Iterator[Finding]:
     yield diagnosis("small-shm", message, command, "warning")
 
 
-def _loader(info: LoaderInfo) -> Finding:
+def _loader(info: LoaderInfo) -> Iterator[Finding]:
     if info.unavailable:
         message, _, command = info.unavailable.partition(BEFORE_COMMAND)
-        return diagnosis("loader-broken", message, command)
-    lacks = ", but not H.264" * info.lacks_h264
-    return _fact(
-        f"{info.version} imports, and decodes a known-good clip on the {(info.device or '').upper()}{lacks}"
-    )
+        yield diagnosis("loader-broken", message, command)
+    else:
+        device, lacks = (info.device or "").upper(), ", but not H.264" * info.lacks_h264
+        yield _fact(f"{info.version} imports, and decodes a known-good clip on the {device}{lacks}")
+    if info.python:
+        yield _fact(ran_elsewhere([info.id], info.python))

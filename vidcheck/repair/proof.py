@@ -12,6 +12,7 @@ from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Forecast
 from vidcheck.sources.items import Item
 from vidcheck.workers.ffmpeg import run_ffmpeg
+from vidcheck.workers.interpreters import active_python
 from vidcheck.workers.specs import installed_dali_version
 
 
@@ -23,7 +24,9 @@ def fresh_check(checker: VideoChecker, path: str) -> Record:
     """DALI's legacy reader is forecast even if the run did not name it. Raises UnprovableError."""
     really_runs = any(s.spec.name == FORECAST_LOADER and not s.info.unavailable for s in checker.sessions)
     default = (
-        [] if really_runs else [Forecast(FORECAST_LOADER, installed_dali_version() or NEWEST_KNOWN_DALI)]
+        []
+        if really_runs
+        else [Forecast(FORECAST_LOADER, installed_dali_version(active_python()) or NEWEST_KNOWN_DALI)]
     )
     prover = dataclasses.replace(checker, forecasts=checker.forecasts or default, run_dir=None)
     record = prover.check(Item(path=path, name="output"))[0]

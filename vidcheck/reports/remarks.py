@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest
-from vidcheck.results.wording import codec_name
+from vidcheck.results.wording import codec_name, ran_elsewhere
 
 _Z_95 = 1.96
 
@@ -13,6 +13,8 @@ _Z_95 = 1.96
 def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
     settings, environment = manifest.settings, manifest.environment
     dali = [info for info in environment.loaders if info.name.startswith("dali")]
+    if borrowed := [info for info in environment.loaders if info.python]:
+        yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
     if environment.forecasts:
         versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
         yield f"fn.readers.video of DALI {versions} was forecast from the packets, not run."
@@ -23,7 +25,10 @@ def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
             not environment.loaders
         )
     elif not settings.loaders and not dali:
-        yield "DALI is not installed, so only PyAV's own seeking was checked. Choose a loader with --loader."
+        yield (
+            "DALI is not installed, so only PyAV's own seeking was checked. Activate the environment "
+            "that you train in, or choose a loader with --loader."
+        )
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
         yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."
     if manifest.suspects and not settings.quick:

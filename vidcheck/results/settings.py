@@ -75,6 +75,7 @@ class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     version: str | None = None
     device: str | None = None
+    python: str | None = None  # set if it ran in the active environment, since vidcheck's own lacks it
     source_digest: str | None = None
     lacks_h264: bool = False
     unavailable: str | None = None

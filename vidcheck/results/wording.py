@@ -16,3 +16,9 @@ def codec_name(codec: str) -> str:
     """FFmpeg's name as people write it."""
     names = {"h264": "H.264", "h263": "H.263", "mpeg4": "MPEG-4", "mpeg2video": "MPEG-2", "prores": "ProRes"}
     return names.get(codec, codec.upper())
+
+
+def ran_elsewhere(names: Sequence[str], python: str) -> str:
+    return (
+        f"{', '.join(names)} ran in the active environment ({python}), which has what vidcheck's own lacks."
+    )

@@ -21,6 +21,7 @@ from vidcheck.sources.corpus import find_corpus
 from vidcheck.sources.items import Item
 from vidcheck.testing.lanes import Lanes
 from vidcheck.testing.verdict import behaviours, common_part, departures, entries_of
+from vidcheck.workers.interpreters import active_python
 from vidcheck.workers.specs import default_loaders, expand_specs
 
 _REPEATS_OF_A_FAILURE = 3
@@ -46,8 +47,8 @@ class Suite:
     def __init__(self, config: pytest.Config) -> None:
         flags, start = config.option, config.invocation_params.dir
         self.lanes = Lanes(config)
-        self.specs = list(dict.fromkeys(self.lanes.settings().loaders or default_loaders()))
-        expand_specs(self.specs, "auto", True, str(start))  # refuses a mistyped one now
+        self.specs = list(dict.fromkeys(self.lanes.settings().loaders or default_loaders(active_python())))
+        expand_specs(self.specs, "auto", True, str(start), None)  # refuses a mistyped one now
         self.corpus = find_corpus([os.path.join(start, source) for source in flags.vidcheck])
         if not self.corpus.paths:
             raise UsageError(f"no video was found in {', '.join(flags.vidcheck)}")

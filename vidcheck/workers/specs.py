@@ -1,7 +1,5 @@
 """From what the user wrote after `--loader` to the loaders that will run, and where."""
 
-import contextlib
-import importlib.metadata
 import os
 import re
 import shutil
@@ -11,8 +9,9 @@ import msgspec
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.registry import ADAPTERS, BUILTINS, GROUPS, IMAGE_DECODERS
-from vidcheck.loaders.server import is_installed
 from vidcheck.results.settings import Device, Settings
+from vidcheck.workers.interpreters import modules_in, python_for, versions_in
+from vidcheck.workers.user_code import read_user_code
 
 NO_GPU = "no GPU is visible"
 
@@ -38,20 +37,22 @@ class LoaderSpec(msgspec.Struct, frozen=True, kw_only=True):
         return self.environment if self.environment and _is_version(self.environment) else None
 
 
-def default_loaders() -> tuple[str, ...]:
-    return ("dali",) if is_installed("nvidia.dali") else ("pyav",)
+def default_loaders(other_python: str | None) -> tuple[str, ...]:
+    return ("dali",) if _is_at_hand("nvidia.dali", other_python) else ("pyav",)
 
 
-def installed_dali_builds() -> dict[str, str]:
-    builds = {}
-    for build in ("cuda130", "cuda120", "cuda110", "cuda102", "cuda100"):
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            builds[build] = importlib.metadata.version(f"nvidia-dali-{build}")
-    return builds
+def installed_dali_builds(python: str | None) -> dict[str, str]:
+    builds = ("cuda130", "cuda120", "cuda110", "cuda102", "cuda100")
+    versions = versions_in(python, (f"nvidia-dali-{build}" for build in builds))
+    return {name.rpartition("-")[2]: version for name, version in versions.items()}
 
 
-def installed_dali_version() -> str | None:
-    return next(iter(installed_dali_builds().values()), None)
+def installed_dali_version(other_python: str | None) -> str | None:
+    return next(iter(installed_dali_builds(python_for(["nvidia.dali"], other_python)).values()), None)
+
+
+def _is_at_hand(library: str, other_python: str | None) -> bool:
+    return bool(modules_in(python_for([library], other_python), [library]))
 
 
 def split_spec(text: str) -> tuple[str, str | None]:
@@ -72,15 +73,21 @@ def name_in(loader_id: str) -> str:
     return match[1] if match else loader_id
 
 
-def expand_specs(texts: Sequence[str], device: Device, has_gpu: bool, working_dir: str) -> list[LoaderSpec]:
-    """Relative paths in the texts start at `working_dir`."""
+def expand_specs(
+    texts: Sequence[str], device: Device, has_gpu: bool, working_dir: str, other_python: str | None
+) -> list[LoaderSpec]:
+    """Relative paths in the texts start at `working_dir`. `other_python` runs what our own cannot."""
     specs: dict[str, LoaderSpec] = {}
     for text in texts:
         name, environment = split_spec(text)
         for member in GROUPS.get(name, (name,)):
-            spec = _place(member, environment, device, has_gpu, working_dir)
+            spec = _place(member, environment, device, has_gpu, working_dir, other_python)
             if name in GROUPS:
-                absent = name == "all" and environment is None and not is_installed(BUILTINS[member].library)
+                absent = (
+                    name == "all"
+                    and environment is None
+                    and not _is_at_hand(BUILTINS[member].library, other_python)
+                )
                 if absent or (spec.unavailable and device != "gpu"):
                     continue
                 spec = msgspec.structs.replace(spec, group=name)
@@ -89,22 +96,44 @@ def expand_specs(texts: Sequence[str], device: Device, has_gpu: bool, working_di
     return list(specs.values())
 
 
-def specs_of(settings: Settings, has_gpu: bool, working_dir: str) -> list[LoaderSpec]:
+def specs_of(
+    settings: Settings, has_gpu: bool, working_dir: str, other_python: str | None
+) -> list[LoaderSpec]:
     if not settings.frame_folders:
-        return expand_specs(settings.loaders or default_loaders(), settings.device, has_gpu, working_dir)
+        return expand_specs(
+            settings.loaders or default_loaders(other_python),
+            settings.device,
+            has_gpu,
+            working_dir,
+            other_python,
+        )
     specs = {}
     for text in settings.loaders or ["all"]:
         name, _, environment = text.partition("@")
         if name not in (*IMAGE_DECODERS, "all"):
             raise UsageError(f"frames are decoded by {', '.join(IMAGE_DECODERS)} or all, not by {name}")
         for member in IMAGE_DECODERS if name == "all" else [name]:
-            if name != "all" or environment or is_installed(IMAGE_DECODERS[member].library):
-                spec = _place(f"{member}-image", environment or None, settings.device, has_gpu, working_dir)
+            if name != "all" or environment or _is_at_hand(IMAGE_DECODERS[member].library, other_python):
+                spec = _place(
+                    f"{member}-image",
+                    environment or None,
+                    settings.device,
+                    has_gpu,
+                    working_dir,
+                    other_python,
+                )
                 specs[member, environment] = msgspec.structs.replace(spec, name=member)
     return list(specs.values())
 
 
-def _place(name: str, environment: str | None, device: Device, has_gpu: bool, working_dir: str) -> LoaderSpec:
+def _place(
+    name: str,
+    environment: str | None,
+    device: Device,
+    has_gpu: bool,
+    working_dir: str,
+    other_python: str | None,
+) -> LoaderSpec:
     devices = ADAPTERS[name].devices if name in ADAPTERS else ("cpu",)
     if device == "auto":
         chosen = devices[0] if has_gpu or "cpu" not in devices else "cpu"
@@ -115,14 +144,20 @@ def _place(name: str, environment: str | None, device: Device, has_gpu: bool, wo
         unavailable = "it runs on a GPU only, and --device cpu was given"
     elif chosen == "gpu" and not has_gpu:
         unavailable = NO_GPU
-    is_path = environment is not None and not _is_version(environment)
+    target = absolute_target(name, working_dir)
+    if environment is not None:
+        python = None if _is_version(environment) else find_interpreter(environment, working_dir)
+    elif name in ADAPTERS:
+        python = python_for([ADAPTERS[name].library], other_python)
+    else:
+        python = python_for({"numpy", *read_user_code(target, working_dir).libraries}, other_python)
     return LoaderSpec(
         name=name,
-        target=absolute_target(name, working_dir),
+        target=target,
         environment=environment,
         device=chosen,
         cpu_stands_in=device == "auto" and chosen != devices[0],
-        python=find_interpreter(environment, working_dir) if environment and is_path else None,
+        python=python,
         unavailable=unavailable,
     )
 
