@@ -2,31 +2,43 @@
 PYTHON ?= python3
 VENV   := .venv
 BIN    := $(VENV)/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
+PYTEST := $(BIN)/pytest $(IN_PARALLEL)
 EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu
 
 .PHONY: install demo lint test test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-gpu baselines docs bench
+	test-versions test-browser test-nvcc test-ray test-gpu test-pythons lint-workflows baselines docs bench
+
+# A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
+build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
+ifneq ($(origin PYTHON),file)
+ifneq ($(call build_of,$(PYTHON)),$(call build_of,$(BIN)/python))
+.PHONY: $(VENV)/pyvenv.cfg
+endif
+endif
 
 install: $(VENV)/.installed
 
 demo: install  # the samples have faults, so 1 is the exit code that it should give
-	$(BIN)/vidcheck check sample_videos --loader dali --loader decord --timeout 3; test $$? = 1
+	$(BIN)/vidcheck check sample_videos $$($(BIN)/python tests/left_out.py) --timeout 3; test $$? = 1
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+lint-workflows: .tools/actionlint/bin/actionlint  # micromamba
+	$< .github/workflows/*.yml
+
 test: install
 	$(PYTEST) -m 'not ($(EXTRA_MARKS))'
 
 test-ffmpeg: install  # ffmpeg on PATH
-	$(PYTEST) -m 'ffmpeg and not shared'
+	$(PYTEST) -m 'ffmpeg and not shared and not packaging'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
-	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared'
-	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared'
+	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared and not packaging'
+	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared and not packaging'
 
 test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 	$(PYTEST) -m torch
@@ -34,7 +46,7 @@ test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 test-shared: $(VENV)/.torch  # ../shared and ffmpeg
 	$(PYTEST) -m shared
 
-test-packaging: install  # git
+test-packaging: install  # git and ffmpeg
 	$(PYTEST) -m packaging
 
 VERSIONS := --vidcheck sample_videos --vidcheck-device cpu --vidcheck-baseline tests/baselines/dali.json \
@@ -43,6 +55,23 @@ VERSIONS := --vidcheck sample_videos --vidcheck-device cpu --vidcheck-baseline t
 test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for three releases of DALI
 	$(PYTEST) -m versions
 	$(PYTEST) sample_videos $(VERSIONS)
+
+# The wheel, away from the checkout, at both ends of what pyproject.toml admits.
+SHORT_SUITE := $(addprefix $(CURDIR)/tests/,test_builds.py cli/test_check.py media results test_pytest_plugin.py)
+OLDEST := .tools/conda-3.11
+NEWEST := .tools/conda-3.14
+
+test-pythons: install $(OLDEST)/bin/python $(NEWEST)/bin/python  # micromamba
+	$(BIN)/uv build --quiet --wheel --clear --out-dir .tools/dist
+	$(BIN)/uv pip compile --quiet --python $(OLDEST) --resolution lowest-direct --no-deps pyproject.toml >.tools/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --reinstall-package vidcheck --constraints .tools/lowest.txt \
+		"$$(echo .tools/dist/*.whl)[dali-cpu,decord,opencv]" pytest pytest-xdist hypothesis
+	$(BIN)/uv pip install --quiet --python $(NEWEST) --reinstall-package vidcheck --upgrade \
+		.tools/dist/*.whl pytest pytest-xdist hypothesis
+	$(NEWEST)/bin/python tests/install_loaders.py
+	for home in $(OLDEST) $(NEWEST); do \
+		(cd $$home && bin/pytest $(IN_PARALLEL) -m 'not ($(EXTRA_MARKS))' $(SHORT_SUITE)) || exit; \
+	done
 
 test-browser: $(VENV)/.playwright  # chromium on PATH
 	$(PYTEST) -m browser
@@ -65,16 +94,19 @@ docs: $(VENV)/.torch
 bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH
 	$(BIN)/python -m benchmarks
 
-$(VENV)/.installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev,dali-cpu,decord,opencv]'
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv --clear $(VENV)
+
+$(VENV)/.installed: pyproject.toml $(VENV)/pyvenv.cfg
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python tests/install_loaders.py
 	touch $@
 
-$(VENV)/.torch: | $(VENV)/.installed
+$(VENV)/.torch: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(BIN)/pip install --quiet torch==2.13.0 torchcodec==0.13.0
 	touch $@
 
-$(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: | $(VENV)/.installed
+$(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(BIN)/pip install --quiet $*
 	touch $@
 
@@ -82,6 +114,12 @@ CONDA := micromamba create --yes --quiet --override-channels --channel conda-for
 
 .tools/ffmpeg-%/bin/ffmpeg:
 	$(CONDA) $(CURDIR)/.tools/ffmpeg-$* 'ffmpeg=$*'
+
+.tools/conda-%/bin/python:
+	$(CONDA) $(CURDIR)/.tools/conda-$* 'python=$*' pip
+
+.tools/actionlint/bin/actionlint:
+	$(CONDA) $(CURDIR)/.tools/actionlint actionlint
 
 .tools/python-3.8/bin/python:
 	$(CONDA) $(CURDIR)/.tools/python-3.8 python=3.8 pip

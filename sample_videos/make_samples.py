@@ -88,14 +88,15 @@ def encode(
     with av.open(str(path), "w", options={"fflags": "+bitexact", **(muxer or {})}) as output:
         output.metadata.update(tags or {})
         stream: Any = output.add_stream(name, rate=RATE, options=options)
-        stream.pix_fmt, stream.thread_count = pixel_format, 1
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.thread_count = pixel_format, 1
         if bt709:
-            stream.codec_context.colorspace = 1
+            encoder.colorspace = 1
         if rotation:
             stream.set_display_rotation(rotation)
         for index, picture in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                encoder.height, encoder.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
             frame = frame.reformat(format=pixel_format, dst_colorspace="ITU709" if bt709 else None)
             frame.pts, frame.time_base = index if stamps is None else stamps[index], Fraction(1, RATE)

@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from left_out import LEFT_OUT, NOTICE
 from support import SAMPLES
 
 from vidcheck.workers.driver import find_driver
@@ -11,7 +12,14 @@ from vidcheck.workers.driver import find_driver
 def _private_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        for activated in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # or its loaders would join those under test
+            patch.delenv(activated, raising=False)
         yield
+
+
+def pytest_terminal_summary(terminalreporter):
+    if LEFT_OUT:
+        terminalreporter.line(f"{NOTICE} The tests that need them were skipped.", yellow=True)
 
 
 def pytest_runtest_setup(item):

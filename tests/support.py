@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import av
+import pytest
+from left_out import LEFT_OUT
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_videos"
@@ -45,7 +48,17 @@ def words(arguments):
     return [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in arguments]
 
 
+def needs(*loaders):
+    """Skips the test if one of them has no wheel for this Python."""
+    if lacking := [
+        name for name in LEFT_OUT if any(re.match(rf"{name}(-\w+)?$", loader) for loader in loaders)
+    ]:
+        pytest.skip(f"{lacking[0]} was left out")
+
+
 def vidcheck(*arguments, env=None, **options):
+    takes_the_default_loader = arguments[0] in ("check", "inspect", "doctor") and "--loader" not in arguments
+    needs(*words(arguments), *["dali"] * takes_the_default_loader)
     done = subprocess.run(
         [*VIDCHECK, *words(arguments)],
         capture_output=True,

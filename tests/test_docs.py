@@ -9,20 +9,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, vidcheck
+from support import ROOT, needs, vidcheck
 
 from vidcheck.results.catalogue import catalogue
 
 PAGES = [ROOT / "README.md", ROOT / "sample_videos/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_EXAMPLES = [
     pytest.param(page, id=page.stem, marks=[pytest.mark.ffmpeg] * (page.stem == "fixing"))
-    for page in PAGES
+    for page in PAGES[1:]  # the README installs, so its test is among those of packaging
     if "```sh\n" in page.read_text()
 ]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run(page, corpus, tmp_path):
+    needs("dali", "decord")
     corpus("h264_clean.mp4", "h264_edit_list.mp4", folder="videos")
     text, env = (
         page.read_text(),
