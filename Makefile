@@ -57,7 +57,7 @@ test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for 
 	$(PYTEST) sample_videos $(VERSIONS)
 
 # The wheel, away from the checkout, at both ends of what pyproject.toml admits.
-SHORT_SUITE := $(addprefix $(CURDIR)/tests/,test_builds.py cli/test_check.py media results test_pytest_plugin.py)
+SHORT_SUITE := $(addprefix $(CURDIR)/tests/,test_builds.py cli/test_check.py media results pytest_plugin)
 OLDEST := .tools/conda-3.11
 NEWEST := .tools/conda-3.14
 

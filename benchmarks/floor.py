@@ -7,8 +7,8 @@ from collections import deque
 import av
 
 from vidcheck import open_run
-from vidcheck.loaders.contract import Setup
-from vidcheck.loaders.dali_experimental import ExperimentalReader
+from vidcheck.child.adapters.contract import Setup
+from vidcheck.child.adapters.dali_experimental import ExperimentalReader
 from vidcheck.media.conversion import Conversion, convert
 from vidcheck.media.tags import PictureTags
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from vidcheck.loaders.contract import Setup
-from vidcheck.loaders.pyav import PyAV
+from vidcheck.child.adapters.contract import Setup
+from vidcheck.child.adapters.pyav import PyAV
 
 
 class Exact:

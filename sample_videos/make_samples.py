@@ -74,6 +74,7 @@ def encode(
     stamps: Sequence[int] | None = None,
     pixel_format: str = "yuv420p",
     bt709: bool = False,
+    full_range: bool = False,
     rotation: int = 0,
     crf: int = 24,
     muxer: dict[str, str] | None = None,
@@ -92,13 +93,19 @@ def encode(
         encoder.pix_fmt, encoder.thread_count = pixel_format, 1
         if bt709:
             encoder.colorspace = 1
+        if full_range:
+            encoder.color_range = 2
         if rotation:
             stream.set_display_rotation(rotation)
         for index, picture in enumerate(pictures):
             if index == 0:
                 encoder.height, encoder.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
-            frame = frame.reformat(format=pixel_format, dst_colorspace="ITU709" if bt709 else None)
+            frame = frame.reformat(
+                format=pixel_format,
+                dst_colorspace="ITU709" if bt709 else None,
+                dst_color_range=2 if full_range else 0,
+            )
             frame.pts, frame.time_base = index if stamps is None else stamps[index], Fraction(1, RATE)
             frame.pict_type = av.video.frame.PictureType.NONE
             output.mux(stream.encode(frame))
@@ -166,4 +173,4 @@ if __name__ == "__main__":
     here = Path(__file__).parent
     write_samples(Path(sys.argv[1]) if sys.argv[1:] else here)
     if not sys.argv[1:]:
-        write_known_clips(here.parent / "vidcheck" / "checking" / "known_clips")
+        write_known_clips(here.parent / "vidcheck" / "loaders" / "known_clips")

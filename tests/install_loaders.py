@@ -7,7 +7,7 @@ import os
 import sys
 import tempfile
 
-from vidcheck.workers.environments import InstallError, install
+from vidcheck.loaders.environments import InstallError, install
 
 # By their names after --loader. DALI 2.0.0 is the last release that was seen to decode H.264 without a GPU.
 LOADERS = {"dali": "nvidia-dali-cuda120==2.0.0", "decord": "decord", "opencv": "opencv-python-headless"}

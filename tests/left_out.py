@@ -2,7 +2,7 @@
 
 import sys
 
-from vidcheck.loaders.inventory import is_installed
+from vidcheck.child.inventory import is_installed
 
 _MODULES = {"dali": "nvidia.dali", "decord": "decord", "opencv": "cv2"}
 LEFT_OUT = [name for name, module in _MODULES.items() if not is_installed(module)]

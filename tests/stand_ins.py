@@ -89,6 +89,20 @@ class CrashesOnce(Faithful):
         return self.frame(index)
 
 
+class StallsOnce(Faithful):
+    def __init__(self, path, then):
+        super().__init__(path)
+        self.then = then
+
+    def in_order(self, index):
+        if index == 30 and not os.path.exists(os.environ["STALL_MARKER"]):
+            open(os.environ["STALL_MARKER"], "w").close()
+            time.sleep(1000)
+        if index == 30 and self.then == "crashes":
+            os.abort()
+        return self.frame(index)
+
+
 class Raises(Faithful):
     def after_seek(self, index):
         raise RuntimeError("the seek went wrong")

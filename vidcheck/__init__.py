@@ -2,15 +2,15 @@
 
 TYPE_CHECKING = False  # `typing` is not imported, so that `--help` and the pytest plugin start quickly
 if TYPE_CHECKING:
-    from vidcheck.checking.api import check
     from vidcheck.results.records import Finding, LoaderResult, Record
     from vidcheck.results.run_folder import open_run
+    from vidcheck.run.api import check
 
 __version__ = "0.2.0"
 __all__ = ["Finding", "LoaderResult", "Record", "check", "open_run"]
 
 _HOMES = {
-    "check": "checking.api",
+    "check": "run.api",
     "open_run": "results.run_folder",
     "Finding": "results.records",
     "LoaderResult": "results.records",

@@ -168,7 +168,7 @@ def test_inspect_shows_each_index_and_dumps_the_pictures(tmp_path):
     rows = [line.split() for line in outcome.out.splitlines() if line.split()[:1] == ["38"]]
     assert outcome.code == 1
     assert rows[0][-6:] == ["equal", "frame", "38", "frame", "28", "<<"]
-    assert {"000038-probe-returned.png", "000000-order-returned.png"} & set(os.listdir(tmp_path / "decord"))
+    assert {"000038-probe-returned.png", "000000-order-returned.png"} <= set(os.listdir(tmp_path / "decord"))
 
 
 def test_explain_knows_every_code_that_the_samples_raise(samples):

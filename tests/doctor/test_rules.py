@@ -5,7 +5,7 @@ import pytest
 from vidcheck.doctor.cuda_binaries import parse_codes
 from vidcheck.doctor.facts import Machine, Nvcc, Torch
 from vidcheck.doctor.rules import judge
-from vidcheck.workers.driver import Driver, Gpu
+from vidcheck.machine.driver import Driver, Gpu
 
 A100 = Gpu("A100", (8, 0), nvdec={"H.264": "48x16 to 4096x4096"})
 V100 = Gpu("V100", (7, 0), nvdec={"H.264": "48x16 to 4096x4096"})

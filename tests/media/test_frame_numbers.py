@@ -5,13 +5,12 @@ from make_samples import encode, numbered, remux
 from support import SAMPLES, check, codes, finding
 
 from vidcheck.media.frame_numbers import FrameNumbers
-from vidcheck.media.reference import ReferenceFacts, decode_reference
+from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 
 
 def gaps(path):
-    facts = ReferenceFacts()
-    list(decode_reference(str(path), scan_video(str(path), lambda *_: None), facts, lambda *_: None))
+    facts = Video(str(path), scan_video(str(path), lambda *_: None), lambda *_: None).decode().to_the_end()
     return facts.gaps
 
 

@@ -25,19 +25,20 @@ def parse_nal(data):
 
 def parse_lists(data):
     from vidcheck.errors import UsageError
-    from vidcheck.sources import claims
+    from vidcheck.machine.shared_memory import anonymous_file
+    from vidcheck.sources import expectations
     from vidcheck.sources.lists.detection import open_list
     from vidcheck.sources.lists.rows import Resolver
     from vidcheck.sources.lists.text import ListText
 
-    with open(os.memfd_create("list"), "wb", buffering=0) as file, contextlib.suppress(UsageError):
+    with open(anonymous_file(), "wb", buffering=0) as file, contextlib.suppress(UsageError):
         file.write(data)
         resolver = Resolver("/base", lambda path: len(os.fsencode(path)) % 2 == 0, lambda _: [])
         listed = open_list(ListText(f"/proc/self/fd/{file.fileno()}", "list"), resolver)
         rows = list(listed.rows())
-        meaning = claims.guess_meaning(rows)
+        meaning = expectations.guess_meaning(rows)
         for row in rows:
-            claims.claim_of(row, meaning)
+            expectations.expectation_of(row, meaning)
             assert all("\0" not in path and os.fsencode(path) for path in row.paths)
         swapped = (
             listed.swapped(row, dict.fromkeys(row.paths, "/new.mp4")) if row.paths else row for row in rows

@@ -9,8 +9,8 @@ import pytest
 from make_samples import encode
 from support import SHARED, check, finding, findings, result, vidcheck
 
-from vidcheck.workers.environments import interpreter_with
-from vidcheck.workers.requirements import requirements
+from vidcheck.loaders.environments import interpreter_with, requirements_of
+from vidcheck.loaders.registry import DALI
 
 pytestmark = [pytest.mark.shared, pytest.mark.xdist_group("observed")]
 
@@ -143,7 +143,7 @@ print(numpy.flatnonzero(numpy.array(pipeline.run()[0][0]).min(axis=(0, 1, 3)) < 
 
 def test_dali_1_35_leaves_the_last_columns_unwritten_at_the_width_of_edts(tmp_path):
     white = encode(tmp_path / "white.mp4", [np.full((480, 854, 3), 255, np.uint8)] * 24)
-    python = interpreter_with(requirements("dali-reader", "1.35.0", None), print)
+    python = interpreter_with(requirements_of(DALI, "1.35.0"), print)
     assert (
         subprocess.check_output([python, "-c", LAST_COLUMNS, white], text=True) == f"{[*range(848, 854)]}\n"
     )

@@ -46,6 +46,7 @@ SAVINGS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16, no bom": lambda text: text.encode("utf-16-be"),
+    "utf-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "cp1252": lambda text: unicodedata.normalize("NFC", text).encode("cp1252"),
 }
 
@@ -106,6 +107,18 @@ def test_kinetics_files_are_found_under_any_folder_and_ending(listed):
     assert names(listed(KINETICS + "a (b),xyz,1,1.1E+01,val\n", "a_b/xyz_000001_000011.mkv")) == [
         "a_b/xyz_000001_000011.mkv"
     ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_read_however_few_letters_it_has(listed, encoding):
+    assert names(listed("_0.mp4,3,4\nZb9Z_a_X0-.mp4;x\n".encode(encoding))) == ["_0.mp4", "Zb9Z_a_X0-.mp4"]
+
+
+def test_names_in_several_encodings_are_all_found(listed):
+    files = ["\xe9.mp4", "\u65e5.mp4", os.fsdecode(b"raw \xe8.mp4")]
+    plain = b"a.mp4\n" * 20_000  # past what is first looked at
+    data = plain + b"\xe9.mp4\n" + b"\n".join(map(os.fsencode, files[1:]))
+    assert names(listed(data, *files)) == ["a.mp4", *files]
 
 
 def test_half_a_surrogate_pair_in_a_caption_survives_a_swap(listed, tmp_path):

@@ -11,13 +11,13 @@ from typing import Any
 import click
 import platformdirs
 
-from vidcheck.checking.job import Job, Scope
 from vidcheck.cli import options, terminal
 from vidcheck.errors import CannotCheckError
+from vidcheck.plumbing.shell import shell_line
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.text import TextReport
-from vidcheck.results.shell import shell_line
-from vidcheck.sources import claims
+from vidcheck.run.job import Job, Scope
+from vidcheck.sources import expectations
 from vidcheck.sources.selection import parse_shard
 
 
@@ -38,7 +38,7 @@ from vidcheck.sources.selection import parse_shard
 @click.option("--root", metavar="DIR", help="Where a list's relative paths, and the recorded ones, start.")
 @click.option(
     "--list-format",
-    type=click.Choice([claims.SECONDS, claims.FRAMES, claims.LABELS]),
+    type=click.Choice([expectations.SECONDS, expectations.FRAMES, expectations.LABELS]),
     help="What follows a list's paths: a label and a range in seconds or in frames, or labels only.  "
     "[default: guessed]",
 )

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
-from vidcheck.checking.pixel_gap import with_pixel_gap
 from vidcheck.cli import options, terminal
+from vidcheck.diff.changes import Change, Differ
+from vidcheck.diff.pixel_gap import with_pixel_gap
 from vidcheck.errors import CannotCheckError
-from vidcheck.judging.changes import Change, Differ
 from vidcheck.reports.diff import DiffReport
 from vidcheck.results.run_folder import Run
 

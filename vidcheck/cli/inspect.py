@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from vidcheck.checking.lane import Lane, LaneLostError
-from vidcheck.checking.plan import make_plan
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
 from vidcheck.reports.inspection import inspection_lines
 from vidcheck.reports.summary import Summary
-from vidcheck.results.inspection import Inspection
-from vidcheck.results.records import Record, with_findings
-from vidcheck.sources.items import Item
+from vidcheck.run.plan import make_plan
+from vidcheck.run.tasks import CheckTask
+from vidcheck.run.worker import CheckWorker, WorkerLostError
+from vidcheck.sources.items import VideoFile
+from vidcheck.video.inspection import Inspection, inspect_video
 
 
 @click.command("inspect")
@@ -31,13 +31,14 @@ def command(video: str, dump: str | None, **settings: Any) -> None:
         )
     if dump:
         os.makedirs(dump, exist_ok=True)
-    item = Item(path=os.path.abspath(video), name=video)
-    with contextlib.closing(Lane(make_plan(options.settings_from(**settings), terminal.say))) as lane:
+    item = VideoFile(key=video, location=os.path.abspath(video))
+    with contextlib.closing(
+        CheckWorker(make_plan(options.settings_from(**settings), terminal.say))
+    ) as worker:
         try:
-            task = "vidcheck.checking.inspection:inspect_video"
-            inspection = lane.run(task, item, Inspection, dump_dir=dump and os.path.abspath(dump))
-        except LaneLostError as error:
-            inspection = Inspection(with_findings(Record(path=video, status="error"), [error.finding]), [])
+            inspection = worker.call(inspect_video, item, dump and os.path.abspath(dump))
+        except WorkerLostError as error:
+            inspection = Inspection(CheckTask(item).record_of(error.finding), {})
     terminal.print_lines(inspection_lines(inspection))
     summary = Summary()
     summary.add(inspection.record)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from vidcheck.loaders.registry import DEFAULTS, names_of
 from vidcheck.results.settings import Settings, parse_loader_options
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,9 +35,8 @@ _LOADER_OPTIONS = [
         "loaders",
         multiple=True,
         metavar="SPEC",
-        help="dali, dali-reader, dali-experimental, dali-decoder, torchcodec, decord, opencv, pyav, all, or "
-        "FILE.py:Class; add @VERSION or @PYTHON for another environment. Repeatable.  "
-        "[default: dali if installed, else pyav]",
+        help=f"{', '.join(names_of('video'))}, or FILE.py:Class; add @VERSION or @PYTHON for another "
+        f"environment. Repeatable.  [default: {' if installed, else '.join(DEFAULTS['video'])}]",
     ),
     click.option("--device", type=click.Choice(["auto", "cpu", "gpu"]), default="auto", show_default=True),
     click.option(

@@ -11,14 +11,14 @@ import click
 
 from vidcheck.cli import terminal
 from vidcheck.errors import UsageError
+from vidcheck.plumbing.encoding import to_json
+from vidcheck.plumbing.files import atomic_file
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.merged import MergedRuns
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
-from vidcheck.results.encoding import to_json
-from vidcheck.results.files import atomic_file
 from vidcheck.results.manifests import gaps_in
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad"]

@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import click
 
 from vidcheck.errors import CannotCheckError
+from vidcheck.plumbing.encoding import to_json
+from vidcheck.plumbing.shell import printable
 from vidcheck.reports.text import TextReport, totals
-from vidcheck.results.encoding import to_json
-from vidcheck.results.shell import printable
 
 _RESULTS = sys.stdout  # while work goes on, what libraries print is sent to stderr
 _LOG_SECONDS = 30.0
 _BAR_SECONDS = 0.05
+_PACE_SECONDS = 3600.0  # long, since one video can take minutes
 
 # Told of each finished item, with a word on the state of things and how many so far took no work.
 Advance = Callable[[str, int], None]
@@ -68,36 +69,35 @@ def finally_printing(print_report: Callable[[], None]) -> Iterator[Callable[[], 
 @contextlib.contextmanager
 def progress(verb: str, total: int | None, *, prints_results: bool = False) -> Iterator[Advance]:
     """A bar on a terminal, and a line now and then in a log."""
-    if not sys.stderr.isatty() or (prints_results and sys.stdout.isatty()):
-        of_total = f"/{total:,}" if total else ""
-        yield _Pace(total, _LOG_SECONDS, lambda done, text: say(f"{verb} {done:,}{of_total}, {text}")).advance
-        return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-    columns = [TextColumn(verb), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")]
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
-    ) as bar:
-        task = bar.add_task("", total=total)
-        yield _Pace(
-            total, _BAR_SECONDS, lambda done, text: bar.update(task, completed=done, description=text)
-        ).advance
+    is_log = not sys.stderr.isatty() or (prints_results and sys.stdout.isatty())
+    bar = Progress(
+        *(verb, BarColumn(), MofNCompleteColumn(), "{task.description}"),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        speed_estimate_period=_PACE_SECONDS,
+    )
+    task_id, task, shown_at, skipped = bar.add_task("", total=total), bar.tasks[0], time.monotonic(), 0
 
-
-class _Pace:
-    def __init__(self, total: int | None, interval_seconds: float, show: Callable[[int, str], None]) -> None:
-        self._total, self._interval_seconds, self._show = total, interval_seconds, show
-        self._started = self._shown_at = time.monotonic()
-        self._done = 0
-
-    def advance(self, state: str, without_work: int) -> None:
-        self._done += 1
-        if (now := time.monotonic()) - self._shown_at < self._interval_seconds:
+    def advance(state: str, without_work: int) -> None:
+        nonlocal shown_at, skipped
+        if without_work > skipped:  # such an item says nothing of the pace
+            task.completed, skipped = task.completed + 1, skipped + 1
+        else:
+            bar.advance(task_id)
+        if time.monotonic() - shown_at < (_LOG_SECONDS if is_log else _BAR_SECONDS):
             return
-        self._shown_at = now
-        rate = max(0, self._done - without_work) / (now - self._started)
-        parts = [f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each"] if rate else []
-        if rate and self._total:
-            parts.append(f"{datetime.timedelta(seconds=round((self._total - self._done) / rate))} left")
-        self._show(self._done, ", ".join(filter(None, [*parts, state])))
+        shown_at, rate, left = time.monotonic(), task.speed, task.time_remaining
+        pace = rate and (f"{rate:.1f}/s" if rate >= 1 else f"{1 / rate:.1f} s each")
+        text = ", ".join(
+            map(str, filter(None, [pace, left and f"{datetime.timedelta(seconds=left)} left", state]))
+        )
+        bar.update(task_id, description=text)
+        if is_log:
+            say(f"{verb} {task.completed:,.0f}{f'/{total:,}' if total else ''}, {text}")
+
+    with contextlib.nullcontext() if is_log else bar:
+        yield advance

@@ -10,19 +10,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from vidcheck.child.datasets.samples import is_library
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.loaders.samples import is_library
-from vidcheck.results.wording import ran_elsewhere
-from vidcheck.workers.interpreters import active_python, python_for
-from vidcheck.workers.process import (
-    Worker,
-    WorkerDiedError,
-    WorkerOverdueError,
-    WorkerTooLargeError,
-    loaders_command,
+from vidcheck.loaders.specs import absolute_target, find_interpreter
+from vidcheck.loaders.user_code import read_user_code
+from vidcheck.machine.interpreters import active_python, python_for
+from vidcheck.machine.process import (
+    ChildProcess,
+    ProcessDiedError,
+    ProcessOverdueError,
+    ProcessTooLargeError,
+    child_command,
 )
-from vidcheck.workers.specs import absolute_target, find_interpreter
-from vidcheck.workers.user_code import read_user_code
+from vidcheck.plumbing.wording import ran_elsewhere
 
 _START_SECONDS = 1800  # a factory may index a whole corpus
 _MAX_PRINTED_CHARACTERS = 2000
@@ -71,25 +71,27 @@ class DatasetProcess:
     def __init__(self, target: Target, spool_fd: int | None = None) -> None:
         """With a spool it is to be recorded, and without one swept."""
         self._target, self._shared_fds = target, [] if spool_fd is None else [spool_fd]
-        self._worker: Worker | None = None
+        self._worker: ChildProcess | None = None
         self._is_stopped = False
         self.features: dict[str, Any] = {}
 
-    def start(self) -> Worker:
+    def start(self) -> ChildProcess:
         """Raises UsageError or CannotCheckError."""
         if self._is_stopped:
             raise CannotCheckError("the sweep was stopped")
         if self._worker is not None:
             return self._worker
         try:
-            self._worker = Worker(loaders_command("dataset_server", self._target.python), self._shared_fds)
+            self._worker = ChildProcess(
+                child_command("datasets.server", self._target.python), self._shared_fds
+            )
             self._worker.send(
                 {"op": "start", "target": self._target.location, "is_swept": not self._shared_fds}
             )
             self.features = reply = self._worker.receive(
                 lambda waited_seconds: waited_seconds > _START_SECONDS
             )
-        except (OSError, WorkerDiedError, WorkerOverdueError, WorkerTooLargeError) as error:
+        except (OSError, ProcessDiedError, ProcessOverdueError, ProcessTooLargeError) as error:
             self.close()
             raise CannotCheckError(f"{self._target.text} cannot be made: {error}") from None
         if reply["event"] == "error":
@@ -106,7 +108,7 @@ class DatasetProcess:
     ) -> Iterator[Fetch | dict[str, Any]]:
         """A Fetch for each sample, and other events as they are. A failure outside any has index -1."""
         worker = self.start()
-        worker.take_chatter()
+        worker.take_output_tail()
         worker.send({"op": operation, **arguments})
         running: dict[int, Fetch] = {}  # by process
         # Samples that overlap share one output, so each gets its end, lest one take another's lines.
@@ -114,7 +116,7 @@ class DatasetProcess:
         while True:
             try:
                 event = worker.receive(lambda waited_seconds: waited_seconds > allowance_seconds)
-            except (WorkerDiedError, WorkerOverdueError, WorkerTooLargeError) as error:
+            except (ProcessDiedError, ProcessOverdueError, ProcessTooLargeError) as error:
                 yield from self._lost(worker, error, running, printed)
                 return
             if event["event"] == "done":
@@ -124,14 +126,14 @@ class DatasetProcess:
             elif event["event"] == "opened":
                 running[event["pid"]].files.append(event["path"])
             elif event["event"] == "sample":
-                printed = (printed + worker.take_chatter())[-_MAX_PRINTED_CHARACTERS:]
+                printed = (printed + worker.take_output_tail())[-_MAX_PRINTED_CHARACTERS:]
                 yield _finished(running.pop(event["pid"]), event, printed)
             elif event["event"] == "error":
                 fetch = running.get(worker.pid, Fetch(-1))  # not one that a DataLoader worker happens to hold
-                yield _failed(fetch, event, printed + worker.take_chatter())
+                yield _failed(fetch, event, printed + worker.take_output_tail())
                 return
             elif event["event"] == "died":
-                yield from self._dead_workers(event["deaths"], running, printed + worker.take_chatter())
+                yield from self._dead_workers(event["deaths"], running, printed + worker.take_output_tail())
                 return
             else:
                 yield event
@@ -159,26 +161,26 @@ class DatasetProcess:
         for pid, exit_code in deaths:
             fetch = running.get(pid, Fetch(-1))
             fetch.how = "machine" if exit_code == -signal.SIGKILL else "crash"
-            fetch.text = f"in a DataLoader worker, {WorkerDiedError(exit_code)}"
+            fetch.text = f"in a DataLoader worker, {ProcessDiedError(exit_code)}"
             _take_stack(fetch, printed)
             yield fetch
 
     def _lost(
-        self, worker: Worker, error: Exception, running: dict[int, Fetch], printed: str
+        self, worker: ChildProcess, error: Exception, running: dict[int, Fetch], printed: str
     ) -> Iterator[Fetch]:
-        is_killed = isinstance(error, WorkerDiedError) and error.exit_code == -signal.SIGKILL
+        is_killed = isinstance(error, ProcessDiedError) and error.exit_code == -signal.SIGKILL
         lost = running or {worker.pid: Fetch(-1)}
         for pid, fetch in lost.items():
             fetch.text = str(error)
-            if isinstance(error, WorkerOverdueError):
+            if isinstance(error, ProcessOverdueError):
                 fetch.how = "hang"
                 fetch.files += _open_files(pid)
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGUSR1)
                 time.sleep(0.3)  # for it to print its stack
             else:
-                fetch.how = "machine" if is_killed or isinstance(error, WorkerTooLargeError) else "crash"
-            _take_stack(fetch, printed + worker.take_chatter())
+                fetch.how = "machine" if is_killed or isinstance(error, ProcessTooLargeError) else "crash"
+            _take_stack(fetch, printed + worker.take_output_tail())
         self.close()
         yield from lost.values()
 

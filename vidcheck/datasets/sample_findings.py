@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-import msgspec
+from msgspec.structs import replace
 
 from vidcheck.datasets.process import Fetch
+from vidcheck.plumbing.wording import first_few
 from vidcheck.results.records import Finding, not_checked
-from vidcheck.results.wording import first_few
 
 When = Literal["always", "sometimes", "workers-only"]
 Shapes = tuple[tuple[str, str], ...]  # each part's subscripts and shape
@@ -51,7 +51,7 @@ def batch_findings(fetch: Fetch, index: int) -> Iterator[Finding]:
     for finding in findings_of(fetch, None, None, ""):
         code = "will-not-collate" if finding.code == "sample-error" else finding.code
         message = f"collating the batch of {first_few(fetch.batch)}: {finding.message}"
-        yield msgspec.structs.replace(finding, code=code, stage="dataloader", index=index, message=message)
+        yield replace(finding, code=code, stage="dataloader", index=index, message=message)
 
 
 def empty_list_findings(fetch: Fetch) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 """Fetch every sample of a dataset in supervised workers: alone, and then under a DataLoader."""
 
-import queue
+import functools
 import threading
 from array import array
 from collections import Counter, defaultdict
@@ -17,8 +17,10 @@ from vidcheck.datasets.sample_findings import (
     shape_difference,
 )
 from vidcheck.errors import CannotCheckError
+from vidcheck.machine.resources import usable_cpus
+from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
-from vidcheck.workers.machine import usable_cpus
+from vidcheck.run.pool import Pool
 
 # Samples that draw random numbers get about this many tries in all, and at least one each.
 _RANDOM_TRIES, _MAX_SEEDS = 4000, 16
@@ -37,6 +39,7 @@ class Sweep:
         self._processes = [
             DatasetProcess(target) for _ in range(jobs or min(usable_cpus(), _MAX_DEFAULT_JOBS))
         ]
+        self._pool = Pool(self._processes, self._try_sample)
         self._main = self._processes[0]
         self._main.start()
         length = self._main.features["length"]
@@ -66,8 +69,7 @@ class Sweep:
                 yield from self._fetch_under_dataloader()
             self._is_finished = True
         finally:
-            for process in self._processes:
-                process.stop()
+            self._pool.close()
 
     def records(self) -> Iterator[Record]:
         """Of the samples that were reached. What holds for none of them comes last."""
@@ -88,23 +90,9 @@ class Sweep:
         return list(process.fetches("fetch", seconds, index=index, seed=self._seed(index, attempt)))[-1]
 
     def _fetch_alone(self, total: int) -> Iterator[str]:
-        indices = iter(range(total))
-        done: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
-
-        def serve(process: DatasetProcess) -> None:
-            try:
-                for index in indices:
-                    self._try_sample(process, index)
-                    done.put(None)
-            except BaseException as error:
-                done.put(error)
-
-        for process in self._processes[:total]:
-            threading.Thread(target=serve, args=(process,), daemon=True).start()
-        for _ in range(total):
-            if error := done.get():
-                raise error
-            yield "alone"
+        for index in range(total):
+            self._pool.submit(index)
+            yield from ("alone" for _ in self._pool.results(waits_for_all=index == total - 1))
 
     def _try_sample(self, process: DatasetProcess, index: int) -> None:
         first = fetch = self._fetch(process, index, attempt := 0)
@@ -112,8 +100,8 @@ class Sweep:
             raise CannotCheckError("the factory gives datasets of different lengths from call to call")
         while not is_faulty(fetch) and (fetch.is_random or self._retries_all) and attempt + 1 < self._seeds:
             fetch = self._fetch(process, index, attempt := attempt + 1)
+        again = with_second_try(fetch, is_faulty, functools.partial(self._fetch, process, index, attempt))
         if is_faulty(fetch):
-            again = self._fetch(process, index, attempt, patience=2)
             if fetch.how in ("hang", "machine") and not is_faulty(again):  # slow, or the machine's fault
                 note = Finding(
                     code="slow",

@@ -5,22 +5,23 @@ import mmap
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from vidcheck.checking.lane import Lane
-from vidcheck.checking.plan import make_plan
 from vidcheck.doctor.cuda_binaries import Capability, Code, compiled_units
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.loaders.registry import BUILTINS
-from vidcheck.results.encoding import from_json
+from vidcheck.loaders.registry import DALI, LOADERS
+from vidcheck.loaders.releases import installed_dali_builds
+from vidcheck.machine.driver import Driver, find_driver
+from vidcheck.machine.interpreters import active_python, modules_in, python_for
+from vidcheck.machine.process import output_of
+from vidcheck.plumbing.encoding import from_json
 from vidcheck.results.settings import LoaderInfo, Settings
-from vidcheck.workers.driver import Driver, find_driver
-from vidcheck.workers.interpreters import active_python, modules_in, python_for
-from vidcheck.workers.specs import installed_dali_builds
+from vidcheck.run.plan import make_plan
+from vidcheck.run.worker import CheckWorker
 
 _CHILD_SECONDS = 300
 # `get_arch_list` is empty without a GPU, which is just when it is wanted.
@@ -64,12 +65,13 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
 def gather(extensions: Sequence[str], architectures: Sequence[str]) -> Machine:
     """Raises UsageError."""
     shm = shutil.disk_usage("/dev/shm") if os.path.isdir("/dev/shm") else None
-    libraries = {"torch", *(builtin.library for builtin in BUILTINS.values())}
+    modules = {name: loader.library.module for name, loader in LOADERS["video"].items() if loader.library}
+    libraries = {"torch", *modules.values()}
     pythons = {library: python_for([library], active_python()) for library in libraries}
     installed = {library for library, python in pythons.items() if modules_in(python, [library])}
     return Machine(
         torch_python=pythons["torch"] or sys.executable,
-        dali_python=pythons["nvidia.dali"] or sys.executable,
+        dali_python=pythons[DALI.module] or sys.executable,
         named_architectures=tuple(
             _capability(word) for text in architectures for word in re.split("[;, ]+", text.strip())
         ),
@@ -77,14 +79,11 @@ def gather(extensions: Sequence[str], architectures: Sequence[str]) -> Machine:
         driver=find_driver(asks_nvdec=True),
         torch=_torch(pythons["torch"]) if "torch" in installed else None,
         nvcc=_nvcc(),
-        dali_builds=installed_dali_builds(pythons["nvidia.dali"]),
+        dali_builds=installed_dali_builds(pythons[DALI.module]),
         shm_total_bytes=shm and shm.total,
         shm_free_bytes=shm and shm.free,
         loaders=tuple(
-            info
-            for name, builtin in BUILTINS.items()
-            if builtin.library in installed
-            for info in _try_loader(name)
+            info for name, module in modules.items() if module in installed for info in _try_loader(name)
         ),
     )
 
@@ -105,35 +104,18 @@ def _read_extension(path: str) -> set[frozenset[Code]]:
         return compiled_units(data)
 
 
-def _output_of(*command: str) -> tuple[bool, str]:
-    """Whether it succeeded, and its output or else its complaint."""
-    try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=_CHILD_SECONDS
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return False, str(error)
-    return (
-        (False, done.stderr.strip() or f"status {done.returncode}")
-        if done.returncode
-        else (True, done.stdout.strip())
-    )
-
-
 def _torch(python: str | None) -> Torch:
-    imports, text = _output_of(python or sys.executable, "-c", _ASK_TORCH)
-    last_line = text.splitlines()[-1]
-    torch = from_json(last_line.encode(), Torch) if imports else Torch(import_error=last_line)
-    return msgspec.structs.replace(torch, active_python=python)
+    printed, failure = output_of(python or sys.executable, "-c", _ASK_TORCH, timeout_seconds=_CHILD_SECONDS)
+    torch = Torch(import_error=failure) if failure else from_json(printed.splitlines()[-1].encode(), Torch)
+    return replace(torch, active_python=python)
 
 
 def _nvcc() -> Nvcc | None:
-    path = shutil.which("nvcc")
-    release = path and re.search(r"release (\d+\.\d+)", _output_of(path, "--version")[1])
-    if not path or not release:
-        return None
-    lists, architectures = _output_of(path, "--list-gpu-arch")
-    return Nvcc(path, release[1], architectures if lists else "")
+    def ask(flag: str) -> str:
+        return output_of("nvcc", flag, timeout_seconds=_CHILD_SECONDS)[0]
+
+    path, release = shutil.which("nvcc"), re.search(r"release (\d+\.\d+)", ask("--version"))
+    return Nvcc(path, release[1], ask("--list-gpu-arch")) if path and release else None
 
 
 def _try_loader(name: str) -> list[LoaderInfo]:
@@ -142,7 +124,7 @@ def _try_loader(name: str) -> list[LoaderInfo]:
         plan = make_plan(Settings(loaders=(name,)))
         if plan.specs[0].unavailable:
             return []
-        with contextlib.closing(Lane(plan)) as lane:
-            return list(lane.environment().loaders)
+        with contextlib.closing(CheckWorker(plan)) as worker:
+            return list(worker.environment().loaders)
     except CannotCheckError as error:
         return [LoaderInfo(id=name, name=name, unavailable=str(error))]

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from vidcheck.doctor.cuda_binaries import Capability, Code, parse_codes
 from vidcheck.doctor.facts import Machine
-from vidcheck.judging.diagnoses import BEFORE_COMMAND, DOCKER_WITH_VIDEO, diagnosis, reasons_for_no_gpu
+from vidcheck.machine.diagnoses import BEFORE_COMMAND, DOCKER_WITH_VIDEO, diagnosis, reasons_for_no_gpu
+from vidcheck.plumbing.wording import ran_elsewhere
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.results.settings import LoaderInfo
-from vidcheck.results.wording import ran_elsewhere
 
 # For each build, the CUDA that its driver must have, that driver's name, and the oldest GPU.
 _DALI_NEEDS = {
@@ -190,11 +190,7 @@ def _nvdec(machine: Machine) -> Iterator[Finding]:
                 "libnvcuvid is missing, as the container was started with "
                 f"NVIDIA_DRIVER_CAPABILITIES={capabilities or ''}"
             )
-            yield diagnosis(
-                "no-nvcuvid",
-                message,
-                DOCKER_WITH_VIDEO,
-            )
+            yield diagnosis("no-nvcuvid", message, DOCKER_WITH_VIDEO)
         else:
             message = f"the driver's video library is missing ({driver.nvcuvid_error})"
             yield diagnosis(

@@ -1,38 +1,109 @@
-"""The built-in loaders. Nothing here imports one."""
+"""All that is known of each built-in loader. Nothing here imports one."""
 
-from __future__ import annotations
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from typing import NamedTuple
+from packaging.version import Version
+
+from vidcheck.loaders import releases
+from vidcheck.results.settings import Kind
+
+ALL = "all"
 
 
-class Builtin(NamedTuple):
-    """Where a loader's adapter is, and what it needs."""
-
-    adapter: str  # module:Class in this package
-    library: str  # what must be importable
+@dataclass(frozen=True)
+class Library:
+    title: str
+    module: str  # what must be importable
     distribution: str  # what installs it
+    numpy2_since: str = "0"  # builds from before NumPy 2 (June 2024) fail beside it
+    # Given a release and the driver's major CUDA version: what to install, if not just `distribution`.
+    pins: Callable[[Version, int | None], list[str]] | None = None
+    # Given a failed import's text: what is wrong and the command that mends it, with {pip} for the installer.
+    explain_import_failure: Callable[[str], tuple[str, str] | None] | None = None
+
+
+@dataclass(frozen=True)
+class Loader:
+    adapter: str  # module:Class in child/adapters, or the user's FILE.py:Class
+    library: Library | None = None  # unknown for the user's own
     devices: tuple[str, ...] = ("cpu",)  # the one that training code takes by default comes first
+    family: str | None = None  # a name that brings in several
+    clips_only: bool = False  # it reads evenly spaced clips and nothing else
+    rewinds: bool = False  # any call, even one for the next frame, may decode from the start of the video
+    # Text in an error, or in what the library printed, which means that it lacks the codec or format.
+    unsupported_texts: tuple[str, ...] = ()
+    # Traits of a file on which its seeks go wrong only now and then, so that one check may see nothing.
+    seek_races: Mapping[str, str] = field(default_factory=dict)
 
 
-_DALI = ("nvidia.dali", "nvidia-dali-cuda120")
+DALI = Library("DALI", "nvidia.dali", "nvidia-dali-cuda120", "1.40", releases.dali_pins)
+_OPENCV = Library("OpenCV", "cv2", "opencv-python-headless", "4.11", releases.opencv_pins)
+_DALI_OPERATOR = Loader(
+    "",
+    DALI,
+    devices=("gpu", "cpu"),
+    unsupported_texts=(
+        *("is not supported by the CPU variant", "is not supported by the GPU variant"),
+        *("is not supported by NVDEC", "Unsupported video codec", "Unsupported Codec", "Unhandled codec"),
+        *("Decoder hardware does not support", "Codec configuration not supported"),
+        *("Video is too small", "Video is too large"),
+    ),
+)
+_DALI_READER = replace(_DALI_OPERATOR, family="dali", clips_only=True)
 
-BUILTINS = {
-    "dali-reader": Builtin("dali_legacy:LegacyReader", *_DALI, ("gpu",)),
-    "dali-experimental": Builtin("dali_experimental:ExperimentalReader", *_DALI, ("gpu", "cpu")),
-    "dali-decoder": Builtin("dali_decoder:Decoder", *_DALI, ("gpu", "cpu")),
-    "torchcodec": Builtin("torchcodec:TorchCodec", "torchcodec", "torchcodec", ("cpu", "gpu")),
-    "decord": Builtin("decord:Decord", "decord", "decord"),
-    "opencv": Builtin("opencv:OpenCV", "cv2", "opencv-python-headless"),
-    "pyav": Builtin("pyav:PyAV", "av", "av"),
+_VIDEO_LOADERS = {
+    "dali-reader": replace(_DALI_READER, adapter="dali_legacy:LegacyReader", devices=("gpu",)),
+    "dali-experimental": replace(_DALI_READER, adapter="dali_experimental:ExperimentalReader"),
+    "dali-decoder": replace(_DALI_OPERATOR, adapter="dali_decoder:Decoder", rewinds=True),
+    "torchcodec": Loader(
+        "torchcodec:TorchCodec",
+        Library(
+            "torchcodec",
+            "torchcodec",
+            "torchcodec",
+            "0",
+            releases.torchcodec_pins,
+            releases.explain_torchcodec_import,
+        ),
+        devices=("cpu", "gpu"),
+        unsupported_texts=("Codec not found", "Decoder not found"),
+    ),
+    "decord": Loader(
+        "decord:Decord",
+        Library("decord", "decord", "decord"),
+        # Its FFmpeg finds no stream where it has no decoder.
+        unsupported_texts=("cannot find video stream with wanted index",),
+        # A seek has its decoder thread throw away frames by timestamp, and that may be one frame ahead.
+        seek_races={
+            "repeated-timestamps": "a seek to a frame with a repeated timestamp can return the next frame"
+        },
+    ),
+    "opencv": Loader("opencv:OpenCV", _OPENCV, unsupported_texts=("Could not find decoder for codec",)),
+    "pyav": Loader("pyav:PyAV", Library("PyAV", "av", "av")),
+}
+_IMAGE_DECODERS = {
+    "opencv": Loader("images:OpenCVImage", _OPENCV),
+    "pillow": Loader("images:PillowImage", Library("Pillow", "PIL", "pillow")),
+    "dali": Loader("images:DaliImage", DALI, devices=("gpu", "cpu")),
 }
 
-GROUPS = {"dali": ("dali-reader", "dali-experimental"), "all": tuple(BUILTINS)}
+LOADERS: dict[Kind, dict[str, Loader]] = {"video": _VIDEO_LOADERS, "frame-folder": _IMAGE_DECODERS}
+# Without --loader, the first of these that is installed.
+DEFAULTS: dict[Kind, tuple[str, ...]] = {"video": ("dali", "pyav"), "frame-folder": (ALL,)}
 
-# Under --frame-folders a loader's name means its image decoder.
-IMAGE_DECODERS = {
-    "opencv": Builtin("images:OpenCVImage", "cv2", "opencv-python-headless"),
-    "pillow": Builtin("images:PillowImage", "PIL", "pillow"),
-    "dali": Builtin("images:DaliImage", *_DALI, ("gpu", "cpu")),
-}
 
-ADAPTERS = {**BUILTINS, **{f"{name}-image": decoder for name, decoder in IMAGE_DECODERS.items()}}
+def members_of(name: str, kind: Kind = "video") -> list[str]:
+    """The loaders that a family's name or `all` stands for. Any other name stands for itself."""
+    return [member for member, loader in LOADERS[kind].items() if name in (ALL, loader.family)] or [name]
+
+
+def names_of(kind: Kind) -> list[str]:
+    """All that `--loader` takes, besides the user's own."""
+    names = (name for member, loader in LOADERS[kind].items() for name in (loader.family, member) if name)
+    return [*dict.fromkeys(names), ALL]
+
+
+def library_of(name: str) -> Library | None:
+    """By a loader's name in a record."""
+    return next((loaders[name].library for loaders in LOADERS.values() if name in loaders), None)

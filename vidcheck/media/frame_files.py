@@ -19,7 +19,7 @@ _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type; a palette gives RGB
 _JPEG_DAMAGE = ("overread", "error count", "error dc", "bad vlc", "error y=")
 
-Shape = tuple[int, int, int]  # width, height, channels
+ImageShape = tuple[int, int, int]  # width, height, channels
 
 
 def read_past_cache(path: str) -> tuple[bytes, bool]:
@@ -36,7 +36,7 @@ def read_past_cache(path: str) -> tuple[bytes, bool]:
         return buffered.read(), False
 
 
-def stated_shape(data: bytes) -> Shape:
+def stated_shape(data: bytes) -> ImageShape:
     """Raises BadFileError if the structure is damaged."""
     if not data:
         raise BadFileError("empty-frame", "the file is empty")
@@ -49,7 +49,7 @@ def stated_shape(data: bytes) -> Shape:
     raise BadFileError("undecodable-frame", "it is neither a PNG nor a JPEG")
 
 
-def decode_frame(data: bytes, shape: Shape) -> VideoFrame:
+def decode_frame(data: bytes, shape: ImageShape) -> VideoFrame:
     """Raises BadFileError or OverLimitError."""
     refuse_if_too_large(*shape[:2])
     decoder = av.CodecContext.create("png" if data.startswith(PNG_START) else "mjpeg", "r")
@@ -72,7 +72,7 @@ def _cut_short(data: bytes) -> BadFileError:
     return BadFileError("truncated-frame", f"the file is truncated after {len(data):,} bytes")
 
 
-def _png_shape(data: bytes) -> Shape:
+def _png_shape(data: bytes) -> ImageShape:
     position, view, name = len(PNG_START), memoryview(data), b""
     while name != b"IEND":
         end = position + 8 + int.from_bytes(view[position : position + 4])
@@ -89,7 +89,7 @@ def _png_shape(data: bytes) -> Shape:
     return width, height, _PNG_CHANNELS.get(colour_type, 0)
 
 
-def _jpeg_shape(data: bytes) -> Shape:
+def _jpeg_shape(data: bytes) -> ImageShape:
     position, shape = len(JPEG_START), None
     # Decoders pass over stray bytes between segments, and so does this.
     while 0 <= (position := data.find(b"\xff", position)) <= len(data) - 10:

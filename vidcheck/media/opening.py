@@ -15,7 +15,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-Beat = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
+ReportProgress = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
 
 MAX_FRAME_PIXELS = 16384 * 8704  # above 16K video
 
@@ -84,7 +84,7 @@ def regular_file(path: str) -> os.stat_result:
     return facts
 
 
-def file_digest(path: str, beat: Beat) -> str:
+def file_digest(path: str, beat: ReportProgress) -> str:
     digest = xxhash.xxh3_128()
     with open(path, "rb", buffering=0) as file:
         while block := file.read(1 << 20):

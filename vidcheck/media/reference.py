@@ -1,16 +1,18 @@
 """The reference decode: frame i is the i-th picture that PyAV gives, going on past errors."""
 
+import collections
 import contextlib
 import itertools
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import av
 from av.video.frame import VideoFrame
 
 from vidcheck.media.frame_numbers import FrameNumbers
-from vidcheck.media.opening import Beat, ffmpeg_errors, open_video, refuse_if_too_large
+from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, refuse_if_too_large
 from vidcheck.media.scan import Scan, packets_of
 
 # Damage that a decoder patches over and only logs. Its many harmless complaints are not here.
@@ -47,10 +49,31 @@ class ReferenceFacts:
         return self.decode_seconds / max(1, self.frames)
 
 
-def decode_reference(
-    path: str, scan: Scan, facts: ReferenceFacts, beat: Beat
+class ReferenceDecode(NamedTuple):
+    frames: Generator[VideoFrame, None, None]
+    facts: ReferenceFacts  # of the frames taken so far
+
+    def to_the_end(self) -> ReferenceFacts:
+        collections.deque(self.frames, 0)
+        return self.facts
+
+
+@dataclass(frozen=True)
+class Video:
+    """One stream of a local file."""
+
+    path: str
+    scan: Scan
+    beat: ReportProgress
+
+    def decode(self) -> ReferenceDecode:
+        facts = ReferenceFacts()
+        return ReferenceDecode(_frames(self.path, self.scan, facts, self.beat), facts)
+
+
+def _frames(
+    path: str, scan: Scan, facts: ReferenceFacts, beat: ReportProgress
 ) -> Generator[VideoFrame, None, None]:
-    """The frames in order. `facts` fills as they come."""
     keyframe_pts = {packet.pts for packet in scan.packets if packet.is_keyframe} - {None}
     frames = _decode_past_damage(path, scan, facts, beat)
     while True:
@@ -72,7 +95,9 @@ def decode_reference(
         yield frame
 
 
-def _decode_past_damage(path: str, scan: Scan, facts: ReferenceFacts, beat: Beat) -> Iterator[VideoFrame]:
+def _decode_past_damage(
+    path: str, scan: Scan, facts: ReferenceFacts, beat: ReportProgress
+) -> Iterator[VideoFrame]:
     """VP9 reports a damaged frame only on one thread, and delivers it only on several, PyAV's default."""
     with contextlib.closing(_decode(path, scan, facts, beat, threads=1)) as frames:
         for frame in frames:
@@ -85,7 +110,7 @@ def _decode_past_damage(path: str, scan: Scan, facts: ReferenceFacts, beat: Beat
 
 
 def _decode(
-    path: str, scan: Scan, facts: ReferenceFacts, beat: Beat, threads: int
+    path: str, scan: Scan, facts: ReferenceFacts, beat: ReportProgress, threads: int
 ) -> Generator[VideoFrame, None, None]:
     first_key = next((packet for packet in scan.packets if packet.is_keyframe), None)
     with ffmpeg_errors(), open_video(path, scan.stream_index) as (container, stream):

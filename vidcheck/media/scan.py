@@ -13,7 +13,7 @@ from av.video.stream import VideoStream
 
 from vidcheck.media import nal
 from vidcheck.media.containers import is_cut_short
-from vidcheck.media.opening import BadFileError, Beat, ffmpeg_errors, open_video, video_streams
+from vidcheck.media.opening import BadFileError, ReportProgress, ffmpeg_errors, open_video, video_streams
 from vidcheck.media.tags import PictureTags, read_orientation, read_tags
 
 NAL_CODECS = ("h264", "hevc")
@@ -73,7 +73,7 @@ class Scan:
         return [packet for packet in self.decodable_packets if packet.has_picture and not packet.is_hidden]
 
 
-def scan_video(path: str, beat: Beat, stream_index: int | None = None) -> Scan:
+def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None) -> Scan:
     """Raises BadFileError."""
     beat("scan", None)
     with ffmpeg_errors() as log, open_video(path, stream_index) as (container, stream):

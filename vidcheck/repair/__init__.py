@@ -1,1 +1,1 @@
-"""Apply cures, and prove them."""
+"""Apply the plans for a fix, and prove the result."""

@@ -6,25 +6,24 @@ from collections.abc import Generator
 
 import numpy as np
 
-from vidcheck.judging import pixels
-from vidcheck.judging.cures import shown_size
-from vidcheck.judging.encodes import encoding_fault
+from vidcheck.compare import pixels
+from vidcheck.compare.encodes import encoding_fault
 from vidcheck.media.conversion import Conversion, Picture, convert
-from vidcheck.media.opening import Beat
-from vidcheck.media.reference import ReferenceFacts, decode_reference
-from vidcheck.media.scan import Scan
+from vidcheck.media.reference import Video
 from vidcheck.media.tags import read_tags
+from vidcheck.traits.fix_plans import shown_size
 
 
 class UnlikeError(Exception):
     """Says where the two part."""
 
 
-def shown_pictures(path: str, scan: Scan, beat: Beat) -> Generator[Picture, None, None]:
+def shown_pictures(video: Video) -> Generator[Picture, None, None]:
     """As a player shows them, all at the first one's size."""
+    scan = video.scan
     conversion = Conversion("accurate-bilinear", orientation=scan.tags.orientation)
     width, height = shown_size(scan)
-    with contextlib.closing(decode_reference(path, scan, ReferenceFacts(), beat)) as frames:
+    with contextlib.closing(video.decode().frames) as frames:
         for frame in frames:
             yield convert(frame, read_tags(frame, scan.tags.orientation), conversion, (height, width))
 

@@ -4,9 +4,9 @@ import itertools
 from fractions import Fraction
 from typing import NamedTuple
 
-from vidcheck.judging.timing import Timeline
 from vidcheck.media.reference import ReferenceFacts
-from vidcheck.results.wording import first_few
+from vidcheck.plumbing.wording import first_few
+from vidcheck.traits.timing import Timeline
 
 
 class Retiming(NamedTuple):

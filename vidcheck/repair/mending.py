@@ -1,62 +1,61 @@
-"""Mend one video: try each cure until one is proved. Runs in a lane."""
+"""Mend one video: try each plan until one is proved. Runs in a worker."""
 
 import os
 import uuid
 from pathlib import Path
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
-from vidcheck.checking.trial import Video
-from vidcheck.checking.video import VideoChecker
 from vidcheck.errors import CannotCheckError
-from vidcheck.judging.cures import Cure, has_lost_frames
-from vidcheck.judging.timing import Timeline
-from vidcheck.judging.traits import find_traits
+from vidcheck.loaders.context import CheckContext
+from vidcheck.machine.ffmpeg import FfmpegError, run_ffmpeg
 from vidcheck.media.opening import BadFileError, file_digest, regular_file
-from vidcheck.media.reference import decode_reference
+from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
+from vidcheck.plumbing.files import write_atomically
+from vidcheck.plumbing.wording import count_of
 from vidcheck.repair import losses, proof
 from vidcheck.repair.likeness import UnlikeError, shown_pictures, worst_psnr_db
-from vidcheck.repair.orders import SOURCE_CHANGED, Order, frames_gone
-from vidcheck.results.encoding import from_builtins
-from vidcheck.results.files import write_atomically
+from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
-from vidcheck.results.wording import count_of
-from vidcheck.sources.items import Item
-from vidcheck.workers.ffmpeg import FfmpegError, run_ffmpeg
+from vidcheck.traits.detection import find_traits
+from vidcheck.traits.fix_plans import FixPlan, has_lost_frames
+from vidcheck.traits.timing import Timeline
+from vidcheck.video.check import fix_plans_for
 
 # About a twentieth of what one core encodes, so that only a stuck ffmpeg meets its deadline.
 _SLOWEST_PIXELS_PER_SECOND = 500_000
 
 
-def mend(checker: VideoChecker, item: Item, order: dict[str, Any]) -> Repair:
-    mender = _Mender(checker, item.path, from_builtins(order, Order))
-    try:
-        return mender.mend()
-    except BadFileError as error:
-        return mender.without_output("failed", str(error))
-    except proof.UnprovableError as error:
-        return mender.without_output("unproved", f"no fix can be proved on this machine: {error}")
-    except OSError as error:
-        raise CannotCheckError(
-            f"{item.name} could not be mended: {error}. What was finished is kept; run again to go on"
-        ) from None
-    finally:
-        mender.clear_partials()
+def mend(context: CheckContext, task: FixTask) -> Repair:
+    with task.item.made_local() as source:
+        mender = _Mender(context, source, task)
+        try:
+            return mender.mend()
+        except BadFileError as error:
+            return mender.without_output("failed", str(error))
+        except proof.UnprovableError as error:
+            return mender.without_output("unproved", f"no fix can be proved on this machine: {error}")
+        except OSError as error:
+            raise CannotCheckError(
+                f"{task.item.key} could not be mended: {error}. What was finished is kept; run again to go on"
+            ) from None
+        finally:
+            mender.clear_partials()
 
 
 class _Mender:
     _video: Video
+    _reference: ReferenceFacts
 
-    def __init__(self, checker: VideoChecker, source: str, order: Order) -> None:
-        self._checker, self._source, self._order = checker, source, order
-        self._record, self._dest_dir = order.record, Path(order.dest_dir)
-        self._output = self._dest_dir / order.output_name
-        self._receipt_path = receipt_path(self._dest_dir, order.record.path)
+    def __init__(self, context: CheckContext, source: str, task: FixTask) -> None:
+        self._context, self._source, self._task = context, source, task
+        self._record, self._dest_dir = task.record, Path(task.dest_dir)
+        self._output = self._dest_dir / task.output_name
+        self._receipt_path = receipt_path(self._dest_dir, task.record.path)
         self._partial = self._receipt_path.with_suffix(f".{uuid.uuid4().hex[:8]}.partial")
-        self._failed: tuple[Record, Cure] | None = None
+        self._failed: tuple[Record, FixPlan] | None = None
 
     def mend(self) -> Repair:
         if not self._source_is_unchanged():
@@ -64,27 +63,26 @@ class _Mender:
         receipt = read_receipt(self._dest_dir, self._record.path)
         if receipt and self._still_stands(receipt):
             return self._located(receipt.repair)
-        is_ours = receipt is not None and receipt.output_name == self._order.output_name
+        is_ours = receipt is not None and receipt.output_name == self._task.output_name
         if os.path.lexists(self._output) and not is_ours:
             return self.without_output("skipped", f"{self._output} exists, and vidcheck did not write it")
 
-        beat, settings = self._checker.beat, self._checker.settings
-        self._video = video = Video(self._source, scan_video(self._source, beat), settings, beat)
-        for _ in decode_reference(video.path, video.scan, video.reference, beat):
-            pass
+        beat, settings = self._context.beat, self._context.settings
+        self._video = video = Video(self._source, scan_video(self._source, beat), beat)
+        self._reference = video.decode().to_the_end()
         timeline = Timeline(video.scan)
         # A run that only scanned has not seen all of the damage.
-        findings = [*self._record.findings, *find_traits(timeline, video.reference, settings)]
+        findings = [*self._record.findings, *find_traits(timeline, self._reference, settings)]
         is_salvage = has_lost_frames(findings)
-        if not video.reference.frames or (is_salvage and not self._order.salvage):
-            return frames_gone(self._record.path, findings, can_salvage=video.reference.frames > 0)
-        cures = [
-            cure for cure in self._checker.plan_cures(timeline, findings) if cure.is_fed or not is_salvage
+        if not self._reference.frames or (is_salvage and not self._task.salvage):
+            return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
+        plans = [
+            plan for plan in fix_plans_for(self._context, timeline, findings) if plan.is_fed or not is_salvage
         ]
         reason = ""
-        for cure in cures:
+        for plan in plans:
             try:
-                return self._keep(cure, timeline, self._apply_and_prove(cure), is_salvage)
+                return self._keep(plan, timeline, self._apply_and_prove(plan), is_salvage)
             except (FfmpegError, UnlikeError, BadFileError) as error:
                 reason = str(error)
         return self.without_output(
@@ -96,7 +94,7 @@ class _Mender:
 
     def clear_partials(self) -> None:
         """Those of a run that was killed, too."""
-        for partial in (str(self._partial), *self._order.abandoned):
+        for partial in (str(self._partial), *self._task.abandoned):
             Path(partial).unlink(missing_ok=True)
 
     def _source_is_unchanged(self) -> bool:
@@ -104,15 +102,15 @@ class _Mender:
             regular_file(self._source)
         except BadFileError:
             return False
-        return file_digest(self._source, self._checker.beat) == self._record.file.digest
+        return file_digest(self._source, self._context.beat) == self._record.file.digest
 
     def _still_stands(self, receipt: Receipt) -> bool:
         return (
             (receipt.source_digest, receipt.fingerprint)
             == (self._record.file.digest, self._record.fingerprint)
-            and receipt.output_name == self._order.output_name
+            and receipt.output_name == self._task.output_name
             and self._output.is_file()
-            and file_digest(str(self._output), self._checker.beat) == receipt.output_digest
+            and file_digest(str(self._output), self._context.beat) == receipt.output_digest
         )
 
     @property
@@ -121,38 +119,38 @@ class _Mender:
         width, height = video.scan.sizes[0]
         work_seconds = len(video.scan.packets) * width * height / _SLOWEST_PIXELS_PER_SECOND
         audio_seconds = float(video.scan.container_duration_seconds or 0) * len(video.scan.audio)
-        return video.settings.timeout_seconds + work_seconds + min(audio_seconds, 3600)
+        return self._context.settings.timeout_seconds + work_seconds + min(audio_seconds, 3600)
 
-    def _apply_and_prove(self, cure: Cure) -> float | None:
+    def _apply_and_prove(self, plan: FixPlan) -> float | None:
         """The worst PSNR. Raises FfmpegError, UnlikeError or BadFileError."""
         video, partial = self._video, str(self._partial)
         self._partial.parent.mkdir(parents=True, exist_ok=True)
         self.clear_partials()
-        command = [*cure.command(video.path, partial)[:-1], "-f", "mp4", partial]
-        feed = (picture.tobytes() for picture in shown_pictures(video.path, video.scan, video.beat))
+        command = [*plan.command(video.path, partial)[:-1], "-f", "mp4", partial]
+        feed = (picture.tobytes() for picture in shown_pictures(video))
         run_ffmpeg(
             command,
             self._deadline_seconds,
             lambda: video.beat("ffmpeg", None),
-            feed if cure.is_fed else None,
+            feed if plan.is_fed else None,
         )
         scan = scan_video(partial, video.beat)
         if len(scan.audio) != len(video.scan.audio):
             raise UnlikeError("the audio was lost")
-        checked = proof.fresh_check(self._checker, partial)
-        if checked.frames != video.reference.frames:
-            raise UnlikeError(f"it has {checked.frames} frames and the original {video.reference.frames}")
+        checked = proof.fresh_check(self._context, partial)
+        if checked.frames != self._reference.frames:
+            raise UnlikeError(f"it has {checked.frames} frames and the original {self._reference.frames}")
         if objections := proof.objections(checked):
-            self._failed = None if cure.lossless else (checked, cure)
+            self._failed = None if plan.lossless else (checked, plan)
             raise UnlikeError(proof.told(objections[0]))
-        originals = shown_pictures(video.path, video.scan, video.beat)
-        return worst_psnr_db(originals, shown_pictures(partial, scan, video.beat), cure.lossless)
+        originals = shown_pictures(video)
+        return worst_psnr_db(originals, shown_pictures(Video(partial, scan, video.beat)), plan.lossless)
 
     def _loaders_own(self) -> str | None:
         if self._failed is None:
             return None
         try:
-            own = proof.own_failures(self._checker, *self._failed, str(self._partial), self._deadline_seconds)
+            own = proof.own_failures(self._context, *self._failed, str(self._partial), self._deadline_seconds)
         except FfmpegError:
             return None
         if not own:
@@ -160,15 +158,15 @@ class _Mender:
         verdict = "the failure is the loader's own, as a clean encode of this size and length shows it too"
         return f"{verdict}: {proof.told(own[0])}"
 
-    def _keep(self, cure: Cure, timeline: Timeline, psnr_db: float | None, is_salvage: bool) -> Repair:
+    def _keep(self, plan: FixPlan, timeline: Timeline, psnr_db: float | None, is_salvage: bool) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
-        reference = self._video.reference
-        timing = losses.retiming(timeline, reference, cure.rate)
+        reference = self._reference
+        timing = losses.retiming(timeline, reference, plan.rate)
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
         how = (
             "remuxed, every frame identical"
-            if cure.lossless
+            if plan.lossless
             else "re-encoded, " + (f"worst frame {psnr_db} dB" if psnr_db else "every frame identical")
         )
         kept = f"not a repair: {count_of(reference.frames, 'readable frame')} kept"
@@ -176,15 +174,15 @@ class _Mender:
         repair = Repair(
             path=self._record.path,
             outcome="salvaged" if is_salvage else "fixed",
-            output=self._order.output_name,
+            output=self._task.output_name,
             fixed=not is_salvage,
-            lossless=cure.lossless,
+            lossless=plan.lossless,
             reason=f"{kept}; {losses.describe_loss(lost, reference)}" if is_salvage else how,
-            codec=cure.codec,
+            codec=plan.codec,
             min_psnr_db=psnr_db,
-            not_kept=(*cure.not_kept, *[drift] * timing.drifts),
+            not_kept=(*plan.not_kept, *[drift] * timing.drifts),
             lost_frames=lost,
-            timestamps=f"{self._order.output_name}.timestamps.csv" if timing.drifts else None,
+            timestamps=f"{self._task.output_name}.timestamps.csv" if timing.drifts else None,
             drift_seconds=round(timing.drift_seconds, 6) if timing.drifts else None,
             retimed=timing.moves,
         )
@@ -196,9 +194,9 @@ class _Mender:
         with open(self._partial, "rb") as file:
             os.fsync(file.fileno())
         receipt = Receipt(
-            output_name=self._order.output_name,
+            output_name=self._task.output_name,
             source_digest=self._record.file.digest or "",
-            output_digest=file_digest(str(self._partial), self._checker.beat),
+            output_digest=file_digest(str(self._partial), self._context.beat),
             output_bytes=self._partial.stat().st_size,
             fingerprint=self._record.fingerprint,
             repair=repair,
@@ -212,4 +210,4 @@ class _Mender:
 
     def _located(self, repair: Repair) -> Repair:
         timestamps = repair.timestamps and str(self._dest_dir / repair.timestamps)
-        return msgspec.structs.replace(repair, output=str(self._output), timestamps=timestamps)
+        return replace(repair, output=str(self._output), timestamps=timestamps)

@@ -1,35 +1,31 @@
 """Check a new file with the run's loaders, and tell its faults from the loaders' own."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 import numpy as np
 
-from vidcheck.checking.video import VideoChecker
-from vidcheck.judging.cures import Cure
-from vidcheck.judging.forecast import FORECAST_LOADER, NEWEST_KNOWN_DALI
+from vidcheck.loaders.context import CheckContext
+from vidcheck.machine.ffmpeg import run_ffmpeg
+from vidcheck.machine.interpreters import active_python
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Forecast
-from vidcheck.sources.items import Item
-from vidcheck.workers.ffmpeg import run_ffmpeg
-from vidcheck.workers.interpreters import active_python
-from vidcheck.workers.specs import installed_dali_version
+from vidcheck.sources.items import VideoFile
+from vidcheck.traits.fix_plans import FixPlan
+from vidcheck.traits.forecast import FORECAST_LOADER, default_version
+from vidcheck.video.check import check_video
 
 
 class UnprovableError(Exception):
-    """The proof cannot be made on this machine, whatever the cure."""
+    """The proof cannot be made on this machine, whatever the plan."""
 
 
-def fresh_check(checker: VideoChecker, path: str) -> Record:
+def fresh_check(context: CheckContext, path: str) -> Record:
     """DALI's legacy reader is forecast even if the run did not name it. Raises UnprovableError."""
-    really_runs = any(s.spec.name == FORECAST_LOADER and not s.info.unavailable for s in checker.sessions)
-    default = (
-        []
-        if really_runs
-        else [Forecast(FORECAST_LOADER, installed_dali_version(active_python()) or NEWEST_KNOWN_DALI)]
-    )
-    prover = dataclasses.replace(checker, forecasts=checker.forecasts or default, run_dir=None)
-    record = prover.check(Item(path=path, name="output"))[0]
+    really_runs = any(c.spec.name == FORECAST_LOADER and not c.info.unavailable for c in context.clients)
+    default = [] if really_runs else [Forecast(FORECAST_LOADER, default_version(active_python()))]
+    prover = dataclasses.replace(context, forecasts=context.forecasts or default, run_dir=None)
+    record = check_video(prover, VideoFile(key="output", location=path)).record
     for finding in record.findings:
         if finding.code == COULD_NOT_CHECK:
             raise UnprovableError(told(finding))
@@ -37,7 +33,7 @@ def fresh_check(checker: VideoChecker, path: str) -> Record:
 
 
 def objections(record: Record) -> list[Finding]:
-    """Colour warnings are none: the output is to look as the original did. No cure makes a video longer."""
+    """Colour warnings are none: the output is to look as the original did. No fix makes a video longer."""
     return [
         finding
         for finding in record.findings
@@ -54,24 +50,24 @@ def told(finding: Finding) -> str:
 
 
 def own_failures(
-    checker: VideoChecker, failed: Record, cure: Cure, path: str, deadline_seconds: float
+    context: CheckContext, failed: Record, plan: FixPlan, path: str, deadline_seconds: float
 ) -> list[Finding]:
     """Those objections that a clean encode of the same size and length draws too. It is written to `path`."""
     assert failed.video is not None
     width, height = failed.video.width, failed.video.height
     raw_input = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-framerate", "25")
-    encoder = {"h264": "libx264", "vp9": "libvpx-vp9"}[cure.codec]
+    encoder = {"h264": "libx264", "vp9": "libvpx-vp9"}[plan.codec]
     command: Sequence[str] = (
         *("ffmpeg", "-v", "error", "-y", *raw_input, "-i", "pipe:0"),
         *("-c:v", encoder, "-pix_fmt", "yuv420p", "-bf", "0", "-g", "15", "-f", "mp4", path),
     )
     pictures = _test_pictures(width, height, failed.frames or 1)
-    run_ffmpeg(command, deadline_seconds, lambda: checker.beat("ffmpeg", None), pictures)
-    also_clean = {(finding.loader, finding.code) for finding in objections(fresh_check(checker, path))}
+    run_ffmpeg(command, deadline_seconds, lambda: context.beat("ffmpeg", None), pictures)
+    also_clean = {(finding.loader, finding.code) for finding in objections(fresh_check(context, path))}
     return [finding for finding in objections(failed) if (finding.loader, finding.code) in also_clean]
 
 
-def _test_pictures(width: int, height: int, frames: int) -> Iterator[bytes]:
+def _test_pictures(width: int, height: int, frames: int) -> Generator[bytes, None, None]:
     rows, columns = np.mgrid[:height, :width]
     pattern = np.stack([rows + columns, 2 * rows, 3 * columns], axis=-1).astype(np.uint8)
     return ((pattern + np.uint8(index * 5 % 256)).tobytes() for index in range(frames))

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-import msgspec
+from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.reports.merged import MergedRuns
 from vidcheck.results.manifests import StoredList, read_manifests
 from vidcheck.results.records import Record, status_of
 from vidcheck.results.repairs import Repair, read_receipt
-from vidcheck.sources import claims
+from vidcheck.sources import expectations
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
 from vidcheck.sources.lists.text import ListText
@@ -71,10 +71,10 @@ class CleanList:
                 yield f"{repair.output if repair else path}\n"
 
     def _sorted_row(self, listed: ListFormat, row: Row, meaning: str) -> Row | None:
-        if row.is_frame:
+        if row.is_header:
             return row
-        claim = claims.claim_of(row, meaning)
-        verdicts = {path: self._judge(self.runs.get(path), claim) for path in row.paths}
+        expectation = expectations.expectation_of(row, meaning)
+        verdicts = {path: self._judge(self.runs.get(path), expectation) for path in row.paths}
         objection = next((objection for objection, _ in verdicts.values() if objection), None)
         if row.has_frame_images and "unchecked" not in self.keep:
             objection = objection or "unchecked"
@@ -88,13 +88,17 @@ class CleanList:
         self.tally[objection or ("good, with a fixed file" if is_swapped else "good")] += 1
         return self.wants_good == (objection is None)
 
-    def _judge(self, record: Record | None, claim: claims.Claim | None) -> tuple[str | None, Repair | None]:
+    def _judge(
+        self, record: Record | None, expectation: expectations.Expectation | None
+    ) -> tuple[str | None, Repair | None]:
         """What speaks against a row's video, or else the fixed file that stands in for it."""
         if record is None:
             return None if "unchecked" in self.keep else "unchecked", None
-        if (broken := claims.broken_claim(claim, record)) and broken.severity == "error":
+        if (broken := expectations.unmet_expectation(expectation, record)) and broken.severity == "error":
             return "with a wrong range or count", None
-        findings = [finding for finding in record.findings if finding.code not in claims.CLAIM_CODES]
+        findings = [
+            finding for finding in record.findings if finding.code not in expectations.EXPECTATION_CODES
+        ]
         status = status_of(findings)
         is_predicted = any(f.basis == "predicted" and f.code not in _HARMLESS_PREDICTIONS for f in findings)
         objection = None
@@ -108,9 +112,9 @@ class CleanList:
             return objection, None
         if (
             repair.retimed
-            and claim
-            and claim.reach
-            and claim.meaning in (claims.SECONDS, claims.SECONDS_OR_FRAMES)
+            and expectation
+            and expectation.reach
+            and expectation.meaning in (expectations.SECONDS, expectations.SECONDS_OR_FRAMES)
         ):
             return objection and "fixed, but retimed so that the range in seconds would shift", None
         return None, repair
@@ -124,4 +128,4 @@ class CleanList:
         output = self.fixed_dir.absolute() / receipt.output_name
         if not output.is_file() or output.stat().st_size != receipt.output_bytes:
             return None
-        return msgspec.structs.replace(receipt.repair, output=str(output))
+        return replace(receipt.repair, output=str(output))

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from vidcheck.judging.changes import Change
+from vidcheck.diff.changes import Change
+from vidcheck.plumbing.shell import printable
+from vidcheck.plumbing.wording import count_of, first_few
 from vidcheck.reports.text import heading
-from vidcheck.results.shell import printable
-from vidcheck.results.wording import count_of, first_few
 
 _TITLES = {
     "no-longer-decoded": "No longer decoded",

@@ -5,10 +5,10 @@ from xml.sax.saxutils import escape, quoteattr
 
 import click
 
+from vidcheck.plumbing.shell import printable
 from vidcheck.reports.summary import Summary
 from vidcheck.reports.text import describe
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
-from vidcheck.results.shell import printable
 
 
 def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]) -> Iterator[str]:

@@ -7,15 +7,15 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
-from vidcheck.loaders.registry import GROUPS
+from vidcheck.loaders.registry import members_of
+from vidcheck.loaders.specs import name_in
 from vidcheck.results.manifests import read_manifests
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
 from vidcheck.sources.corpus import name_under
-from vidcheck.workers.specs import name_in
 
 
 class MergedRuns:
@@ -58,14 +58,14 @@ class MergedRuns:
     def _renamed(self, run: Run) -> Iterator[tuple[Record, Path]]:
         prefix = "" if str(run.root) == self.root else name_under(self.root, f"{run.root}/")
         for record in run:
-            yield msgspec.structs.replace(record, path=prefix + record.path) if prefix else record, run.path
+            yield replace(record, path=prefix + record.path) if prefix else record, run.path
 
     def _ids_named(self, loader: str) -> set[str]:
         environments = [manifest.environment for manifest in self.manifests]
         known = {info.id for environment in environments for info in environment.loaders}
         known |= {forecast.loader_id for environment in environments for forecast in environment.forecasts}
         name = name_in(loader)
-        wanted = {member + loader[len(name) :] for member in GROUPS.get(name, (name,))} & known
+        wanted = {member + loader[len(name) :] for member in (name, *members_of(name))} & known
         if not wanted:
             raise UsageError(f"the run has no loader {loader}; it has {', '.join(sorted(known)) or 'none'}")
         return wanted
@@ -78,6 +78,6 @@ class MergedRuns:
         if record.loaders and not results and all(finding.code != NOT_DECODED for finding in findings):
             findings.append(not_checked("this loader did not read it"))
         needs_fix = any(finding.loader and finding.severity != "note" for finding in findings)
-        return msgspec.structs.replace(
+        return replace(
             with_findings(record, findings), loaders=results, fix=record.fix if needs_fix else None
         )

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 
+from vidcheck.loaders.registry import DALI, library_of
+from vidcheck.plumbing.wording import codec_name, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest
-from vidcheck.results.wording import codec_name, ran_elsewhere
 
 _Z_95 = 1.96
 
 
 def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
     settings, environment = manifest.settings, manifest.environment
-    dali = [info for info in environment.loaders if info.name.startswith("dali")]
+    dali = [info for info in environment.loaders if library_of(info.name) == DALI]
     if borrowed := [info for info in environment.loaders if info.python]:
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
     if environment.forecasts:
@@ -20,7 +21,7 @@ def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
         yield f"fn.readers.video of DALI {versions} was forecast from the packets, not run."
     if settings.quick:
         yield "With --quick no loader ran, so no video counts as checked."
-    elif settings.frame_folders:
+    elif settings.kind == "frame-folder":
         yield from ["No image decoder is installed, so only the reference read the frames."] * (
             not environment.loaders
         )

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import click
 
+from vidcheck.plumbing.shell import printable
+from vidcheck.plumbing.wording import codec_name
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
-from vidcheck.results.shell import printable
-from vidcheck.results.wording import codec_name
 
 _COLOURS = {
     "fixed": "green",

@@ -4,27 +4,15 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 
+from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import label_of
 from vidcheck.results.records import Record
-from vidcheck.results.shell import printable, shell_line
 
-_COLUMNS = (
-    "path",
-    "status",
-    "frames",
-    "codec",
-    "width",
-    "height",
-    "loaders",
-    "findings",
-    "causes",
-    "message",
-    "fix",
-)
+_HEADER = "path,status,frames,codec,width,height,loaders,findings,causes,message,fix\r\n"
 
 
 def csv_lines(records: Iterable[Record]) -> Iterator[str]:
-    yield ",".join(_COLUMNS) + "\r\n"
+    yield _HEADER
     buffer = io.StringIO()
     # Quoted, or a spreadsheet that splits at semicolons would start a cell inside a name.
     writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from vidcheck.plumbing.shell import printable, shell_line
+from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.summary import Summary, label_of
 from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
-from vidcheck.results.shell import printable, shell_line
-from vidcheck.results.wording import count_of
 
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
 _MAX_ITEMS = 15
@@ -155,7 +155,7 @@ def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) 
 
 
 def _rank(record: Record) -> tuple[bool, bool, str]:
-    """Errors, then what has a cure to offer, then the rest."""
+    """Errors, then what has a fix to offer, then the rest."""
     return (
         record.status != "error",
         record.status != "error" and record.fix is None,

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from vidcheck.errors import UsageError
-from vidcheck.results.encoding import from_json
-from vidcheck.results.files import write_atomically
+from vidcheck.plumbing.encoding import from_json
+from vidcheck.plumbing.files import write_atomically
 from vidcheck.results.run_folder import refuse_if_newer
 
 FORMAT = 1

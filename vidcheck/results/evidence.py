@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from vidcheck.results.encoding import from_json, to_json
-from vidcheck.results.files import write_atomically
+from vidcheck.plumbing.encoding import from_json, to_json
+from vidcheck.plumbing.files import write_atomically
 
 PICTURE_KINDS = ("expected", "returned", "difference")
 

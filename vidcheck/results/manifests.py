@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
-from vidcheck.results.encoding import from_json, to_json
-from vidcheck.results.files import atomic_file
+from vidcheck.plumbing.encoding import from_json, to_json
+from vidcheck.plumbing.files import atomic_file
 from vidcheck.results.settings import Environment, Settings
 
 
@@ -96,4 +97,4 @@ def _what_was_asked(manifest: Manifest) -> bytes:
     loaders = sorted(
         (info.id, info.version or "", info.device or "") for info in manifest.environment.loaders
     )
-    return to_json([msgspec.structs.replace(manifest.settings, timeout_seconds=1, loaders=()), loaders])
+    return to_json([replace(manifest.settings, timeout_seconds=1, loaders=()), loaders])

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
+
+from vidcheck.results.settings import LoaderInfo
 
 SCHEMA = 1
 
@@ -107,6 +110,10 @@ def status_of(findings: Iterable[Finding]) -> Status:
     return "warning" if any(finding.severity == "warning" for finding in findings) else "ok"
 
 
+def result_of(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
+    return LoaderResult(id=info.id, name=info.name, version=info.version, device=info.device, outcome=outcome)
+
+
 def not_checked(reason: str, *, loader: str | None = None, cause: str | None = None) -> Finding:
     """The finding for a check that was asked for and could not be made."""
     return Finding(code=COULD_NOT_CHECK, severity="note", loader=loader, cause=cause, message=reason)
@@ -115,4 +122,4 @@ def not_checked(reason: str, *, loader: str | None = None, cause: str | None = N
 def with_findings(record: Record, findings: Sequence[Finding]) -> Record:
     """The record with these findings in place of its own, worst first, and the status that follows."""
     ranked = sorted(findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
-    return msgspec.structs.replace(record, findings=tuple(ranked), status=status_of(ranked))
+    return replace(record, findings=tuple(ranked), status=status_of(ranked))

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 import xxhash
 
-from vidcheck.results.encoding import from_json, to_json
-from vidcheck.results.files import write_atomically
+from vidcheck.plumbing.encoding import from_json, to_json
+from vidcheck.plumbing.files import write_atomically
 from vidcheck.results.run_folder import refuse_if_newer
 
 FORMAT = 1

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.results.encoding import from_json, to_json
-from vidcheck.results.files import write_atomically
+from vidcheck.plumbing.encoding import from_json, to_json
+from vidcheck.plumbing.files import write_atomically
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.records import SCHEMA, Record
 
@@ -176,7 +177,7 @@ class RunWriter:
             raise self._cannot_write(error) from None
 
     def finish(self) -> None:
-        self._manifest = msgspec.structs.replace(self._manifest, finished=True)
+        self._manifest = replace(self._manifest, finished=True)
         self._write_manifest()
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ import msgspec
 from vidcheck.errors import UsageError
 
 Device = Literal["auto", "cpu", "gpu"]
+Kind = Literal["video", "frame-folder"]  # of an item
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,8 +27,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     quick: bool = False
     timeout_seconds: float = 30.0
     min_psnr_db: float | None = None
-    frame_folders: bool = False
+    frame_folders: bool = False  # how format 1 stores the kind
     reads: int = 1
+
+    @property
+    def kind(self) -> Kind:
+        return "frame-folder" if self.frame_folders else "video"
 
     def __post_init__(self) -> None:
         if self.device not in ("auto", "cpu", "gpu"):

@@ -7,22 +7,40 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from vidcheck.errors import UsageError
-from vidcheck.results.wording import count_of
-from vidcheck.sources import claims
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.settings import Kind
+from vidcheck.sources import expectations
 from vidcheck.sources.folders import is_frame_name, is_video_name, walk
+from vidcheck.sources.items import FrameFolder, LocalItem, VideoFile
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list, likeliest_base, open_list
-from vidcheck.sources.lists.rows import Resolver
+from vidcheck.sources.lists.rows import Resolver, Row
 from vidcheck.sources.lists.text import ListText
 
 STDIN = "-"
 
 _ROWS_GUESSED_FROM = 10_000
+
+
+class _KindOfItem(NamedTuple):
+    item_type: type[LocalItem]
+    file_noun: str
+    is_wanted: Callable[[str], bool]  # by a file's name
+    location_of: Callable[[str, str], str]  # the item that a file belongs to, by its folder and name
+    guess_meaning: Callable[[Iterable[Row]], str]
+
+
+_KINDS: dict[Kind, _KindOfItem] = {
+    "video": _KindOfItem(VideoFile, "video", is_video_name, os.path.join, expectations.guess_meaning),
+    "frame-folder": _KindOfItem(
+        FrameFolder, "frame", is_frame_name, lambda folder, _: folder, expectations.guess_frame_meaning
+    ),
+}
 
 
 class FoundList(NamedTuple):
@@ -34,9 +52,10 @@ class FoundList(NamedTuple):
 
 @dataclass
 class Corpus:
+    item_type: type[LocalItem]
     root: str = "/"
-    # Absolute, in the order found, each with the furthest that a list claims of it.
-    paths: dict[str, claims.Claim | None] = field(default_factory=dict)
+    # Absolute, in the order found, each with the furthest that a list expects of it.
+    paths: dict[str, expectations.Expectation | None] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)  # absolute
     folders: list[str] = field(default_factory=list)  # those given as sources
     lists: list[FoundList] = field(default_factory=list)
@@ -45,6 +64,10 @@ class Corpus:
 
     def name_of(self, path: str) -> str:
         return name_under(self.root, path)
+
+    def items(self) -> Iterator[LocalItem]:
+        for path, expectation in self.paths.items():
+            yield self.item_type(key=self.name_of(path), location=path, expectation=expectation)
 
     def close(self) -> None:
         for spool in self.spools:
@@ -65,21 +88,21 @@ def find_corpus(
     root: str | None = None,
     *,
     list_format: str | None = None,
-    frame_folders: bool = False,
+    kind: Kind = "video",
 ) -> Corpus:
     """Raises UsageError."""
     if root is not None and not os.path.isdir(root):
         raise UsageError(f"the root {root} is not a folder")
-    finder = _Finder(root and os.path.abspath(root), list_format, frame_folders)
+    finder = _Finder(root and os.path.abspath(root), list_format, _KINDS[kind])
     for source in sources:
         finder.add(source)
     return finder.finish()
 
 
 class _Finder:
-    def __init__(self, root: str | None, list_format: str | None, frame_folders: bool) -> None:
-        self._corpus = Corpus()
-        self._root, self._list_format, self._frame_folders = root, list_format, frame_folders
+    def __init__(self, root: str | None, list_format: str | None, kind: _KindOfItem) -> None:
+        self._corpus = Corpus(kind.item_type)
+        self._root, self._list_format, self._kind = root, list_format, kind
         self._bases: set[str] = set()
         self._other_endings: Counter[str] = Counter()
 
@@ -102,9 +125,9 @@ class _Finder:
         corpus.root = self._root or os.path.commonpath(list(self._bases) or [os.getcwd()])
         if passed_over := self._other_endings:
             endings = ", ".join(ending or "no ending" for ending, _ in passed_over.most_common(4))
-            kind = "frame" if self._frame_folders else "video"
+            files = count_of(passed_over.total(), "file")
             corpus.remarks.append(
-                f"Passed over {count_of(passed_over.total(), 'file')} without a {kind}'s ending ({endings})."
+                f"Passed over {files} without a {self._kind.file_noun}'s ending ({endings})."
             )
         return corpus
 
@@ -133,18 +156,18 @@ class _Finder:
                 self._other_endings[os.path.splitext(path)[1].lower()] += 1
 
     def _add_folder(self, top: str) -> None:
-        paths, is_wanted = self._corpus.paths, is_frame_name if self._frame_folders else is_video_name
+        paths = self._corpus.paths
         self._corpus.folders.append(top)
         self._bases.add(top)
         for folder, names in walk(top):
             if names is None:
                 paths.setdefault(folder)  # its record will say why it cannot be read
             for name in names or ():
-                if is_wanted(name):
-                    paths.setdefault(folder if self._frame_folders else f"{folder.rstrip('/')}/{name}")
+                if self._kind.is_wanted(name):
+                    paths.setdefault(self._kind.location_of(folder, name))
                 else:
                     self._other_endings[os.path.splitext(name)[1].lower()] += 1
-        if top in paths and self._frame_folders:
+        if top in paths and self._kind.item_type is FrameFolder:
             self._bases.add(os.path.dirname(top))  # so that the item has a name
 
     def _add_list(self, source: str, path: str, base_dirs: list[str]) -> None:
@@ -152,21 +175,21 @@ class _Finder:
         base_dir = self._root or likeliest_base(text, base_dirs)
         listed = open_list(text, Resolver(base_dir))
         meaning = self._list_format
-        if meaning is None and self._frame_folders:
-            meaning = claims.guess_frame_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
-        elif meaning is None:
-            meaning = claims.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
-            if meaning != claims.LABELS:
+        if meaning is None:
+            meaning = self._kind.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
+            if meaning in (expectations.SECONDS, expectations.SECONDS_OR_FRAMES):
                 self._corpus.remarks.append(
                     f"{source} was read as a DALI list with ranges in seconds; see --list-format."
                 )
         common_dir, with_images = None, 0
         for row in listed.rows():
             with_images += row.has_frame_images
-            claim = claims.claim_of(row, meaning)
+            expectation = expectations.expectation_of(row, meaning)
             for item in row.paths:
                 known = paths.get(item)
-                paths[item] = claim if claim and (known is None or claim[:2] > known[:2]) else known
+                paths[item] = (
+                    expectation if expectation and (known is None or expectation[:2] > known[:2]) else known
+                )
                 if common_dir is None or not item.startswith(common_dir):
                     # Paths below the base keep the names that the list gives them.
                     folder = base_dir if item.startswith(f"{base_dir}/") else os.path.dirname(item)

@@ -11,11 +11,11 @@ import jinja2
 import msgspec
 
 import vidcheck
+from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import Summary, causes_of, label_of
 from vidcheck.results.catalogue import FRAMES_GONE, catalogue, meaning_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import Record
-from vidcheck.results.shell import printable, shell_line
 
 # Past these a page gets slow to open and too large to send. Every item still has its row.
 _EVIDENCE_BYTES = 24 << 20

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.lines import Lines
@@ -28,10 +29,11 @@ def is_list(path: str) -> bool:
             start = file.read(4096)
     except OSError:
         return False
-    return bool(start) and not re.search(r"[\0-\x08]", start.decode(encoding_of(start)[1], "replace"))
+    return bool(start) and not re.search(r"[\0-\x08]", start.decode(encoding_of(start), "replace"))
 
 
 def open_list(text: ListText, resolver: Resolver) -> ListFormat:
+    resolver = replace(resolver, encoding=text.encoding)
     if text.start.startswith(b"PAR1"):
         return Parquet(text, resolver)
     with text.open() as file:

@@ -31,13 +31,13 @@ class Lines(ListFormat):
             if content.startswith(('{"', "[{")):
                 raise self.text.error(number, "JSON starts here, below other text; remove what is above it")
             if not content or number < first_entry or is_fence(content):
-                yield Row(number, line, is_frame=True)
+                yield Row(number, line, is_header=True)
                 continue
             if len(content) > _MAX_PATH_CHARACTERS:
                 raise self.text.error(number, f"it is past the limit of {_MAX_PATH_CHARACTERS:,} characters")
             _, end, path = self._locate(content)
             if content.startswith("#") and not self.resolver.exists(path):
-                yield Row(number, line, is_frame=True)
+                yield Row(number, line, is_header=True)
             else:
                 further = (other for *_, other in self._further_videos(content, end))
                 yield Row(number, line, (path, *further), _numbers(content[end:]))

@@ -63,7 +63,7 @@ class JsonLines(_Objects):
     def rows(self) -> Iterator[Row]:
         for number, line in enumerate(self.text.lines(), 1):
             if not line.strip():
-                yield Row(number, line, is_frame=True)
+                yield Row(number, line, is_header=True)
                 continue
             try:
                 value = json.loads(line)

@@ -1,5 +1,6 @@
 """What every list format provides."""
 
+import contextlib
 import os
 import unicodedata
 from abc import ABC, abstractmethod
@@ -23,7 +24,7 @@ class Row(NamedTuple):
     raw: Any  # what is written back
     paths: tuple[str, ...] = ()  # absolute
     numbers: tuple[float, ...] = ()  # those after the path
-    is_frame: bool = False  # a header, title or comment, which a list of good and of bad rows both keep
+    is_header: bool = False  # a header, title or comment, which a list of good and of bad rows both keep
     has_frame_images: bool = False  # it gives a video as a list of pictures, which are not checked
 
 
@@ -34,10 +35,11 @@ class Resolver:
     base_dir: str
     exists: Callable[[str], bool] = os.path.lexists
     videos_under: Callable[[str], Iterable[str]] = videos_under
+    encoding: str = "utf-8"  # of the list
 
     def resolve(self, *readings: str) -> str:
         """The first reading that exists, else the first. The usual single one costs no look at the disk."""
-        spellings = [spelling for reading in readings for spelling in _spellings(reading)]
+        spellings = [spelling for reading in readings for spelling in self._spellings(reading)]
         if len(spellings) > 1:
             return next(filter(self.exists, map(self.absolute, spellings)), self.absolute(spellings[0]))
         return self.absolute(spellings[0])
@@ -46,21 +48,25 @@ class Resolver:
         return os.path.normpath(written if written.startswith("/") else f"{self.base_dir}/{written}")
 
     def written_like(self, written: str, path: str) -> str:
-        return path if written.startswith("/") else os.path.relpath(path, self.base_dir)
+        written = path if written.startswith("/") else os.path.relpath(path, self.base_dir)
+        try:
+            written.encode(self.encoding)
+        except UnicodeEncodeError:  # the list has no letters for it, and so gets the name's own bytes
+            return os.fsencode(written).decode(self.encoding, "surrogateescape")
+        return written
 
-
-def _spellings(written: str) -> list[str]:
-    if written.isascii() and "\\" not in written and written == written.strip():
-        return [written]
-    spellings = [written, written.strip(), written.strip().replace("\\", "/")]
-    spellings.append(_bytes_of(spellings[-1]).decode("cp1252", "replace"))  # as Excel saves accents
-    forms = [unicodedata.normalize(form, text) for text in spellings for form in ("NFC", "NFD")]
-    return list(dict.fromkeys(os.fsdecode(_bytes_of(text)) for text in [*spellings, *forms]))
-
-
-def _bytes_of(text: str) -> bytes:
-    """Whatever the locale."""
-    return text.encode("utf-8", "surrogateescape")
+    def _spellings(self, written: str) -> list[str]:
+        if written.isascii() and "\\" not in written and written == written.strip():
+            return [written]
+        texts = [written, written.strip(), written.strip().replace("\\", "/")]
+        forms = [unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD")]
+        names = [text.encode("utf-8", "surrogateescape") for text in [*texts, *forms]]
+        # A file's name is bytes, and `find` writes those as they are, whatever letters they look like.
+        with contextlib.suppress(UnicodeEncodeError):
+            names += [
+                text.encode(self.encoding, "surrogateescape") for text in texts if self.encoding == "cp1252"
+            ]
+        return list(dict.fromkeys(map(os.fsdecode, names)))
 
 
 def is_fence(line: str) -> bool:

@@ -64,7 +64,7 @@ class Table(ListFormat):
     def rows(self) -> Iterator[Row]:
         header, lines = self._header, self.text.lines()
         for number, line in enumerate(itertools.islice(lines, header.line), 1):
-            yield Row(number, line, is_frame=True)
+            yield Row(number, line, is_header=True)
         width = max(column for column, key in enumerate(header.keys) if key) + 1
         for number, raw, cells in self._records(lines):
             if (
@@ -73,7 +73,7 @@ class Table(ListFormat):
                 or raw.startswith("# ")
                 or is_fence(raw)
             ):
-                yield Row(number, raw, is_frame=True)
+                yield Row(number, raw, is_header=True)
             elif any(map(str.strip, cells[len(header.keys) :])) and not self._has_videos_in_place(cells):
                 cause = (
                     f"it has {len(cells)} fields and the header {width}; is a {header.delimiter!r} unquoted?"

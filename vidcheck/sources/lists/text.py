@@ -1,8 +1,7 @@
 """A list's bytes as text, in whichever encoding it was saved, and back."""
 
 import codecs
-import contextlib
-import io
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, TextIO
 
@@ -10,27 +9,19 @@ from vidcheck.errors import UsageError
 
 MAX_LINE_CHARACTERS = 4 << 20
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
+_SAMPLE_BYTES = 1 << 16
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+_AFTER_MARK = {
+    "\ufeff".encode(name): name for name in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 }
 
 
-def encoding_of(start: bytes) -> tuple[bytes, str]:
-    """The byte order mark, if any, and the encoding."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return mark, encoding
-    for encoding, zeros, letters in (
-        ("utf-16-le", start[1::2], start[::2]),
-        ("utf-16-be", start[::2], start[1::2]),
-    ):
-        if zeros.count(0) > len(zeros) / 2 and not letters.count(0):
-            return b"", encoding
-    return b"", "utf-8"
+def encoding_of(sample: bytes) -> str:
+    import chardet
+
+    name = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    return "utf-8" if name in (None, "ascii") else codecs.lookup(name).name
 
 
 class ListText:
@@ -39,19 +30,18 @@ class ListText:
         self.path, self.name = path, name
         try:
             with open(path, "rb") as file:
-                self.start = file.read(4096)
+                self.start = file.read(_SAMPLE_BYTES)
+                # A long list may be plain ASCII up to its first accent.
+                blocks = itertools.chain([self.start], iter(lambda: file.read(_SAMPLE_BYTES), b""))
+                telling = next((block for block in blocks if not block.isascii()), self.start)
         except OSError as error:
             raise UsageError(f"the list {name} cannot be read: {error.strerror}") from None
-        self._mark, self._encoding = encoding_of(self.start)
-        # Names that are not UTF-8 pass through as they do in the file system.
-        self._errors = "surrogateescape" if self._encoding == "utf-8" else "replace"
+        self.encoding = encoding_of(telling)
+        # Bytes that mean no letter pass through, as they do in the file system.
+        self._errors = "replace" if self.encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
-    @contextlib.contextmanager
-    def open(self) -> Iterator[TextIO]:
-        with open(self.path, "rb") as file:
-            file.seek(len(self._mark))
-            with io.TextIOWrapper(file, self._encoding, self._errors, newline="") as text:
-                yield text
+    def open(self) -> TextIO:
+        return open(self.path, encoding=self.encoding, errors=self._errors, newline="")
 
     def lines(self) -> Iterator[str]:
         """With their own endings."""
@@ -64,8 +54,10 @@ class ListText:
                 yield line
 
     def write(self, pieces: Iterable[str], output: BinaryIO) -> None:
-        output.write(self._mark)
-        output.writelines(piece.encode(self._encoding, self._errors) for piece in pieces)
+        mark = self.start[: len("".encode(self.encoding))]  # Python's own would be little-endian
+        output.write(mark)
+        encoding = _AFTER_MARK.get(mark, self.encoding)
+        output.writelines(piece.encode(encoding, self._errors) for piece in pieces)
 
     def error(self, line: int, cause: str) -> UsageError:
         return UsageError(f"{self.name}, line {line}: {cause}")

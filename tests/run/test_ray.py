@@ -1,0 +1,82 @@
+"""On a real Ray cluster."""
+
+import json
+import os
+import socket
+import subprocess
+import uuid
+
+import pytest
+from support import VIDCHECK, check, processes_marked, stand_in, started, wait_until
+
+from vidcheck.results.settings import Settings
+from vidcheck.run.ray_pool import gpus_per_task
+
+NAMES = ["h264_clean.mp4", "h264_edit_list.mp4", "error_page.mp4", "vp9_truncated.mp4"]
+
+
+def comparable(records):
+    return sorted(
+        ({**record, "checked_at_ns": None} for record in records), key=lambda record: record["path"]
+    )
+
+
+@pytest.mark.ray
+def test_a_node_killed_in_mid_run_changes_no_result(corpus, monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    from ray.cluster_utils import Cluster
+
+    root = corpus({f"{copy}/{name}": name for copy in range(3) for name in NAMES})
+    loaders = ["dali", stand_in("Plods")]  # slow enough that both nodes are busy at the kill
+    node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+    try:
+        monkeypatch.setenv("VIDCHECK_TEST_MARK", mark := uuid.uuid4().hex)
+        doomed = cluster.add_node(**node)
+        monkeypatch.delenv("VIDCHECK_TEST_MARK")
+
+        def doomed_workers():
+            return processes_marked(mark, running="worker_main")
+
+        flags = [word for loader in loaders for word in ("--loader", loader)]
+        command = [*VIDCHECK, "check", root, *flags, "--format", "jsonl", "--ray", cluster.address]
+        with started(command, stdout=subprocess.PIPE) as process:
+            lines = [process.stdout.readline() for _ in range(3)]
+            wait_until(doomed_workers)
+            cluster.remove_node(doomed, allow_graceful=False)
+            lines += process.stdout
+        wait_until(lambda: not doomed_workers())
+    finally:
+        cluster.shutdown()
+    assert comparable(map(json.loads, lines)) == comparable(check(root, loaders=loaders).lines)
+
+
+@pytest.mark.ray
+def test_ray_local_starts_ray_here_and_leaves_nothing(corpus):
+    root = corpus(*NAMES, {os.fsdecode(b"caf\xe9.mp4"): NAMES[0]})
+    outcome = check(root, "--ray", "local", env={"VIDCHECK_TEST_MARK": (mark := uuid.uuid4().hex)})
+    assert (outcome.code, comparable(outcome.lines)) == (1, comparable(check(root).lines))
+    wait_until(lambda: not processes_marked(mark))
+
+
+@pytest.mark.ray
+def test_an_address_with_no_cluster_is_refused_at_once(corpus):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        outcome = check(corpus(NAMES[0]), "--ray", address, env={"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"})
+    assert (outcome.code, "no Ray cluster answers" in outcome.err) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "resources", "gpus"),
+    [
+        (Settings(), {"CPU": 32, "GPU": 2}, 0.25),
+        (Settings(), {"CPU": 4, "GPU": 2}, 0.5),
+        (Settings(), {"CPU": 4}, 0),
+        (Settings(device="cpu"), {"CPU": 4, "GPU": 2}, 0),
+        (Settings(loaders=("decord",)), {"CPU": 4, "GPU": 2}, 0),
+    ],
+)
+def test_only_a_loader_that_uses_a_gpu_asks_ray_for_one(settings, resources, gpus):
+    assert gpus_per_task(settings, resources) == gpus

@@ -1,0 +1,73 @@
+"""Imports point down the layers, also those that are made at run time."""
+
+import ast
+import re
+import sys
+
+from support import ROOT
+
+SOURCE = ROOT / "vidcheck"
+LAYERS = [
+    "child",
+    "plumbing errors",
+    "results",
+    "sources media machine",
+    "loaders",
+    "traits",
+    "compare",
+    "video frame_folders",
+    "run",
+    "reports diff repair doctor datasets",
+    "cli pytest_plugin __main__ __init__",
+]
+HEIGHT = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
+# At the top a name that is put together at run time can only point down, and `child` sees no other package.
+MAY_IMPORT_BY_NAME = ("cli", "__init__", "child")
+
+
+def modules_named(tree):
+    """In an import at any depth, or in a string, as for `python -c`."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ("." * node.level + f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield from re.findall(r"\bvidcheck\.\w+(?=[.:]\w)", node.value)
+
+
+def breaches(package, source):
+    tree = ast.parse(source)
+    for module in modules_named(tree):
+        top, inner, *_ = [*module.split("."), ""]
+        if top == "vidcheck" and (package == "child" or HEIGHT.get(inner, 0) > HEIGHT[package]):
+            yield module
+        elif not top and package != "child":
+            yield f"{module}, which is relative"
+    called = (ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call))
+    if package not in MAY_IMPORT_BY_NAME:
+        yield from (name for name in called if name.endswith(("import_module", "__import__")))
+
+
+def test_imports_point_down():
+    for path in SOURCE.rglob("*.py"):
+        package = path.relative_to(SOURCE).parts[0].removesuffix(".py")
+        assert list(breaches(package, path.read_text())) == [], path
+
+
+def test_a_hidden_import_is_seen():
+    sources = [
+        "def f():\n from vidcheck import repair",
+        "run('vidcheck.repair.mending:mend')",
+        "import_module(name)",
+    ]
+    assert all(list(breaches("run", source)) for source in sources)
+
+
+def test_the_child_needs_only_numpy_to_start():
+    for path in (SOURCE / "child").rglob("*.py"):
+        at_the_top = [
+            node for node in ast.parse(path.read_text()).body if isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        tops = {module.partition(".")[0] for node in at_the_top for module in modules_named(node)}
+        assert tops <= {"", "numpy", *sys.stdlib_module_names}, path

@@ -1,1 +1,0 @@
-"""Check one item, and schedule many."""

@@ -1,0 +1,1 @@
+"""One file for each loader. Its entry is in `loaders/registry.py`."""

@@ -1,0 +1,91 @@
+"""What a built-in adapter provides."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Callable, Iterable, Iterator, Sequence
+
+Picture = Any  # anything that NumPy can view as RGB uint8 in height, width, channel order
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Pictures that are all in memory. Yielded in their place, it is quicker to pass on."""
+
+    pictures: Sequence[Picture]
+
+
+class NotInstalledError(Exception):
+    """The library, or this part of it, is not in the environment."""
+
+
+class BadOptionError(Exception):
+    """A loader option cannot be honoured."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How the user has configured the loader."""
+
+    device: str
+    gpu_index: int
+    sequence_length: int
+    options: dict[str, Any]
+    scratch_dir: str
+
+
+class Adapter(ABC):
+    """One video, opened through one loader."""
+
+    @classmethod
+    @abstractmethod
+    def version(cls) -> str | None:
+        """Import the library and say which release it is."""
+
+    @classmethod
+    def accepts(cls, option: str) -> bool:
+        """Whether this `--loader-option` is meant for this loader."""
+        return False
+
+    @classmethod
+    def padding_setting(cls, setup: Setup) -> str | None:
+        """The setting that reading the tail needs, if the user did not give it."""
+        return None
+
+    def __init__(self, path: str, setup: Setup) -> None:
+        self.path = path
+        self.setup = setup
+
+    @abstractmethod
+    def frames_declared(self) -> int | None:
+        """The length that training code would see, or None if the loader states none."""
+
+    @abstractmethod
+    def read_in_order(self) -> Iterable[Picture]:
+        """Every frame from the first."""
+
+    def read_without_padding(self) -> Iterable[Picture]:
+        """As `read_in_order`, but without `padding_setting`, so the tail may be missing."""
+        return self.read_in_order()
+
+    @abstractmethod
+    def read(self, indices: Sequence[int]) -> Iterable[Picture]:
+        """The frames at these indices."""
+
+    def read_probes(self, probes: Sequence[Sequence[int]]) -> Iterator[Iterable[Picture]]:
+        """The frames of each probe in turn, from one reader."""
+        return (self.read(indices) for indices in probes)
+
+    def close(self) -> None:  # noqa: B027 (most libraries have nothing to close)
+        """Release the video."""
+
+
+def takes_keyword(function: Callable[..., Any], name: str) -> bool:
+    """Whether `function(path, name=...)` is a valid call."""
+    try:
+        inspect.signature(function).bind_partial("path", **{name: None})
+    except TypeError:
+        return False
+    return True

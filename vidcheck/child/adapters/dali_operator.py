@@ -1,0 +1,95 @@
+"""What the three DALI adapters share, on the GPU and on the CPU."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, ClassVar, Sequence
+
+import numpy as np
+
+from .contract import Adapter, BadOptionError, NotInstalledError, Setup
+
+# These choose which frames come out, in which order, and vidcheck must do that itself.
+_RESERVED_OPTIONS = frozenset(
+    {
+        *("filenames", "file_list", "file_root", "labels", "random_shuffle", "shard_id", "num_shards"),
+        *("file_list_format", "file_list_frame_num", "file_list_include_end", "lazy_init"),
+        *("enable_frame_num", "enable_timestamps", "frames", "start_frame", "end_frame"),
+    }
+)
+
+
+class DaliOperator(Adapter):
+    """One of DALI's video operators. Its features come from its schema, never from a version number."""
+
+    # Where the operator lives under `fn`, the newest name first.
+    operator_names: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def version(cls) -> str:
+        import nvidia.dali
+
+        cls.operator()
+        return str(nvidia.dali.__version__)
+
+    @classmethod
+    def operator(cls) -> tuple[Callable[..., Any], frozenset[str]]:
+        """The operator's function and the names of its arguments."""
+        from nvidia.dali import backend, fn
+
+        for name in cls.operator_names:
+            *modules, last = name.split(".")
+            schema = backend.TryGetSchema("__".join([*modules, last.capitalize()]))
+            if schema is not None:
+                return functools.reduce(getattr, name.split("."), fn), frozenset(schema.GetArgumentNames())
+        raise NotInstalledError(f"this release of DALI has no fn.{cls.operator_names[0]}")
+
+    @classmethod
+    def has_argument(cls, name: str) -> bool:
+        return name in cls.operator()[1]
+
+    @classmethod
+    def accepts(cls, option: str) -> bool:
+        if option in _RESERVED_OPTIONS:
+            raise BadOptionError(f"vidcheck sets {option} itself, to know which frame to expect")
+        return cls.has_argument(option)
+
+    def user_arguments(self) -> dict[str, Any]:
+        from nvidia.dali import types
+
+        arguments = dict(self.setup.options)
+        if str(arguments.pop("image_type", "RGB")).rpartition(".")[2] != "RGB":
+            raise BadOptionError("only image_type=RGB can be compared with the reference")
+        if "dtype" in arguments:
+            name = str(arguments["dtype"]).rpartition(".")[2].upper()
+            if name not in ("UINT8", "FLOAT"):
+                raise BadOptionError(f"dtype must be UINT8 or FLOAT, not {arguments['dtype']}")
+            arguments["dtype"] = getattr(types.DALIDataType, name)
+        return arguments
+
+
+def define_pipeline(setup: Setup, graph: Callable[[], Sequence[Any]]) -> Any:
+    """A pipeline that works on one sample at a time, so that a failure belongs to the sample awaited."""
+    from nvidia.dali import Pipeline
+
+    pipeline = Pipeline(
+        batch_size=1,
+        num_threads=1,
+        device_id=setup.gpu_index if setup.device == "gpu" else None,
+        prefetch_queue_depth=1,
+        exec_async=False,
+        exec_pipelined=False,
+    )
+    with pipeline:
+        pipeline.set_outputs(*graph())
+    return pipeline
+
+
+def run_once(setup: Setup, pipeline: Any) -> list[Any]:
+    """One sample's outputs, frames first. They are valid until the pipeline runs again."""
+    batches = [batch.as_cpu() if setup.device == "gpu" else batch for batch in pipeline.run()]
+    frames, *others = (np.asarray(batch[0]) for batch in batches)
+    if frames.dtype != np.uint8:
+        scale = 255 if setup.options.get("normalized") else 1
+        frames = np.rint(frames * scale).clip(0, 255).astype(np.uint8)
+    return [frames, *others]

@@ -1,0 +1,41 @@
+"""torchcodec's `VideoDecoder`."""
+
+from __future__ import annotations
+
+from typing import Iterable, Iterator, Sequence
+
+from .contract import Adapter, Picture, Setup, takes_keyword
+from .links import utf8_name
+
+
+class TorchCodec(Adapter):
+    @classmethod
+    def version(cls) -> str:
+        import torchcodec
+        import torchcodec.decoders
+
+        return str(torchcodec.__version__)
+
+    @classmethod
+    def accepts(cls, option: str) -> bool:
+        from torchcodec.decoders import VideoDecoder
+
+        return option not in ("dimension_order", "device") and takes_keyword(VideoDecoder, option)
+
+    def __init__(self, path: str, setup: Setup) -> None:
+        from torchcodec.decoders import VideoDecoder
+
+        super().__init__(utf8_name(path, setup.scratch_dir), setup)
+        device = f"cuda:{setup.gpu_index}" if setup.device == "gpu" else "cpu"
+        self._decoder = VideoDecoder(self.path, dimension_order="NHWC", device=device, **setup.options)
+
+    def frames_declared(self) -> int:
+        return len(self._decoder)
+
+    def read_in_order(self) -> Iterator[Picture]:
+        return (self._decoder[index].cpu().numpy() for index in range(len(self._decoder)))
+
+    def read(self, indices: Sequence[int]) -> Iterable[Picture]:
+        if len(indices) == 1:
+            return [self._decoder[indices[0]].cpu().numpy()]
+        return list(self._decoder.get_frames_at(list(indices)).data.cpu().numpy())

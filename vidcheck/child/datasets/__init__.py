@@ -1,0 +1,1 @@
+"""Run a user's dataset, and look into what it returns."""

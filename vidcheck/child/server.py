@@ -1,0 +1,142 @@
+"""The loader worker: takes requests from its supervisor and streams pictures back."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import itertools
+import sys
+from typing import Any, Iterable, Iterator
+
+from .adapters.contract import Adapter, BadOptionError, Clip, NotInstalledError, Picture, Setup
+from .inventory import is_installed
+from .user import load_user_adapter
+from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
+
+MAX_ERROR_CHARACTERS = 8000
+
+
+def _load_adapter(target: str, library: str | None) -> type[Adapter]:
+    if library is None:
+        return load_user_adapter(target)
+    if not is_installed(library):
+        raise NotInstalledError(f"{library} is not installed")
+    module, _, class_name = target.partition(":")
+    adapter: type[Adapter] = getattr(importlib.import_module(f".adapters.{module}", __package__), class_name)
+    return adapter
+
+
+class Server:
+    """Each request is answered by any number of events, and then by `done` or `error`."""
+
+    adapter: type[Adapter]
+    setup: Setup
+    video: Adapter
+
+    def __init__(self, channel: Channel, slots: PictureSlots) -> None:
+        self._channel = channel
+        self._slots = slots
+        self._groups_sent = self._groups_released = 0
+        self._place_in_group = 0
+
+    def serve(self) -> None:
+        while True:
+            request = self._channel.receive()
+            operation = request.pop("op")
+            if operation == "release":
+                self._groups_released += 1
+                continue
+            try:
+                reply = {"event": "done", **(getattr(self, operation)(**request) or {})}
+            except (Exception, SystemExit) as error:
+                reply = describe_error(error)
+            self._channel.send(reply)
+
+    def start(
+        self, adapter: str, library: str | None, options: dict[str, Any], **setup: Any
+    ) -> dict[str, Any]:
+        self.adapter = _load_adapter(adapter, library)
+        version = self.adapter.version()
+        accepted = {key: value for key, value in options.items() if self.adapter.accepts(key)}
+        self.setup = Setup(options=accepted, **setup)
+        return {
+            "version": version,
+            "source_file": getattr(self.adapter, "source_file", None),
+            "options": list(accepted),
+            "padding_setting": self.adapter.padding_setting(self.setup),
+        }
+
+    def open(self, path: str, asks_length: bool = False) -> dict[str, Any]:
+        self.video = self.adapter(path, self.setup)
+        declared = self.video.frames_declared() if asks_length else None  # DALI builds a pipeline for it
+        return {"frames_declared": None if declared is None else int(declared)}
+
+    def read_in_order(self, limit: int, padded: bool) -> None:
+        pictures = self.video.read_in_order() if padded else self.video.read_without_padding()
+        self._send_pictures(pictures, limit)
+
+    def read_probes(self, probes: list[list[int]]) -> None:
+        for indices, pictures in zip(probes, self.video.read_probes(probes)):
+            self._send_pictures(pictures, len(indices) + 1)
+            self._channel.send({"event": "probed"})
+
+    def close(self) -> None:
+        if hasattr(self, "video"):
+            try:
+                self.video.close()
+            finally:
+                del self.video  # destructors can hang too, so they run inside this request
+
+    def _send_pictures(self, pictures: Iterable[Picture], limit: int) -> None:
+        import numpy as np
+
+        for picture, next_is_ready in itertools.islice(_unpacked(pictures), limit):
+            array = np.asarray(picture)
+            if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+                raise TypeError(
+                    f"a frame must be RGB uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
+                )
+            while self._groups_sent - self._groups_released >= GROUPS:
+                self._channel.receive()  # nothing but releases arrives during a request
+                self._groups_released += 1
+            slot = self._groups_sent % GROUPS * SLOTS_PER_GROUP + self._place_in_group
+            height, width = array.shape[:2]
+            self._slots.view(slot, height, width)[...] = array
+            self._place_in_group += 1
+            ends_group = self._place_in_group >= min(SLOTS_PER_GROUP, GROUP_BYTES / array.size)
+            if ends_group:
+                self._groups_sent, self._place_in_group = self._groups_sent + 1, 0
+            self._channel.send(
+                {"event": "picture", "place": [slot, height, width], "ends_group": ends_group},
+                more_follows=next_is_ready and not ends_group,
+            )
+
+
+def _unpacked(pictures: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:
+    for entry in pictures:
+        ready = entry.pictures if isinstance(entry, Clip) else [entry]
+        yield from ((picture, place < len(ready)) for place, picture in enumerate(ready, 1))
+
+
+def describe_error(error: BaseException) -> dict[str, Any]:
+    """The `error` event for an exception."""
+    kinds = {NotInstalledError: "not-installed", BadOptionError: "bad-option", MemoryError: "memory"}
+    # FFmpeg reuses errno values for damaged data, so only the system's own errors count.
+    from_system = isinstance(error, OSError) and type(error).__module__ == "builtins"
+    return {
+        "event": "error",
+        "type": type(error).__name__,
+        "text": str(error)[:MAX_ERROR_CHARACTERS],
+        "kind": next((kind for family, kind in kinds.items() if isinstance(error, family)), None),
+        "errno": getattr(error, "errno", None) if from_system else None,
+    }
+
+
+def main() -> None:
+    faulthandler.enable()
+    channel, *slots = map(int, sys.argv[1:])
+    del sys.argv[1:]  # a user's module may parse arguments as it is imported
+    try:
+        Server(connect(channel), PictureSlots(slots)).serve()
+    except EOFError:
+        return

@@ -1,0 +1,69 @@
+"""A user's own adapter: a plain class in a file or a module."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+from typing import Any, ClassVar, Iterable, Sequence
+
+from .adapters.contract import Adapter, BadOptionError, Picture, Setup, takes_keyword
+
+
+def import_target(target: str) -> tuple[Any, Any]:
+    """The module and the object that `FILE.py:name` or `module:name` stands for."""
+    location, _, name = target.rpartition(":")
+    sys.dont_write_bytecode = True  # the user's folders are never written to
+    if location.endswith(".py"):
+        sys.path.insert(0, os.path.dirname(os.path.abspath(location)))
+        stem = os.path.splitext(os.path.basename(location))[0]
+        module_name = f"{stem}_" if stem in sys.modules else stem
+        spec = importlib.util.spec_from_file_location(module_name, location)
+        assert spec is not None and spec.loader is not None
+        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    else:
+        sys.path.append(os.getcwd())
+        module = importlib.import_module(location)
+    if not hasattr(module, name):
+        raise BadOptionError(f"{location} defines nothing named {name}")
+    return module, getattr(module, name)
+
+
+def load_user_adapter(target: str) -> type[Adapter]:
+    module, user_class = import_target(target)
+    missing = [name for name in ("__len__", "__iter__", "read") if not hasattr(user_class, name)]
+    if missing:
+        raise BadOptionError(f"{target} lacks {' and '.join(missing)}")
+
+    class UserAdapter(Adapter):
+        source_file: ClassVar[str | None] = getattr(module, "__file__", None)
+
+        @classmethod
+        def version(cls) -> str | None:
+            version = getattr(module, "__version__", None)
+            return None if version is None else str(version)
+
+        @classmethod
+        def accepts(cls, option: str) -> bool:
+            return takes_keyword(user_class, option)
+
+        def __init__(self, path: str, setup: Setup) -> None:
+            super().__init__(path, setup)
+            self._loader = user_class(path, **setup.options)
+
+        def frames_declared(self) -> int:
+            return int(self._loader.__len__())  # `len` would hide a negative count behind an error
+
+        def read_in_order(self) -> Iterable[Picture]:
+            yield from self._loader
+
+        def read(self, indices: Sequence[int]) -> Iterable[Picture]:
+            yield from self._loader.read(list(indices))
+
+        def close(self) -> None:
+            if hasattr(self._loader, "close"):
+                self._loader.close()
+
+    return UserAdapter

@@ -1,0 +1,1 @@
+"""Check one folder of numbered frames."""

@@ -1,0 +1,108 @@
+"""One image decoder on the files of one folder."""
+
+import functools
+import os
+
+from msgspec.structs import replace
+
+from vidcheck.compare import pixels
+from vidcheck.compare.fitting import ReferenceFrame
+from vidcheck.compare.verdicts import is_same_image
+from vidcheck.frame_folders.series import FrameFault, Series, fault_findings
+from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
+from vidcheck.loaders.failures import FAILURE_CODES, Failure, LoaderFailedError
+from vidcheck.media.conversion import Conversion, Picture
+from vidcheck.media.frame_files import ImageShape
+from vidcheck.plumbing.retry import with_second_try
+from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
+from vidcheck.results.settings import Settings
+
+_MAX_LOST_PROCESSES = 3
+_CONVERSION = Conversion("accurate-bilinear")  # the nearest to libjpeg's
+_OUTCOMES: dict[str, Outcome] = {
+    "hang": "hang",
+    "crash": "crash",
+    "loader-error": "error",
+    "pixels-diverge": "differs",
+}
+
+
+class DecoderRun:
+    def __init__(self, client: LoaderClient, settings: Settings) -> None:
+        self._client, self._timeout_seconds = client, settings.timeout_seconds
+        self._faults: list[FrameFault] = []
+        self._checksums: list[int] = []
+        self._decoded = self._identical = self._lost = 0
+        self._worst_error = 0.0
+        self._gave_up: str | None = None
+
+    def compare(
+        self, path: str, reference: ReferenceFrame | None, shape: ImageShape | None, damage: str | None
+    ) -> None:
+        if self._gave_up or (picture := self._decode(path, damage)) is None:
+            return
+        self._decoded += 1
+        if reference is None or shape is None:
+            return
+        size, name = (shape[1], shape[0]), os.path.basename(path)
+        if picture.shape[:2] != size:
+            self._faults.append(FrameFault("pixels-diverge", name, "it gives {1}x{0}".format(*picture.shape)))
+            return
+        expected = reference.render(_CONVERSION, size).picture
+        error, max_error = pixels.errors(expected, picture)
+        self._identical += not error
+        self._worst_error = max(self._worst_error, error)
+        if is_same_image(expected, picture, max_error, lambda: reference.upsampling_gap(_CONVERSION, size)):
+            self._checksums.append(pixels.checksum(picture))
+        else:
+            text = f"its picture is {pixels.psnr_db(error):.1f} dB from the reference's"
+            self._faults.append(FrameFault("pixels-diverge", name, text))
+
+    def findings(self, numbers: Series) -> list[Finding]:
+        gave_up = [not_checked(self._gave_up, loader=self._client.info.id)] if self._gave_up else []
+        return [*fault_findings(self._faults, numbers, self._client.info.id), *gave_up]
+
+    def result(self) -> LoaderResult:
+        info, codes = self._client.info, {fault.code for fault in self._faults}
+        otherwise: Outcome = "unavailable" if self._gave_up else "agrees"
+        return replace(
+            result_of(
+                info, next((outcome for code, outcome in _OUTCOMES.items() if code in codes), otherwise)
+            ),
+            frames_decoded=self._decoded,
+            frames_identical=self._identical,
+            min_psnr_db=pixels.recorded_psnr_db(self._worst_error),
+            pixels_digest=None if self._faults else pixels.digest_of(self._checksums),
+        )
+
+    def _try_decoding(self, path: str, patience: int) -> Picture | Failure | None:
+        try:
+            self._client.prepare(counts=False)
+            return self._client.first_picture(path, patience * self._timeout_seconds)
+        except LoaderUnavailableError as error:
+            return Failure(how="machine", stage="open", text=str(error))
+        except LoaderFailedError as error:
+            return self._client.classify(error, "open")
+
+    def _decode(self, path: str, damage: str | None) -> Picture | None:
+        attempt = functools.partial(self._try_decoding, path)
+        failure = with_second_try(attempt(1), _is_lost, attempt)
+        if not isinstance(failure, Failure):
+            return failure
+        if failure.how == "machine":
+            self._gave_up = failure.text
+            return None
+        is_lost = _is_lost(failure)
+        self._faults.append(
+            FrameFault(
+                FAILURE_CODES[failure.how], os.path.basename(path), failure.text, damage, is_lost or None
+            )
+        )
+        self._lost += is_lost
+        if self._lost == _MAX_LOST_PROCESSES:
+            self._gave_up = f"after {self._lost} hangs or crashes, the folder's other frames were not tried"
+        return None
+
+
+def _is_lost(answer: Picture | Failure | None) -> bool:
+    return isinstance(answer, Failure) and answer.how in ("hang", "crash")

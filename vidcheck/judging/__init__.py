@@ -1,1 +1,0 @@
-"""Pure functions: compare frames, find causes, forecast DALI, plan a fix."""

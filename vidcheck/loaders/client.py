@@ -1,0 +1,267 @@
+"""The one way to talk to a loader. Its process is proved on a known clip, and replaced when lost."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from vidcheck.child.wire import GROUPS, SLOTS_PER_GROUP, PictureSlots
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.loaders.environments import isolated_variables
+from vidcheck.loaders.failures import Failure, LoaderFailedError, classify, explain_failed_start
+from vidcheck.loaders.specs import LoaderSpec
+from vidcheck.machine.interpreters import active_python
+from vidcheck.machine.process import (
+    ChildProcess,
+    ProcessDiedError,
+    ProcessOverdueError,
+    ProcessTooLargeError,
+    child_command,
+)
+from vidcheck.machine.shared_memory import anonymous_file
+from vidcheck.media.conversion import Conversion, Picture
+from vidcheck.media.opening import ReportProgress, file_digest
+from vidcheck.plumbing.encoding import from_builtins
+from vidcheck.results.settings import LoaderInfo, Settings
+
+Allowance = Callable[[], float]  # seconds; a function, since the reference's pace is learnt on the way
+
+_KNOWN_CLIPS = {"video": ("h264.mp4", "vp9.mp4"), "frame-folder": ("frame.png",)}
+_IMPORT_SECONDS = 300  # torch on a cold network file system
+_VIDEOS_PER_PROCESS = 1000  # libraries leak, and DALI keeps every index that it has built
+
+
+class LoaderUnavailableError(Exception):
+    def __init__(self, reason: str, *, is_absent: bool = False) -> None:
+        super().__init__(reason)
+        self.is_absent = is_absent
+
+
+class Features(msgspec.Struct, frozen=True):
+    """What only the imported library can say."""
+
+    version: str | None
+    source_file: str | None
+    options: list[str]  # those of the run that it takes
+    padding_setting: str | None  # what reading the tail needs, if the user did not give it
+
+
+class Calibration(NamedTuple):
+    """How a loader converted the first picture of a known clip."""
+
+    conversion: Conversion = Conversion()
+    is_exact: bool = False
+    is_right: bool = True
+
+
+class LoaderClient:
+    """Calls into the loader raise LoaderFailedError. A picture is valid only until the next is taken."""
+
+    _process: ChildProcess
+
+    def __init__(
+        self,
+        spec: LoaderSpec,
+        settings: Settings,
+        scratch_dir: str,
+        calibrate: Callable[[str, Picture], Calibration],
+        beat: ReportProgress = lambda *_: None,
+        gpu_index: int = 0,
+    ) -> None:
+        self.spec, self._settings, self._scratch_dir = spec, settings, scratch_dir
+        self._calibrate, self._beat, self._gpu_index = calibrate, beat, gpu_index
+        python = None if spec.environment else spec.python
+        self.info = LoaderInfo(id=spec.id, name=spec.name, python=python, unavailable=spec.unavailable)
+        self.features: Features | None = None
+        self.calibration = Calibration()
+        self.is_alive = self._is_answering = False
+        self.longest_wait_seconds = 0.0  # on the present video
+
+    def launch(self) -> None:
+        """Start the process without waiting, so that several loaders import at once."""
+        self.close()
+        spec, self._videos_read, self._owes_release = self.spec, 0, False
+        self._slots = PictureSlots([anonymous_file() for _ in range(GROUPS * SLOTS_PER_GROUP)])
+        variables = isolated_variables() if spec.version_to_install else None
+        try:
+            self._process = ChildProcess(
+                child_command("server", spec.python), self._slots.descriptors, variables
+            )
+        except OSError as error:
+            self._close_slots()
+            raise LoaderUnavailableError(f"{spec.python} cannot be run: {error.strerror}") from None
+        self.is_alive = True
+        self._request(
+            "start",
+            adapter=spec.loader.adapter,
+            library=spec.loader.library and spec.loader.library.module,
+            options=self._settings.loader_options,
+            device=spec.device,
+            gpu_index=self._gpu_index,
+            sequence_length=self._settings.sequence_length,
+            scratch_dir=self._scratch_dir,
+        )
+
+    def prove(self) -> None:
+        """Wait for a launched process and try it. Raises LoaderUnavailableError."""
+        try:
+            self._await_import()
+            self._read_known_clip()
+        except BaseException:
+            self.close()
+            raise
+
+    def prepare(self, *, fresh: bool = False, counts: bool = True) -> None:
+        """Before each item. `counts` brings the process nearer to its replacement."""
+        if self.info.unavailable:
+            raise LoaderUnavailableError(self.info.unavailable)
+        if fresh or not self.is_alive or self._videos_read >= _VIDEOS_PER_PROCESS:
+            try:
+                self.launch()
+                self.prove()
+            except CannotCheckError as error:
+                raise LoaderUnavailableError(str(error)) from None
+        self._videos_read += counts
+        self._process.take_output_tail()
+        self.longest_wait_seconds = 0.0
+
+    def begin_opening(self, path: str) -> None:
+        """Returns at once, so that several loaders open it together. `frames_declared` waits for it."""
+        self._request("open", path=path, asks_length=True)
+
+    def frames_declared(self, allowance: Allowance) -> int | None:
+        declared: int | None = self._reply(allowance)["frames_declared"]
+        return declared
+
+    def open(self, path: str, allowance: Allowance) -> None:
+        self._request("open", path=path)
+        self._reply(allowance)
+
+    def read_in_order(self, limit: int, allowance: Allowance, padded: bool = True) -> Iterator[Picture]:
+        self._request("read_in_order", limit=limit, padded=padded)
+        return self._pictures(allowance)
+
+    def read_probes(
+        self, probes: Sequence[Sequence[int]], allowance: Allowance
+    ) -> Iterator[Iterator[Picture]]:
+        self._request("read_probes", probes=probes)
+        yield from (self._pictures(allowance) for _ in probes)
+        self._reply(allowance)
+
+    def close_video(self, allowance: Allowance) -> None:
+        if self.is_alive:
+            self._request("close")
+            self._reply(allowance)
+
+    def first_picture(self, path: str, allowance_seconds: float) -> Picture | None:
+        """A copy, which stays valid."""
+        self.open(path, lambda: allowance_seconds)
+        pictures = [picture.copy() for picture in self.read_in_order(1, lambda: allowance_seconds)]
+        return pictures[0] if pictures else None
+
+    def classify(self, error: LoaderFailedError, stage: str, index: int | None = None) -> Failure:
+        return classify(error, stage, index, self.spec.loader.unsupported_texts, self._scratch_dir)
+
+    def abandon_request(self) -> None:
+        """Its answer must not be taken for that of the next."""
+        if self._is_answering:
+            self.close()
+
+    def close(self) -> None:
+        if self.is_alive:
+            self.is_alive = False
+            self._process.close()
+            self._close_slots()
+
+    def _close_slots(self) -> None:
+        for descriptor in self._slots.descriptors:
+            os.close(descriptor)
+
+    def _request(self, operation: str, **arguments: object) -> None:
+        self._is_answering = True
+        self._process.send({"op": operation, **arguments})
+
+    def _pictures(self, allowance: Allowance) -> Iterator[Picture]:
+        while (event := self._reply(allowance))["event"] == "picture":
+            self._owes_release = event["ends_group"]
+            yield self._slots.view(*event["place"])
+
+    def _reply(self, allowance: Allowance) -> dict[str, Any]:
+        if self._owes_release:
+            self._owes_release = False
+            self._request("release")
+
+        def is_overdue(waited_seconds: float) -> bool:
+            self._beat("loader", None)
+            self.longest_wait_seconds = max(self.longest_wait_seconds, waited_seconds)
+            return waited_seconds > allowance()
+
+        try:
+            event = self._process.receive(is_overdue)
+        except (ProcessOverdueError, ProcessDiedError, ProcessTooLargeError) as error:
+            failure = LoaderFailedError.of_lost_process(error, self._process.take_output_tail())
+            self.close()
+            raise failure from None
+        self._beat("loader", None)
+        self._is_answering = event["event"] not in ("done", "error")
+        if event["event"] != "error":
+            return event
+        if event["kind"] == "bad-option":
+            raise UsageError(f"{self.spec.id}: {event['text']}")
+        text = event["text"] if event["kind"] == "not-installed" else f"{event['type']}: {event['text']}"
+        raise LoaderFailedError(
+            "error", text, self._process.take_output_tail(), event["kind"], event["errno"]
+        )
+
+    def _await_import(self) -> None:
+        try:
+            reply = self._reply(lambda: max(_IMPORT_SECONDS, self._settings.timeout_seconds))
+        except LoaderFailedError as error:
+            is_absent = error.kind == "not-installed"
+            python = self.spec.python or (is_absent and active_python()) or sys.executable
+            reason = explain_failed_start(error, self.spec.loader.library, python, self._scratch_dir)
+            raise LoaderUnavailableError(reason, is_absent=is_absent) from None
+        self.features = features = from_builtins(reply, Features)
+        digest = features.source_file and file_digest(features.source_file, self._beat)
+        self.info = replace(
+            self.info, version=features.version, device=self.spec.device, source_digest=digest
+        )
+
+    def _read_known_clip(self) -> None:
+        """Only the first picture is judged: a fault further on is a finding, not a broken machine."""
+        problems = []
+        for name in _KNOWN_CLIPS[self._settings.kind]:
+            clip = str(Path(__file__).with_name("known_clips") / name)
+            try:
+                picture = self._known_picture(clip)
+            except LoaderFailedError as error:
+                problems.append(self.classify(error, "open").text)
+                if self.is_alive and self.spec.device == "cpu":
+                    continue  # it may have the other codec
+                break
+            self.info = replace(self.info, lacks_h264=bool(problems))
+            if picture is not None:
+                self.calibration = self._calibrate(clip, picture)
+                if self.calibration.is_right or self.spec.loader.library is None:
+                    return
+            problems.append("no picture came back" if picture is None else "the picture was wrong")
+            break
+        reason = f"it cannot decode a known-good clip: {problems[0]}"
+        if self.spec.device == "gpu":
+            raise CannotCheckError(f"a GPU is visible, but {self.spec.id} fails on it, as {reason}")
+        raise LoaderUnavailableError(reason)
+
+    def _known_picture(self, clip: str) -> Picture | None:
+        seconds = 2 * self._settings.timeout_seconds + (120 if self.spec.device == "gpu" else 10)
+        picture = self.first_picture(clip, seconds)
+        with contextlib.suppress(LoaderFailedError):
+            self.close_video(lambda: seconds)
+        if not self.is_alive:
+            self.launch()
+            self._await_import()
+        return picture

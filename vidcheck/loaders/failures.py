@@ -1,0 +1,131 @@
+"""Whose fault a failed call is: the video's, a missing codec's, or the machine's."""
+
+import errno
+import re
+import shlex
+import signal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from vidcheck.loaders.registry import Library
+from vidcheck.machine.diagnoses import BEFORE_COMMAND
+from vidcheck.machine.process import ProcessDiedError, ProcessOverdueError
+
+FAILURE_CODES = {"hang": "hang", "crash": "crash", "unsupported": "unsupported", "error": "loader-error"}
+
+_MACHINE_ERRNOS = frozenset(
+    {
+        errno.EIO,
+        errno.ESTALE,
+        errno.ENOMEM,
+        errno.ENOSPC,
+        errno.EMFILE,
+        errno.ENFILE,
+        errno.ENOTCONN,
+        errno.ETIMEDOUT,
+    }
+)
+_MACHINE_TEXTS = re.compile(
+    r"out[ _]of[ _]memory|bad_alloc|can(no|')t allocate|cudaErrorMemoryAllocation|Stale file handle"
+    r"|CUDA is not available|libcuda\.so|libnvcuvid\.so|CUDA_ERROR_(NO_DEVICE|ECC|DEVICE_UNAVAILABLE)"
+    r"|cudaError(NoDevice|DevicesUnavailable|ECC)|GPU is lost|fallen off the bus",
+    re.IGNORECASE,
+)
+# What libraries wrap round the reason for an error.
+_WRAPPING = re.compile(
+    r"Critical error.*?encountered:|(Stacktrace|Stack trace|C\+\+ context|Current pipeline object"
+    r"|Exception raised from).*"
+    r"|\[[^\]]*(:\d+| @ 0x\w+)\]|/\S+\.(cc|cpp|h):\d+:|Assert on \".*?\" failed:",
+    re.DOTALL,
+)
+_MAX_REASON_CHARACTERS = 300
+
+
+@dataclass
+class LoaderFailedError(Exception):
+    """A call into the loader did not return what it should."""
+
+    how: Literal["hang", "crash", "error"]
+    text: str
+    output_tail: str = ""
+    kind: str | None = None
+    errno: int | None = None
+    exit_code: int | None = None
+
+    @classmethod
+    def of_lost_process(cls, error: Exception, output_tail: str) -> Self:
+        if isinstance(error, ProcessDiedError):
+            return cls("crash", str(error), output_tail, exit_code=error.exit_code)
+        if isinstance(error, ProcessOverdueError):
+            return cls("hang", str(error), output_tail)
+        return cls("error", str(error), output_tail, kind="memory")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """Such a call, once it is known whose fault it is."""
+
+    # "machine" is for what says nothing of the video: memory, a lost GPU, storage.
+    how: Literal["hang", "crash", "error", "unsupported", "machine"]
+    stage: str
+    index: int | None = None
+    text: str
+    setting: str | None = None  # one that it needs, and that the user did not give
+    repeats: bool | None = None
+
+
+def classify(
+    error: LoaderFailedError,
+    stage: str,
+    index: int | None,
+    unsupported_texts: Sequence[str],
+    scratch_dir: str,
+) -> Failure:
+    text = reason_of(error.text, scratch_dir)
+    if error.how == "hang":
+        return Failure(how="hang", stage=stage, index=index, text=text)
+    if error.exit_code == -signal.SIGKILL:
+        text = "its process was killed from outside, as happens when memory runs out"
+        return Failure(how="machine", stage=stage, index=index, text=text)
+    said = error.output_tail[-2000:] if error.how == "crash" else error.text
+    if error.kind == "memory" or error.errno in _MACHINE_ERRNOS or _MACHINE_TEXTS.search(said):
+        return Failure(
+            how="machine", stage=stage, index=index, text=f"the machine failed, not the video: {text}"
+        )
+    if error.how == "error":
+        for line in f"{error.text}\n{error.output_tail}".splitlines():
+            if any(mark in line for mark in unsupported_texts):
+                return Failure(how="unsupported", stage=stage, index=index, text=reason_of(line, scratch_dir))
+    last_words = error.output_tail.strip().partition("Fatal Python error")[0].splitlines()[-1:]
+    # When a file does not open, the error is often general and the reason was printed.
+    if last_words and (error.how == "crash" or stage == "open"):
+        text += f" (it printed: {reason_of(last_words[0], scratch_dir)})"
+    return Failure(how=error.how, stage=stage, index=index, text=text)
+
+
+def explain_failed_start(
+    error: LoaderFailedError, library: Library | None, python: str, scratch_dir: str
+) -> str:
+    """With the command that mends it, where the library is known."""
+    printed = error.output_tail.strip().splitlines()[-1:] if error.how == "crash" else []
+    reason = reason_of("; ".join([error.text, *printed]), scratch_dir)
+    if library is None:
+        return reason
+    whole = f"{error.text}\n{error.output_tail}"  # the telling line is often far down
+    if error.kind == "not-installed":
+        command = f"{{pip}} {library.distribution}"
+    elif known := library.explain_import_failure and library.explain_import_failure(whole):
+        reason, command = known
+    elif re.search(r"_ARRAY_API|multiarray failed to import|compiled using NumPy 1", whole):
+        reason, command = f"it was built for NumPy 1: {reason}", "{pip} 'numpy<2'"
+    else:
+        command = f"{{pip}} {library.distribution} --force-reinstall"
+    return reason + BEFORE_COMMAND + command.format(pip=f"{shlex.quote(python)} -m pip install")
+
+
+def reason_of(text: str, scratch_dir: str) -> str:
+    """One short line, the same from run to run."""
+    text = re.sub(re.escape(scratch_dir) + r"/[\w.-]*", "<video>", _WRAPPING.sub(" ", text))
+    line = " ".join(text.split())
+    return line if len(line) <= _MAX_REASON_CHARACTERS else line[: _MAX_REASON_CHARACTERS - 1] + "…"

@@ -1,0 +1,150 @@
+"""From what the user wrote after `--loader` to the loaders that will run, and where."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass, replace
+
+from packaging.version import InvalidVersion, Version
+
+from vidcheck.errors import UsageError
+from vidcheck.loaders.registry import ALL, DEFAULTS, LOADERS, Loader, members_of, names_of
+from vidcheck.loaders.user_code import read_user_code
+from vidcheck.machine.interpreters import modules_in, python_for
+from vidcheck.results.settings import Kind, Settings
+
+NO_GPU = "no GPU is visible"
+
+_SPEC = re.compile(r"([\w-]+|.+?:[^\W\d]\w*)(?:@(.+))?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoaderSpec:
+    name: str
+    loader: Loader
+    environment: str | None = None  # as written: an interpreter's path, or a version
+    device: str = "cpu"
+    cpu_stands_in: bool = False  # it would run on a GPU if there were one
+    group: str | None = None  # the name that brought it in, if not its own
+    python: str | None = None
+    unavailable: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.name if self.environment is None else f"{self.name}@{self.environment}"
+
+    @property
+    def version_to_install(self) -> str | None:
+        return self.environment if self.environment and _is_version(self.environment) else None
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.device == "gpu" and not self.unavailable
+
+
+def default_loader(kind: Kind, other_python: str | None) -> str:
+    def is_at_hand(name: str) -> bool:
+        return any(_is_at_hand(LOADERS[kind][member], other_python) for member in members_of(name, kind))
+
+    return next(filter(is_at_hand, DEFAULTS[kind]), DEFAULTS[kind][-1])
+
+
+def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:
+    """The name and the environment. Either can be a path with an @ of its own."""
+    match, own = _SPEC.fullmatch(text), ", FILE.py:Class or module:Class" if kind == "video" else ""
+    if match is None or not (match[1] in names_of(kind) or (own and ":" in match[1])):
+        raise UsageError(f"unknown loader {text!r}: choose from {', '.join(names_of(kind))}{own}")
+    name, environment = match.groups()
+    if environment and _is_version(environment) and (":" in name or name == ALL):
+        raise UsageError(f"{name} has no version to install: give an interpreter's path after the @")
+    return name, environment
+
+
+def name_in(loader_id: str) -> str:
+    """Without its environment."""
+    match = _SPEC.fullmatch(loader_id)
+    return match[1] if match else loader_id
+
+
+def specs_of(
+    settings: Settings, has_gpu: bool, working_dir: str, other_python: str | None
+) -> list[LoaderSpec]:
+    """Relative paths start at `working_dir`. `other_python` runs what vidcheck's own environment lacks."""
+    specs: dict[str, LoaderSpec] = {}
+    for text in settings.loaders or [default_loader(settings.kind, other_python)]:
+        name, environment = split_spec(text, settings.kind)
+        for member in members_of(name, settings.kind):
+            loader = LOADERS[settings.kind].get(member) or Loader(absolute_target(member, working_dir))
+            spec = LoaderSpec(
+                name=member, loader=loader, environment=environment, group=None if member == name else name
+            )
+            spec = _on_device(_with_python(spec, working_dir, other_python), settings.device, has_gpu)
+            is_absent = name == ALL and environment is None and not _is_at_hand(loader, other_python)
+            if spec.group and (is_absent or (spec.unavailable and settings.device != "gpu")):
+                continue
+            if spec.id not in specs or spec.group is None:
+                specs[spec.id] = spec
+    return list(specs.values())
+
+
+def _is_at_hand(loader: Loader, other_python: str | None) -> bool:
+    modules = [loader.library.module] if loader.library else []
+    return bool(modules_in(python_for(modules, other_python), modules))
+
+
+def _with_python(spec: LoaderSpec, working_dir: str, other_python: str | None) -> LoaderSpec:
+    if spec.environment is not None:
+        return (
+            spec
+            if spec.version_to_install
+            else replace(spec, python=find_interpreter(spec.environment, working_dir))
+        )
+    library = spec.loader.library
+    modules = (
+        {library.module}
+        if library
+        else {"numpy", *read_user_code(spec.loader.adapter, working_dir).libraries}
+    )
+    return replace(spec, python=python_for(modules, other_python))
+
+
+def _on_device(spec: LoaderSpec, asked: str, has_gpu: bool) -> LoaderSpec:
+    devices = spec.loader.devices
+    if asked == "auto":
+        chosen = devices[0] if has_gpu or "cpu" not in devices else "cpu"
+    else:
+        chosen = asked if asked in devices else devices[0]
+    unavailable = None
+    if chosen == "gpu" and asked == "cpu":
+        unavailable = "it runs on a GPU only, and --device cpu was given"
+    elif chosen == "gpu" and not has_gpu:
+        unavailable = NO_GPU
+    return replace(
+        spec, device=chosen, cpu_stands_in=asked == "auto" and chosen != devices[0], unavailable=unavailable
+    )
+
+
+def absolute_target(target: str, working_dir: str) -> str:
+    """`FILE.py:name` with an absolute path. Raises UsageError if there is no such file."""
+    location, _, name = target.rpartition(":")
+    if not location.endswith(".py"):
+        return target
+    path = os.path.join(working_dir, os.path.expanduser(location))
+    if not os.path.isfile(path):
+        raise UsageError(f"{location} does not exist")
+    return f"{path}:{name}"
+
+
+def find_interpreter(text: str, working_dir: str) -> str:
+    """Links are not followed: a virtual environment's interpreter is one."""
+    path = os.path.join(working_dir, os.path.expanduser(text))
+    if os.path.isdir(path):
+        return os.path.join(path, "bin", "python")
+    return path if "/" in text else shutil.which(text) or path
+
+
+def _is_version(environment: str) -> bool:
+    try:
+        return environment[0].isdigit() and bool(Version(environment))
+    except InvalidVersion:
+        return False

@@ -1,0 +1,1 @@
+"""Supervise processes, and ask about the machine and its GPU."""

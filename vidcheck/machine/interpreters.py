@@ -1,0 +1,64 @@
+"""Which Python runs a loader: vidcheck's own, or that of the environment which the user has activated.
+
+vidcheck is best installed apart from the training environment, so the loaders are often not beside it.
+"""
+
+import functools
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from vidcheck.child import inventory
+from vidcheck.machine.process import output_of
+from vidcheck.plumbing.encoding import from_json
+
+_ANSWER_SECONDS = 60
+
+
+class _Inventory(msgspec.Struct, frozen=True):
+    modules: frozenset[str] = frozenset()
+    versions: dict[str, str] = {}
+
+
+def active_python() -> str | None:
+    """None if no environment is active, or if it is vidcheck's own."""
+    # A virtual environment that is activated inside a conda one comes first on PATH, and so does here.
+    home = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    if not home or os.path.realpath(home) == os.path.realpath(sys.prefix):
+        return None
+    python = Path(home, "bin", "python").absolute()
+    return str(python) if python.exists() else None
+
+
+def python_for(modules: Iterable[str], other_python: str | None) -> str | None:
+    """`other_python` if it has more of these modules than vidcheck's own, for which None stands."""
+    wanted = frozenset(modules)
+    own = modules_in(None, wanted)
+    if other_python is None or own == wanted:
+        return None
+    return other_python if len(modules_in(other_python, wanted)) > len(own) else None
+
+
+def modules_in(python: str | None, modules: Iterable[str]) -> frozenset[str]:
+    """Those of them that it can find. None is imported."""
+    return _ask(python, tuple(sorted(modules)), ()).modules
+
+
+def versions_in(python: str | None, distributions: Iterable[str]) -> dict[str, str]:
+    """Of those that are installed, in the order asked for."""
+    return _ask(python, (), tuple(distributions)).versions
+
+
+@functools.cache
+def _ask(python: str | None, modules: tuple[str, ...], distributions: tuple[str, ...]) -> _Inventory:
+    if python is None:
+        return msgspec.convert(inventory.take(modules, distributions), _Inventory)
+    command = [python, "-c", Path(inventory.__file__).read_text(), ",".join(modules), ",".join(distributions)]
+    printed, failure = output_of(*command, timeout_seconds=_ANSWER_SECONDS)
+    # An interpreter that does not work has nothing to offer.
+    return (
+        _Inventory() if failure or not printed else from_json(printed.splitlines()[-1].encode(), _Inventory)
+    )

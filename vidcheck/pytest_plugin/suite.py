@@ -1,0 +1,169 @@
+"""A test for each video and loader, and the baseline that they are held to."""
+
+import contextlib
+import os
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.loaders.specs import default_loader, specs_of
+from vidcheck.machine.interpreters import active_python
+from vidcheck.plumbing.encoding import from_json, to_json
+from vidcheck.plumbing.shell import printable
+from vidcheck.plumbing.wording import count_of
+from vidcheck.pytest_plugin.verdict import behaviours, common_part, departures, entries_of
+from vidcheck.pytest_plugin.workers import Workers
+from vidcheck.reports.text import describe
+from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
+from vidcheck.results.records import COULD_NOT_CHECK, Record
+from vidcheck.sources.corpus import find_corpus
+from vidcheck.sources.items import LocalItem
+
+_REPEATS_OF_A_FAILURE = 3
+
+
+class _Observed(msgspec.Struct):
+    """Travels on a test's report, so that under xdist only the controller writes the baseline."""
+
+    name: str
+    spec: str
+    behaviours: dict[str, Behaviour]
+
+
+def register(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "vidcheck: a test that --vidcheck made")
+    try:
+        config.pluginmanager.register(Suite(config), "vidcheck-suite")
+    except UsageError as error:
+        raise pytest.UsageError(f"vidcheck: {error}") from None
+
+
+class Suite:
+    def __init__(self, config: pytest.Config) -> None:
+        flags, start = config.option, config.invocation_params.dir
+        self.workers = Workers(config)
+        self.specs = list(
+            dict.fromkeys(self.workers.settings().loaders or [default_loader("video", active_python())])
+        )
+        specs_of(self.workers.settings(), True, str(start), None)  # refuses a mistyped one now
+        self.corpus = find_corpus([os.path.join(start, source) for source in flags.vidcheck])
+        if not self.corpus.paths:
+            raise UsageError(f"no video was found in {', '.join(flags.vidcheck)}")
+        self.updates: bool = flags.vidcheck_update
+        self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
+        self.baseline: Baseline = {}
+        if self._baseline_path and self._baseline_path.exists():
+            self.baseline = read_baseline(self._baseline_path)
+        elif self._baseline_path and not self.updates:
+            raise UsageError(f"the baseline {self._baseline_path} does not exist; --vidcheck-update makes it")
+        self._observed: list[_Observed] = []
+        self._is_controller = not hasattr(config, "workerinput")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        outcome = yield
+        if isinstance(collector, pytest.Session):
+            outcome.get_result().result.append(
+                Videos.from_parent(collector, name="vidcheck", nodeid="vidcheck", suite=self)
+            )
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        outcome = yield
+        if isinstance(item, VideoTest) and call.when == "call" and item.observed:
+            outcome.get_result().vidcheck_observed = to_json(item.observed).decode()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if text := getattr(report, "vidcheck_observed", None):
+            self._observed.append(from_json(text.encode(), _Observed))
+
+    def pytest_sessionfinish(self) -> None:
+        self.workers.close()
+        if not (self._observed and self._is_controller and self._baseline_path):
+            return
+        for name in self._absent_videos():
+            del self.baseline[name]
+        for observed in self._observed:
+            known = self.baseline.setdefault(observed.name, {})
+            for outdated in entries_of(observed.spec, known):
+                del known[outdated]
+            known.update(observed.behaviours)
+        write_baseline(self._baseline_path, self.baseline)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._observed:
+            terminalreporter.line(
+                f"vidcheck: {count_of(len(self._observed), 'result')} recorded in {self._baseline_path}"
+            )
+        elif absent := self._absent_videos():
+            example = printable(absent[0])
+            terminalreporter.line(
+                f"vidcheck: {count_of(len(absent), 'video')} of the baseline not found, such as {example}"
+            )
+
+    def _absent_videos(self) -> list[str]:
+        return [name for name in self.baseline if not os.path.lexists(os.path.join(self.corpus.root, name))]
+
+
+class Videos(pytest.Collector):
+    def __init__(self, *, suite: Suite, **node: Any) -> None:
+        super().__init__(**node)
+        self._suite = suite
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for item in self._suite.corpus.items():
+            video = replace(item, expectation=None)  # a test is of the loader, not of the list
+            for spec in self._suite.specs:
+                name = printable(f"{video.key}[{spec}]")
+                yield VideoTest.from_parent(self, name=name, suite=self._suite, video=video, spec=spec)
+
+
+class VideoTest(pytest.Item):
+    def __init__(self, *, suite: Suite, video: LocalItem, spec: str, **node: Any) -> None:
+        super().__init__(**node)
+        self._suite, self._video, self._spec = suite, video, spec
+        self.observed: _Observed | None = None
+        self.add_marker("vidcheck")
+
+    def runtest(self) -> None:
+        suite = self._suite
+        try:
+            record = suite.workers.check(self._video, suite.workers.settings(loaders=self._spec))
+        except (UsageError, CannotCheckError) as error:
+            raise pytest.fail.Exception(f"vidcheck: {error}", pytrace=False) from None
+        if suite.updates:
+            self.observed = _Observed(self._video.key, self._spec, self._recordable(record))
+        else:
+            changes = departures(record, self._spec, suite.baseline.get(self._video.key, {}))
+            if changes or (changes is None and record.status == "error"):
+                lines = [click.unstyle(line) for line in describe(record)]
+                if changes:
+                    lines = [*map(printable, changes), "", *lines, "", "--vidcheck-update accepts this."]
+                pytest.fail("\n".join(lines), pytrace=False)
+        if reasons := [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]:
+            raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
+
+    def _recordable(self, record: Record) -> dict[str, Behaviour]:
+        workers, runs = self._suite.workers, [behaviours(record, self._spec)]
+        if any(result.outcome in ("error", "crash") for result in record.loaders):
+            for _ in range(_REPEATS_OF_A_FAILURE):
+                with contextlib.closing(Workers(self.config)) as fresh:
+                    runs.append(
+                        behaviours(fresh.check(self._video, workers.settings(loaders=self._spec)), self._spec)
+                    )
+        return common_part(runs)
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return (
+            printable(self._video.location),
+            0,
+            f"{self.name} (vidcheck)",
+        )  # pytest turns the dots of a bare name into ::

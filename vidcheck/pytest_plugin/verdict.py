@@ -1,0 +1,82 @@
+"""Whether the test of one video and one `--vidcheck-loader` fails."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from vidcheck.diff.behaviour import (
+    behaviour_of,
+    changed_counts,
+    conversion_change,
+    new_faults,
+    predecessor,
+)
+from vidcheck.loaders.registry import members_of
+from vidcheck.loaders.specs import name_in, split_spec
+from vidcheck.results.baseline import Behaviour
+from vidcheck.results.records import Record
+
+
+def behaviours(record: Record, spec: str) -> dict[str, Behaviour]:
+    """A file that no loader got to see stands under the spec itself."""
+    if not record.loaders:
+        return {spec: behaviour_of(record, None)}
+    return {result.id: behaviour_of(record, result.id) for result in record.loaders}
+
+
+def common_part(runs: Sequence[dict[str, Behaviour]]) -> dict[str, Behaviour]:
+    """What can be recorded of several runs. A loader that reads uninitialised memory differs in each."""
+    varying = dict.fromkeys(("outcome", "frames_decoded", "pixels_digest", "conversion"))
+    return {
+        loader_id: first
+        if all(run.get(loader_id) == first for run in runs)
+        else replace(first, **varying, faults=(), unstable=True)
+        for loader_id, first in runs[0].items()
+    }
+
+
+def entries_of(spec: str, known: dict[str, Behaviour]) -> set[str]:
+    """The ids in a video's baseline that this spec would record."""
+    name, environment = split_spec(spec)
+    suffix = f"@{environment}" if environment else ""
+    return known.keys() & {member + suffix for member in (name, *members_of(name))}
+
+
+def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str] | None:
+    """How the record departs from the video's baseline. None if that says nothing of this loader."""
+    present = behaviours(record, spec)
+    name = split_spec(spec)[0]
+    relatives = {key: known[key] for key in known if name_in(key) in (name, *members_of(name))}
+    if not relatives:
+        return None
+    versions = {key: behaviour.version for key, behaviour in relatives.items()}
+    found = []
+    for loader_id, now in present.items():
+        earlier = predecessor(loader_id, now.version, versions)
+        if earlier is None and not record.loaders:
+            earlier = max(relatives, key=lambda key: relatives[key].checked)
+        found += [f"{loader_id}: {text}" for text in _differences(relatives.get(earlier or ""), now)]
+    if record.loaders:
+        ran = set(map(name_in, present))
+        found += [
+            f"{key}: the baseline has it as checked, and it did not run"
+            for key in sorted(entries_of(spec, known) or relatives)
+            if relatives[key].checked and relatives[key].outcome and name_in(key) not in ran
+        ]
+    return found
+
+
+def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
+    before = before or Behaviour(checked=False)
+    if before.checked and not now.checked:
+        yield "the baseline has it as checked, and now it is not"
+        return
+    faults = [fault for fault in new_faults(before, now) if not before.unstable or fault.code == "hang"]
+    found = [f"new fault: {fault.code}" for fault in faults] + changed_counts(before, now)
+    if before.pixels_digest and now.pixels_digest and before.pixels_digest != now.pixels_digest:
+        found.append(f"the pixels changed; {conversion_change(before.conversion, now.conversion)}")
+    yield from dict.fromkeys(found)
+    if found and before.checked and before.file_digest != now.file_digest:
+        yield "the file's bytes are not those of the baseline"
+    if found and before.version and (before.version, before.device) != (now.version, now.device):
+        yield f"it was {before.version} on the {before.device}, and is {now.version} on the {now.device}"

@@ -1,0 +1,85 @@
+"""Which of a run's videos are to be mended, and where each output goes."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import msgspec
+import xxhash
+
+from vidcheck.errors import UsageError
+from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
+from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
+from vidcheck.results.run_folder import Run
+from vidcheck.sources.items import Item, VideoFile
+from vidcheck.traits.fix_plans import has_lost_frames
+
+SOURCE_CHANGED = "the source has changed since the check; check it again"
+
+_MAX_NAME_BYTES = 220  # leaves room under the usual 255 for the timestamps' file
+
+
+class FixTask(msgspec.Struct, frozen=True, kw_only=True):
+    item: Item
+    record: Record
+    dest_dir: str
+    output_name: str
+    salvage: bool
+    abandoned: tuple[str, ...] = ()  # what a killed run left of this video
+
+
+def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Repair]:
+    """For each record a task or, where there is nothing to try, the result."""
+    if os.path.realpath(dest_dir) == os.path.realpath(run.root):
+        raise UsageError(f"--dest is the corpus itself, {run.root}, and originals are never changed")
+    abandoned = defaultdict(list)
+    for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
+        abandoned[partial.name.partition(".")[0]].append(str(partial))
+    for record in run:
+        can_salvage = record.video is not None and record.kind == "video"
+        if has_lost_frames(record.findings) and not (salvage and can_salvage):
+            yield frames_gone(record.path, record.findings, can_salvage=can_salvage)
+        elif record.fix is not None or has_lost_frames(record.findings):
+            name = output_name(record.path, run)
+            if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
+                yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
+                continue
+            left = tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ()))
+            yield FixTask(
+                item=VideoFile(key=record.path, location=os.path.normpath(run.root / record.path)),
+                record=record,
+                dest_dir=str(dest_dir),
+                output_name=name,
+                salvage=salvage,
+                abandoned=left,
+            )
+        elif record.status == "error":
+            reason = f"no new file can mend this: {record.findings[0].message}"
+            yield Repair(path=record.path, outcome="failed", reason=reason)
+        elif record.status == "unchecked":
+            why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
+            yield Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
+        else:
+            yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+
+
+def output_name(path: str, run: Run) -> str:
+    """An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them."""
+    *folders, name = (
+        "_" if part in ("..", "/", RECEIPTS_DIR) else part for part in PurePosixPath(path).parts
+    )
+    plain = "/".join([*folders, name if name.endswith(".mp4") else f"{name}.mp4"])
+    is_free = plain == path or (plain == f"{path}.mp4" and plain not in run)
+    if is_free and len(os.fsencode(name)) <= _MAX_NAME_BYTES:
+        return plain
+    return "/".join([*folders, f"{name[:40]}.{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"])
+
+
+def frames_gone(path: str, findings: Sequence[Finding], *, can_salvage: bool) -> Repair:
+    damage = next(
+        (finding.message for finding in findings if finding.code in FRAMES_GONE), "no frame decodes"
+    )
+    salvage = ", or keep what is readable with --salvage" if can_salvage else ""
+    return Repair(path=path, outcome="frames-gone", reason=f"{damage}. Get a fresh copy{salvage}")

@@ -1,0 +1,1 @@
+"""Schedule many items, here or on Ray, and resume."""

@@ -1,0 +1,59 @@
+"""`vidcheck.check`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from vidcheck.results.records import Record
+from vidcheck.results.settings import Device, settings_of
+from vidcheck.run.job import Job, Scope
+
+StrPath = str | os.PathLike[str]
+
+
+def check(
+    sources: StrPath | Iterable[StrPath],
+    *,
+    loaders: str | Iterable[str] | None = None,
+    device: Device = "auto",
+    loader_options: Mapping[str, object] | None = None,
+    sequence_length: int = 16,
+    stride: int = 1,
+    forecast_dali: str | None = None,
+    quick: bool = False,
+    suspects: bool = False,
+    sample: int | None = None,
+    jobs: int | None = None,
+    timeout: float = 30.0,
+    min_psnr: float | None = None,
+    out: StrPath | None = None,
+    root: StrPath | None = None,
+) -> Iterator[Record]:
+    """Check videos, and yield a record for each as it finishes.
+
+    Each argument is the flag of that name, but nothing is stored unless `out` is given.
+    A bad video is a record, never an exception. A bad request raises ValueError, and a machine that cannot
+    do the job raises RuntimeError.
+    """
+    settings = settings_of(
+        loaders=loaders,
+        device=device,
+        loader_options=loader_options,
+        sequence_length=sequence_length,
+        stride=stride,
+        forecast_dali=forecast_dali,
+        quick=quick,
+        timeout=timeout,
+        min_psnr=min_psnr,
+    )
+    scope = Scope(
+        sources=[
+            os.fspath(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)
+        ],
+        root=None if root is None else os.fspath(root),
+        out=None if out is None else Path(out),
+        jobs=jobs,
+        suspects=suspects,
+        sample=sample,
+    )
+    return Job(scope, settings).records()

@@ -1,0 +1,187 @@
+"""One run of `check`: find the items, have them checked, and keep the records."""
+
+import contextlib
+import os
+import time
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+from msgspec.structs import replace
+
+from vidcheck.errors import UsageError
+from vidcheck.loaders.specs import specs_of
+from vidcheck.plumbing.encoding import to_json
+from vidcheck.results.manifests import Manifest, store_list
+from vidcheck.results.records import NOT_DECODED, Finding, Record
+from vidcheck.results.run_folder import RecordReader, Run, RunWriter, create_run, is_run, read_root
+from vidcheck.results.settings import Environment, Settings
+from vidcheck.run.plan import Say, make_plan
+from vidcheck.run.pool import WorkerPool
+from vidcheck.run.ray_pool import RayPool
+from vidcheck.run.resume import fingerprint_of, still_stands
+from vidcheck.run.tasks import CheckTask
+from vidcheck.run.worker import CheckWorker
+from vidcheck.sources.corpus import find_corpus, is_inside
+from vidcheck.sources.expectations import FRAMES, SECONDS, held_to
+from vidcheck.sources.items import Item
+from vidcheck.sources.selection import is_in_sample, is_in_shard, sample_cutoff
+
+_UNSAMPLED = Finding(code=NOT_DECODED, severity="note", message="it is not in the sample")
+_REPLACES_RECORDS = (
+    "The run folder has records from other settings, loaders or versions. The new ones take their place."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """Which items a run takes, and where it works."""
+
+    sources: Sequence[str]
+    root: str | None = None
+    out: Path | None = None
+    jobs: int | None = None
+    list_format: str | None = None
+    suspects: bool = False
+    sample: int | None = None
+    shard: tuple[int, int] | None = None
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):
+            if value is not None and value < 1:
+                raise UsageError(f"the {name} must be at least 1, not {value}")
+
+
+class Job:
+    """Creating one raises UsageError for a bad request; `records` does the work."""
+
+    manifest: Manifest  # once the workers have started
+
+    def __init__(self, scope: Scope, settings: Settings, say: Say = lambda _: None) -> None:
+        list_format, settings = _take_list_format(settings)
+        self.scope, self._settings, self._say = scope, settings, say
+        specs_of(settings, True, os.getcwd(), None)  # refuses a mistyped one now
+        self.corpus = corpus = find_corpus(
+            scope.sources, scope.root, list_format=scope.list_format or list_format, kind=settings.kind
+        )
+        self._is_new_run = scope.out is not None and not self._join_run(scope.out)
+        self.sample_cutoff = scope.sample and sample_cutoff(map(corpus.name_of, corpus.paths), scope.sample)
+        self.total = sum(1 for _ in self._items()) if scope.shard else len(corpus.paths)
+        self._writer: RunWriter | None = None
+        self._has_warned = False
+        self.resumed = 0
+        self.without_work = 0  # resumed or left out of the sample, so no guide to the time left
+
+    def records(self) -> Generator[Record, None, None]:
+        """As they finish, and with them the earlier ones that still stand."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.corpus.close)
+            if not self.corpus.paths:
+                return
+            pool = stack.enter_context(contextlib.closing(self._pool()))
+            self.manifest = self._describe(pool.environment())
+            earlier = None
+            if self.scope.out is not None:
+                earlier = stack.enter_context(RecordReader(Run(self.scope.out)))
+                self._writer = stack.enter_context(
+                    contextlib.closing(RunWriter(self.scope.out, self.manifest))
+                )
+            for item in self._items():
+                replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
+                task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns)
+                if record := self._without_checking(task, earlier.get(item.key) if earlier else None):
+                    self.without_work += 1
+                    yield record
+                else:
+                    pool.submit(task)
+                yield from map(self._stored, pool.results())
+            yield from map(self._stored, pool.results(waits_for_all=True))
+            if self._writer:
+                self._writer.finish()
+
+    def _pool(self) -> WorkerPool[CheckTask, Record] | RayPool:
+        run_dir = None if self.scope.out is None else os.path.abspath(self.scope.out)
+        if self.scope.ray is not None:
+            return RayPool(self.scope.ray, self._settings, run_dir, self.scope.jobs)
+        plan = replace(make_plan(self._settings, self._say), run_dir=run_dir)
+        return WorkerPool(
+            plan, max(1, min(self.scope.jobs or plan.default_jobs(), self.total)), CheckWorker.check
+        )
+
+    def _items(self) -> Iterator[Item]:
+        return (item for item in self.corpus.items() if is_in_shard(item.key, self.scope.shard))
+
+    def _without_checking(self, task: CheckTask, earlier: Record | None) -> Record | None:
+        """The record of an item that is unchanged, or is not in the sample."""
+        item, fingerprint = task.item, self.manifest.fingerprint
+        if earlier and earlier.fingerprint != fingerprint and not self._has_warned:
+            self._say(_REPLACES_RECORDS)
+            self._has_warned = True
+        is_sampled = is_in_sample(item.key, self.sample_cutoff)
+        needs_decoding = is_sampled and not self._settings.quick and not task.only_if_suspect
+        # Repeated reads test the storage as it is now, so no earlier answer will do.
+        if earlier and self._settings.reads == 1 and still_stands(earlier, item, fingerprint, needs_decoding):
+            self.resumed += 1
+            # The list may have changed where the video has not.
+            return (
+                earlier
+                if held_to(item.expectation, earlier) is earlier
+                else self._stored(task.finished(earlier))
+            )
+        if is_sampled:
+            return None
+        return (
+            earlier
+            if earlier and earlier.findings == (_UNSAMPLED,)
+            else self._stored(task.record_of(_UNSAMPLED))
+        )
+
+    def _stored(self, record: Record) -> Record:
+        if self._writer:
+            self._writer.append(record)
+        return record
+
+    def _join_run(self, out: Path) -> bool:
+        """Whether the folder is a run already. If so, its root stands."""
+        for folder in self.corpus.folders:
+            if is_inside(out, folder):
+                raise UsageError(
+                    f"the run folder {out} is inside the corpus {folder}, which is never written to"
+                )
+        if not is_run(out):
+            return False
+        root = read_root(out)
+        if not is_inside(self.corpus.root, root) and not self.corpus.lists:
+            raise UsageError(f"{out} holds a run of {root}, and these sources are in {self.corpus.root}")
+        self.corpus.root = root
+        return True
+
+    def _describe(self, environment: Environment) -> Manifest:
+        """Also makes the run folder, and copies the lists into it."""
+        out = self.scope.out
+        if out is not None and self._is_new_run:
+            create_run(out, self.corpus.root)
+        return Manifest(
+            started_at_ns=time.time_ns(),
+            working_dir=os.getcwd(),
+            sources=tuple(self.scope.sources),
+            sources_digest=xxhash.xxh3_64_hexdigest(to_json(sorted(self.corpus.sources))),
+            items=self.total,
+            settings=self._settings,
+            environment=environment,
+            fingerprint=fingerprint_of(self._settings, environment),
+            shard=self.scope.shard,
+            suspects=self.scope.suspects,
+            sample_cutoff=self.sample_cutoff,
+            lists=tuple(store_list(out, *found) for found in self.corpus.lists) if out else (),
+        )
+
+
+def _take_list_format(settings: Settings) -> tuple[str | None, Settings]:
+    """DALI's own options for the unit of a list's ranges describe the user's list, not vidcheck's probes."""
+    options = dict(settings.loader_options)
+    units = [options.pop(key) for key in ("file_list_frame_num", "file_list_format") if key in options]
+    list_format = (FRAMES if units[0] in (True, "frames") else SECONDS) if units else None
+    return list_format, replace(settings, loader_options=options)

@@ -1,0 +1,102 @@
+"""Settle, before any worker starts, which loaders a run uses and where."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from vidcheck.errors import CannotCheckError
+from vidcheck.loaders.environments import InstallError, interpreter_with, requirements_of
+from vidcheck.loaders.specs import NO_GPU, LoaderSpec, specs_of
+from vidcheck.machine.diagnoses import in_one_line, reasons_for_no_gpu
+from vidcheck.machine.driver import Driver, find_driver
+from vidcheck.machine.interpreters import active_python
+from vidcheck.machine.resources import usable_cpus, worker_memory_limit_bytes
+from vidcheck.results.manifests import Manifest
+from vidcheck.results.settings import Settings
+
+# A CUDA context, NVDEC's surfaces and a clip, at 1080p. An estimate: it has not been measured on a GPU.
+_GPU_BYTES_PER_LOADER = 3 << 29
+
+Say = Callable[[str], None]  # told what takes a while
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    settings: Settings
+    specs: tuple[LoaderSpec, ...]
+    gpu_free_bytes: tuple[int, ...] = ()
+    other_python: str | None = None  # runs the loaders that vidcheck's own environment lacks
+    run_dir: str | None = None
+
+    def default_jobs(self) -> int:
+        gpu_loaders = sum(spec.uses_gpu for spec in self.specs)
+        if self.settings.quick or not gpu_loaders:
+            return usable_cpus()
+        # Jobs take the GPUs in turn, so the fullest one sets the bound.
+        per_gpu = min(self.gpu_free_bytes) // (gpu_loaders * _GPU_BYTES_PER_LOADER)
+        return max(1, min(usable_cpus(), per_gpu * len(self.gpu_free_bytes)))
+
+
+def make_plan(
+    settings: Settings,
+    say: Say = lambda _: None,
+    working_dir: str | None = None,
+    other_python: str | None = None,
+) -> Plan:
+    """Raises UsageError or CannotCheckError."""
+    worker_memory_limit_bytes()
+    working_dir = working_dir or os.getcwd()
+    other_python = other_python or active_python()
+    specs = specs_of(settings, True, working_dir, other_python)
+    wants_gpu = not settings.quick and any(spec.uses_gpu for spec in specs)
+    driver = find_driver() if wants_gpu else Driver()
+    if driver.probe_failure:
+        raise CannotCheckError(f"the NVIDIA driver {driver.probe_failure}; --device cpu checks without it")
+    if not driver.gpus:
+        specs = [_with_reason(spec, driver) for spec in specs_of(settings, False, working_dir, other_python)]
+    if not settings.quick:
+        specs = _with_environments(specs, driver.cuda_version // 1000 or None, say)
+    return Plan(
+        settings=settings,
+        specs=tuple(specs),
+        other_python=other_python,
+        gpu_free_bytes=tuple(gpu.free_bytes for gpu in driver.gpus),
+    )
+
+
+def _with_reason(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
+    if spec.unavailable != NO_GPU:
+        return spec
+    return replace(spec, unavailable=f"{NO_GPU}: {in_one_line(next(reasons_for_no_gpu(driver)))}")
+
+
+def plan_of(manifest: Manifest, say: Say) -> Plan:
+    """An earlier run's loaders, as they are now. A run that only scanned gets those that it named."""
+    settings = msgspec.structs.replace(manifest.settings, quick=False)
+    then_active = next((info.python for info in manifest.environment.loaders if info.python), None)
+    # Its default loader must not turn into another one because its environment has since been removed.
+    if then_active and not os.path.exists(then_active):
+        raise CannotCheckError(
+            f"the run's loaders ran in {then_active}, which is gone; check the videos again"
+        )
+    return make_plan(settings, say, manifest.working_dir, then_active)
+
+
+def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, say: Say) -> list[LoaderSpec]:
+    @functools.cache  # a library's loaders share one environment, and one failure to build it
+    def changes(wanted: tuple[str, ...]) -> dict[str, Any]:
+        try:
+            return {"python": interpreter_with(wanted, say)}
+        except InstallError as error:
+            return {"unavailable": str(error)}
+
+    def placed(spec: LoaderSpec) -> LoaderSpec:
+        if spec.version_to_install is None or spec.loader.library is None or spec.unavailable:
+            return spec
+        wanted = requirements_of(spec.loader.library, spec.version_to_install, driver_cuda_major)
+        return replace(spec, **changes(tuple(wanted)))
+
+    return list(map(placed, specs))

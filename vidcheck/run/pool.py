@@ -1,0 +1,68 @@
+"""Keep several workers busy on this machine."""
+
+import queue
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, Protocol, TypeVar
+
+from vidcheck.results.settings import Environment
+from vidcheck.run.plan import Plan
+from vidcheck.run.worker import CheckWorker
+
+
+class _Stoppable(Protocol):
+    def stop(self) -> None: ...
+    def close(self) -> None: ...
+
+
+T = TypeVar("T")
+R = TypeVar("R")
+W = TypeVar("W", bound=_Stoppable)
+
+
+class Pool(Generic[W, T, R]):
+    """Gives each task to `work`, with a worker that is idle. Results come in the order that they finish."""
+
+    def __init__(self, workers: Sequence[W], work: Callable[[W, T], R]) -> None:
+        self.workers, self._work = workers, work
+        self._idle: queue.SimpleQueue[W] = queue.SimpleQueue()
+        for worker in workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(len(workers))
+        self._done: queue.SimpleQueue[Future[R]] = queue.SimpleQueue()
+        self._unfinished = 0
+
+    def submit(self, task: T) -> None:
+        self._unfinished += 1
+        self._threads.submit(self._run, task).add_done_callback(self._done.put)
+
+    def results(self, *, waits_for_all: bool = False) -> Iterator[R]:
+        """Those that are ready. It waits while enough tasks are in hand, so that few are taken ahead."""
+        while self._unfinished >= (1 if waits_for_all else 2 * len(self.workers)) or not self._done.empty():
+            self._unfinished -= 1
+            yield self._done.get().result()
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.stop()
+        self._threads.shutdown(cancel_futures=True)
+        for worker in self.workers:
+            worker.close()
+
+    def _run(self, task: T) -> R:
+        worker = self._idle.get()
+        try:
+            return self._work(worker, task)
+        finally:
+            self._idle.put(worker)
+
+
+class WorkerPool(Pool[CheckWorker, T, R]):
+    def __init__(self, plan: Plan, jobs: int, work: Callable[[CheckWorker, T], R]) -> None:
+        super().__init__([CheckWorker(plan, number) for number in range(jobs)], work)
+
+    def environment(self) -> Environment:
+        """Starts every worker. Raises UsageError or CannotCheckError."""
+        for worker in self.workers:
+            worker.launch()
+        return self.workers[0].environment()

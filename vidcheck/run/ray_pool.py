@@ -1,0 +1,158 @@
+"""Keep workers busy on a Ray cluster. Each item is a task, which Ray runs again if its node is lost."""
+
+import contextlib
+import logging
+import os
+import re
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.loaders.registry import DEFAULTS
+from vidcheck.loaders.specs import specs_of
+from vidcheck.machine.interpreters import active_python
+from vidcheck.plumbing.encoding import to_json
+from vidcheck.results.records import Record, not_checked
+from vidcheck.results.settings import Environment, Settings
+from vidcheck.run.plan import make_plan
+from vidcheck.run.tasks import CheckTask
+from vidcheck.run.worker import CheckWorker
+
+_RETRIES = 4
+_MAX_WORKERS_PER_GPU = 4  # the driver cannot see a remote GPU's free memory
+_POLL_SECONDS = 0.2
+_TASKS_BETWEEN_LOOKS = 256  # at the cluster, which may have grown
+_CONNECT_SECONDS = 20
+_HOST_AND_PORT = re.compile(r"([\w.-]+):(\d+)")
+_LOOPBACK = ("127.0.0.1", "localhost")
+
+
+class _Setup(msgspec.Struct, frozen=True):
+    settings: Settings
+    run_dir: str | None
+    working_dir: str
+
+
+_workers: dict[tuple[bytes, str | None], CheckWorker] = {}  # in a Ray process, which lives for many tasks
+
+
+def _serve(
+    setup: _Setup, task: CheckTask | None, expected: Environment | None
+) -> Record | Environment | Exception:
+    """Runs on a node. Without a task it answers with what it found there."""
+    key = to_json(setup), os.environ.get("CUDA_VISIBLE_DEVICES")
+    try:
+        if key not in _workers:
+            while _workers:
+                _workers.popitem()[1].close()
+            plan = make_plan(setup.settings, working_dir=setup.working_dir)
+            _workers[key] = CheckWorker(replace(plan, run_dir=setup.run_dir))
+        found = _workers[key].environment()
+        if task and found != expected:
+            raise CannotCheckError(f"the nodes differ: {os.uname().nodename} has {to_json(found).decode()}")
+        return _workers[key].check(task) if task else found
+    except (UsageError, CannotCheckError) as error:
+        return error
+
+
+def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
+    # The nodes may have the preferred default where this machine has not.
+    named = replace(settings, loaders=settings.loaders or DEFAULTS[settings.kind][:1])
+    specs = specs_of(named, True, os.getcwd(), active_python())
+    if settings.quick or not resources.get("GPU") or not any(spec.uses_gpu for spec in specs):
+        return 0
+    return 1 / max(1, min(_MAX_WORKERS_PER_GPU, int(resources.get("CPU", 1) / resources["GPU"])))
+
+
+def _listens(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except (OSError, OverflowError):
+        return False
+    return True
+
+
+def _is_on_loopback_only(address: str) -> bool:
+    head = _HOST_AND_PORT.fullmatch(address)
+    if head is None or head[1] not in _LOOPBACK:
+        return address == "local"
+    # Only a server that listens on every address also answers on the second one.
+    return _listens("127.0.0.1", int(head[2])) and not _listens("127.0.0.2", int(head[2]))
+
+
+class RayPool:
+    def __init__(self, address: str, settings: Settings, run_dir: str | None, jobs: int | None) -> None:
+        self._jobs, self._setup = jobs, _Setup(settings, run_dir, os.getcwd())
+        self._running: dict[Any, CheckTask] = {}
+        self._submitted = 0
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        if _is_on_loopback_only(address):
+            # Despite its name, this is what stops Ray from using the machine's network address.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        try:
+            import ray
+        except ImportError:
+            raise CannotCheckError("--ray needs Ray: pip install 'vidcheck[ray]'") from None
+        if head := _HOST_AND_PORT.fullmatch(address):  # Ray itself would try for many minutes
+            hosts = [head[1], *[ray.util.get_node_ip_address()] * (head[1] in _LOOPBACK)]
+            if not any(_listens(host, int(head[2])) for host in hosts):
+                raise CannotCheckError(f"no Ray cluster answers at {address}")
+        self._ray: Any = ray
+        self._owns_connection = not ray.is_initialized()
+        if self._owns_connection:
+            local = {"include_dashboard": False, "num_cpus": self._jobs, "object_store_memory": 100 << 20}
+            quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+            try:
+                ray.init(address, **quiet, **(local if address == "local" else {}))
+            except (OSError, ValueError, RuntimeError) as error:
+                raise CannotCheckError(f"Ray cannot be reached at {address}: {error}") from None
+        gpus = gpus_per_task(settings, ray.cluster_resources())
+        # Without max_calls=0, Ray ends a worker after each task that used a GPU.
+        self._task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_serve)
+
+    def close(self) -> None:
+        if self._owns_connection:
+            self._ray.shutdown()
+
+    def environment(self) -> Environment:
+        try:
+            found: Environment = self._answer(self._task.remote(self._setup, None, None))
+        except self._ray.exceptions.RayError as error:
+            reason = str(error).strip().splitlines()[-1]
+            raise CannotCheckError(
+                f"a Ray worker failed; each node needs vidcheck installed: {reason}"
+            ) from None
+        self._environment = found
+        return found
+
+    def submit(self, task: CheckTask) -> None:
+        if self._submitted % _TASKS_BETWEEN_LOOKS == 0:
+            self._limit = self._jobs or 2 * max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+        self._submitted += 1
+        self._running[self._task.remote(self._setup, task, self._environment)] = task
+
+    def results(self, *, waits_for_all: bool = False) -> Iterator[Record]:
+        while self._running and (waits_for_all or len(self._running) >= self._limit):
+            for reference in self._ray.wait(list(self._running), timeout=_POLL_SECONDS)[0]:
+                yield self._record(self._running.pop(reference), reference)
+
+    def _record(self, task: CheckTask, reference: Any) -> Record:
+        try:
+            record: Record = self._answer(reference)
+        except self._ray.exceptions.RayError as error:
+            return task.record_of(not_checked(f"Ray lost the task again and again: {type(error).__name__}"))
+        if any(finding.code == "missing" for finding in record.findings):
+            with contextlib.suppress(OSError):
+                task.item.stamp()
+                reason = "a node of the cluster does not see the file, which is there on this machine"
+                return task.record_of(not_checked(reason))
+        return record
+
+    def _answer(self, reference: Any) -> Any:
+        if isinstance(answer := self._ray.get(reference), Exception):
+            raise answer
+        return answer

@@ -1,0 +1,46 @@
+"""Which of a run's earlier records still stand."""
+
+import json
+
+import msgspec
+import xxhash
+from msgspec.structs import replace
+
+from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
+from vidcheck.results.settings import Environment, Settings
+from vidcheck.sources.items import Item
+
+
+def fingerprint_of(settings: Settings, environment: Environment) -> str:
+    """The loaders count as they were found, not as they were named."""
+    found = replace(environment, loaders=tuple(sorted(environment.loaders, key=lambda info: info.id)))
+    parts = msgspec.to_builtins([replace(settings, loaders=()), found])
+    return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
+
+
+def still_stands(record: Record, item: Item, fingerprint: str, needs_decoding: bool) -> bool:
+    codes = {finding.code for finding in record.findings}
+    if record.fingerprint != fingerprint or record.file.digest is None or COULD_NOT_CHECK in codes:
+        return False
+    if NOT_DECODED in codes and needs_decoding:
+        return False
+    try:
+        return _is_unchanged(record, item)
+    except OSError:
+        return False
+
+
+def _is_unchanged(record: Record, item: Item) -> bool:
+    stamp, file = item.stamp(), record.file
+    is_untouched = stamp.changed_at_ns < (record.checked_at_ns or 0)
+    if stamp.frame_names is not None:
+        return is_untouched and stamp.frame_names == (file.frame_digests or {}).keys()
+    if (stamp.bytes, stamp.mtime_ns) != (file.bytes, file.mtime_ns):
+        return False
+    if is_untouched:
+        return True
+    # Either its owner or links changed, or it was rewritten with its old time, as `cp -p` and rsync do.
+    from vidcheck.media.opening import file_digest
+
+    with item.made_local() as path:
+        return file_digest(path, lambda *_: None) == file.digest

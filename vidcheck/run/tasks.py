@@ -1,0 +1,43 @@
+"""The task of checking one item, which ends in its finished record."""
+
+import time
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from vidcheck.results.records import Finding, Record, with_findings
+from vidcheck.sources.expectations import held_to
+from vidcheck.sources.items import Item
+
+if TYPE_CHECKING:
+    from vidcheck.loaders.context import CheckContext
+
+
+class CheckTask(msgspec.Struct, frozen=True):
+    item: Item
+    only_if_suspect: bool = False
+    fingerprint: str | None = None  # of the run, if there is one
+    # When the record that this one replaces was made. That machine's clock may have been ahead.
+    replaces_ns: int = 0
+
+    def run(self, context: "CheckContext") -> Record:
+        """In the worker's process, which alone pays for importing the decoders."""
+        from vidcheck.frame_folders.check import check_folder
+        from vidcheck.video.check import check_video
+
+        if self.item.kind == "frame-folder":
+            return self.finished(check_folder(context, self.item))
+        return self.finished(check_video(context, self.item, only_if_suspect=self.only_if_suspect).record)
+
+    def record_of(self, finding: Finding) -> Record:
+        """Where nothing else is known of the item."""
+        return self.finished(with_findings(Record(path=self.item.key, status="unchecked"), [finding]))
+
+    def finished(self, record: Record) -> Record:
+        return replace(
+            held_to(self.item.expectation, record),
+            kind=self.item.kind,
+            checked_at_ns=max(time.time_ns(), self.replaces_ns + 1),
+            fingerprint=self.fingerprint,
+        )

@@ -1,0 +1,192 @@
+"""What is unusual about a file, and what is damaged in it, whatever the loader."""
+
+from collections.abc import Iterator
+
+from vidcheck.media.reference import ReferenceFacts
+from vidcheck.media.scan import NAL_CODECS, Scan
+from vidcheck.media.tags import AS_STORED
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.records import Finding
+from vidcheck.results.settings import Settings
+from vidcheck.traits.timing import Timeline
+
+_INDEXED_CONTAINERS = ("mov", "matroska", "avi", "mxf", "asf", "nut")
+_NVDEC_CODECS = ("h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "mjpeg", "mpeg1video", "mpeg2video", "vc1")
+_NVDEC_SIZES = {
+    "h264": ((48, 16), (4096, 4096)),
+    "mpeg4": ((48, 16), (2032, 2032)),
+    "mjpeg": ((64, 64), None),
+}
+
+
+def find_traits(timeline: Timeline, reference: ReferenceFacts | None, settings: Settings) -> list[Finding]:
+    """`reference` is None where the video was only scanned."""
+    frames = timeline.frames if reference is None else reference.frames
+    findings = [
+        *_damage(timeline, reference),
+        *_keyframe_traits(timeline),
+        *_timing_traits(timeline, frames),
+        *_picture_traits(timeline.scan, reference),
+    ]
+    span_frames = 1 + (settings.sequence_length - 1) * settings.stride
+    if frames < span_frames:
+        findings.append(
+            _note("too-short", f"it has {count_of(frames, 'frame')} and a clip needs {span_frames}")
+        )
+    return findings
+
+
+def nvdec_objection(scan: Scan) -> str | None:
+    """Why most NVIDIA GPUs cannot decode the stream for DALI."""
+    if scan.codec not in _NVDEC_CODECS:
+        return f"NVDEC has no {scan.codec} decoder"
+    if scan.codec == "av1":
+        return "NVDEC decodes AV1 on GA10x, Ada and later, but not on A100 or H100"
+    if scan.chroma != "4:2:0" and scan.codec != "mjpeg":
+        return f"it is {scan.chroma} {scan.codec}, and DALI asks NVDEC for 4:2:0"
+    if scan.codec == "h264" and scan.bit_depth > 8:
+        return f"NVDEC decodes {scan.bit_depth}-bit H.264 only on Blackwell"
+    smallest, largest = _NVDEC_SIZES.get(scan.codec, ((0, 0), None))
+    largest = largest or (8192, 8192)
+    for width, height in scan.sizes:
+        coded = -(-width // 16) * 16, -(-height // 16) * 16
+        if not all(low <= side <= high for low, side, high in zip(smallest, coded, largest, strict=True)):
+            return f"{width}x{height} is outside the sizes at which NVDEC decodes {scan.codec}"
+    return None
+
+
+def _note(code: str, message: str, index: int | None = None) -> Finding:
+    return Finding(code=code, severity="note", stage="scan", index=index, message=message)
+
+
+def _damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
+    scan = timeline.scan
+    promised = scan.frames_from_header or timeline.frames_from_duration
+    # A Matroska or AVI file that lost only its trailing index still has every frame.
+    lost_only_index = scan.container in ("matroska", "avi") and promised and promised <= len(scan.packets)
+    is_truncated = scan.is_cut_short and not lost_only_index
+    if is_truncated:
+        left = len(scan.packets) if reference is None else reference.frames
+        of_promised = f" of {promised}" if promised and promised > left else ""
+        message = f"the file ends early, after {left}{of_promised} frames"
+        yield Finding(code="truncated", severity="error", stage="scan", index=left, message=message)
+    damage = dict(reference.damage) if reference else {}
+    if is_truncated and reference:  # the cut packet fails to decode, which is no second fault
+        damage = {index: text for index, text in damage.items() if index < reference.frames - 4}
+    if damage:
+        index = min(damage)
+        message = (
+            f"decoding fails at {count_of(len(damage), 'place')}, first near frame {index}: {damage[index]}"
+        )
+        yield Finding(
+            code="corrupt-frames", severity="error", stage="reference", index=index, message=message
+        )
+    elif scan.demuxer_damage and not is_truncated:
+        message = f"the container is damaged, and the frames there are skipped: {scan.demuxer_damage}"
+        yield Finding(code="corrupt-frames", severity="error", stage="scan", message=message)
+    elif not is_truncated:
+        lost = list(_lost_keyframe(timeline, reference))
+        yield from lost
+        if reference and reference.gaps and all(finding.basis == "predicted" for finding in lost):
+            index = reference.gaps[0]
+            message = (
+                f"a frame that others refer to is missing at {count_of(len(reference.gaps), 'place')}, "
+                f"first near frame {index}, which spoils the pictures that follow"
+            )
+            yield Finding(
+                code="corrupt-frames", severity="error", stage="reference", index=index, message=message
+            )
+
+
+def _lost_keyframe(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
+    scan = timeline.scan
+    # Elsewhere a packet without a frame is normal: a second field, or a frame that is never shown.
+    if reference and scan.codec in NAL_CODECS and not reference.interlaced and not timeline.lacks_timestamps:
+        decoded = {stamp for stamp in reference.timestamps if stamp is not None}
+        first = min(decoded, default=0)
+        lost = [stamp for stamp in timeline.stamps if stamp > first and stamp not in decoded]
+        if lost and len(decoded) + len(lost) <= timeline.frames and None not in reference.timestamps:
+            index = sum(stamp < lost[0] for stamp in decoded)
+            message = (
+                f"from frame {index}, {count_of(len(lost), 'packet')} give no picture: their keyframe is gone"
+            )
+            yield Finding(
+                code="lost-keyframe", severity="error", stage="reference", index=index, message=message
+            )
+            return
+    if (hole := timeline.likely_lost_keyframe_index()) is not None:
+        message = f"one frame is missing before frame {hole}, just where a keyframe is due"
+        yield Finding(
+            code="lost-keyframe",
+            severity="warning",
+            basis="predicted",
+            stage="scan",
+            index=hole,
+            message=message,
+        )
+
+
+def _keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
+    packets = timeline.scan.packets
+    first_key = next((place for place, packet in enumerate(packets) if packet.is_keyframe), None)
+    if first_key is None:
+        yield _note("no-leading-keyframe", "no packet is marked as a keyframe")
+    elif first_key:
+        yield _note("no-leading-keyframe", f"the first keyframe comes after {count_of(first_key, 'packet')}")
+    if non_idr := sum(packet.is_non_idr_keyframe for packet in packets):
+        keyframes = sum(packet.is_keyframe for packet in packets)
+        yield _note("non-idr-keyframe", f"{non_idr} of {keyframes} keyframes are not IDR")
+    if hidden := sum(packet.is_hidden for packet in timeline.scan.decodable_packets):
+        yield _note("edit-list", f"an edit list hides {hidden} of {len(packets)} frames")
+    if timeline.scan.container not in _INDEXED_CONTAINERS:
+        yield _note("no-seek-index", f"its container ({timeline.scan.container}) has no index of frames")
+
+
+def _timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
+    scan = timeline.scan
+    stated = scan.frames_from_header or timeline.frames_from_duration
+    if stated is None:
+        yield _note("header-count", f"the header states no length, and the file has {frames} frames")
+    elif stated != frames:
+        origin = "the header states" if scan.frames_from_header else "the header's duration and rate give"
+        yield _note("header-count", f"{origin} {stated} frames and the file has {frames}")
+    if timeline.lacks_timestamps:
+        yield _note("missing-timestamps", "the container does not say when every frame is shown")
+    if repeated := timeline.repeated_indices:
+        message = f"the timestamp of the frame before is repeated {count_of(len(repeated), 'time')}"
+        yield _note("repeated-timestamps", message, repeated[0])
+    if irregular := timeline.irregular_indices:
+        steps_ms = [float(step * scan.time_base) * 1000 for step in timeline.steps if step]
+        message = f"frames are {min(steps_ms):.0f} to {max(steps_ms):.0f} ms apart"
+        yield _note("variable-rate", message, irregular[0])
+    if timeline.start_seconds > float(timeline.usual_step * scan.time_base) / 2:
+        yield _note("late-start", f"the first frame is at {timeline.start_seconds:.3f} s, not at 0")
+
+
+def _picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterator[Finding]:
+    changes = reference.size_changes if reference else [(None, *size) for size in scan.sizes]
+    if len(changes) > 1:
+        (_, width, height), (index, new_width, new_height) = changes[:2]
+        yield _note(
+            "size-change", f"the size changes from {width}x{height} to {new_width}x{new_height}", index
+        )
+    width, height = scan.sizes[0]
+    if width % 2 or height % 2:
+        yield _note("odd-size", f"its size, {width}x{height}, is odd")
+    if scan.tags.interlaced or (reference and reference.interlaced):
+        yield _note("interlaced", "the pictures are interlaced")
+    if scan.tags.orientation != AS_STORED:
+        yield _note("rotation", f"a player shows it {scan.tags.orientation}")
+    if scan.other_stream_indices:
+        streams = len(scan.other_stream_indices) + 1
+        yield _note(
+            "several-video-streams", f"of {streams} video streams, FFmpeg prefers #{scan.stream_index}"
+        )
+    if scan.bit_depth > 8:
+        yield _note(
+            "high-bit-depth", f"it has {scan.bit_depth} bits, which loaders round to 8 in their own ways"
+        )
+    if scan.tags.is_hdr:
+        yield _note("hdr", "it is HDR, which some loaders tone-map and others do not")
+    if objection := nvdec_objection(scan):
+        yield _note("nvdec-format", objection)

@@ -1,0 +1,1 @@
+"""Check one video. `check.py` tells the whole story."""

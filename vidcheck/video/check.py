@@ -1,0 +1,156 @@
+"""Check one video, from its file to its record. Runs in a worker."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from vidcheck.compare.comparison import PictureSink
+from vidcheck.loaders.client import LoaderClient
+from vidcheck.loaders.context import CheckContext
+from vidcheck.machine.ffmpeg import has_fps_mode
+from vidcheck.media.opening import BadFileError, OverLimitError, file_digest, regular_file
+from vidcheck.media.reference import Video
+from vidcheck.media.scan import scan_video
+from vidcheck.results.records import (
+    NOT_DECODED,
+    FileInfo,
+    Finding,
+    Record,
+    VideoInfo,
+    not_checked,
+    with_findings,
+)
+from vidcheck.sources.items import Item
+from vidcheck.traits.causes import RISKY_TRAITS, with_cause
+from vidcheck.traits.detection import find_traits
+from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, needs_fix, plan_fixes, suggest
+from vidcheck.traits.forecast import forecast
+from vidcheck.traits.timing import Timeline
+from vidcheck.video.evidence import FirstWrongPicture, with_evidence
+from vidcheck.video.findings import judge_loader, race_predictions
+from vidcheck.video.in_order import read_in_order
+from vidcheck.video.loader_run import LoaderRun, Reading
+from vidcheck.video.probing import probe
+from vidcheck.video.retries import settle
+
+NewSink = Callable[[LoaderClient], PictureSink | None]
+
+_ONLY_SCANNED = Finding(code=NOT_DECODED, severity="note", message="only its packets were scanned")
+
+
+class CheckedVideo(NamedTuple):
+    record: Record
+    runs: Sequence[LoaderRun] = ()
+
+
+def check_video(
+    context: CheckContext, item: Item, *, only_if_suspect: bool = False, new_sink: NewSink | None = None
+) -> CheckedVideo:
+    """Gives a record whatever is wrong with the file or the machine."""
+    record = Record(path=item.key, status="unchecked")
+    new_sink = new_sink or (lambda _: FirstWrongPicture() if context.run_dir else None)
+    try:
+        context.beat("read", None)
+        with item.made_local() as path:
+            facts, digest = regular_file(path), file_digest(path, context.beat)
+            file = FileInfo(bytes=facts.st_size, mtime_ns=facts.st_mtime_ns, digest=digest)
+            record = replace(record, file=file)
+            try:
+                checked = _check_file(context, path, record, only_if_suspect, new_sink)
+            except BaseException as error:
+                for client in context.clients:
+                    client.abandon_request()
+                if not isinstance(error, BadFileError):
+                    raise
+                checked = CheckedVideo(with_findings(record, [_damage(error)]))
+            # Decoders report failing storage, or a file that is still being written, as damage.
+            if checked.record.status != "error" or (
+                os.path.exists(path) and file_digest(path, context.beat) == digest
+            ):
+                return checked
+            record = replace(checked.record, loaders=(), fix=None)
+            finding = not_checked("the file changed while it was being checked")
+    except BadFileError as error:
+        finding = _damage(error)
+    except OverLimitError as error:
+        finding = not_checked(str(error))
+    except (OSError, MemoryError) as error:
+        record = Record(path=item.key, status="unchecked")
+        finding = not_checked(f"the machine failed, not the video: {str(error) or 'out of memory'}")
+    return CheckedVideo(with_findings(record, [finding]))
+
+
+def _check_file(
+    context: CheckContext, path: str, record: Record, only_if_suspect: bool, new_sink: NewSink
+) -> CheckedVideo:
+    """The story of a video: scan, decode and compare, probe, judge, record."""
+    settings, video = context.settings, Video(path, scan_video(path, context.beat), context.beat)
+    timeline = Timeline(video.scan)
+    if settings.quick or only_if_suspect:
+        traits = find_traits(timeline, None, settings)
+        predictions = _predictions(context, timeline, traits)
+        if settings.quick or not (predictions or any(trait.code in RISKY_TRAITS for trait in traits)):
+            return CheckedVideo(
+                _recorded(context, record, path, timeline, traits, [_ONLY_SCANNED, *predictions])
+            )
+
+    reference, runs = read_in_order(Reading(video, settings, new_sink), context.clients)
+    traits = find_traits(timeline, reference, settings)
+    runs = [settle(probe(run, traits), traits) for run in runs]
+
+    results, findings = [], []
+    for run in runs:
+        result, found = judge_loader(run)
+        results.append(with_evidence(result, run, context.run_dir, record.path))
+        findings += [with_cause(finding, traits) for finding in found]
+    findings += _predictions(context, timeline, traits)
+    findings += [prediction for run in runs for prediction in race_predictions(run, traits)]
+
+    record = replace(record, frames=reference.frames, loaders=tuple(results))
+    return CheckedVideo(_recorded(context, record, path, timeline, traits, findings), runs)
+
+
+def fix_plans_for(context: CheckContext, timeline: Timeline, findings: Sequence[Finding]) -> list[FixPlan]:
+    # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
+    avoid_h264 = any(
+        client.info.lacks_h264 and (timeline.scan.codec == "vp9" or not client.spec.cpu_stands_in)
+        for client in context.clients
+    )
+    return plan_fixes(timeline, findings, has_fps_mode=has_fps_mode(), avoid_h264=avoid_h264)
+
+
+def _predictions(context: CheckContext, timeline: Timeline, traits: Sequence[Finding]) -> list[Finding]:
+    codes = {trait.code for trait in traits}
+    return [
+        found for target in context.forecasts for found in forecast(timeline, codes, target, context.settings)
+    ]
+
+
+def _recorded(
+    context: CheckContext,
+    record: Record,
+    path: str,
+    timeline: Timeline,
+    traits: Sequence[Finding],
+    others: Sequence[Finding],
+) -> Record:
+    scan, fix = timeline.scan, None
+    findings = [*(trait for trait in traits if trait.severity != "note"), *others]
+    findings += [trait for trait in traits if trait.severity == "note"]
+    if needs_fix(findings) and not has_lost_frames(findings):
+        fix = suggest(fix_plans_for(context, timeline, findings)[0], path, record.path)
+    info = VideoInfo(
+        codec=scan.codec,
+        width=scan.sizes[0][0],
+        height=scan.sizes[0][1],
+        pixel_format=scan.pixel_format,
+        frames_from_packets=timeline.frames,
+        duration_seconds=timeline.duration_seconds,
+    )
+    return with_findings(replace(record, video=info, fix=fix), findings)
+
+
+def _damage(error: BadFileError) -> Finding:
+    return Finding(code=error.code, severity="error", stage="scan", message=str(error))

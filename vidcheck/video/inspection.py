@@ -1,0 +1,89 @@
+"""One video index by index, for `vidcheck inspect`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from vidcheck.compare.comparison import PictureSink
+from vidcheck.compare.pixels import psnr_db
+from vidcheck.compare.verdicts import Difference, Fault
+from vidcheck.loaders.client import LoaderClient
+from vidcheck.loaders.context import CheckContext
+from vidcheck.media.conversion import Picture
+from vidcheck.media.images import encode_image
+from vidcheck.results.records import Record
+from vidcheck.sources.items import Item
+from vidcheck.video.check import check_video
+from vidcheck.video.evidence import difference_picture
+from vidcheck.video.loader_run import LoaderRun
+
+
+class InspectedIndex(NamedTuple):
+    frame_index: int
+    pts: int | None
+    is_keyframe: bool
+    expected: int | None  # checksums
+    delivered: int | None
+    psnr_db: float | None
+    in_order: str | None  # what came back
+    after_seek: str | None
+
+
+class Inspection(NamedTuple):
+    record: Record
+    tables: dict[str, list[InspectedIndex]]  # by loader
+
+
+def inspect_video(context: CheckContext, item: Item, dump_dir: str | None) -> Inspection:
+    def new_sink(client: LoaderClient) -> PictureSink | None:
+        return _Dump(Path(dump_dir, re.sub(r"[^\w@.-]+", "_", client.info.id))) if dump_dir else None
+
+    record, runs = check_video(context, item, new_sink=new_sink)
+    return Inspection(record, {run.client.info.id: list(_indices(run)) for run in runs if run.opened})
+
+
+class _Dump:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def __call__(
+        self, stage: str, index: int, expected: Picture, returned: Picture, difference: Difference | None
+    ) -> None:
+        pictures = {"returned": returned}
+        if difference is not None:
+            pictures |= {"expected": expected, "difference": difference_picture(expected, returned)}
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for kind, picture in pictures.items():
+            (self._folder / f"{index:06}-{stage}-{kind}.png").write_bytes(encode_image(picture, "png"))
+
+
+def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
+    read, keyframes = run.in_order, set(run.reference.keyframe_indices)
+    in_order = {index: f"frame {index}" for index in range(len(read.delivered))}
+    in_order |= dict.fromkeys(read.unconfirmed, "unclear")
+    in_order |= {index: _what_came(fault) for index, fault in read.faults.items()}
+    in_order |= {index: _what_came(Fault(returned)) for index, returned in read.extra_frames.items()}
+    after_seek = {
+        index: in_order[index] if as_in_order else f"frame {index}"
+        for index, as_in_order in run.after_seeks.as_in_order.items()
+    }
+    after_seek |= {found.frame_index: _what_came(found.fault) for found in run.after_seeks.faults}
+    for index in range(max(len(read.expected), len(read.delivered))):
+        exists = index < len(read.expected)
+        yield InspectedIndex(
+            index,
+            run.reference.timestamps[index] if exists else None,
+            index in keyframes,
+            read.expected[index] if exists else None,
+            read.delivered[index] if index in in_order else None,
+            psnr_db(read.errors[index]) if index in read.errors else None,
+            in_order.get(index),
+            after_seek.get(index),
+        )
+
+
+def _what_came(fault: Fault) -> str:
+    if fault.returned_index is not None:
+        return f"frame {fault.returned_index}"
+    return "black" if fault.is_black else "below --min-psnr" if fault.below_floor else "no frame of the video"

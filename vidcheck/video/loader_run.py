@@ -1,0 +1,61 @@
+"""What one loader was seen to do with one video, before it is put into words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from vidcheck.compare.comparison import Comparison, InOrderVerdict, PictureSink, SeekVerdict
+from vidcheck.compare.probes import Probe
+from vidcheck.loaders.client import LoaderClient
+from vidcheck.loaders.failures import Failure, LoaderFailedError
+from vidcheck.media.reference import ReferenceFacts, Video
+from vidcheck.results.records import Finding
+from vidcheck.results.settings import Settings
+
+# A call may take this many times what the reference needs for the frames that it may have to pass.
+_PACE_MULTIPLE = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a video is to be read. A second try changes one of these."""
+
+    video: Video
+    settings: Settings
+    new_sink: Callable[[LoaderClient], PictureSink | None] = lambda _: None
+    patience: int = 1  # times the usual deadlines
+    fresh: bool = False  # in a new process
+    padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
+
+    def allowed_seconds(self, frames_to_pass: int, reference: ReferenceFacts) -> float:
+        decoding_seconds = _PACE_MULTIPLE * frames_to_pass * reference.seconds_per_frame
+        return self.patience * (self.settings.timeout_seconds + decoding_seconds)
+
+
+@dataclass(frozen=True)
+class LoaderRun:
+    client: LoaderClient
+    reading: Reading
+    reference: ReferenceFacts
+    unavailable: str | None = None
+    comparison: Comparison | None = None  # None unless the video opened
+    sink: PictureSink | None = None
+    frames_declared: int | None = None
+    reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
+    in_order: InOrderVerdict = field(default_factory=InOrderVerdict)
+    probes: tuple[Probe, ...] = ()
+    after_seeks: SeekVerdict = field(default_factory=SeekVerdict)
+    failures: tuple[Failure, ...] = ()
+    slowness: Finding | None = None
+
+    @property
+    def opened(self) -> bool:
+        return self.comparison is not None
+
+
+def close_video(client: LoaderClient, reading: Reading, reference: ReferenceFacts) -> list[Failure]:
+    """Empty if all goes well."""
+    try:
+        client.close_video(lambda: reading.allowed_seconds(reading.settings.sequence_length, reference))
+    except LoaderFailedError as error:
+        return [client.classify(error, "close")]
+    return []

@@ -1,1 +1,0 @@
-"""Supervise child processes and their environments."""
