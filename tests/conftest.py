@@ -1,6 +1,9 @@
 import os
 import shutil
 
+# As in a worker. With a thread for each core, checks in the tests' own processes crawl under xdist.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 from left_out import LEFT_OUT, NOTICE
 from support import SAMPLES

@@ -10,6 +10,7 @@ from vidcheck.loaders.client import Features, LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import Loader
 from vidcheck.loaders.specs import LoaderSpec
+from vidcheck.media.conversion import Conversion
 from vidcheck.results.settings import Settings
 from vidcheck.sources.items import VideoFile
 from vidcheck.video.check import check_video
@@ -24,7 +25,7 @@ class InProcessClient(LoaderClient):
         super().__init__(LoaderSpec(name="stand-in", loader=Loader("")), settings, "", calibrate)
         self._open_video, self.is_alive = open_video, True
         self.features = Features(None, None, [], None)
-        self.calibration = calibrate(KNOWN_CLIP, self.first_picture(KNOWN_CLIP, 0))
+        self.calibration = calibrate(KNOWN_CLIP, self.first_picture(KNOWN_CLIP, 0), Conversion())
 
     def prepare(self, **_):
         pass

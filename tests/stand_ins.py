@@ -186,11 +186,6 @@ class Brightens(Faithful):
         return (255 * (self.frames[index] / 255) ** 0.6).astype(np.uint8)
 
 
-class BrightensAndShifts(Brightens):
-    def in_order(self, index):
-        return self.frame(min(index + 1, len(self) - 1))
-
-
 class Halves(Faithful):
     def frame(self, index):
         return self.frames[index][::2, ::2]

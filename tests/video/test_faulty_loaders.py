@@ -18,7 +18,7 @@ def run(video, *names, flags=(), **options):
 @pytest.fixture(scope="module")
 def clean():
     names = ["Faithful", "DropsKeyframe", "Repeats", "SpoilsBlock", "GoesBlack", "ShiftsAfterSeek", "Crashes"]
-    names += ["OverstatesLength", "Rounds", "RoundsAndSpoils", "Brightens", "BrightensAndShifts", "GivesBgr"]
+    names += ["OverstatesLength", "Rounds", "RoundsAndSpoils", "Brightens", "GivesBgr"]
     return run(CLEAN, *names, "Raises", "SortsBatches", "DropsRepeats").record
 
 
@@ -42,7 +42,7 @@ def stalled():
         ("RoundsAndSpoils", "pixels-diverge", "order", 50, None),
         ("GoesBlack", "pixels-diverge", "order", 9, None),
         ("ShiftsAfterSeek", "wrong-frame", "probe", 71, 70),
-        ("BrightensAndShifts", "wrong-frame", "order", 0, 1),
+        ("Brightens", "pixels-diverge", "order", 0, None),
         ("OverstatesLength", "frame-count", "open", None, None),
     ],
 )
@@ -67,7 +67,7 @@ def test_right_frames_raise_nothing(clean, nearly_still):
         assert 48 < result(record, "Rounds")["min_psnr_db"] < 52
 
 
-@pytest.mark.parametrize(("loader", "code"), [("Brightens", "tone-mapped"), ("GivesBgr", "channels-swapped")])
+@pytest.mark.parametrize(("loader", "code"), [("GivesBgr", "channels-swapped")])
 def test_right_frames_that_look_different_are_a_warning(clean, loader, code):
     assert [(found["code"], found["severity"]) for found in findings(clean, loader=loader)] == [
         (code, "warning")

@@ -1,30 +1,36 @@
-"""One loader's pictures of one video beside the reference: those read in order, then those after seeks."""
+"""Hold every picture that a loader reads in order to one explanation."""
 
-import contextlib
 from array import array
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from vidcheck.compare import pixels
-from vidcheck.compare.fitting import AppearanceWarning, Fitter, ReferenceFrame
-from vidcheck.compare.motion import judge_motion
-from vidcheck.compare.probes import Probe
-from vidcheck.compare.verdicts import Difference, Fault, InOrder, Judge, closest
+from vidcheck.compare import pixels, tolerances
+from vidcheck.compare.appearance import AppearanceWarning, appearance_warnings
+from vidcheck.compare.fitting import Explanation, ReferenceFrame, fit
+from vidcheck.compare.naming import Fault, FramesByChecksum, FramesBySignature
+from vidcheck.compare.tolerances import (
+    ANY_UPSAMPLING,
+    BANDS,
+    EXACT,
+    NARROW_BANDS,
+    ONE_LEVEL,
+    OTHER_PATH,
+    Band,
+)
 from vidcheck.loaders.client import Calibration
 from vidcheck.media.conversion import Picture
 from vidcheck.media.reference import Video
 
-_HELD_PICTURE_BYTES = 128 << 20
-_EXACT_CODECS = ("h264", "hevc", "vp8", "vp9", "av1")
+# Is shown the stage, the index, the expected picture, the returned one, and whether that is right.
+PictureSink = Callable[[str, int, Picture, Picture, bool], None]
 
-
-class PictureSink(Protocol):
-    """Is shown pictures side by side. `returned` is valid during the call only."""
-
-    def __call__(
-        self, stage: str, index: int, expected: Picture, returned: Picture, difference: Difference | None
-    ) -> None: ...
+_MAX_SAMPLES = 3  # of the pictures that are not explained; each costs a search
+_RESIZE_DOUBT = "it resizes, and no known resize explains {}; check once more without the resize"
+_HDR_DOUBT = (
+    "the video is HDR or wide-gamut, and no known tone mapping explains {}; "
+    "check once more without tone mapping, or look at the pictures with `vidcheck inspect --dump`"
+)
 
 
 @dataclass(frozen=True)
@@ -33,55 +39,33 @@ class InOrderVerdict:
     delivered: Sequence[int] = ()
     errors: Mapping[int, float] = field(default_factory=dict)  # mean squared, where the two differ
     faults: Mapping[int, Fault] = field(default_factory=dict)
-    unconfirmed: Sequence[int] = ()  # indices too altered to be called right or wrong
+    unconfirmed: Sequence[int] = ()  # neither explained nor surely wrong
+    doubt: str | None = None  # why not
     extra_frames: Mapping[int, int | None] = field(default_factory=dict)  # past the end: which frame each is
     conversion: str | None = None
     warnings: Sequence[AppearanceWarning] = ()
 
 
-class ProbeFault(NamedTuple):
-    probe: Probe
-    frame_index: int
-    fault: Fault
-
-
-@dataclass(frozen=True)
-class SeekVerdict:
-    frames: int = 0
-    faults: Sequence[ProbeFault] = ()
-    # For each index, whether the latest probe of it gave the same picture as the in-order read.
-    as_in_order: Mapping[int, bool] = field(default_factory=dict)
-
-
-@dataclass
-class _Suspect:
-    """A probed picture that waits for the reference frame to be decoded again."""
-
-    probe: Probe
-    index: int
-    checksum: int
-    picture: Picture
-    returned_index: int | None
-
-
 class Comparison:
+    """Unless it is given, the explanation is fitted to the first picture. It never changes on the way."""
+
     def __init__(
-        self, video: Video, usual: Calibration, min_psnr_db: float | None, sink: PictureSink | None
+        self, video: Video, usual: Calibration, sink: PictureSink | None, given: Explanation | None = None
     ) -> None:
-        self._video, self._sink, scan = video, sink, video.scan
-        self._fitter = Fitter(scan, usual.conversion, usual.is_exact, lambda: video.beat("compare", None))
+        self.video, self.sink, self._usual, self._is_settled = video, sink, usual, given is not None
+        self.usual_band = next((band for band in BANDS if band.name == usual.band), None)
+        self.explanation = given or Explanation(
+            usual.conversion._replace(size=None), self.usual_band or ONE_LEVEL
+        )
+        self.codec_levels = 0 if video.scan.codec in tolerances.EXACT_CODECS else tolerances.TRANSFORM_LEVELS
         self._expected, self._delivered = array("Q"), array("Q")
-        self._differences: dict[int, Difference] = {}
-        self._signatures: dict[int, pixels.Grid] = {}
-        self._read = InOrder(self._expected, self._delivered, self._differences, self._signatures)
-        (width, height), is_420 = scan.sizes[0], (scan.bit_depth, scan.chroma) == (8, "4:2:0")
-        is_plain = is_420 and width % 16 == height % 2 == 0
-        self._judge = Judge(self._read, usual.is_exact, is_plain, scan.codec in _EXACT_CODECS, min_psnr_db)
-        self._right_indices: dict[int, list[int]] = {}
-        self._suspects: list[_Suspect] = []
-        self._probe_faults: list[ProbeFault] = []
-        self._as_in_order: dict[int, bool] = {}
-        self._frames_probed, self._shown_probe_fault = 0, False
+        self._errors: dict[int, float] = {}
+        self._unexplained: dict[int, pixels.Grid] = {}  # their signatures
+        self._samples: list[tuple[ReferenceFrame, Picture]] = []  # of those
+        self._witness: tuple[ReferenceFrame, bool] | None = (
+            None  # a telling frame that is explained; exactly?
+        )
+        self._warnings: dict[str, AppearanceWarning] = {}
 
     def add(self, frame: ReferenceFrame | None, picture: Picture | None) -> None:
         """The next of the in-order read. Whichever side ends first gives None from then on."""
@@ -89,93 +73,150 @@ class Comparison:
             self._delivered.append(pixels.checksum(picture))
         if frame is None:
             return
+        if picture is not None and not self._is_settled:
+            self._is_settled = True
+            self.explanation = self._fit_first(frame, picture)
         index = len(self._expected)
+        self._expected.append(frame.render(self.explanation.conversion)[1])
         if picture is None:
-            rendering = self._fitter.render(frame)
-            self._signatures[index] = rendering.signature
-        else:
-            rendering, difference = self._fitter.follow(frame, picture, self._delivered[index])
-            if difference is not None:
-                self._differences[index], self._signatures[index] = difference, rendering.signature
-            if self._sink:
-                self._sink("order", index, rendering.picture, picture, difference)
-        self._expected.append(rendering.checksum)
+            return
+        is_exact = self._expected[index] == self._delivered[index]
+        is_right = is_exact or frame.explains(picture, self.explanation, self.codec_levels)
+        expected = self.expected_like(frame, picture)
+        if not is_exact:
+            self._errors[index] = pixels.errors(expected, picture)[0]
+        if not is_right:
+            self._unexplained[index] = pixels.signature(picture)
+            if _is_sampled(len(self._unexplained)):
+                self._samples[_MAX_SAMPLES - 1 :] = [(frame, picture.copy())]
+        elif _is_sampled(index + 1 - len(self._unexplained)):
+            for warning in appearance_warnings(frame, self.explanation.conversion):
+                self._warnings.setdefault(warning.code, warning)
+            if (self._witness is None or is_exact > self._witness[1]) and frame.is_telling:
+                self._witness = frame, is_exact
+        if self.sink:
+            self.sink("order", index, expected, picture, is_right)
 
-    def in_order_verdict(self) -> InOrderVerdict:
-        tags, faults = self._video.scan.tags, {}
-        for index in self._differences:
-            self._video.beat("compare", index)
-            if fault := self._judge.in_order_fault(index):
-                faults[index] = fault
-        warnings = self._fitter.looks() if self._delivered else []
-        conversion, codes = self._fitter.conversion.describe(tags), {warning.code for warning in warnings}
-        if "resized" in codes and (shape := self._fitter.shape):
-            conversion += f", resized to {shape[1]}x{shape[0]}"
-        is_altered = any(not entry.is_small and i not in faults for i, entry in self._differences.items())
-        if is_altered and "tone-mapped" not in codes:
-            message = "it changes all of every picture, by no conversion that is known"
-            warnings.append(AppearanceWarning("tone-mapped", message, "hdr" if tags.is_hdr else None))
-        unconfirmed: list[int] = []
-        if not faults:
-            faults, unconfirmed = judge_motion(self._read, is_altered or "resized" in codes, self._video.beat)
-        self._faults = faults
-        for index, checksum in enumerate(self._delivered[: len(self._expected)]):
-            if index not in faults:
-                self._right_indices.setdefault(checksum, []).append(index)
-        extra = range(len(self._expected), len(self._delivered))
+    def other_explanation(self) -> Explanation | None:
+        """One to read the video again with. The first picture may have been blank, or itself wrong."""
+        conversion, band = self.explanation
+        if self._is_established and band != EXACT == self.usual_band:
+            return Explanation(conversion, EXACT)
+        for frame, picture in self._samples:
+            other, other_band = fit(frame, picture, conversion, self._bands(), self.codec_levels)
+            if other_band is not None:
+                return Explanation(other, other_band)
+        return None
+
+    def verdict(self, min_psnr_db: float | None) -> InOrderVerdict:
+        expected, delivered, (conversion, band) = self._expected, self._delivered, self.explanation
+        right = (pair for pair in enumerate(delivered[: len(expected)]) if pair[0] not in self._unexplained)
+        self.known_pictures = known = FramesByChecksum({*enumerate(expected), *right})
+        faults, unconfirmed = {}, []
+        for index, error in self._errors.items():
+            self.video.beat("compare", index)
+            fault = None
+            if index in self._unexplained:
+                fault = self.name(index, delivered[index], self._unexplained[index])
+                unconfirmed += [index] * (fault is None)
+            elif (
+                band == EXACT
+                and (other := self._reference_frames.nearest(delivered[index], index)) is not None
+            ):
+                fault = Fault(other)  # within what its codec allows, but another frame to the bit
+            elif min_psnr_db is not None and pixels.psnr_db(error) < min_psnr_db:
+                fault = Fault(below_floor=True)
+            if fault:
+                repeats = index > 0 and delivered[index] == delivered[index - 1]
+                faults[index] = replace(fault, repeats_previous=repeats, psnr_db=pixels.psnr_db(error))
+        extra = {i: known.nearest(delivered[i], i) for i in range(len(expected), len(delivered))}
+        described = conversion.describe(self.video.scan.tags) + f", {band.name}" * (band != EXACT)
+        is_explained = len(self._unexplained) < min(len(expected), len(delivered))
         return InOrderVerdict(
-            self._expected,
-            self._delivered,
-            {index: entry.mean_squared_error for index, entry in self._differences.items()},
+            expected,
+            delivered,
+            self._errors,
             faults,
             unconfirmed,
-            {index: self._judge.index_of(self._delivered[index], index) for index in extra},
-            conversion if self._delivered else None,
-            warnings,
+            self._doubt,
+            extra,
+            described if is_explained else None,
+            list(self._warnings.values()),
         )
 
-    def add_probed(self, probe: Probe, index: int, picture: Picture) -> None:
-        if index >= len(self._expected):
-            return  # the count is already a finding, and there is nothing to compare with
-        self._frames_probed += 1
-        checksum = pixels.checksum(picture)
-        self._as_in_order[index] = index < len(self._delivered) and checksum == self._delivered[index]
-        if self._as_in_order[index] or checksum == self._expected[index]:
-            return  # right, or wrong in a way that the in-order read has reported
-        returned = None
-        if index < len(self._delivered) and index not in self._faults:
-            returned = closest(self._right_indices.get(checksum, ()), index)
-        if returned is not None and (self._shown_probe_fault or not self._sink):
-            self._probe_faults.append(ProbeFault(probe, index, Fault(returned)))
-            return
-        self._shown_probe_fault |= returned is not None
-        self._suspects.append(_Suspect(probe, index, checksum, picture.copy(), returned))
-        if len(self._suspects) * picture.nbytes > _HELD_PICTURE_BYTES:
-            self._judge_suspects()
+    def name(self, index: int, checksum: int, signature: pixels.Grid) -> Fault | None:
+        """What a picture outside the band is. None if it may be right after all."""
+        if (other := self.known_pictures.nearest(checksum, index)) not in (None, index) and not self._doubt:
+            return Fault(other)
+        if self._doubt and not (self.explanation.conversion.size and self._witness):
+            return None  # a signature means nothing without the conversion
+        fault = self._signatures.name(index, signature)
+        return fault if not self._doubt or fault.is_black or fault.returned_index is not None else None
 
-    def seek_verdict(self, probes: Sequence[Probe]) -> SeekVerdict:
-        self._judge_suspects()
-        faults = sorted(self._probe_faults, key=lambda found: (probes.index(found.probe), found.frame_index))
-        return SeekVerdict(self._frames_probed, faults, self._as_in_order)
+    def expected_like(self, frame: ReferenceFrame, picture: Picture) -> Picture:
+        """At the picture's own size, even where that is wrong, so that the two can be laid side by side."""
+        expected = frame.render(self.explanation.conversion)[0]
+        if expected.shape == picture.shape:
+            return expected
+        return frame.convert(self.explanation.conversion._replace(size=(picture.shape[0], picture.shape[1])))
 
-    def _judge_suspects(self) -> None:
-        suspects, self._suspects = self._suspects, []
-        indices = range(max((suspect.index + 1 for suspect in suspects), default=0))
-        with contextlib.closing(self._video.decode().frames) as frames:
-            for index, decoded in zip(indices, frames, strict=False):
-                for suspect in (suspect for suspect in suspects if suspect.index == index):
-                    self._judge_suspect(suspect, ReferenceFrame(decoded, self._video.scan.tags.orientation))
+    def frames_again(self) -> Iterator[ReferenceFrame]:
+        return (
+            ReferenceFrame(frame, self.video.scan.tags.orientation) for frame in self.video.decode().frames
+        )
 
-    def _judge_suspect(self, suspect: _Suspect, frame: ReferenceFrame) -> None:
-        rendering, difference = self._fitter.measure(frame, suspect.picture, suspect.checksum)
-        if difference is None:
-            return
-        fault: Fault | None
-        if suspect.returned_index is not None:
-            fault = Fault(suspect.returned_index, psnr_db=pixels.psnr_db(difference.mean_squared_error))
-        else:
-            fault = self._judge.probe_fault(suspect.index, suspect.checksum, difference, rendering.signature)
-        if fault is not None:
-            self._probe_faults.append(ProbeFault(suspect.probe, suspect.index, fault))
-            if self._sink:
-                self._sink("probe", suspect.index, rendering.picture, suspect.picture, difference)
+    @property
+    def _is_established(self) -> bool:
+        return self._witness is not None and self._witness[1]
+
+    @property
+    def _doubt(self) -> str | None:
+        if self.explanation.conversion.size and len(self.video.scan.sizes) == 1:
+            return _RESIZE_DOUBT
+        return _HDR_DOUBT if self.video.scan.tags.is_hdr_or_wide_gamut and self._witness is None else None
+
+    @cached_property
+    def _reference_frames(self) -> FramesByChecksum:
+        return FramesByChecksum(enumerate(self._expected))
+
+    @cached_property
+    def _signatures(self) -> FramesBySignature:
+        conversion, band = self.explanation
+        signatures = (pixels.signature(frame.convert(conversion)) for frame in self.frames_again())
+        return FramesBySignature(signatures, max(1, band.reach) if self._witness else OTHER_PATH.reach)
+
+    def _fit_first(self, frame: ReferenceFrame, picture: Picture) -> Explanation:
+        usual, band = self._usual.conversion, self.explanation.band
+        # Tagged frames are first tried as a player shows them, which most loaders follow.
+        start = self.explanation.conversion._replace(
+            orientation=frame.tags.orientation, resizer=usual.resizer
+        )
+        plain = start._replace(resizer=None, orientation=usual.orientation)
+        if frame.tags.orientation == usual.orientation and frame.explains(
+            picture, Explanation(plain, band), self.codec_levels
+        ):
+            return Explanation(plain, band)
+        fitted, fitted_band = fit(frame, picture, start, self._bands(), self.codec_levels)
+        if fitted_band is None:  # the picture may be wrong, so only its size and orientation are believed
+            fitted = start._replace(
+                orientation=fitted.orientation,
+                size=fitted.size,
+                resizer=usual.resizer if fitted.size else None,
+            )
+        return Explanation(fitted, fitted_band or band)
+
+    def _bands(self) -> list[Band]:
+        """The loader's own. Wider ones too, if the format leaves it freedom and it has not proved exact."""
+        scan, bands = self.video.scan, [self.usual_band] if self.usual_band else list(NARROW_BANDS)
+        is_odd = any(side % 2 for size in scan.sizes for side in size)
+        is_plain = (scan.bit_depth, scan.chroma, len(scan.sizes), is_odd) == (8, "4:2:0", 1, False)
+        if is_plain or (self._is_established and self.usual_band == EXACT):
+            return bands
+        # NVDEC takes any JPEG down to 4:2:0 first.
+        has_free_chroma = is_odd or (scan.codec == "mjpeg" and self.usual_band != EXACT)
+        return [*bands, OTHER_PATH, *[ANY_UPSAMPLING] * has_free_chroma]
+
+
+def _is_sampled(count: int) -> bool:
+    """Ever more seldom, so that a long video costs little more than a short one."""
+    return count & (count - 1) == 0 or count % 256 == 0

@@ -1,7 +1,8 @@
-"""Learn how a loader converts to RGB, and measure its pictures against the reference converted that way."""
+"""Which known conversion explains a picture?"""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import itertools
+import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,259 +10,132 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 
-from vidcheck.compare import pixels
-from vidcheck.compare.verdicts import ROUNDING_LEVELS, UPSAMPLING_MARGIN, Difference
-from vidcheck.media.conversion import UPSAMPLINGS, Conversion, Picture, convert
-from vidcheck.media.scan import Scan
+from vidcheck.compare import pixels, tolerances
+from vidcheck.compare.tolerances import Band
+from vidcheck.media.conversion import UPSAMPLINGS, Conversion, Picture, chroma_extremes, convert
+from vidcheck.media.resizing import RESIZERS
 from vidcheck.media.tags import AS_STORED, Orientation, read_tags
 
-Shape = tuple[int, int]
 
-_ORDINARY_TAGS = (0, 1, 2, 3)  # BT.709, or not stated
-_TONE_MAPPED_ERROR = 2.0  # mean squared; a smaller one is rounding or chroma
-
-
-class AppearanceWarning(NamedTuple):
-    """A way in which right frames look different."""
-
-    code: str
-    message: str
-    cause: str | None = None
-
-
-@dataclass
-class Rendering:
-    picture: Picture
-
-    @cached_property
-    def checksum(self) -> int:
-        return pixels.checksum(self.picture)
-
-    @cached_property
-    def signature(self) -> pixels.Grid:
-        return pixels.signature(self.picture)
+class Explanation(NamedTuple):
+    conversion: Conversion
+    band: Band
 
 
 class ReferenceFrame:
-    """One decoded frame. Loaders that convert alike share its renderings."""
+    """One decoded frame. Loaders that convert alike share its rendering."""
 
     def __init__(self, frame: VideoFrame, orientation: Orientation) -> None:
-        self._frame = frame
-        self._renderings: dict[tuple[Conversion, Shape], Rendering] = {}
-        self.tags = read_tags(frame, orientation)
-        self.layout = (frame.height, frame.width, frame.format.name)
+        self.decoded, self.tags = frame, read_tags(frame, orientation)
+        self._renderings: dict[Conversion, tuple[Picture, int]] = {}
 
-    def natural_shape(self, orientation: Orientation) -> Shape:
-        height, width = self.layout[:2]
+    def render(self, conversion: Conversion) -> tuple[Picture, int]:
+        """With its checksum."""
+        if conversion not in self._renderings:
+            picture = self.convert(conversion)
+            self._renderings[conversion] = picture, pixels.checksum(picture)
+        return self._renderings[conversion]
+
+    def convert(self, conversion: Conversion) -> Picture:
+        return convert(self.decoded, self.tags, conversion)
+
+    def natural_size(self, orientation: Orientation) -> tuple[int, int]:
+        height, width = self.decoded.height, self.decoded.width
         return (width, height) if orientation.quarter_turns % 2 else (height, width)
 
-    def render(self, conversion: Conversion, shape: Shape) -> Rendering:
-        if (conversion, shape) not in self._renderings:
-            self._renderings[conversion, shape] = Rendering(self.convert(conversion, shape))
-        return self._renderings[conversion, shape]
+    @cached_property
+    def is_telling(self) -> bool:
+        """Whether it has the coloured detail without which any conversion would explain it."""
+        coarse, smooth = (self.convert(Conversion(name)) for name in ("nearest", "accurate-bilinear"))
+        return pixels.errors(coarse, smooth)[1] > 2 * tolerances.OTHER_PATH.reach
 
-    def convert(self, conversion: Conversion, shape: Shape) -> Picture:
-        """As `render`, but not kept."""
-        return convert(self._frame, self.tags, conversion, shape)
-
-    def upsampling_gap(self, conversion: Conversion, shape: Shape) -> pixels.Grid:
-        """For each block, how far apart two correct upsamplings are."""
-        coarse = self.render(conversion._replace(upsampling="nearest"), shape)
-        smooth = self.render(conversion._replace(upsampling="accurate-bilinear"), shape)
-        return pixels.spread_to_neighbours(pixels.block_errors(coarse.picture, smooth.picture))
-
-
-@dataclass
-class _Witness:
-    """The latest picture that matched. A new conversion must explain it too."""
-
-    frame: ReferenceFrame
-    picture: Picture
-    difference: Difference | None
-
-
-class Fitter:
-    """The conversion changes only for one that fits far better, so a wrong frame cannot mislead it."""
-
-    def __init__(
-        self, scan: Scan, conversion: Conversion, expects_exact: bool, beat: Callable[[], None]
-    ) -> None:
-        self._scan = scan
-        self._expects_exact = expects_exact
-        self._beat = beat
-        self._witness: _Witness | None = None
-        self._misses = 0
-        self._last_matched = True
-        self._frames_seen = 0
-        self._looks: dict[str, AppearanceWarning] = {}
-        self.conversion = self._usual = conversion
-        self.shape: Shape | None = None
-
-    def follow(
-        self, frame: ReferenceFrame, picture: Picture, checksum: int
-    ) -> tuple[Rendering, Difference | None]:
-        """Measure the next picture of the in-order read, fitting on the way."""
-        is_first, self.shape = self.shape is None, _shape(picture)
-        if is_first and frame.tags.orientation != AS_STORED:
-            self.conversion = min(
-                self._orientations(frame, picture), key=lambda way: _error(frame, way, picture)
-            )
-        rendering, difference = self.measure(frame, picture, checksum)
-        if difference is not None and self._is_worth_refitting(difference):
-            self.conversion = self._refit(frame, picture, difference.mean_squared_error)
-            rendering, difference = self.measure(frame, picture, checksum)
-        self._last_matched = difference is None or difference.is_small
-        self._frames_seen += 1
-        if self._last_matched:
-            kept = rendering.picture if difference is None else picture.copy()
-            self._witness = _Witness(frame, kept, difference)
-            if _is_power_of_two(self._frames_seen) or self._frames_seen % 256 == 0:
-                self._note_looks(frame, rendering.picture)
-        return rendering, difference
-
-    def render(self, frame: ReferenceFrame) -> Rendering:
-        """The picture that the loader should give, where it gave none."""
-        return frame.render(self.conversion, self.shape or frame.natural_shape(self.conversion.orientation))
-
-    def measure(
-        self, frame: ReferenceFrame, picture: Picture, checksum: int
-    ) -> tuple[Rendering, Difference | None]:
-        rendering = frame.render(self.conversion, _shape(picture))
-        if rendering.checksum == checksum:
-            return rendering, None
-        mean_squared_error, max_error = pixels.errors(rendering.picture, picture)
-        if max_error <= ROUNDING_LEVELS:
-            return rendering, Difference(mean_squared_error, max_error)
-        gap = frame.upsampling_gap(self.conversion, _shape(picture))
-        is_proven = self._is_proven(frame, float(gap.max()))
-        blocks = pixels.block_errors(rendering.picture, picture)
-        excess = blocks if is_proven else blocks - UPSAMPLING_MARGIN * gap
-        worst, common = float(excess.max()), float(np.quantile(blocks, 0.75))
-        return rendering, Difference(
-            mean_squared_error, max_error, worst, common, is_proven, pixels.signature(picture)
-        )
-
-    def looks(self) -> list[AppearanceWarning]:
-        if self._witness is not None:
-            self._note_looks(self._witness.frame, self._witness.picture)
-        return list(self._looks.values())
-
-    def _is_proven(self, frame: ReferenceFrame, gap_levels: float) -> bool:
-        """Whether the conversion has matched on a frame whose chroma was about as hard as this one's."""
-        witness = self._witness
-        if witness is None or witness.frame.layout != frame.layout:
+    def explains(self, picture: Picture, explanation: Explanation, codec_levels: int = 0) -> bool:
+        """Whether every value of the picture lies within the band."""
+        conversion, band = explanation
+        band = band.widened(codec_levels + tolerances.RESIZE_LEVELS * bool(conversion.resizer))
+        lowest = highest = self.render(conversion)[0]
+        if lowest.shape != picture.shape:
             return False
-        if witness.difference is not None and witness.difference.max_error > ROUNDING_LEVELS:
-            return False
-        return (
-            2 * float(witness.frame.upsampling_gap(self.conversion, _shape(witness.picture)).max())
-            >= gap_levels
-        )
+        if band.any_upsampling:
+            extremes = chroma_extremes(self.decoded, tolerances.CHROMA_REACH_PIXELS)
+            bounds = [lowest, *(convert(frame, self.tags, conversion) for frame in extremes)]
+            lowest, highest = np.minimum.reduce(bounds), np.maximum.reduce(bounds)
+        kept = np.s_[:, :-1] if band.skips_last_column else np.s_[:]
+        return pixels.is_between(picture[kept], lowest[kept], highest[kept], band.below, band.above)
 
-    def _is_worth_refitting(self, difference: Difference) -> bool:
-        if difference.max_error <= ROUNDING_LEVELS and not self._expects_exact:
-            return False
-        self._misses += 1
-        return _is_power_of_two(self._misses) or (self._last_matched and not difference.is_small)
 
-    def _refit(self, frame: ReferenceFrame, picture: Picture, error: float) -> Conversion:
-        best = self.conversion
-        tried = {best}
-        while error:
-            improved = best
-            for candidate in self._neighbours(best, frame, picture, error):
-                if candidate in tried:
-                    continue
+def fit(
+    frame: ReferenceFrame, picture: Picture, start: Conversion, bands: Sequence[Band], codec_levels: int = 0
+) -> tuple[Conversion, Band | None]:
+    """The conversion that comes nearest, and the first band in which it explains the picture, if any does."""
+    best = _sized(frame, picture, start)
+    error, tried = _error(frame, picture, best), {best}
+    # Colour and geometry hardly affect each other's best, so each is searched in turn, and then once more.
+    for vary in (_orientations, _samplings, _colours, _tone_mappings) * 2:
+        for candidate in (_sized(frame, picture, way) for way in vary(frame, best)):
+            if error and candidate not in tried:
                 tried.add(candidate)
-                self._beat()
-                candidate_error = _error(frame, candidate, picture)
-                # A change of colour is reported, so it needs more evidence than a change of upsampling.
-                same_colours = candidate._replace(upsampling=best.upsampling) == best
-                gains = candidate_error < error * (0.8 if same_colours else 0.5) or not candidate_error
-                if gains and self._explains_witness(candidate):
-                    improved, error = candidate, candidate_error
-                    break
-            if improved == best:
-                break
-            best = improved
-        return best
-
-    def _neighbours(
-        self, base: Conversion, frame: ReferenceFrame, picture: Picture, error: float
-    ) -> Iterator[Conversion]:
-        """The conversions that differ from this one in one respect, the likeliest first."""
-        tags = frame.tags
-        # Each tone-mapped conversion takes seconds to set up, so it is tried late and never varied.
-        if not base.tone_mapped:
-            yield from (base._replace(upsampling=name) for name in UPSAMPLINGS)
-            for matrix in (tags.matrix, "bt601", "bt709", "bt2020"):
-                yield base._replace(matrix=None if matrix == tags.matrix else matrix)
-            yield base._replace(full_range=not tags.full_range if base.full_range is None else None)
-        yield base._replace(red_blue_swapped=not base.red_blue_swapped)
-        if tags.orientation != AS_STORED:
-            yield from (
-                base._replace(orientation=way.orientation) for way in self._orientations(frame, picture)
-            )
-        is_tagged = tags.transfer not in _ORDINARY_TAGS or tags.primaries not in _ORDINARY_TAGS
-        if is_tagged and (base.tone_mapped or error > _TONE_MAPPED_ERROR):
-            yield self._usual._replace(orientation=base.orientation, tone_mapped=not base.tone_mapped)
-
-    def _orientations(self, frame: ReferenceFrame, picture: Picture) -> list[Conversion]:
-        tagged = frame.tags.orientation
-        every = [Orientation(turns, mirrored) for turns in range(4) for mirrored in {False, tagged.mirrored}]
-        every = list(dict.fromkeys([tagged, AS_STORED, *every]))
-        fitting = [way for way in every if frame.natural_shape(way) == _shape(picture)]
-        return [self.conversion._replace(orientation=way) for way in fitting or every]
-
-    def _explains_witness(self, candidate: Conversion) -> bool:
-        witness = self._witness
-        if witness is None:
-            return True
-        allowed = 2 * witness.difference.mean_squared_error + 0.5 if witness.difference else 0
-        return _error(witness.frame, candidate, witness.picture) <= allowed
-
-    def _note_looks(self, frame: ReferenceFrame, picture: Picture) -> None:
-        """Name each way in which the conversion departs from the file's tags, once it shows in a picture."""
-        fitted, tags, shape = self.conversion, frame.tags, _shape(picture)
-        stated_range, taken_range = ("full", "limited") if tags.full_range else ("limited", "full")
-        departures = {
-            "wrong-matrix": (
-                fitted._replace(matrix=None) if fitted.matrix not in (None, tags.matrix) else fitted,
-                f"it converts with {fitted.matrix} and the file is {tags.matrix}",
-            ),
-            "wrong-range": (
-                fitted._replace(full_range=None),
-                f"it takes {stated_range} range for {taken_range}",
-            ),
-            "tone-mapped": (fitted._replace(tone_mapped=False), "it maps the colours to BT.709"),
-            "channels-swapped": (fitted._replace(red_blue_swapped=False), "it gives BGR, not RGB"),
-        }
-        for code, (faithful, text) in departures.items():
-            if faithful != fitted and code not in self._looks:
-                error, max_error = pixels.errors(
-                    frame.convert(faithful, shape), frame.render(fitted, shape).picture
-                )
-                if max_error > 2 * ROUNDING_LEVELS:
-                    message = f"the frames are right, but {text} ({pixels.psnr_db(error):.1f} dB apart)"
-                    self._looks[code] = AppearanceWarning(code, message, "hdr" if tags.is_hdr else None)
-        if fitted.orientation != tags.orientation:
-            message = f"it gives the frames {fitted.orientation}, and a player shows them {tags.orientation}"
-            self._looks["rotation-ignored"] = AppearanceWarning("rotation-ignored", message, "rotation")
-        if shape != frame.natural_shape(fitted.orientation) and len(self._scan.sizes) == 1:
-            message = f"it gives {shape[1]}x{shape[0]} and the video is {frame.layout[1]}x{frame.layout[0]}"
-            self._looks["resized"] = AppearanceWarning("resized", message)
+                candidate_error = _error(frame, picture, candidate)
+                # A change of colour or orientation is reported, so it needs more evidence.
+                if candidate_error < error * (1 if vary is _samplings else tolerances.CLEARLY_BETTER):
+                    best, error = candidate, candidate_error
+    if math.isinf(error):
+        return best, None
+    mean_error = float(picture.mean() - frame.render(best)[0].mean())
+    for band in bands:
+        is_kernel = band in (tolerances.GPU_KERNEL, tolerances.OLD_GPU_KERNEL)
+        is_new = band is not bands[0]  # the first is known to be the loader's, whatever this picture's mean
+        if is_new and (
+            not band.mean_error[0] <= mean_error <= band.mean_error[1]
+            or (is_kernel and best.upsampling != tolerances.GPU_UPSAMPLING)
+        ):
+            continue
+        if frame.explains(picture, Explanation(best, band), codec_levels):
+            return best, band
+    return best, None
 
 
-def _error(frame: ReferenceFrame, conversion: Conversion, picture: Picture) -> float:
+def _sized(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> Conversion:
+    size = picture.shape[0], picture.shape[1]
+    if size == frame.natural_size(conversion.orientation):
+        return conversion._replace(size=None, resizer=None)
+    return conversion._replace(size=size)
+
+
+def _orientations(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+    if (tagged := frame.tags.orientation) != AS_STORED:
+        every = itertools.product(range(4), {False, tagged.mirrored})
+        yield from (
+            base._replace(orientation=way) for way in (tagged, *itertools.starmap(Orientation, every))
+        )
+
+
+def _samplings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+    """Each tone-mapped conversion takes seconds to set up, so only OpenCV's are tried."""
+    upsamplings = [name for name in UPSAMPLINGS if not base.tone_mapped or UPSAMPLINGS[name].writes_bgr]
+    for resizer, upsampling in itertools.product([None, *RESIZERS] if base.size else [None], upsamplings):
+        if resizer is None or upsampling in (base.upsampling, "fast-bilinear", tolerances.GPU_UPSAMPLING):
+            yield base._replace(upsampling=upsampling, resizer=resizer)
+
+
+def _colours(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+    """Matrix and range together, since each alone can make the error larger. The plainest come first."""
+    if not base.tone_mapped:
+        matrices = [None, *(name for name in ("bt601", "bt709", "bt2020") if name != frame.tags.matrix)]
+        for swapped, full_range, matrix in itertools.product(
+            (False, True), (None, not frame.tags.full_range), matrices
+        ):
+            yield base._replace(matrix=matrix, full_range=full_range, red_blue_swapped=swapped)
+
+
+def _tone_mappings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+    if frame.tags.has_other_gamut_or_curve:
+        plain = base._replace(upsampling="sited-bicubic", matrix=None, full_range=None)
+        yield plain._replace(tone_mapped=not base.tone_mapped)
+
+
+def _error(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> float:
     try:
-        return pixels.errors(frame.convert(conversion, _shape(picture)), picture)[0]
+        return pixels.errors(frame.convert(conversion), picture)[0]
     except av.FFmpegError:  # swscale cannot do every conversion for every format
-        return float("inf")
-
-
-def _shape(picture: Picture) -> Shape:
-    return picture.shape[0], picture.shape[1]
-
-
-def _is_power_of_two(number: int) -> bool:
-    return number & (number - 1) == 0
+        return math.inf

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -61,23 +61,25 @@ def errors(first: Picture, second: Picture) -> tuple[float, int]:
     return squares / flat_first.size, largest
 
 
+def is_between(
+    picture: Picture, lowest: Picture, highest: Picture, below: Sequence[int], above: Sequence[int]
+) -> bool:
+    """With so many levels to spare on either side, in each channel."""
+    for smaller, larger, spare in ((picture, lowest, below), (highest, picture, above)):
+        excess = np.maximum(smaller, larger) - smaller
+        # The maximum down the rows is taken first, since NumPy does that with SIMD.
+        if excess.size and (excess.max(axis=0).max(axis=0) > spare).any():
+            return False
+    return True
+
+
 def block_errors(first: Picture, second: Picture) -> Grid:
     """The root mean squared error of each block."""
     squares = np.square(absolute_difference(first, second), dtype=np.uint16)
-    # The last column is left out: DALI's older GPU kernel samples it half a pixel off.
-    squares[:, -1] = 0
     height, width = first.shape[:2]
     cells = max(1, height // BLOCK_PIXELS), max(1, width // BLOCK_PIXELS)
     roots: Grid = np.sqrt(_cell_means(squares, *cells).mean(axis=2))
     return roots
-
-
-def spread_to_neighbours(grid: Grid) -> Grid:
-    """Each block takes the largest value around it."""
-    padded = np.pad(grid, 1, mode="edge")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3))
-    spread: Grid = windows.max(axis=(2, 3))
-    return spread
 
 
 def signature(picture: Picture) -> Grid:

@@ -7,18 +7,17 @@ from msgspec.structs import replace
 
 from vidcheck.compare import pixels
 from vidcheck.compare.fitting import ReferenceFrame
-from vidcheck.compare.verdicts import is_same_image
+from vidcheck.compare.images import CONVERSION, is_same_image
 from vidcheck.frame_folders.series import FrameFault, Series, fault_findings
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, LoaderFailedError
-from vidcheck.media.conversion import Conversion, Picture
+from vidcheck.media.conversion import Picture
 from vidcheck.media.frame_files import ImageShape
 from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.results.settings import Settings
 
 _MAX_LOST_PROCESSES = 3
-_CONVERSION = Conversion("accurate-bilinear")  # the nearest to libjpeg's
 _OUTCOMES: dict[str, Outcome] = {
     "hang": "hang",
     "crash": "crash",
@@ -48,11 +47,10 @@ class DecoderRun:
         if picture.shape[:2] != size:
             self._faults.append(FrameFault("pixels-diverge", name, "it gives {1}x{0}".format(*picture.shape)))
             return
-        expected = reference.render(_CONVERSION, size).picture
-        error, max_error = pixels.errors(expected, picture)
+        error, max_error = pixels.errors(reference.render(CONVERSION)[0], picture)
         self._identical += not error
         self._worst_error = max(self._worst_error, error)
-        if is_same_image(expected, picture, max_error, lambda: reference.upsampling_gap(_CONVERSION, size)):
+        if is_same_image(reference, picture, max_error):
             self._checksums.append(pixels.checksum(picture))
         else:
             text = f"its picture is {pixels.psnr_db(error):.1f} dB from the reference's"

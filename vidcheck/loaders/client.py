@@ -55,7 +55,7 @@ class Calibration(NamedTuple):
     """How a loader converted the first picture of a known clip."""
 
     conversion: Conversion = Conversion()
-    is_exact: bool = False
+    band: str | None = None  # the name of the narrowest that holds, if any does
     is_right: bool = True
 
 
@@ -69,7 +69,7 @@ class LoaderClient:
         spec: LoaderSpec,
         settings: Settings,
         scratch_dir: str,
-        calibrate: Callable[[str, Picture], Calibration],
+        calibrate: Callable[[str, Picture, Conversion], Calibration],
         beat: ReportProgress = lambda *_: None,
         gpu_index: int = 0,
     ) -> None:
@@ -246,7 +246,7 @@ class LoaderClient:
                 break
             self.info = replace(self.info, lacks_h264=bool(problems))
             if picture is not None:
-                self.calibration = self._calibrate(clip, picture)
+                self.calibration = self._calibrate(clip, picture, Conversion(self.spec.loader.upsampling))
                 if self.calibration.is_right or self.spec.loader.library is None:
                     return
             problems.append("no picture came back" if picture is None else "the picture was wrong")

@@ -29,6 +29,7 @@ class Loader:
     library: Library | None = None  # unknown for the user's own
     devices: tuple[str, ...] = ("cpu",)  # the one that training code takes by default comes first
     family: str | None = None  # a name that brings in several
+    upsampling: str = "fast-bilinear"  # its known conversion, which is tried first; one of UPSAMPLINGS
     clips_only: bool = False  # it reads evenly spaced clips and nothing else
     rewinds: bool = False  # any call, even one for the next frame, may decode from the start of the video
     # Text in an error, or in what the library printed, which means that it lacks the codec or format.
@@ -43,6 +44,7 @@ _DALI_OPERATOR = Loader(
     "",
     DALI,
     devices=("gpu", "cpu"),
+    upsampling="accurate-bilinear",
     unsupported_texts=(
         *("is not supported by the CPU variant", "is not supported by the GPU variant"),
         *("is not supported by NVDEC", "Unsupported video codec", "Unsupported Codec", "Unhandled codec"),
@@ -67,6 +69,7 @@ _VIDEO_LOADERS = {
             releases.explain_torchcodec_import,
         ),
         devices=("cpu", "gpu"),
+        upsampling="fast-bicubic",
         unsupported_texts=("Codec not found", "Decoder not found"),
     ),
     "decord": Loader(
@@ -79,8 +82,13 @@ _VIDEO_LOADERS = {
             "repeated-timestamps": "a seek to a frame with a repeated timestamp can return the next frame"
         },
     ),
-    "opencv": Loader("opencv:OpenCV", _OPENCV, unsupported_texts=("Could not find decoder for codec",)),
-    "pyav": Loader("pyav:PyAV", Library("PyAV", "av", "av")),
+    "opencv": Loader(
+        "opencv:OpenCV",
+        _OPENCV,
+        upsampling="sited-bicubic",
+        unsupported_texts=("Could not find decoder for codec",),
+    ),
+    "pyav": Loader("pyav:PyAV", Library("PyAV", "av", "av"), upsampling="sited-bilinear"),
 }
 _IMAGE_DECODERS = {
     "opencv": Loader("images:OpenCVImage", _OPENCV),

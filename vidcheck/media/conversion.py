@@ -1,13 +1,14 @@
 """Turn a decoded frame into RGB in any of the ways that loaders do."""
 
 import functools
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import av.filter
 import numpy as np
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
+from vidcheck.media.resizing import resize
 from vidcheck.media.tags import AS_STORED, Orientation, PictureTags
 
 Picture = NDArray[np.uint8]  # height, width, RGB
@@ -25,8 +26,15 @@ UPSAMPLINGS = {
     "fast-bilinear": _Scaler("flags=bilinear:in_chroma_loc=center"),  # decord; DALI 1.35 on the CPU
     "accurate-bilinear": _Scaler("flags=bilinear+full_chroma_int+accurate_rnd:in_chroma_loc=center"),  # DALI
     "fast-bicubic": _Scaler("flags=bicubic:in_chroma_loc=center"),  # torchcodec
-    "sited-bilinear": _Scaler("flags=bilinear:interl=-1"),  # PyAV
-    "sited-bicubic": _Scaler("flags=bicubic:interl=-1", writes_bgr=True),  # OpenCV
+    "sited-bilinear": _Scaler("flags=bilinear:interl=-1:in_chroma_loc=left"),  # PyAV
+    "sited-bicubic": _Scaler("flags=bicubic:interl=-1:in_chroma_loc=left", writes_bgr=True),  # OpenCV
+    # Those two follow the file's tag for where chroma sits, which PyAV does not show. Its other values:
+    "top-sited-bilinear": _Scaler("flags=bilinear:interl=-1:in_chroma_loc=topleft"),
+    "top-sited-bicubic": _Scaler("flags=bicubic:interl=-1:in_chroma_loc=topleft", writes_bgr=True),
+    "centred-bilinear": _Scaler("flags=bilinear:interl=-1:in_chroma_loc=center"),
+    "centred-bicubic": _Scaler("flags=bicubic:interl=-1:in_chroma_loc=center", writes_bgr=True),
+    "accurate-sited-bilinear": _Scaler("flags=bilinear+full_chroma_int+accurate_rnd:in_chroma_loc=left"),
+    "accurate-bicubic": _Scaler("flags=bicubic+full_chroma_int+accurate_rnd:in_chroma_loc=center"),
     "nearest": _Scaler("flags=neighbor:interl=-1"),
 }
 
@@ -40,6 +48,15 @@ class Conversion(NamedTuple):
     tone_mapped: bool = False
     orientation: Orientation = AS_STORED
     red_blue_swapped: bool = False
+    size: tuple[int, int] | None = None  # height and width after any turn, if it scales the frames
+    resizer: str | None = None  # of RESIZERS; by default swscale scales as it converts
+
+    def as_tagged(self, tags: PictureTags) -> "Conversion":
+        """The same, with None for what only repeats the tags."""
+        matrix = None if self.matrix == tags.matrix else self.matrix
+        return self._replace(
+            matrix=matrix, full_range=None if self.full_range == tags.full_range else self.full_range
+        )
 
     def describe(self, tags: PictureTags) -> str:
         full_range = tags.full_range if self.full_range is None else self.full_range
@@ -47,15 +64,23 @@ class Conversion(NamedTuple):
         parts.append(f"{self.upsampling} chroma upsampling")
         parts += ["tone-mapped"] * self.tone_mapped + ["BGR"] * self.red_blue_swapped
         parts += [str(self.orientation)] * (self.orientation != AS_STORED)
+        parts += (
+            [f"resized to {self.size[1]}x{self.size[0]} by {self.resizer or 'swscale'}"] if self.size else []
+        )
         return ", ".join(parts)
 
 
-def convert(
-    frame: VideoFrame, tags: PictureTags, conversion: Conversion, shape: tuple[int, int] | None = None
-) -> Picture:
-    """`shape` is the height and width wanted after any turn; by default the frame is not scaled."""
+def convert(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Picture:
+    if conversion.size and conversion.resizer:
+        whole = convert(frame, tags, conversion._replace(size=None))
+        return np.ascontiguousarray(resize(whole, conversion.resizer, conversion.size))
     turns, mirrored = conversion.orientation
-    height, width = (frame.height, frame.width) if shape is None else shape[:: -1 if turns % 2 else 1]
+    height, width = (
+        conversion.size[:: -1 if turns % 2 else 1] if conversion.size else (frame.height, frame.width)
+    )
+    if frame.format.name.startswith("yuvj") and conversion.full_range is False:
+        # swscale takes this format for full range whatever it is told.
+        frame = _from_planes(_planes(frame, np.uint8), frame.format.name.replace("yuvj", "yuv"))
     scaler = UPSAMPLINGS[conversion.upsampling]
     options = f"{width}:{height}:{scaler.options}"
     if not frame.format.is_rgb and not frame.format.has_palette:
@@ -77,6 +102,41 @@ def convert(
     if mirrored:
         picture = picture[:, ::-1]
     return np.ascontiguousarray(np.rot90(picture, turns) if turns else picture)
+
+
+def chroma_extremes(frame: VideoFrame, reach_pixels: int) -> list[VideoFrame]:
+    """The frame with the least chroma around each pixel, and with the most. Any upsampling is between."""
+    is_jpeg = frame.format.name.startswith("yuvj")  # whose range must not be changed on the way
+    wide = frame.reformat(format="yuvj444p" if is_jpeg else "yuv444p16le", interpolation="POINT")
+    luma, *chroma = _planes(wide, np.uint8 if is_jpeg else np.uint16)
+
+    def spread(plane: NDArray[Any], pick: np.ufunc) -> NDArray[Any]:
+        for _ in range(2):  # down the rows, and then, turned, along them
+            padded = np.pad(plane, ((reach_pixels, reach_pixels), (0, 0)), mode="edge")
+            plane = pick.reduce(
+                [padded[shift : shift + len(plane)] for shift in range(2 * reach_pixels + 1)]
+            ).T
+        return plane
+
+    name = wide.format.name
+    return [
+        _from_planes([luma, *(spread(plane, pick) for plane in chroma)], name)
+        for pick in (np.minimum, np.maximum)
+    ]
+
+
+def _planes(frame: VideoFrame, kind: type[np.unsignedinteger[Any]]) -> list[NDArray[Any]]:
+    return [
+        np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
+        for plane in frame.planes
+    ]
+
+
+def _from_planes(planes: list[NDArray[Any]], pixel_format: str) -> VideoFrame:
+    frame = VideoFrame(planes[0].shape[1], planes[0].shape[0], pixel_format)
+    for target, plane in zip(_planes(frame, planes[0].dtype.type), planes, strict=True):
+        target[...] = plane
+    return frame
 
 
 def _graph(width: int, height: int, pixel_format: str, scale_options: str, bgr: bool) -> av.filter.Graph:

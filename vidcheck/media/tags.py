@@ -10,6 +10,8 @@ from av.video.frame import VideoFrame
 _MATRICES = {1: "bt709", 4: "fcc", 7: "smpte240m", 9: "bt2020", 10: "bt2020"}
 _FULL_RANGE = 2
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG
+_WIDE_PRIMARIES = (9, 10, 11, 12)  # BT.2020, XYZ and the two P3
+_ORDINARY = (0, 1, 2, 3)  # BT.709, or not stated
 
 
 class Orientation(NamedTuple):
@@ -41,6 +43,15 @@ class PictureTags(NamedTuple):
     @property
     def is_hdr(self) -> bool:
         return self.transfer in _HDR_TRANSFERS
+
+    @property
+    def is_hdr_or_wide_gamut(self) -> bool:
+        return self.is_hdr or self.primaries in _WIDE_PRIMARIES
+
+    @property
+    def has_other_gamut_or_curve(self) -> bool:
+        """Than BT.709. OpenCV 5 maps all of these to it, those of standard definition too."""
+        return self.transfer not in _ORDINARY or self.primaries not in _ORDINARY
 
 
 def read_tags(frame: VideoFrame, orientation: Orientation) -> PictureTags:

@@ -21,11 +21,11 @@ class UnlikeError(Exception):
 def shown_pictures(video: Video) -> Generator[Picture, None, None]:
     """As a player shows them, all at the first one's size."""
     scan = video.scan
-    conversion = Conversion("accurate-bilinear", orientation=scan.tags.orientation)
     width, height = shown_size(scan)
+    conversion = Conversion("accurate-bilinear", orientation=scan.tags.orientation, size=(height, width))
     with contextlib.closing(video.decode().frames) as frames:
         for frame in frames:
-            yield convert(frame, read_tags(frame, scan.tags.orientation), conversion, (height, width))
+            yield convert(frame, read_tags(frame, scan.tags.orientation), conversion)
 
 
 def worst_psnr_db(

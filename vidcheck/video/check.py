@@ -33,7 +33,7 @@ from vidcheck.video.findings import judge_loader, race_predictions
 from vidcheck.video.in_order import read_in_order
 from vidcheck.video.loader_run import LoaderRun, Reading
 from vidcheck.video.probing import probe
-from vidcheck.video.retries import settle
+from vidcheck.video.retries import best_explained, settle
 
 NewSink = Callable[[LoaderClient], PictureSink | None]
 
@@ -98,7 +98,7 @@ def _check_file(
 
     reference, runs = read_in_order(Reading(video, settings, new_sink), context.clients)
     traits = find_traits(timeline, reference, settings)
-    runs = [settle(probe(run, traits), traits) for run in runs]
+    runs = [settle(probe(best_explained(run), traits), traits) for run in runs]
 
     results, findings = [], []
     for run in runs:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from vidcheck.compare import pixels
 from vidcheck.compare.comparison import InOrderVerdict
-from vidcheck.compare.verdicts import ROUNDING_LEVELS, Difference
 from vidcheck.media.conversion import Picture
 from vidcheck.media.images import encode_image
 from vidcheck.results.evidence import Evidence, write_evidence
@@ -28,24 +27,12 @@ class _Pair(NamedTuple):
 
 
 class FirstWrongPicture:
-    """Verdicts come only once the video is read, so the first picture of each degree of doubt is kept."""
-
     def __init__(self) -> None:
-        self._pairs: dict[tuple[str, int], _Pair] = {}
+        self.pair: _Pair | None = None
 
-    def __call__(
-        self, stage: str, index: int, expected: Picture, returned: Picture, difference: Difference | None
-    ) -> None:
-        if difference is not None:
-            degree = (difference.max_error > ROUNDING_LEVELS) + (not difference.is_small)
-            if (stage, degree) not in self._pairs:
-                self._pairs[stage, degree] = _Pair(stage, index, expected, returned.copy())
-
-    def wrong_pair(self, read: InOrderVerdict) -> _Pair | None:
-        wrong = (
-            pair for pair in self._pairs.values() if pair.stage == "probe" or pair.frame_index in read.faults
-        )
-        return next(wrong, None)
+    def __call__(self, stage: str, index: int, expected: Picture, returned: Picture, is_right: bool) -> None:
+        if self.pair is None and not is_right:
+            self.pair = _Pair(stage, index, expected.copy(), returned.copy())
 
 
 def difference_picture(expected: Picture, returned: Picture) -> Picture:
@@ -58,12 +45,11 @@ def difference_picture(expected: Picture, returned: Picture) -> Picture:
 def with_evidence(result: LoaderResult, run: LoaderRun, run_dir: str | None, key: str) -> LoaderResult:
     """Saves it into the run folder, if the loader does not agree."""
     read, keyframes = run.in_order, run.reference.keyframe_indices
+    sink = run.comparison and run.comparison.sink
     has_pictures = read.delivered or run.after_seeks.faults
-    if not (
-        run_dir and result.outcome != "agrees" and has_pictures and isinstance(run.sink, FirstWrongPicture)
-    ):
+    if not (run_dir and result.outcome != "agrees" and has_pictures and isinstance(sink, FirstWrongPicture)):
         return result
-    pair = run.sink.wrong_pair(read)
+    pair = sink.pair
     pictures = (
         [pair.expected, pair.returned, difference_picture(pair.expected, pair.returned)] if pair else []
     )

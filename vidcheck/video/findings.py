@@ -1,17 +1,19 @@
 """From what a loader was seen to do to its result and its findings."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from vidcheck.compare.comparison import ProbeFault
+from vidcheck.compare.naming import Fault
 from vidcheck.compare.pixels import digest_of, recorded_psnr_db
-from vidcheck.compare.verdicts import Fault
+from vidcheck.compare.seeks import ProbeFault
 from vidcheck.loaders.failures import FAILURE_CODES, Failure
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.video.loader_run import LoaderRun
 
+_SIZE_OPTION = re.compile("^size$|resize|scale|width|height|resolution")
 _PLACES = {
     "open": "while opening",
     "order": "reading in order",
@@ -34,14 +36,17 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
     findings = [*_failure_findings(run.failures, codec), *differences]
     outcomes: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
     if run.in_order.unconfirmed and not differences:
-        reason = "it alters the pictures so much that some cannot be told from their neighbours"
-        findings.append(not_checked(reason))
+        which = (
+            f"{count_of(len(run.in_order.unconfirmed), 'frame')}, first index {run.in_order.unconfirmed[0]}"
+        )
+        findings.append(not_checked((run.in_order.doubt or "").format(which)))
     is_unknown = "machine" in failures or run.in_order.unconfirmed
     otherwise: Outcome = "differs" if differences else "unavailable" if is_unknown else "agrees"
     outcome = next((name for name in outcomes if name in failures), otherwise)
     findings += [
         Finding(code=warning.code, severity="warning", cause=warning.cause, message=warning.message)
         for warning in run.in_order.warnings
+        if warning.code != "resized" or not _is_resize_expected(run)
     ]
     findings = [replace(finding, loader=info.id) for finding in findings]
     findings += filter(None, [run.slowness])
@@ -60,6 +65,15 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
         probes=tuple(map(str, run.probes)),
     )
     return result, findings
+
+
+def _is_resize_expected(run: LoaderRun) -> bool:
+    """Whether an option of the user's asks for one, or the video's own changes of size force one."""
+    options = run.client.features.options if run.client.features else []
+    size = run.comparison.explanation.conversion.size if run.comparison else None
+    given = {key: re.findall(r"\d+", str(run.reading.settings.loader_options[key])) for key in options}
+    names_size = any(str(side) in numbers for numbers in given.values() for side in size or ())
+    return names_size or any(map(_SIZE_OPTION.search, given)) or len(run.reading.video.scan.sizes) > 1
 
 
 def race_predictions(run: LoaderRun, traits: Sequence[Finding]) -> list[Finding]:
@@ -89,6 +103,10 @@ def describe_fault(index: int, fault: Fault) -> str:
         return f"index {index} returned a black frame"
     if fault.mixed_with_index is not None:
         return f"index {index} is mixed with frame {fault.mixed_with_index}"
+    if fault.differs_from_own:
+        return (
+            f"index {index} is not the picture that the loader gave in order ({fault.psnr_db:.1f} dB from it)"
+        )
     if fault.below_floor:
         return f"index {index} scores {fault.psnr_db:.1f} dB, below --min-psnr"
     return f"index {index} matches no frame of the video ({fault.psnr_db:.1f} dB from its own)"

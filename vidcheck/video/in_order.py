@@ -40,7 +40,7 @@ class _Reader:
 
     def __init__(self, client: LoaderClient, reading: Reading, reference: ReferenceFacts) -> None:
         self._client, self._reading, self._reference = client, reading, reference
-        self._packets, self._sink = len(reading.video.scan.packets), reading.new_sink(client)
+        self._packets = len(reading.video.scan.packets)
         self._comparison: Comparison | None = None
         self._pictures: Iterator[Picture] = iter(())
         self._failures: list[Failure] = []
@@ -62,7 +62,7 @@ class _Reader:
             self._failures.append(client.classify(error, "open"))
             return
         self._comparison = Comparison(
-            reading.video, client.calibration, reading.settings.min_psnr_db, self._sink
+            reading.video, client.calibration, reading.new_sink(client), reading.explanation
         )
         # A loader that never stops is cut off well past anything that the file could hold.
         self._pictures = client.read_in_order(4 * self._packets + 256, self._allowed_seconds, reading.padded)
@@ -81,11 +81,10 @@ class _Reader:
         return LoaderRun(
             *parts,
             comparison=self._comparison,
-            sink=self._sink,
             frames_declared=self._frames_declared,
             reached_end=self._reading.padded and not self._failures,
             failures=(*self._failures, *close_video(*parts)),
-            in_order=self._comparison.in_order_verdict(),
+            in_order=self._comparison.verdict(self._reading.settings.min_psnr_db),
         )
 
     def _next_picture(self) -> Picture | None:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from vidcheck.compare.comparison import PictureSink
+from vidcheck.compare.naming import Fault
 from vidcheck.compare.pixels import psnr_db
-from vidcheck.compare.verdicts import Difference, Fault
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.media.conversion import Picture
@@ -47,11 +49,9 @@ class _Dump:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def __call__(
-        self, stage: str, index: int, expected: Picture, returned: Picture, difference: Difference | None
-    ) -> None:
+    def __call__(self, stage: str, index: int, expected: Picture, returned: Picture, is_right: bool) -> None:
         pictures = {"returned": returned}
-        if difference is not None:
+        if not np.array_equal(expected, returned):
             pictures |= {"expected": expected, "difference": difference_picture(expected, returned)}
         self._folder.mkdir(parents=True, exist_ok=True)
         for kind, picture in pictures.items():

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from vidcheck.compare.comparison import Comparison, InOrderVerdict, PictureSink, SeekVerdict
+from vidcheck.compare.comparison import Comparison, InOrderVerdict, PictureSink
+from vidcheck.compare.fitting import Explanation
 from vidcheck.compare.probes import Probe
+from vidcheck.compare.seeks import SeekVerdict
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.failures import Failure, LoaderFailedError
 from vidcheck.media.reference import ReferenceFacts, Video
@@ -25,6 +27,7 @@ class Reading:
     patience: int = 1  # times the usual deadlines
     fresh: bool = False  # in a new process
     padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
+    explanation: Explanation | None = None  # in place of one fitted to the first picture
 
     def allowed_seconds(self, frames_to_pass: int, reference: ReferenceFacts) -> float:
         decoding_seconds = _PACE_MULTIPLE * frames_to_pass * reference.seconds_per_frame
@@ -38,7 +41,6 @@ class LoaderRun:
     reference: ReferenceFacts
     unavailable: str | None = None
     comparison: Comparison | None = None  # None unless the video opened
-    sink: PictureSink | None = None
     frames_declared: int | None = None
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     in_order: InOrderVerdict = field(default_factory=InOrderVerdict)

@@ -1,11 +1,13 @@
 """Ask a loader for frames out of order, on a newly opened video, as a training sample would."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vidcheck.compare.comparison import Comparison
 from vidcheck.compare.probes import Probe, ProbePlanner
+from vidcheck.compare.seeks import SeekComparison
 from vidcheck.loaders.failures import Failure, LoaderFailedError
+from vidcheck.media.conversion import Picture
 from vidcheck.results.records import Finding
 from vidcheck.traits.causes import RISKY_TRAITS
 from vidcheck.video.loader_run import LoaderRun, close_video
@@ -18,17 +20,30 @@ def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
         return run
     planned, failures = _plan(run, traits), list[Failure]()
     asked = 0
-    while asked < len(planned) and run.client.is_alive and len(failures) < _MAX_FAILED_PROBES:
-        for new_failures in _read(run, run.comparison, planned[asked:]):
-            asked += 1
-            failures += new_failures
-        failures += close_video(run.client, run.reading, run.reference)
+    with tempfile.TemporaryFile() as spool:
+        seeks = SeekComparison(run.comparison, run.in_order, spool)
+        while asked < len(planned) and run.client.is_alive and len(failures) < _MAX_FAILED_PROBES:
+            for new_failures in _read(run, seeks, planned[asked:]):
+                asked += 1
+                failures += new_failures
+            failures += close_video(run.client, run.reading, run.reference)
+        verdict = seeks.verdict(planned, lambda frames: _read_again(run, frames, failures))
     return replace(
-        run,
-        probes=tuple(planned[:asked]),
-        after_seeks=run.comparison.seek_verdict(planned),
-        failures=(*run.failures, *failures),
+        run, probes=tuple(planned[:asked]), after_seeks=verdict, failures=(*run.failures, *failures)
     )
+
+
+def _read_again(run: LoaderRun, frames: int, failures: list[Failure]) -> Iterator[Picture]:
+    """The first pictures in order. If it cannot give them, that joins the failures."""
+    client, video = run.client, run.reading.video
+    seconds = run.reading.allowed_seconds(len(video.scan.packets), run.reference)
+    try:
+        if client.is_alive:  # else the probe that it was lost on is a finding already
+            client.open(video.path, lambda: seconds)
+            yield from client.read_in_order(frames, lambda: seconds, run.reading.padded)
+    except LoaderFailedError as error:
+        failures.append(client.classify(error, "order"))
+    failures += close_video(client, run.reading, run.reference)
 
 
 def _plan(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
@@ -47,7 +62,7 @@ def _plan(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
     ).plan()
 
 
-def _read(run: LoaderRun, comparison: Comparison, probes: Sequence[Probe]) -> Iterator[list[Failure]]:
+def _read(run: LoaderRun, seeks: SeekComparison, probes: Sequence[Probe]) -> Iterator[list[Failure]]:
     """What went wrong with each probe, up to the first on which the loader raises or is lost."""
     client, video = run.client, run.reading.video
     # A seek can rewind to the start, and some loaders read the file through to build their index.
@@ -60,7 +75,7 @@ def _read(run: LoaderRun, comparison: Comparison, probes: Sequence[Probe]) -> It
                 client.open(video.path, lambda: seconds)
             for received, picture in enumerate(next(answers), 1):
                 if received <= wanted:
-                    comparison.add_probed(probe, probe.indices[received - 1], picture)
+                    seeks.add(probe, probe.indices[received - 1], picture)
             if received != wanted:
                 came = received if received < wanted else "more"
                 text = f"asked for {wanted} frames ({probe}), it returned {came}"

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vidcheck.compare.fitting import AppearanceWarning
+from vidcheck.compare.appearance import AppearanceWarning
+from vidcheck.compare.tolerances import EXACT
 from vidcheck.loaders.failures import Failure
 from vidcheck.media.opening import BadFileError
 from vidcheck.media.scan import scan_video
@@ -18,13 +19,24 @@ from vidcheck.video.probing import probe
 _CLIPS_READ_AHEAD = 4  # by the GPU readers, whose failure may so belong to a later clip than the one awaited
 
 
+def best_explained(first: LoaderRun) -> LoaderRun:
+    """Reads the video in order once more, if another conversion may explain it better."""
+    other = first.comparison.other_explanation() if first.comparison and not _loss_in(first) else None
+    if other is None:
+        return first
+    second = read_in_order(replace(first.reading, explanation=other), [first.client])[1][0]
+    assert first.comparison is not None
+    is_stricter = other.conversion == first.comparison.explanation.conversion and other.band == EXACT
+    return second if second.opened and (is_stricter or _misfit(second) < _misfit(first)) else first
+
+
 def settle(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
     """The run that is to be judged."""
     return _on_its_own_stream(_without_padding(_in_fresh_process(run, traits), traits))
 
 
 def _again(run: LoaderRun, reading: Reading, traits: Sequence[Finding]) -> LoaderRun:
-    return probe(read_in_order(reading, [run.client])[1][0], traits)
+    return probe(best_explained(read_in_order(reading, [run.client])[1][0]), traits)
 
 
 def _loss_in(run: LoaderRun) -> Failure | None:
@@ -86,17 +98,22 @@ def _on_its_own_stream(first: LoaderRun) -> LoaderRun:
     """A loader that reads another stream is judged against that one, if that explains it better."""
     best, read, video = first, first.in_order, first.reading.video
     is_resized = any(warning.code == "resized" for warning in read.warnings)
-    if not read.faults and len(read.delivered) in (0, len(read.expected)) and not is_resized:
+    if (
+        not read.faults
+        and not read.unconfirmed
+        and len(read.delivered) in (0, len(read.expected))
+        and not is_resized
+    ):
         return first
     for stream_index in video.scan.other_stream_indices:
         try:
             scan = scan_video(video.path, video.beat, stream_index)
             reference, (other,) = read_in_order(
-                replace(first.reading, video=replace(video, scan=scan)), [first.client]
+                replace(first.reading, explanation=None, video=replace(video, scan=scan)), [first.client]
             )
         except BadFileError:
             continue
-        other = probe(other, find_traits(Timeline(scan), reference, first.reading.settings))
+        other = probe(best_explained(other), find_traits(Timeline(scan), reference, first.reading.settings))
         if not other.unavailable and _misfit(other) < _misfit(best):
             message = f"it reads stream #{stream_index}, and FFmpeg prefers #{video.scan.stream_index}"
             warnings = [
@@ -110,4 +127,6 @@ def _on_its_own_stream(first: LoaderRun) -> LoaderRun:
 def _misfit(run: LoaderRun) -> tuple[int, int]:
     read = run.in_order
     miscount = abs(len(read.delivered) - len(read.expected))
-    return len(read.faults) + len(run.after_seeks.faults) + len(run.failures) + miscount, len(read.warnings)
+    return len(read.faults) + len(read.unconfirmed) + len(run.after_seeks.faults) + len(
+        run.failures
+    ) + miscount, len(read.warnings)

@@ -27,17 +27,24 @@ class Decoder(DaliOperator):
         if not self.has_argument("start_frame"):
             yield from self._decode()
             return
-        start, length = 0, self.setup.sequence_length
+        start, length, has_failed = 0, self.setup.sequence_length, False
         while True:
             # A start past the end is an error, so each part repeats the last frame of the one before.
             overlap = min(start, 1)
-            frames = self._decode(
-                start_frame=start - overlap, sequence_length=length + overlap, pad_mode="none"
-            )[overlap:]
+            try:
+                frames = self._decode(
+                    start_frame=start - overlap, sequence_length=length + overlap, pad_mode="none"
+                )[overlap:]
+            except RuntimeError:
+                if length == 1:
+                    raise
+                # A part fails whole, so ever smaller ones are taken, to find the frame that it fails at.
+                length, has_failed = length // 2, True
+                continue
             yield from frames
             if len(frames) < length:
                 return
-            start, length = start + length, max(1, _PART_BYTES // frames[0].nbytes)
+            start, length = start + length, length if has_failed else max(1, _PART_BYTES // frames[0].nbytes)
 
     def read(self, indices: Sequence[int]) -> Iterable[Picture]:
         if self.has_argument("frames"):

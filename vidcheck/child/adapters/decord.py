@@ -25,7 +25,7 @@ class Decord(Adapter):
         import decord
 
         super().__init__(utf8_name(path, setup.scratch_dir), setup)
-        self._reader = decord.VideoReader(self.path, **{"num_threads": 1, **setup.options})
+        self._reader = decord.VideoReader(self.path, **setup.options)
 
     def frames_declared(self) -> int:
         return len(self._reader)

@@ -20,16 +20,14 @@ class PyAV(Adapter):
 
         super().__init__(path, setup)
         self._reformatter = VideoReformatter()
-        is_strict = int(av.__version__.split(".")[0]) < 19  # about tags that are not UTF-8
-        lenient: dict[str, Any] = {"metadata_errors": "replace"} if is_strict else {}
-        with av.open(path, **lenient) as container:
+        with av.open(path) as container:
             packets = container.demux(_best_stream(container))
             shown = [(p.pts, p.is_keyframe) for p in packets if p.size and not _is_hidden(p)]
         self._frames_declared = len(shown)
         timed = sorted((stamp, is_keyframe) for stamp, is_keyframe in shown if stamp is not None)
         self._timestamps = [stamp for stamp, _ in timed]
         self._is_keyframe = [is_keyframe for _, is_keyframe in timed]
-        self._container: Any = av.open(path, **lenient)
+        self._container: Any = av.open(path)
         self._stream = _best_stream(self._container)
 
     def frames_declared(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 from .contract import Adapter, Picture, Setup, takes_keyword
 from .links import utf8_name
@@ -27,15 +27,19 @@ class TorchCodec(Adapter):
 
         super().__init__(utf8_name(path, setup.scratch_dir), setup)
         device = f"cuda:{setup.gpu_index}" if setup.device == "gpu" else "cpu"
-        self._decoder = VideoDecoder(self.path, dimension_order="NHWC", device=device, **setup.options)
+        self._decoder = VideoDecoder(self.path, device=device, **setup.options)
 
     def frames_declared(self) -> int:
         return len(self._decoder)
 
     def read_in_order(self) -> Iterator[Picture]:
-        return (self._decoder[index].cpu().numpy() for index in range(len(self._decoder)))
+        return (_channels_last(self._decoder[index]) for index in range(len(self._decoder)))
 
     def read(self, indices: Sequence[int]) -> Iterable[Picture]:
         if len(indices) == 1:
-            return [self._decoder[indices[0]].cpu().numpy()]
-        return list(self._decoder.get_frames_at(list(indices)).data.cpu().numpy())
+            return [_channels_last(self._decoder[indices[0]])]
+        return list(_channels_last(self._decoder.get_frames_at(list(indices)).data))
+
+
+def _channels_last(frames: Any) -> Any:
+    return frames.movedim(-3, -1).cpu().numpy()

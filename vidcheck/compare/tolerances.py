@@ -1,0 +1,66 @@
+"""Every number by which a picture is called right or wrong, with its reason. Levels are 8-bit steps."""
+
+from typing import NamedTuple
+
+Levels = tuple[int, int, int]  # red, green, blue
+
+
+class Band(NamedTuple):
+    """How far each value of a right picture may lie below and above the reference, converted alike."""
+
+    name: str
+    below: Levels
+    above: Levels
+    between_reads: int  # how far two reads of one frame may be apart
+    mean_error: tuple[float, float] = (-1.5, 1.5)  # rounding evens out, and a change of brightness does not
+    skips_last_column: bool = False
+    any_upsampling: bool = False  # chroma may be anything between the samples around it
+
+    @property
+    def reach(self) -> int:
+        return max(*self.below, *self.above)
+
+    def widened(self, levels: int) -> "Band":
+        (a, b, c), (d, e, f) = ([side + levels for side in sides] for sides in (self.below, self.above))
+        return self._replace(below=(a, b, c), above=(d, e, f))
+
+
+# The same swscale gives the same bytes, in any process.
+EXACT = Band("exact", (0, 0, 0), (0, 0, 0), 1)
+# Arithmetic that rounds otherwise, perhaps not twice alike.
+ONE_LEVEL, TWO_LEVELS = (
+    EXACT._replace(name="within 1 level", between_reads=2).widened(1),
+    EXACT._replace(name="within 2 levels", between_reads=4).widened(2),
+)
+# DALI's kernel from 1.53 centres chroma on 127.5, which moves R, G and B by +0.85, -0.5 and +1.05.
+GPU_KERNEL = Band("DALI's GPU kernel", (1, 2, 1), (2, 1, 2), 1, mean_error=(0.1, 1.5))
+# Its older one cuts off the fraction, and samples the last column half a pixel away.
+OLD_GPU_KERNEL = Band("DALI's old GPU kernel", (2, 2, 2), (1, 1, 1), 1, (-1.0, -0.25), skips_last_column=True)
+# Outside 8-bit 4:2:0 of even size, releases of swscale take other paths, and NVDEC drops the lower bits
+# before it converts. Both were seen to stay within 4 levels.
+OTHER_PATH = EXACT._replace(name="within 4 levels").widened(4)
+# An odd size has no one right way to stretch chroma over the picture.
+ANY_UPSAMPLING = OTHER_PATH._replace(name="any chroma upsampling", any_upsampling=True)
+
+# The first that holds is the loader's.
+NARROW_BANDS = (EXACT, GPU_KERNEL, OLD_GPU_KERNEL, ONE_LEVEL, TWO_LEVELS)
+BANDS = (*NARROW_BANDS, OTHER_PATH, ANY_UPSAMPLING)
+GPU_UPSAMPLING = "accurate-bilinear"  # swscale's nearest to what both kernels do
+
+# Image libraries resize in fixed point, which can round the first pass the other way; a sharpening filter
+# makes two levels of that in the second.
+RESIZE_LEVELS = 2
+# These standards fix every bit of a picture. The older ones let a decoder round its transform as it likes,
+# and the difference adds up until the next keyframe.
+EXACT_CODECS, TRANSFORM_LEVELS = ("h264", "hevc", "vp8", "vp9", "av1", "ffv1", "png", "gif", "rawvideo"), 4
+# Bilinear upsampling takes chroma from this many pixels away.
+CHROMA_REACH_PIXELS = 2
+
+# Another conversion's colours, or another frame, must leave less than this part of the error to be believed.
+CLEARLY_BETTER = 0.5
+# Limited-range black that was not expanded is 16.
+BLACK_LEVELS = 16
+
+# Folders of frames. Two right decodings of a JPEG differ by their transforms' rounding, here as the root mean
+# square of a block, and by chroma upsampling, here as a multiple of the gap between the two usual ways.
+IMAGE_BLOCK_LEVELS, IMAGE_UPSAMPLING_GAPS = 3.0, 2.5
