@@ -37,21 +37,21 @@ def resized_by_pillow(method):
     return lambda *planes: np.asarray(Image.fromarray(swscale(*planes)).resize(SIZE, method))
 
 
-# Each with how far a right picture of another such loader may be from its own, in levels.
+# Each with the most, in levels, that a fault may change a picture and still lie within its band.
 PIXELS = {
     "exact": (swscale, 0),
     "noisy": (noisy, 2),
     "noisier": (functools.partial(noisy, levels=2), 4),
     "gpu": (like_a_gpu, 3),
-    "bilinear": (resized_by_opencv(cv2.INTER_LINEAR), 3),
-    "nearest": (resized_by_opencv(cv2.INTER_NEAREST), 3),
-    "area": (resized_by_opencv(cv2.INTER_AREA), 3),
-    "bicubic": (resized_by_opencv(cv2.INTER_CUBIC), 3),
-    "gpu, bilinear": (resized_by_opencv(cv2.INTER_LINEAR, like_a_gpu), 5),
-    "pillow's bilinear": (resized_by_pillow(Image.BILINEAR), 3),
-    "pillow's bicubic": (resized_by_pillow(Image.BICUBIC), 3),
-    "pillow's Lanczos": (resized_by_pillow(Image.LANCZOS), 3),
-    "pillow's nearest": (resized_by_pillow(Image.NEAREST), 3),
+    "bilinear": (resized_by_opencv(cv2.INTER_LINEAR), 4),
+    "nearest": (resized_by_opencv(cv2.INTER_NEAREST), 0),
+    "area": (resized_by_opencv(cv2.INTER_AREA), 4),
+    "bicubic": (resized_by_opencv(cv2.INTER_CUBIC), 4),
+    "gpu, bilinear": (resized_by_opencv(cv2.INTER_LINEAR, like_a_gpu), 7),
+    "pillow's bilinear": (resized_by_pillow(Image.BILINEAR), 4),
+    "pillow's bicubic": (resized_by_pillow(Image.BICUBIC), 5),
+    "pillow's Lanczos": (resized_by_pillow(Image.LANCZOS), 5),
+    "pillow's nearest": (resized_by_pillow(Image.NEAREST), 0),
 }
 
 

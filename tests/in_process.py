@@ -24,7 +24,7 @@ class InProcessClient(LoaderClient):
     def __init__(self, open_video, settings):
         super().__init__(LoaderSpec(name="stand-in", loader=Loader("")), settings, "", calibrate)
         self._open_video, self.is_alive = open_video, True
-        self.features = Features(None, None, [], None)
+        self.features = Features(None, [], [], None)
         self.calibration = calibrate(KNOWN_CLIP, self.first_picture(KNOWN_CLIP, 0), Conversion())
 
     def prepare(self, **_):
@@ -43,6 +43,9 @@ class InProcessClient(LoaderClient):
 
     def read_probes(self, probes, allowance):
         return (map(np.ascontiguousarray, self._video.read(indices)) for indices in probes)
+
+    def stated_reason(self):
+        return None
 
     def close_video(self, allowance):
         pass

@@ -108,6 +108,11 @@ class Raises(Faithful):
         raise RuntimeError("the seek went wrong")
 
 
+class RaisesWithTheName(Faithful):
+    def after_seek(self, index):
+        raise RuntimeError(f"cannot seek in {self.path!r}, the clip {os.path.basename(self.path)[:-4]}")
+
+
 class RunsOutOfMemory(Faithful):
     def after_seek(self, index):
         raise MemoryError

@@ -13,7 +13,7 @@ from in_process import check_in_process
 from make_samples import encode, nearly_still, numbered
 
 FRAMES = 20
-EXAMPLES = int(os.environ.get("VIDCHECK_FAULT_EXAMPLES", 60))
+EXAMPLES = int(os.environ.get("VIDCHECK_FAULT_EXAMPLES", 80))
 
 
 def panning(frames):

@@ -116,6 +116,10 @@ def torch_style():
     return DataLoader(turned, batch_size=4, shuffle=True)
 
 
+def stuck_on_the_first():
+    return [plain()[0]] * len(plain())
+
+
 def one_spoiled():
     images = _images()
     images[6][0][:20] //= 2

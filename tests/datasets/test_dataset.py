@@ -152,6 +152,15 @@ def test_a_changed_sample_is_found_by_psnr(dataset):
     assert "1 of 10 samples" in record["findings"][0]["message"]
 
 
+@pytest.mark.parametrize("names", [("plain", "stuck_on_the_first"), ("stuck_on_the_first", "plain")])
+def test_a_repeated_sample_stands_for_no_other(dataset, names):
+    record = dataset(names[0], against=names[1]).record
+    assert (record["status"], "9 of 10 samples" in finding(record, "samples-differ")["message"]) == (
+        "error",
+        True,
+    )
+
+
 def test_text_is_compared_through_batching_and_shuffling(dataset):
     assert codes(dataset("captioned", against="captioned_batches").record) == {"other-order"}
     found = finding(dataset("one_miscaptioned", against="captioned_batches").record, "samples-differ")

@@ -10,7 +10,7 @@ from typing import Any, Iterable, Iterator
 
 from .adapters.contract import Adapter, BadOptionError, Clip, NotInstalledError, Picture, Setup
 from .inventory import is_installed
-from .user import load_user_adapter
+from .user import imported_user_files, load_user_adapter
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
 
 MAX_ERROR_CHARACTERS = 8000
@@ -61,7 +61,7 @@ class Server:
         self.setup = Setup(options=accepted, **setup)
         return {
             "version": version,
-            "source_file": getattr(self.adapter, "source_file", None),
+            "source_files": [] if library else imported_user_files(),
             "options": list(accepted),
             "padding_setting": self.adapter.padding_setting(self.setup),
         }

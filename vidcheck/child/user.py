@@ -6,9 +6,22 @@ import importlib
 import importlib.util
 import os
 import sys
-from typing import Any, ClassVar, Iterable, Sequence
+from typing import Any, Iterable, Sequence
 
 from .adapters.contract import Adapter, BadOptionError, Picture, Setup, takes_keyword
+
+CHILD_DIR = os.path.dirname(__file__)
+
+
+def is_library(path: str) -> bool:
+    prefixes = (os.path.dirname(os.__file__), CHILD_DIR, "/proc/", "/sys/", "/dev/", "<")
+    return path.startswith(prefixes) or "-packages/" in path
+
+
+def imported_user_files() -> list[str]:
+    """A package of the user's that is installed as editable is among them."""
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return [file for file in files if isinstance(file, str) and not is_library(file) and os.path.isfile(file)]
 
 
 def import_target(target: str) -> tuple[Any, Any]:
@@ -38,8 +51,6 @@ def load_user_adapter(target: str) -> type[Adapter]:
         raise BadOptionError(f"{target} lacks {' and '.join(missing)}")
 
     class UserAdapter(Adapter):
-        source_file: ClassVar[str | None] = getattr(module, "__file__", None)
-
         @classmethod
         def version(cls) -> str | None:
             version = getattr(module, "__version__", None)

@@ -38,7 +38,7 @@ def command(
     seeds: int | None,
     limit: int | None,
     jobs: int | None,
-    timeout_seconds: float,
+    timeout: float,
     output_format: str,
     fail_on: str,
 ) -> None:
@@ -59,9 +59,9 @@ def command(
         terminal.print_report(report, [*remarks, *limited], prints_lines=output_format == "jsonl")
 
     if against is not None:
-        show(*_compared(parse_target(target), parse_target(against), timeout_seconds, limit))
+        show(*_compared(parse_target(target), parse_target(against), timeout, limit))
     else:
-        sweep = Sweep(parse_target(target), timeout_seconds, jobs, seeds, limit)
+        sweep = Sweep(parse_target(target), timeout, jobs, seeds, limit)
         with (
             terminal.finally_printing(lambda: show(sweep.records(), sweep.remarks)) as has_result,
             terminal.progress("fetching", sweep.total and 2 * sweep.total) as advance,

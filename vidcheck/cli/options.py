@@ -6,13 +6,12 @@ from typing import Any, TypeVar
 import click
 
 from vidcheck.loaders.registry import DEFAULTS, names_of
-from vidcheck.results.settings import Settings, parse_loader_options
+from vidcheck.results.settings import DEFAULT_SEQUENCE_LENGTH, Settings, parse_loader_options, settings_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 timeout_option = click.option(
     "--timeout",
-    "timeout_seconds",
     type=click.FloatRange(min=0, min_open=True),
     default=30.0,
     show_default=True,
@@ -46,7 +45,12 @@ _LOADER_OPTIONS = [
         metavar="KEY=VALUE",
         help="An argument that you give the loader in training. Repeatable.",
     ),
-    click.option("--sequence-length", default=16, show_default=True, metavar="N", help="Frames in a clip."),
+    click.option(
+        "--sequence-length",
+        type=int,
+        metavar="N",
+        help=f"Frames in a clip; a shorter video is then a warning.  [default: {DEFAULT_SEQUENCE_LENGTH}]",
+    ),
     click.option(
         "--stride", default=1, show_default=True, metavar="N", help="The step between a clip's frames."
     ),
@@ -57,9 +61,7 @@ _LOADER_OPTIONS = [
         "[default: the installed one]",
     ),
     timeout_option,
-    click.option(
-        "--min-psnr", "min_psnr_db", type=float, metavar="DB", help="Also fail right frames below this."
-    ),
+    click.option("--min-psnr", type=float, metavar="DB", help="Also fail right frames below this."),
 ]
 
 
@@ -71,4 +73,4 @@ def loader_options(command: F) -> F:
 
 
 def settings_from(*, loader_options: tuple[str, ...], **values: Any) -> Settings:
-    return Settings(loader_options=parse_loader_options(loader_options), **values)
+    return settings_of(loader_options=parse_loader_options(loader_options), **values)

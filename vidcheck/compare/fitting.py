@@ -52,7 +52,7 @@ class ReferenceFrame:
     def explains(self, picture: Picture, explanation: Explanation, codec_levels: int = 0) -> bool:
         """Whether every value of the picture lies within the band."""
         conversion, band = explanation
-        band = band.widened(codec_levels + tolerances.RESIZE_LEVELS * bool(conversion.resizer))
+        band = band.widened(codec_levels + _resize_levels(conversion))
         lowest = highest = self.render(conversion)[0]
         if lowest.shape != picture.shape:
             return False
@@ -90,9 +90,16 @@ def fit(
             or (is_kernel and best.upsampling != tolerances.GPU_UPSAMPLING)
         ):
             continue
-        if frame.explains(picture, Explanation(best, band), codec_levels):
+        # The room for a resize is kept for later pictures, and must not pass a noisy loader off as exact.
+        if frame.explains(
+            picture, Explanation(best, band), codec_levels - _resize_levels(best) * (len(bands) > 1)
+        ):
             return best, band
     return best, None
+
+
+def _resize_levels(conversion: Conversion) -> int:
+    return tolerances.RESIZE_LEVELS if conversion.resizer and "nearest" not in conversion.resizer else 0
 
 
 def _sized(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> Conversion:

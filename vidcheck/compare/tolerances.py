@@ -53,8 +53,8 @@ RESIZE_LEVELS = 2
 # These standards fix every bit of a picture. The older ones let a decoder round its transform as it likes,
 # and the difference adds up until the next keyframe.
 EXACT_CODECS, TRANSFORM_LEVELS = ("h264", "hevc", "vp8", "vp9", "av1", "ffv1", "png", "gif", "rawvideo"), 4
-# Bilinear upsampling takes chroma from this many pixels away.
-CHROMA_REACH_PIXELS = 2
+# A filter of four taps takes chroma from this many pixels away.
+CHROMA_REACH_PIXELS = 3
 
 # Another conversion's colours, or another frame, must leave less than this part of the error to be believed.
 CLEARLY_BETTER = 0.5

@@ -1,8 +1,9 @@
 """Compare two pipelines: their lengths, then their arrays' form, then the samples themselves."""
 
+import itertools
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -124,7 +125,7 @@ class _SampleComparison:
         if layout is not None and 0 not in a.shape:
             layout, partners = Aligner(first.read, first.alike, second.read, second.alike, scale).fit()
             if not self._partners:  # the largest array decides the order
-                self._partners = _with_identical(partners, first.fields, second.fields)
+                self._partners = _one_to_one(partners, first.fields, second.fields)
                 yield from _order_findings(self._partners)
         yield from _form_findings(name, first, second, layout, scale)
         if layout is not None:
@@ -133,7 +134,9 @@ class _SampleComparison:
     def _value_findings(
         self, name: str, first: Column, second: Column, layout: Layout, scale: float
     ) -> Iterator[Finding]:
-        low, high = first.value_range
+        # Of both sides, so that the verdict is the same whichever is named first.
+        bounds = [*first.value_range, *(scale * bound for bound in second.value_range)]
+        low, high = min(bounds), max(bounds)
         is_picture = len(first.fields[0].shape) >= 2
         peak = 255 if is_picture and low >= 0 and 1 < high <= 255 else max(high - low, 1)
         differing: dict[int, tuple[float, float]] = {}  # mean squared and largest error, of the peak
@@ -188,29 +191,39 @@ class _SampleComparison:
             )
 
 
-def _with_identical(
-    partners: list[int | None], first: Sequence[Field], second: Sequence[Field]
+def _one_to_one(
+    likely: list[int | None], first: Sequence[Field], second: Sequence[Field]
 ) -> list[int | None]:
-    """For every sample. An equal checksum settles it, however far apart the two are."""
-    places = {field.checksum: index for index, field in enumerate(second)}
+    """Each sample's partner. None has two, or a repeated sample would stand for those that it hides."""
+    partners: list[int | None] = [None] * len(first)
+    free = dict.fromkeys(range(len(second)))
+    twins: dict[str, deque[int]] = defaultdict(deque)
+    for index, field in enumerate(second):
+        twins[field.checksum].append(index)
 
-    def partner(index: int) -> int | None:
-        own = index if index < len(second) else None
-        if own is not None and second[own].checksum == first[index].checksum:
-            return own
-        return places.get(first[index].checksum, partners[index] if index < len(partners) else own)
+    def free_twin(index: int) -> int | None:
+        others = twins[first[index].checksum]
+        while others and others[0] not in free:
+            others.popleft()
+        return others[0] if others else None
 
-    return list(map(partner, range(len(first))))
+    surest_first: list[Callable[[int], int | None]] = [
+        lambda i: i if i in free and second[i].checksum == first[i].checksum else None,
+        free_twin,
+        lambda i: i if likely[i : i + 1] == [i] else None,
+        lambda i: likely[i] if i < len(likely) else None,
+        lambda i: i,
+        lambda i: next(iter(free), None),
+    ]
+    for choose, index in itertools.product(surest_first, range(len(first))):
+        if partners[index] is None and (partner := choose(index)) is not None and partner in free:
+            partners[index] = partner
+            del free[partner]
+    return partners
 
 
 def _order_findings(partners: list[int | None]) -> Iterator[Finding]:
-    seen: Counter[int | None] = Counter()
-    moved = []
-    for index, partner in enumerate(partners):
-        seen[partner] += 1
-        if partner not in (None, index) and seen[partner] == 1:  # a repeat is padding, not order
-            moved.append(index)
-    if moved:
+    if moved := [index for index, partner in enumerate(partners) if partner not in (None, index)]:
         message = (
             f"{len(moved):,} samples come in another order: the first's {moved[0]} "
             f"is the second's {partners[moved[0]]}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from vidcheck.child.datasets.samples import is_library
+from vidcheck.child.user import is_library
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.specs import absolute_target, find_interpreter
 from vidcheck.loaders.user_code import read_user_code

@@ -10,6 +10,7 @@ from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Reco
 
 # Stale memory can show another frame in one run and no frame in the next.
 _WRONG_PICTURE = ("wrong-frame", "pixels-diverge")
+_NOT_BEHAVIOUR = ("slow", "too-short")  # which follow from the machine's load, and from a setting
 _BREAKS = ("loader-error", "hang", "crash")
 
 
@@ -27,7 +28,7 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
     seen = [
         KnownFault(finding.code, finding.stage, finding.index, finding.count)
         for finding in findings
-        if finding.severity != "note" and finding.code != "slow"  # which depends on the machine's load
+        if finding.severity != "note" and finding.code not in _NOT_BEHAVIOUR
     ]
     # A race shows in one run and not in the next, so its prediction stands for whatever was seen of it.
     races = [

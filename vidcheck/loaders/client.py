@@ -8,12 +8,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import xxhash
 from msgspec.structs import replace
 
 from vidcheck.child.wire import GROUPS, SLOTS_PER_GROUP, PictureSlots
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.environments import isolated_variables
-from vidcheck.loaders.failures import Failure, LoaderFailedError, classify, explain_failed_start
+from vidcheck.loaders.failures import (
+    Failure,
+    LoaderFailedError,
+    StatedReason,
+    classify,
+    explain_failed_start,
+    stated_reason,
+)
 from vidcheck.loaders.specs import LoaderSpec
 from vidcheck.machine.interpreters import active_python
 from vidcheck.machine.process import (
@@ -46,7 +54,7 @@ class Features(msgspec.Struct, frozen=True):
     """What only the imported library can say."""
 
     version: str | None
-    source_file: str | None
+    source_files: list[str]  # the user's own modules that it has imported
     options: list[str]  # those of the run that it takes
     padding_setting: str | None  # what reading the tail needs, if the user did not give it
 
@@ -81,6 +89,7 @@ class LoaderClient:
         self.calibration = Calibration()
         self.is_alive = self._is_answering = False
         self.longest_wait_seconds = 0.0  # on the present video
+        self._path, self._said = "", ""  # likewise
 
     def launch(self) -> None:
         """Start the process without waiting, so that several loaders import at once."""
@@ -128,10 +137,11 @@ class LoaderClient:
                 raise LoaderUnavailableError(str(error)) from None
         self._videos_read += counts
         self._process.take_output_tail()
-        self.longest_wait_seconds = 0.0
+        self.longest_wait_seconds, self._said = 0.0, ""
 
     def begin_opening(self, path: str) -> None:
         """Returns at once, so that several loaders open it together. `frames_declared` waits for it."""
+        self._path = path
         self._request("open", path=path, asks_length=True)
 
     def frames_declared(self, allowance: Allowance) -> int | None:
@@ -139,6 +149,7 @@ class LoaderClient:
         return declared
 
     def open(self, path: str, allowance: Allowance) -> None:
+        self._path = path
         self._request("open", path=path)
         self._reply(allowance)
 
@@ -165,7 +176,14 @@ class LoaderClient:
         return pictures[0] if pictures else None
 
     def classify(self, error: LoaderFailedError, stage: str, index: int | None = None) -> Failure:
-        return classify(error, stage, index, self.spec.loader.unsupported_texts, self._scratch_dir)
+        return classify(
+            error, stage, index, self.spec.loader.unsupported_texts, self._path, self._scratch_dir
+        )
+
+    def stated_reason(self) -> StatedReason | None:
+        """If the loader has said, on the present video, what is wrong with it."""
+        self._said += self._process.take_output_tail() if self.is_alive else ""
+        return stated_reason(self._said, self.spec.loader.telling_texts, self._scratch_dir)
 
     def abandon_request(self) -> None:
         """Its answer must not be taken for that of the next."""
@@ -214,9 +232,9 @@ class LoaderClient:
         if event["kind"] == "bad-option":
             raise UsageError(f"{self.spec.id}: {event['text']}")
         text = event["text"] if event["kind"] == "not-installed" else f"{event['type']}: {event['text']}"
-        raise LoaderFailedError(
-            "error", text, self._process.take_output_tail(), event["kind"], event["errno"]
-        )
+        output_tail = self._process.take_output_tail()
+        self._said += f"{text}\n{output_tail}\n"
+        raise LoaderFailedError("error", text, output_tail, event["kind"], event["errno"])
 
     def _await_import(self) -> None:
         try:
@@ -227,7 +245,9 @@ class LoaderClient:
             reason = explain_failed_start(error, self.spec.loader.library, python, self._scratch_dir)
             raise LoaderUnavailableError(reason, is_absent=is_absent) from None
         self.features = features = from_builtins(reply, Features)
-        digest = features.source_file and file_digest(features.source_file, self._beat)
+        files = sorted({*map(os.path.realpath, [*features.source_files, *self.spec.source_files])})
+        digests = "".join(file_digest(file, self._beat) for file in files)
+        digest = xxhash.xxh3_128_hexdigest(digests.encode()) if files else None
         self.info = replace(
             self.info, version=features.version, device=self.spec.device, source_digest=digest
         )

@@ -1,12 +1,13 @@
 """Whose fault a failed call is: the video's, a missing codec's, or the machine's."""
 
 import errno
+import os
 import re
 import shlex
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from vidcheck.loaders.registry import Library
 from vidcheck.machine.diagnoses import BEFORE_COMMAND
@@ -36,7 +37,7 @@ _MACHINE_TEXTS = re.compile(
 _WRAPPING = re.compile(
     r"Critical error.*?encountered:|(Stacktrace|Stack trace|C\+\+ context|Current pipeline object"
     r"|Exception raised from).*"
-    r"|\[[^\]]*(:\d+| @ 0x\w+)\]|/\S+\.(cc|cpp|h):\d+:|Assert on \".*?\" failed:",
+    r"|\[[^\]]*(:\d+| @ 0x\w+|@[\d.]+)\]|global \S+:\d+|/\S+\.(cc|cpp|h):\d+:|Assert on \".*?\" failed:",
     re.DOTALL,
 )
 _MAX_REASON_CHARACTERS = 300
@@ -75,11 +76,33 @@ class Failure:
     repeats: bool | None = None
 
 
+class StatedReason(NamedTuple):
+    cause: str
+    line: str  # in the loader's own words
+
+
+def stated_reason(said: str, telling_texts: Mapping[str, str], scratch_dir: str) -> StatedReason | None:
+    found = (
+        (cause, line) for line in said.splitlines() for text, cause in telling_texts.items() if text in line
+    )
+    return next((StatedReason(cause, reason_of(line, scratch_dir)) for cause, line in found), None)
+
+
+def _without_name(said: str, path: str, marks: re.Pattern[str]) -> str:
+    """A video's name is often in an error, and must not be taken for the loader's words."""
+    name = os.path.basename(path)
+    for part in (path, os.path.realpath(path), name, os.path.splitext(name)[0], *path.split("/")):
+        if marks.search(part) and not marks.fullmatch(part):
+            said = said.replace(part, "").replace(repr(part)[1:-1], "").replace(ascii(part)[1:-1], "")
+    return said
+
+
 def classify(
     error: LoaderFailedError,
     stage: str,
     index: int | None,
     unsupported_texts: Sequence[str],
+    path: str,
     scratch_dir: str,
 ) -> Failure:
     text = reason_of(error.text, scratch_dir)
@@ -89,13 +112,18 @@ def classify(
         text = "its process was killed from outside, as happens when memory runs out"
         return Failure(how="machine", stage=stage, index=index, text=text)
     said = error.output_tail[-2000:] if error.how == "crash" else error.text
-    if error.kind == "memory" or error.errno in _MACHINE_ERRNOS or _MACHINE_TEXTS.search(said):
+    if (
+        error.kind == "memory"
+        or error.errno in _MACHINE_ERRNOS
+        or _MACHINE_TEXTS.search(_without_name(said, path, _MACHINE_TEXTS))
+    ):
         return Failure(
             how="machine", stage=stage, index=index, text=f"the machine failed, not the video: {text}"
         )
-    if error.how == "error":
+    if error.how == "error" and unsupported_texts:
+        marks = re.compile("|".join(map(re.escape, unsupported_texts)))
         for line in f"{error.text}\n{error.output_tail}".splitlines():
-            if any(mark in line for mark in unsupported_texts):
+            if marks.search(_without_name(line, path, marks)):
                 return Failure(how="unsupported", stage=stage, index=index, text=reason_of(line, scratch_dir))
     last_words = error.output_tail.strip().partition("Fatal Python error")[0].splitlines()[-1:]
     # When a file does not open, the error is often general and the reason was printed.

@@ -27,6 +27,7 @@ class LoaderSpec:
     cpu_stands_in: bool = False  # it would run on a GPU if there were one
     group: str | None = None  # the name that brought it in, if not its own
     python: str | None = None
+    source_files: tuple[str, ...] = ()  # of the user's own adapter
     unavailable: str | None = None
 
     @property
@@ -93,19 +94,18 @@ def _is_at_hand(loader: Loader, other_python: str | None) -> bool:
 
 
 def _with_python(spec: LoaderSpec, working_dir: str, other_python: str | None) -> LoaderSpec:
-    if spec.environment is not None:
-        return (
-            spec
-            if spec.version_to_install
-            else replace(spec, python=find_interpreter(spec.environment, working_dir))
-        )
-    library = spec.loader.library
-    modules = (
-        {library.module}
-        if library
-        else {"numpy", *read_user_code(spec.loader.adapter, working_dir).libraries}
+    if spec.loader.library:
+        modules = {spec.loader.library.module}
+    else:
+        code = read_user_code(spec.loader.adapter, working_dir)
+        spec, modules = replace(spec, source_files=tuple(map(str, code.files))), {"numpy", *code.libraries}
+    if spec.environment is None:
+        return replace(spec, python=python_for(modules, other_python))
+    return (
+        spec
+        if spec.version_to_install
+        else replace(spec, python=find_interpreter(spec.environment, working_dir))
     )
-    return replace(spec, python=python_for(modules, other_python))
 
 
 def _on_device(spec: LoaderSpec, asked: str, has_gpu: bool) -> LoaderSpec:

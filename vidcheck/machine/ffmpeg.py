@@ -59,8 +59,8 @@ def run_ffmpeg(
             ended.result()
         log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_OUTPUT_TAIL_BYTES))
         text = log.read().decode(errors="replace")
-    # Older releases exit with 0 when only the last write fails.
-    if full := re.search("No space left on device|Disk quota exceeded", text):
+    # Older releases exit with 0 when only the last write fails. A reason ends its line, unlike a name.
+    if full := re.search("(No space left on device|Disk quota exceeded)$", text, re.MULTILINE):
         raise OSError(full[0])
     if process.popen.returncode:
         reason = "; ".join(text.strip().splitlines()[-2:])[:300]

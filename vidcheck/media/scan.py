@@ -22,6 +22,7 @@ NAL_CODECS = ("h264", "hevc")
 _SIZE_BYTES = {"vp8": slice(6, 10), "vp9": slice(4, 9)}
 _DEMUXER_DAMAGE = ("invalid as first byte of an EBML number", "exceeds containing master element")
 _MAX_SIZE_DECODES = 8
+_VP8_SHOWN = 0x10  # a bit of the first byte
 
 
 class PacketFacts(NamedTuple):
@@ -31,6 +32,7 @@ class PacketFacts(NamedTuple):
     is_non_idr_keyframe: bool
     is_hidden: bool  # by an edit list
     has_picture: bool
+    has_invisible_frame: bool  # one that VP8 or VP9 decodes only for others to refer to
 
 
 class Audio(NamedTuple):
@@ -161,6 +163,9 @@ class _PacketReader:
                 self._decode_alone(packet)
         elif self._codec in NAL_CODECS and packet.size < 256:
             has_picture = nal.has_picture(self._codec, bytes(packet), self._prefix_bytes)
+        if self._codec == "vp8":
+            has_picture = bool(memoryview(packet)[0] & _VP8_SHOWN)
+        is_superframe = self._codec == "vp9" and _ends_in_superframe_index(memoryview(packet))
         self.ends_corrupt = packet.is_corrupt
         self.packets.append(
             PacketFacts(
@@ -170,6 +175,7 @@ class _PacketReader:
                 not is_idr,
                 packet.is_discard,
                 has_picture,
+                is_superframe or (self._codec == "vp8" and not has_picture),
             )
         )
 
@@ -189,6 +195,14 @@ class _PacketReader:
             if self.first_picture is None:
                 self.first_picture = picture
                 self.tags = read_tags(picture, read_orientation(picture))
+
+
+def _ends_in_superframe_index(data: memoryview) -> bool:
+    """VP9 packs an invisible frame with the next one. The index of such a pack starts and ends alike."""
+    marker = data[-1]
+    frames, bytes_per_size = (marker & 7) + 1, (marker >> 3 & 3) + 1
+    index_bytes = 2 + frames * bytes_per_size
+    return marker >> 5 == 0b110 and frames > 1 and len(data) > index_bytes and data[-index_bytes] == marker
 
 
 def _describe_audio(stream: Any) -> Audio:

@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--vidcheck-update", action="store_true", help="Record the present behaviour in the baseline.")
     add("--vidcheck-device", choices=["auto", "cpu", "gpu"], default="auto")
     add("--vidcheck-loader-option", action="append", metavar="KEY=VALUE")
-    add("--vidcheck-sequence-length", type=int, default=16, metavar="N")
+    add("--vidcheck-sequence-length", type=int, metavar="N")
     add("--vidcheck-stride", type=int, default=1, metavar="N")
     add("--vidcheck-timeout", type=float, default=30.0, metavar="SECONDS")
 

@@ -40,7 +40,7 @@ def objections(record: Record) -> list[Finding]:
         if finding.severity != "note"
         and finding.stage is not None
         and finding.code != "slow"
-        and finding.cause != "too-short"
+        and "too-short" not in (finding.code, finding.cause)
     ]
 
 

@@ -108,6 +108,8 @@ class CleanList:
             objection = "with a predicted failure"
         elif status == "unchecked" and "unchecked" not in self.keep:
             objection = "unchecked"
+        if any(finding.code == "too-short" and finding.severity == "warning" for finding in findings):
+            return objection or "shorter than a clip", None  # and so is its fix
         if (repair := self._repair_of(record)) is None:
             return objection, None
         if (

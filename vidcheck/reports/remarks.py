@@ -32,6 +32,10 @@ def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
         )
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
         yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."
+    if settings.device == "gpu" and (
+        on_cpu := [info.id for info in environment.loaders if info.device == "cpu"]
+    ):
+        yield f"These have no GPU path, and ran on the CPU in spite of --device gpu: {', '.join(on_cpu)}."
     if manifest.suspects and not settings.quick:
         yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
     if manifest.sample_cutoff is not None:

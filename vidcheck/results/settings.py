@@ -14,6 +14,8 @@ from vidcheck.errors import UsageError
 Device = Literal["auto", "cpu", "gpu"]
 Kind = Literal["video", "frame-folder"]  # of an item
 
+DEFAULT_SEQUENCE_LENGTH = 16
+
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """The choices that can change a record."""
@@ -21,7 +23,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     loaders: tuple[str, ...] = ()
     device: Device = "auto"
     loader_options: dict[str, Any] = {}
-    sequence_length: int = 16
+    sequence_length: int = DEFAULT_SEQUENCE_LENGTH
+    has_own_sequence_length: bool = False  # the user gave it, so a shorter video is of no use to them
     stride: int = 1
     forecast_dali: str | None = None
     quick: bool = False
@@ -59,6 +62,7 @@ def settings_of(
     *,
     loaders: str | Iterable[str] | None = None,
     loader_options: Mapping[str, object] | None = None,
+    sequence_length: int | None = None,
     timeout: float = 30.0,
     min_psnr: float | None = None,
     **others: Any,
@@ -67,6 +71,8 @@ def settings_of(
     return Settings(
         loaders=(loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
         loader_options=dict(loader_options or {}),
+        sequence_length=DEFAULT_SEQUENCE_LENGTH if sequence_length is None else sequence_length,
+        has_own_sequence_length=sequence_length is not None,
         timeout_seconds=float(timeout),
         min_psnr_db=None if min_psnr is None else float(min_psnr),
         **others,

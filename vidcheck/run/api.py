@@ -17,7 +17,7 @@ def check(
     loaders: str | Iterable[str] | None = None,
     device: Device = "auto",
     loader_options: Mapping[str, object] | None = None,
-    sequence_length: int = 16,
+    sequence_length: int | None = None,
     stride: int = 1,
     forecast_dali: str | None = None,
     quick: bool = False,

@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import specs_of
 from vidcheck.plumbing.encoding import to_json
-from vidcheck.results.manifests import Manifest, store_list
+from vidcheck.results.manifests import Manifest, read_manifests, store_list
 from vidcheck.results.records import NOT_DECODED, Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run, RunWriter, create_run, is_run, read_root
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.run.plan import Say, make_plan
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.ray_pool import RayPool
-from vidcheck.run.resume import fingerprint_of, still_stands
+from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still_stands
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.corpus import find_corpus, is_inside
@@ -70,6 +70,7 @@ class Job:
         self.sample_cutoff = scope.sample and sample_cutoff(map(corpus.name_of, corpus.paths), scope.sample)
         self.total = sum(1 for _ in self._items()) if scope.shard else len(corpus.paths)
         self._writer: RunWriter | None = None
+        self._less_patient: set[str] = set()
         self._has_warned = False
         self.resumed = 0
         self.without_work = 0  # resumed or left out of the sample, so no guide to the time left
@@ -85,6 +86,7 @@ class Job:
             earlier = None
             if self.scope.out is not None:
                 earlier = stack.enter_context(RecordReader(Run(self.scope.out)))
+                self._less_patient = less_patient_fingerprints(self.manifest, read_manifests(self.scope.out))
                 self._writer = stack.enter_context(
                     contextlib.closing(RunWriter(self.scope.out, self.manifest))
                 )
@@ -116,13 +118,17 @@ class Job:
     def _without_checking(self, task: CheckTask, earlier: Record | None) -> Record | None:
         """The record of an item that is unchanged, or is not in the sample."""
         item, fingerprint = task.item, self.manifest.fingerprint
-        if earlier and earlier.fingerprint != fingerprint and not self._has_warned:
+        if earlier and earlier.fingerprint not in (fingerprint, *self._less_patient) and not self._has_warned:
             self._say(_REPLACES_RECORDS)
             self._has_warned = True
         is_sampled = is_in_sample(item.key, self.sample_cutoff)
         needs_decoding = is_sampled and not self._settings.quick and not task.only_if_suspect
         # Repeated reads test the storage as it is now, so no earlier answer will do.
-        if earlier and self._settings.reads == 1 and still_stands(earlier, item, fingerprint, needs_decoding):
+        if (
+            earlier
+            and self._settings.reads == 1
+            and still_stands(earlier, item, fingerprint, self._less_patient, needs_decoding)
+        ):
             self.resumed += 1
             # The list may have changed where the video has not.
             return (

@@ -1,11 +1,13 @@
 """Which of a run's earlier records still stand."""
 
 import json
+from collections.abc import Container, Iterable
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
 
+from vidcheck.results.manifests import Manifest
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.sources.items import Item
@@ -18,9 +20,28 @@ def fingerprint_of(settings: Settings, environment: Environment) -> str:
     return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
 
-def still_stands(record: Record, item: Item, fingerprint: str, needs_decoding: bool) -> bool:
+def less_patient_fingerprints(present: Manifest, earlier: Iterable[Manifest]) -> set[str]:
+    """Of the runs that differ from this one only by a shorter timeout."""
+    seconds = present.settings.timeout_seconds
+    return {
+        manifest.fingerprint
+        for manifest in earlier
+        if manifest.settings.timeout_seconds < seconds
+        and fingerprint_of(replace(manifest.settings, timeout_seconds=seconds), manifest.environment)
+        == present.fingerprint
+    }
+
+
+def still_stands(
+    record: Record, item: Item, fingerprint: str, less_patient: Container[str | None], needs_decoding: bool
+) -> bool:
     codes = {finding.code for finding in record.findings}
-    if record.fingerprint != fingerprint or record.file.digest is None or COULD_NOT_CHECK in codes:
+    needed_no_more_time = record.fingerprint in less_patient and not any(
+        f.code in ("hang", "slow") and f.basis == "observed" for f in record.findings
+    )
+    if record.fingerprint != fingerprint and not needed_no_more_time:
+        return False
+    if record.file.digest is None or COULD_NOT_CHECK in codes:
         return False
     if NOT_DECODED in codes and needs_decoding:
         return False

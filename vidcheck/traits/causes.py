@@ -11,7 +11,7 @@ _HIDDEN_FRAMES = ("edit-list", "no-leading-keyframe")
 _TIMING = ("missing-timestamps", "repeated-timestamps", "variable-rate")
 
 # For each kind of failure, the traits that can bring it about, the most likely first.
-_OF_COUNT = (*_DAMAGE, *_HIDDEN_FRAMES, "header-count", *_TIMING, "no-seek-index")
+_OF_COUNT = (*_DAMAGE, *_HIDDEN_FRAMES, "invisible-frames", "header-count", *_TIMING, "no-seek-index")
 _OF_OPENING = (
     *_DAMAGE,
     "no-leading-keyframe",
@@ -27,6 +27,7 @@ _OF_READING = (
     "no-seek-index",
     "size-change",
     "non-idr-keyframe",
+    "invisible-frames",
     "repeated-timestamps",
     "variable-rate",
     "header-count",

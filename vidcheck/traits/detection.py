@@ -6,7 +6,7 @@ from vidcheck.media.reference import ReferenceFacts
 from vidcheck.media.scan import NAL_CODECS, Scan
 from vidcheck.media.tags import AS_STORED
 from vidcheck.plumbing.wording import count_of
-from vidcheck.results.records import Finding
+from vidcheck.results.records import Finding, Severity
 from vidcheck.results.settings import Settings
 from vidcheck.traits.timing import Timeline
 
@@ -30,9 +30,9 @@ def find_traits(timeline: Timeline, reference: ReferenceFacts | None, settings: 
     ]
     span_frames = 1 + (settings.sequence_length - 1) * settings.stride
     if frames < span_frames:
-        findings.append(
-            _note("too-short", f"it has {count_of(frames, 'frame')} and a clip needs {span_frames}")
-        )
+        message = f"it has {count_of(frames, 'frame')} and a clip needs {span_frames}"
+        severity: Severity = "warning" if settings.has_own_sequence_length else "note"
+        findings.append(Finding(code="too-short", severity=severity, stage="scan", message=message))
     return findings
 
 
@@ -138,6 +138,10 @@ def _keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
         yield _note("non-idr-keyframe", f"{non_idr} of {keyframes} keyframes are not IDR")
     if hidden := sum(packet.is_hidden for packet in timeline.scan.decodable_packets):
         yield _note("edit-list", f"an edit list hides {hidden} of {len(packets)} frames")
+    if invisible := sum(packet.has_invisible_frame for packet in packets):
+        yield _note(
+            "invisible-frames", f"{invisible} of {len(packets)} packets hold a frame that is never shown"
+        )
     if timeline.scan.container not in _INDEXED_CONTAINERS:
         yield _note("no-seek-index", f"its container ({timeline.scan.container}) has no index of frames")
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import msgspec
 import xxhash
+from msgspec.structs import replace
 
 from vidcheck.media.scan import Scan
 from vidcheck.media.tags import AS_STORED, PictureTags
@@ -17,11 +18,20 @@ from vidcheck.traits.timing import Timeline
 _NEEDS_ENCODING = frozenset(
     {
         *("edit-list", "non-idr-keyframe", "missing-timestamps", "repeated-timestamps", "variable-rate"),
-        *("size-change", "interlaced", "nvdec-format", "unsupported", *FRAMES_GONE),
+        *("size-change", "interlaced", "nvdec-format", "unsupported", "invisible-frames", *FRAMES_GONE),
     }
 )
 _CURED_BY_CONTAINER = frozenset(
-    {"no-seek-index", "late-start", "header-count", "several-video-streams", "no-leading-keyframe", "refused"}
+    {
+        "no-seek-index",
+        "late-start",
+        "header-count",
+        "several-video-streams",
+        "no-leading-keyframe",
+        "refused",
+        "sparse-video",
+        "non-utf8-tag",
+    }
 )
 _COPIED_VIDEO = ("h264", "hevc", "vp9")
 _COPIED_AUDIO = ("aac", "mp3", "ac3", "eac3", "alac")
@@ -83,7 +93,7 @@ def plan_fixes(
 ) -> list[FixPlan]:
     scan = timeline.scan
     rate = constant_rate(timeline)
-    codes = {finding.code for finding in findings}
+    codes = {code for finding in findings for code in (finding.code, finding.cause)}
     plans = [
         _encode(timeline, rate, has_fps_mode, "vp9" if avoid_h264 else "h264", crf, is_fed)
         for crf, is_fed in ((_USUAL_CRF, False), (_USUAL_CRF, True), (_FINE_CRF, True))
@@ -95,6 +105,15 @@ def plan_fixes(
             plans.insert(0, _remux(scan, rate, _timescale(rate)))
         elif rate.denominator == 1:
             plans.insert(0, _remux(scan, rate, rate.numerator))
+    if "non-utf8-tag" in codes:
+        return [
+            replace(
+                plan,
+                after_input=(*plan.after_input, "-map_metadata", "-1"),
+                not_kept=(*plan.not_kept, "the tags"),
+            )
+            for plan in plans
+        ]
     return plans
 
 

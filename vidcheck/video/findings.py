@@ -34,6 +34,12 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
 
     differences = [*_count_findings(run), *_in_order_findings(run), *_probe_findings(run)]
     findings = [*_failure_findings(run.failures, codec), *differences]
+    if findings and (stated := run.stated_reason):
+        quote = "" if stated.line in findings[0].message else f" (it printed: {stated.line})"
+        findings[0] = replace(findings[0], message=findings[0].message + quote)
+        findings = [
+            replace(finding, cause=stated.cause) if finding.stage else finding for finding in findings
+        ]
     outcomes: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
     if run.in_order.unconfirmed and not differences:
         which = (

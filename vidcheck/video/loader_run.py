@@ -8,7 +8,7 @@ from vidcheck.compare.fitting import Explanation
 from vidcheck.compare.probes import Probe
 from vidcheck.compare.seeks import SeekVerdict
 from vidcheck.loaders.client import LoaderClient
-from vidcheck.loaders.failures import Failure, LoaderFailedError
+from vidcheck.loaders.failures import Failure, LoaderFailedError, StatedReason
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Settings
@@ -47,6 +47,7 @@ class LoaderRun:
     probes: tuple[Probe, ...] = ()
     after_seeks: SeekVerdict = field(default_factory=SeekVerdict)
     failures: tuple[Failure, ...] = ()
+    stated_reason: StatedReason | None = None
     slowness: Finding | None = None
 
     @property

@@ -32,7 +32,8 @@ def best_explained(first: LoaderRun) -> LoaderRun:
 
 def settle(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
     """The run that is to be judged."""
-    return _on_its_own_stream(_without_padding(_in_fresh_process(run, traits), traits))
+    run = _on_its_own_stream(_without_padding(_in_fresh_process(run, traits), traits))
+    return replace(run, stated_reason=run.client.stated_reason())
 
 
 def _again(run: LoaderRun, reading: Reading, traits: Sequence[Finding]) -> LoaderRun:

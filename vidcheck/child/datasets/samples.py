@@ -12,9 +12,10 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
+from ..user import CHILD_DIR, is_library
+
 _MAX_LEAVES = 2000
 _MAX_TEXT_CHARACTERS = 2000
-_HERE = os.path.dirname(os.path.dirname(__file__))
 
 
 def seed_everything(seed: int) -> None:
@@ -120,7 +121,9 @@ def describe_exception(error: BaseException) -> dict[str, Any]:
         chain.append(earlier)
     first = chain[-1]
     frames = [
-        frame for frame in traceback.extract_tb(first.__traceback__) if not frame.filename.startswith(_HERE)
+        frame
+        for frame in traceback.extract_tb(first.__traceback__)
+        if not frame.filename.startswith(CHILD_DIR)
     ]
     own = [frame for frame in frames if not is_library(frame.filename)] or frames
     return {
@@ -131,11 +134,6 @@ def describe_exception(error: BaseException) -> dict[str, Any]:
         "files": [path for link in reversed(chain) for path in _files_in_hand(link)],
         "is_memory": isinstance(first, MemoryError),
     }
-
-
-def is_library(path: str) -> bool:
-    prefixes = (os.path.dirname(os.__file__), _HERE, "/proc/", "/sys/", "/dev/", "<")
-    return path.startswith(prefixes) or "-packages/" in path
 
 
 def _titled(error: BaseException) -> str:

@@ -13,11 +13,11 @@ from typing import Any, Callable, Iterator, Sequence
 
 from ..adapters.contract import BadOptionError
 from ..inventory import is_installed
-from ..user import import_target
+from ..user import import_target, is_library
 from ..wire import Channel, connect
 from .batching import Batch, Batching
 from .forks import Forks
-from .samples import describe_exception, is_library, leaves, random_state, seed_everything, summarise
+from .samples import describe_exception, leaves, random_state, seed_everything, summarise
 from .spooling import spool_batches
 
 _MAX_FILES = 20
