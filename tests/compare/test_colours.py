@@ -80,3 +80,15 @@ def test_a_resize_that_was_asked_for_raises_nothing(tmp_path):
     ).record
     assert (record["status"], record["loaders"][0]["frames_identical"]) == ("ok", 24)
     assert codes(check(video, loaders=[stand_in("Halves")]).record) == {"resized"}
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixel_format", "size"),
+    [("h264", "yuv420p10le", (160, 120)), ("vp9", "yuv440p", (160, 120)), ("vp9", "yuv420p", (161, 121))],
+)
+def test_decords_older_swscale_is_a_known_conversion(codec, pixel_format, size, tmp_path):
+    colours = np.random.default_rng(0).integers(0, 256, (12, 31, 41, 3), np.uint8)
+    pictures = colours.repeat(4, 1).repeat(4, 2)[:, 2 : size[1] + 2, : size[0]].copy()
+    pictures[:6, -8:] = 0  # so that the first frames match to the bit
+    video = encode(tmp_path / "a.mp4", list(pictures), codec, pixel_format=pixel_format)
+    assert check(video, loaders=["decord"]).record["loaders"][0]["outcome"] == "agrees"

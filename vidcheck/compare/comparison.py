@@ -212,8 +212,8 @@ class Comparison:
         is_plain = (scan.bit_depth, scan.chroma, len(scan.sizes), is_odd) == (8, "4:2:0", 1, False)
         if is_plain or (self._is_established and self.usual_band == EXACT):
             return bands
-        # NVDEC takes any JPEG down to 4:2:0 first.
-        has_free_chroma = is_odd or (scan.codec == "mjpeg" and self.usual_band != EXACT)
+        # Once a telling frame has shown how it upsamples, it is held to that. At an odd size no frame does.
+        has_free_chroma = is_odd or self._witness is None
         return [*bands, OTHER_PATH, *[ANY_UPSAMPLING] * has_free_chroma]
 
 

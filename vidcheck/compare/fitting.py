@@ -47,7 +47,7 @@ class ReferenceFrame:
     def is_telling(self) -> bool:
         """Whether it has the coloured detail without which any conversion would explain it."""
         coarse, smooth = (self.convert(Conversion(name)) for name in ("nearest", "accurate-bilinear"))
-        return pixels.errors(coarse, smooth)[1] > 2 * tolerances.OTHER_PATH.reach
+        return pixels.errors(coarse, smooth)[1] > tolerances.TELLING_LEVELS
 
     def explains(self, picture: Picture, explanation: Explanation, codec_levels: int = 0) -> bool:
         """Whether every value of the picture lies within the band."""
@@ -60,6 +60,11 @@ class ReferenceFrame:
             extremes = chroma_extremes(self.decoded, tolerances.CHROMA_REACH_PIXELS)
             bounds = [lowest, *(convert(frame, self.tags, conversion) for frame in extremes)]
             lowest, highest = np.minimum.reduce(bounds), np.maximum.reduce(bounds)
+        elif conversion.upsampling == tolerances.OLD_UPSAMPLING and not conversion.size:
+            if not self.explains(picture, Explanation(conversion, tolerances.ANY_UPSAMPLING), codec_levels):
+                return False
+            turns_back = -conversion.orientation.quarter_turns
+            picture, lowest, highest = (np.rot90(p, turns_back)[:-1] for p in (picture, lowest, highest))
         kept = np.s_[:, :-1] if band.skips_last_column else np.s_[:]
         return pixels.is_between(picture[kept], lowest[kept], highest[kept], band.below, band.above)
 
@@ -119,7 +124,11 @@ def _orientations(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversio
 
 def _samplings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
     """Each tone-mapped conversion takes seconds to set up, so only OpenCV's are tried."""
-    upsamplings = [name for name in UPSAMPLINGS if not base.tone_mapped or UPSAMPLINGS[name].writes_bgr]
+    upsamplings = [
+        name
+        for name in UPSAMPLINGS
+        if not base.tone_mapped or name.endswith(("sited-bicubic", "centred-bicubic"))
+    ]
     for resizer, upsampling in itertools.product([None, *RESIZERS] if base.size else [None], upsamplings):
         if resizer is None or upsampling in (base.upsampling, "fast-bilinear", tolerances.GPU_UPSAMPLING):
             yield base._replace(upsampling=upsampling, resizer=resizer)
@@ -136,7 +145,7 @@ def _colours(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
 
 
 def _tone_mappings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
-    if frame.tags.has_other_gamut_or_curve:
+    if frame.tags.is_hdr_or_wide_gamut:
         plain = base._replace(upsampling="sited-bicubic", matrix=None, full_range=None)
         yield plain._replace(tone_mapped=not base.tone_mapped)
 

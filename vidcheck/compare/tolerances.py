@@ -46,6 +46,7 @@ ANY_UPSAMPLING = OTHER_PATH._replace(name="any chroma upsampling", any_upsamplin
 NARROW_BANDS = (EXACT, GPU_KERNEL, OLD_GPU_KERNEL, ONE_LEVEL, TWO_LEVELS)
 BANDS = (*NARROW_BANDS, OTHER_PATH, ANY_UPSAMPLING)
 GPU_UPSAMPLING = "accurate-bilinear"  # swscale's nearest to what both kernels do
+OLD_UPSAMPLING = "older-bilinear"  # its last row is held only to ANY_UPSAMPLING
 
 # Image libraries resize in fixed point, which can round the first pass the other way; a sharpening filter
 # makes two levels of that in the second.
@@ -53,8 +54,12 @@ RESIZE_LEVELS = 2
 # These standards fix every bit of a picture. The older ones let a decoder round its transform as it likes,
 # and the difference adds up until the next keyframe.
 EXACT_CODECS, TRANSFORM_LEVELS = ("h264", "hevc", "vp8", "vp9", "av1", "ffv1", "png", "gif", "rawvideo"), 4
-# A filter of four taps takes chroma from this many pixels away.
-CHROMA_REACH_PIXELS = 3
+# A filter of four taps takes chroma from 3 pixels away, and an odd size can move it by one more.
+CHROMA_REACH_PIXELS = 4
+
+# A frame tells upsamplings apart if the coarsest and the smoothest are this far apart in it: four times
+# what OTHER_PATH allows, so that a third kind cannot hide in that band.
+TELLING_LEVELS = 16
 
 # Another conversion's colours, or another frame, must leave less than this part of the error to be believed.
 CLEARLY_BETTER = 0.5

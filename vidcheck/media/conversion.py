@@ -21,18 +21,24 @@ class _Scaler(NamedTuple):
     writes_bgr: bool = False  # swscale rounds differently when it does
 
 
+_SITINGS = {"sited": "left", "centred": "center"} | {
+    f"{location}-sited": location for location in ("topleft", "top", "bottomleft", "bottom")
+}
 # The names are stored in records and baselines.
 UPSAMPLINGS = {
     "fast-bilinear": _Scaler("flags=bilinear:in_chroma_loc=center"),  # decord; DALI 1.35 on the CPU
     "accurate-bilinear": _Scaler("flags=bilinear+full_chroma_int+accurate_rnd:in_chroma_loc=center"),  # DALI
     "fast-bicubic": _Scaler("flags=bicubic:in_chroma_loc=center"),  # torchcodec
-    "sited-bilinear": _Scaler("flags=bilinear:interl=-1:in_chroma_loc=left"),  # PyAV
-    "sited-bicubic": _Scaler("flags=bicubic:interl=-1:in_chroma_loc=left", writes_bgr=True),  # OpenCV
-    # Those two follow the file's tag for where chroma sits, which PyAV does not show. Its other values:
-    "top-sited-bilinear": _Scaler("flags=bilinear:interl=-1:in_chroma_loc=topleft"),
-    "top-sited-bicubic": _Scaler("flags=bicubic:interl=-1:in_chroma_loc=topleft", writes_bgr=True),
-    "centred-bilinear": _Scaler("flags=bilinear:interl=-1:in_chroma_loc=center"),
-    "centred-bicubic": _Scaler("flags=bicubic:interl=-1:in_chroma_loc=center", writes_bgr=True),
+    # What decord's older swscale does outside 8-bit 4:2:0, in all but the last row.
+    "older-bilinear": _Scaler("flags=bilinear:in_chroma_loc=bottom"),
+    # PyAV and OpenCV follow the file's tag for where chroma sits, which not every PyAV shows.
+    **{
+        f"{siting}-{kind}": _Scaler(
+            f"flags={kind}:interl=-1:in_chroma_loc={location}", writes_bgr=kind == "bicubic"
+        )
+        for siting, location in _SITINGS.items()
+        for kind in ("bilinear", "bicubic")
+    },
     "accurate-sited-bilinear": _Scaler("flags=bilinear+full_chroma_int+accurate_rnd:in_chroma_loc=left"),
     "accurate-bicubic": _Scaler("flags=bicubic+full_chroma_int+accurate_rnd:in_chroma_loc=center"),
     "nearest": _Scaler("flags=neighbor:interl=-1"),
@@ -89,7 +95,7 @@ def convert(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Pic
             f":in_color_matrix={conversion.matrix or tags.matrix}:in_range={'pc' if full_range else 'tv'}"
         )
     if conversion.tone_mapped:
-        options += ":out_transfer=bt709:out_primaries=bt709"
+        options += ":out_primaries=bt709" + ":out_transfer=bt709" * tags.is_hdr
     # swscale refuses tags that it does not know, even where it would not use them.
     frame.color_trc = tags.transfer if conversion.tone_mapped else _UNSPECIFIED
     frame.color_primaries = tags.primaries if conversion.tone_mapped else _UNSPECIFIED
@@ -118,11 +124,11 @@ def chroma_extremes(frame: VideoFrame, reach_pixels: int) -> list[VideoFrame]:
             ).T
         return plane
 
-    name = wide.format.name
-    return [
-        _from_planes([luma, *(spread(plane, pick) for plane in chroma)], name)
-        for pick in (np.minimum, np.maximum)
-    ]
+    least, most = ([spread(plane, pick) for plane in chroma] for pick in (np.minimum, np.maximum))
+    # swscale turns the brightest blue to none, so a third frame has chroma that only just saturates it.
+    saturating = np.iinfo(luma.dtype).max // 4 * 3
+    nearly_most = [high.clip(max=saturating).clip(min=low) for low, high in zip(least, most, strict=True)]
+    return [_from_planes([luma, *planes], wide.format.name) for planes in (least, nearly_most, most)]
 
 
 def _planes(frame: VideoFrame, kind: type[np.unsignedinteger[Any]]) -> list[NDArray[Any]]:
@@ -153,6 +159,6 @@ def _graph(width: int, height: int, pixel_format: str, scale_options: str, bgr: 
     return graph
 
 
-_plain_graph = functools.lru_cache(maxsize=12)(_graph)
+_plain_graph = functools.lru_cache(maxsize=2 * len(UPSAMPLINGS))(_graph)
 # Apart, so that trying the cheap ones never pushes out one that took seconds to build.
-_tone_mapping_graph = functools.lru_cache(maxsize=4)(_graph)
+_tone_mapping_graph = functools.lru_cache(maxsize=len(_SITINGS) + 2)(_graph)

@@ -10,8 +10,7 @@ from av.video.frame import VideoFrame
 _MATRICES = {1: "bt709", 4: "fcc", 7: "smpte240m", 9: "bt2020", 10: "bt2020"}
 _FULL_RANGE = 2
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG
-_WIDE_PRIMARIES = (9, 10, 11, 12)  # BT.2020, XYZ and the two P3
-_ORDINARY = (0, 1, 2, 3)  # BT.709, or not stated
+_ORDINARY_PRIMARIES = (0, 1, 2, 3, 5, 6, 7)  # not stated, BT.709, and those of standard definition
 
 
 class Orientation(NamedTuple):
@@ -46,12 +45,7 @@ class PictureTags(NamedTuple):
 
     @property
     def is_hdr_or_wide_gamut(self) -> bool:
-        return self.is_hdr or self.primaries in _WIDE_PRIMARIES
-
-    @property
-    def has_other_gamut_or_curve(self) -> bool:
-        """Than BT.709. OpenCV 5 maps all of these to it, those of standard definition too."""
-        return self.transfer not in _ORDINARY or self.primaries not in _ORDINARY
+        return self.is_hdr or self.primaries not in _ORDINARY_PRIMARIES
 
 
 def read_tags(frame: VideoFrame, orientation: Orientation) -> PictureTags:
