@@ -90,5 +90,5 @@ def test_decords_older_swscale_is_a_known_conversion(codec, pixel_format, size, 
     colours = np.random.default_rng(0).integers(0, 256, (12, 31, 41, 3), np.uint8)
     pictures = colours.repeat(4, 1).repeat(4, 2)[:, 2 : size[1] + 2, : size[0]].copy()
     pictures[:6, -8:] = 0  # so that the first frames match to the bit
-    video = encode(tmp_path / "a.mp4", list(pictures), codec, pixel_format=pixel_format)
+    video = encode(tmp_path / "a.mkv", list(pictures), codec, pixel_format=pixel_format)
     assert check(video, loaders=["decord"]).record["loaders"][0]["outcome"] == "agrees"
