@@ -246,3 +246,68 @@ class TakesOption(Faithful):
 class BrokenMachine(Faithful):
     def __init__(self, path):
         raise RuntimeError("no licence server")
+
+
+class SpoilsNarrowerAfterWidest(Faithful):
+    """Only a process that has read a video 192 wide spoils one that is 176 wide."""
+
+    widths_seen = frozenset()
+
+    def frame(self, index):
+        picture = self.frames[index]
+        type(self).widths_seen |= {picture.shape[1]}
+        return picture ^ 64 if picture.shape[1] == 176 and 192 in self.widths_seen else picture
+
+
+class KeepsCudaErrors(Faithful):
+    is_poisoned = False
+
+    def frame(self, index):
+        type(self).is_poisoned |= "poison" in os.path.basename(self.path)
+        if self.is_poisoned:
+            raise RuntimeError(
+                f"CUDA error: illegal memory access on device {os.environ['CUDA_VISIBLE_DEVICES']}"
+            )
+        return self.frames[index]
+
+
+class Leaks(Faithful):
+    """A decoder each time that it opens a video."""
+
+    decoders = 0
+
+    def __init__(self, path):
+        super().__init__(path)
+        type(self).decoders += 1
+        if self.decoders > 50:
+            raise RuntimeError("too many decoders")
+
+
+class FindsTheGpuFull(Faithful):
+    def __init__(self, path, times):
+        super().__init__(path)
+        self.times = times
+
+    def in_order(self, index):
+        if index == 30:
+            with open(os.environ["TRIES"], "a") as tries:
+                if tries.tell() < self.times and tries.write("x"):
+                    raise RuntimeError("CUDA allocation failed")
+        return self.frame(index)
+
+
+class HangsAtTheEndAndShifts(Faithful):
+    """Each stall adds a line to a file."""
+
+    def after_seek(self, index):
+        if index == len(self) - 1:
+            with open(os.environ["TRIES"], "a") as tries:
+                tries.write("stall\n")
+            time.sleep(1000)
+        return self.frames[max(0, index - 1)]
+
+
+class Pauses(Faithful):
+    def in_order(self, index):
+        time.sleep(3 * (index == 30))
+        return self.frame(index)

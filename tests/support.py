@@ -19,6 +19,8 @@ ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_videos"
 SHARED = ROOT.parent / "shared"
 STAND_INS = Path(__file__).with_name("stand_ins.py")
+# Such as "@2.4.0", for the GPU tests. By default they take the installed DALI.
+DALI_RELEASE = os.environ.get("VIDCHECK_TEST_DALI", "")
 VIDCHECK = [sys.executable, "-m", "vidcheck"]
 
 

@@ -15,7 +15,7 @@ LAYERS = [
     "loaders",
     "traits",
     "compare",
-    "video frame_folders",
+    "video frame_folders mixes",
     "run",
     "reports diff repair doctor datasets",
     "cli pytest_plugin __main__ __init__",

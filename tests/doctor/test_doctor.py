@@ -90,7 +90,8 @@ def test_with_a_pretend_driver(tmp_path):
 
 
 @pytest.mark.torch
-def test_a_cuda_torchcodec_beside_a_cpu_torch_is_explained(tmp_path):
+@pytest.mark.parametrize("version", ["0.14.0", "1.0.0"])
+def test_a_cuda_torchcodec_beside_a_cpu_torch_is_explained(version, tmp_path):
     install = [
         sys.executable,
         "-m",
@@ -99,7 +100,7 @@ def test_a_cuda_torchcodec_beside_a_cpu_torch_is_explained(tmp_path):
         "--no-deps",
         "--target",
         tmp_path,
-        "torchcodec==0.14.0",
+        f"torchcodec=={version}",
     ]
     subprocess.run(install, check=True, capture_output=True)
     env = {"PYTHONPATH": str(tmp_path)}

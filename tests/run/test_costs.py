@@ -47,9 +47,9 @@ def test_four_loaders_share_one_fetch_and_one_reference_decode(tmp_path, monkeyp
     assert (record.path, opened.count(item.copy)) == ("shard#a.mp4", 1)
 
 
-@pytest.mark.parametrize(("free_gb", "jobs"), [((80,), 16), ((7,), 2), ((80, 7), 4), ((1,), 1)])
+@pytest.mark.parametrize(("free_gb", "jobs"), [((80,), 16), ((9,), 2), ((80, 9), 4), ((1,), 1)])
 def test_free_gpu_memory_bounds_the_default_jobs(free_gb, jobs, monkeypatch):
     monkeypatch.setattr(planning, "usable_cpus", lambda: 16)
     settings = Settings(loaders=("dali",))
     specs, free_bytes = tuple(specs_of(settings, True, "/", None)), tuple(gb << 30 for gb in free_gb)
-    assert planning.Plan(settings=settings, specs=specs, gpu_free_bytes=free_bytes).default_jobs() == jobs
+    assert planning.Plan(settings=settings, specs=specs, gpu_free_bytes=free_bytes).jobs(None) == jobs

@@ -57,7 +57,23 @@ def test_every_bad_cell_is_reported_and_no_ok_cell_is_blamed(name, column):
             assert outcome != "unavailable"
             if (outcome == "agrees") != (row[column] == "ok"):
                 mismatches[row["file"]] = (row[column], outcome)
-    assert mismatches == MISSED.get((name, column), {})
+    if column == "decord":  # the script gave it one thread, and vidcheck leaves it its default
+        videos = (row["file"] for row in observed(name) if row[column] == "ok")
+        assert set(mismatches) == {file for file in videos if decord_raises_by_default(SHARED / name / file)}
+    else:
+        assert mismatches == MISSED.get((name, column), {})
+
+
+def decord_raises_by_default(path):
+    import decord
+
+    try:
+        reader = decord.VideoReader(str(path))
+        for _ in range(len(reader)):
+            reader.next()
+    except decord.DECORDError:
+        return True
+    return False
 
 
 @pytest.mark.parametrize("name", SETS)

@@ -60,3 +60,23 @@ def test_formats_and_missing_timestamps(tmp_path):
 
 def test_the_clip_length_reaches_the_forecast():
     assert predicted(SAMPLES / "h264_clean.mp4", sequence_length=16, stride=5) == ["refused"]
+
+
+def test_what_stops_a_clip_from_frame_0(tmp_path):
+    assert predicted(SAMPLES / "h264_transport_stream.ts") == ["refused"]
+    assert predicted(encode(tmp_path / "a.ts", numbered(24), x264="bframes=0")) == []
+    assert {"refused", "hang"} <= set(predicted(SAMPLES / "h264_no_leading_keyframe.mp4"))
+
+
+@pytest.mark.parametrize(
+    ("codec", "x264", "references"), [("h264", "ref=7:bframes=0", 7), ("libx265", "", 4)]
+)
+def test_the_scan_gives_what_a_decoder_is_set_up_for(codec, x264, references, tmp_path):
+    for name in ("a.mp4", "a.ts"):
+        scan = scan_video(
+            str(encode(tmp_path / name, numbered(12, 160, 116), codec, x264=x264)), lambda *_: None
+        )
+        assert (scan.coded_size, scan.reference_frames) == (
+            (160, 128 if codec == "h264" else 120),
+            references,
+        )

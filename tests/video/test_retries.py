@@ -118,3 +118,23 @@ def test_full_range_taken_for_limited_is_named(tmp_path):
     assert [(entry["outcome"], entry["frames_identical"]) for entry in record["loaders"]] == [
         ("agrees", 24)
     ] * 2
+
+
+def test_a_hang_costs_two_stalls_and_hides_no_other_fault(tmp_path):
+    env = {"TRIES": str(tmp_path / "tries")}
+    record = check(CLEAN, "--timeout", 2, loaders=[stand_in("HangsAtTheEndAndShifts")], env=env).record
+    assert (codes(record), (tmp_path / "tries").read_text()) == ({"hang", "wrong-frame"}, "stall\n" * 2)
+    assert "no answer in 2 s; again in a fresh process" in finding(record, "hang")["message"]
+
+
+def test_a_call_that_needs_less_than_two_timeouts_is_no_hang():
+    record = check(CLEAN, "--timeout", 2, loaders=[stand_in("Pauses")]).record
+    assert (record["status"], codes(record)) == ("ok", {"slow"})
+
+
+@pytest.mark.parametrize(("times", "status"), [(1, "ok"), (2, "unchecked")])
+def test_a_full_gpu_is_waited_for_and_never_blamed_on_the_video(times, status, tmp_path):
+    env, loaders = {"TRIES": str(tmp_path / "tries")}, [stand_in("FindsTheGpuFull")]
+    record = check(CLEAN, "--loader-option", f"times={times}", loaders=loaders, env=env).record
+    assert record["status"] == status
+    assert all("fewer --jobs" in found["message"] for found in record["findings"])

@@ -25,6 +25,7 @@ _FORMATS = {
 }
 _CAPS_BYTES = 88
 _CAPABILITY_ATTRIBUTES = (75, 76)  # major and minor
+_COMPUTE_MODE_ATTRIBUTE, _EXCLUSIVE_PROCESS = 20, 3
 
 
 def _nvdec_formats(nvcuvid: Any) -> dict[str, str]:
@@ -48,7 +49,8 @@ def _describe_gpu(cuda: Any, nvcuvid: Any, ordinal: int) -> dict[str, Any]:
     cuda.cuDeviceGetName(name, len(name), device)
     for number, attribute in zip(capability, _CAPABILITY_ATTRIBUTES):
         cuda.cuDeviceGetAttribute(byref(number), attribute, device)
-    nvdec = None
+    mode, nvdec = c_int(), None
+    cuda.cuDeviceGetAttribute(byref(mode), _COMPUTE_MODE_ATTRIBUTE, device)
     if cuda.cuDevicePrimaryCtxRetain(byref(context), device) == 0:
         cuda.cuCtxSetCurrent(context)
         cuda.cuMemGetInfo_v2(byref(free), byref(total))
@@ -58,6 +60,7 @@ def _describe_gpu(cuda: Any, nvcuvid: Any, ordinal: int) -> dict[str, Any]:
         "name": name.value.decode(errors="replace"),
         "capability": [number.value for number in capability],
         "free_bytes": free.value,
+        "is_exclusive": mode.value == _EXCLUSIVE_PROCESS,
         "nvdec": nvdec,
     }
 

@@ -14,6 +14,7 @@ from .user import imported_user_files, load_user_adapter
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
 
 MAX_ERROR_CHARACTERS = 8000
+_MAX_CLIPS_TOGETHER = 3  # of each video
 
 
 def _load_adapter(target: str, library: str | None) -> type[Adapter]:
@@ -71,14 +72,20 @@ class Server:
         declared = self.video.frames_declared() if asks_length else None  # DALI builds a pipeline for it
         return {"frames_declared": None if declared is None else int(declared)}
 
-    def read_in_order(self, limit: int, padded: bool) -> None:
+    def read_in_order(self, limit: int, padded: bool) -> dict[str, Any]:
         pictures = self.video.read_in_order() if padded else self.video.read_without_padding()
         self._send_pictures(pictures, limit)
+        return {"cpu_fallback": self.video.cpu_fallback()}
 
     def read_probes(self, probes: list[list[int]]) -> None:
         for indices, pictures in zip(probes, self.video.read_probes(probes)):
             self._send_pictures(pictures, len(indices) + 1)
-            self._channel.send({"event": "probed"})
+            self._channel.send({"event": "part-done"})
+
+    def read_together(self, paths: list[str], length: int, step: int) -> None:
+        for pictures in self.adapter.read_together(paths, self.setup, length, step):
+            self._send_pictures(pictures, _MAX_CLIPS_TOGETHER * length)
+            self._channel.send({"event": "part-done"})
 
     def close(self) -> None:
         if hasattr(self, "video"):
@@ -123,10 +130,11 @@ def describe_error(error: BaseException) -> dict[str, Any]:
     kinds = {NotInstalledError: "not-installed", BadOptionError: "bad-option", MemoryError: "memory"}
     # FFmpeg reuses errno values for damaged data, so only the system's own errors count.
     from_system = isinstance(error, OSError) and type(error).__module__ == "builtins"
+    cause = f"\nIt came of {type(error.__cause__).__name__}: {error.__cause__}" if error.__cause__ else ""
     return {
         "event": "error",
         "type": type(error).__name__,
-        "text": str(error)[:MAX_ERROR_CHARACTERS],
+        "text": str(error)[:MAX_ERROR_CHARACTERS] + cause[:MAX_ERROR_CHARACTERS],
         "kind": next((kind for family, kind in kinds.items() if isinstance(error, family)), None),
         "errno": getattr(error, "errno", None) if from_system else None,
     }

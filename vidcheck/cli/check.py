@@ -16,6 +16,7 @@ from vidcheck.errors import CannotCheckError
 from vidcheck.plumbing.shell import shell_line
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.text import TextReport
+from vidcheck.results.records import MIX
 from vidcheck.run.job import Job, Scope
 from vidcheck.sources import expectations
 from vidcheck.sources.selection import parse_shard
@@ -27,6 +28,7 @@ from vidcheck.sources.selection import parse_shard
 @click.option("--quick", is_flag=True, help="Scan the packets and forecast; decode through no loader.")
 @click.option("--suspects", is_flag=True, help="Scan everything, and decode the videos with a risky trait.")
 @click.option("--sample", type=int, metavar="N", help="Check a seeded sample, and estimate the fault rate.")
+@click.option("--together", is_flag=True, help="Then put examples of each stream format through one reader.")
 @click.option("--frame-folders", is_flag=True, help="The items are folders of numbered PNG or JPEG frames.")
 @click.option("--reads", default=1, metavar="N", help="With --frame-folders, read each file N times.")
 @options.jobs_option
@@ -65,7 +67,7 @@ def command(
         out=Path(out) if out else _new_run_dir(),
         shard=None if shard is None else parse_shard(shard),
         list_format=list_format,
-        **{name: flags.pop(name) for name in ("root", "jobs", "suspects", "sample", "ray")},
+        **{name: flags.pop(name) for name in ("root", "jobs", "suspects", "sample", "ray", "together")},
     )
     job = Job(scope, options.settings_from(**flags), terminal.say)
     if not job.corpus.paths:
@@ -86,7 +88,8 @@ def command(
             report.add(record)
             if prints_lines:
                 terminal.print_json(record)
-            advance(f"{report.summary.statuses['error']:,} with errors", job.without_work)
+            if record.kind != MIX:
+                advance(f"{report.summary.statuses['error']:,} with errors", job.without_work)
     # A shard can be empty where the corpus is not.
     raise click.exceptions.Exit(report.summary.exit_code(fail_on) if job.total else 0)
 
@@ -97,7 +100,11 @@ def _new_run_dir() -> Path:
 
 
 def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
-    said = [*remarks(report.summary, job.manifest), *job.corpus.remarks, *_own_remarks(job, report)]
+    said = [
+        *remarks(report.summary, job.manifest, job.together),
+        *job.corpus.remarks,
+        *_own_remarks(job, report),
+    ]
     terminal.print_report(report, said, prints_lines=prints_lines)
 
 

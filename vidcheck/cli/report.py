@@ -68,6 +68,8 @@ def command(
                 "Rows: "
                 + ("; ".join(f"{count:,} {why}" for why, count in clean.tally.most_common()) or "none")
             )
+            if runs.together and any(record.status == "error" for record in runs.together.records):
+                terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")
         elif output_format == "jsonl":
             file.writelines(to_json(record) + b"\n" for record in runs)
         else:
@@ -97,7 +99,7 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
     report = TextReport(newest.sample_cutoff if newest else None)
     for record in runs:
         report.add(record)
-    said = [*(remarks(report.summary, newest) if newest else ()), *gaps]
+    said = [*(remarks(report.summary, newest, runs.together) if newest else ()), *gaps]
     if output_format == "junit":
         return junit_lines(runs, report.summary, gaps)
     if output_format == "html":

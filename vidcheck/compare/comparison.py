@@ -11,7 +11,6 @@ from vidcheck.compare.fitting import Explanation, ReferenceFrame, fit
 from vidcheck.compare.naming import Fault, FramesByChecksum, FramesBySignature
 from vidcheck.compare.tolerances import (
     ANY_UPSAMPLING,
-    BANDS,
     EXACT,
     NARROW_BANDS,
     ONE_LEVEL,
@@ -53,7 +52,7 @@ class Comparison:
         self, video: Video, usual: Calibration, sink: PictureSink | None, given: Explanation | None = None
     ) -> None:
         self.video, self.sink, self._usual, self._is_settled = video, sink, usual, given is not None
-        self.usual_band = next((band for band in BANDS if band.name == usual.band), None)
+        self.usual_band = tolerances.band_named(usual.band)
         self.explanation = given or Explanation(
             usual.conversion._replace(size=None), self.usual_band or ONE_LEVEL
         )

@@ -20,6 +20,11 @@ class Band(NamedTuple):
     def reach(self) -> int:
         return max(*self.below, *self.above)
 
+    @property
+    def repeats_exactly(self) -> bool:
+        """Whether the same reads give the same bytes. Only an unknown conversion may have noise."""
+        return self in (EXACT, GPU_KERNEL, OLD_GPU_KERNEL)
+
     def widened(self, levels: int) -> "Band":
         (a, b, c), (d, e, f) = ([side + levels for side in sides] for sides in (self.below, self.above))
         return self._replace(below=(a, b, c), above=(d, e, f))
@@ -69,3 +74,7 @@ BLACK_LEVELS = 16
 # Folders of frames. Two right decodings of a JPEG differ by their transforms' rounding, here as the root mean
 # square of a block, and by chroma upsampling, here as a multiple of the gap between the two usual ways.
 IMAGE_BLOCK_LEVELS, IMAGE_UPSAMPLING_GAPS = 3.0, 2.5
+
+
+def band_named(name: str | None) -> Band | None:
+    return next((band for band in BANDS if band.name == name), None)

@@ -15,3 +15,10 @@ class CheckContext:
     forecasts: Sequence[Forecast]
     run_dir: str | None  # for evidence
     beat: ReportProgress
+    has_exclusive_gpu: bool = False
+
+    def turns(self) -> list[Sequence[LoaderClient]]:
+        """The loaders that can read a video at the same time."""
+        if self.has_exclusive_gpu and sum(client.spec.uses_gpu for client in self.clients) > 1:
+            return [[client] for client in self.clients]
+        return [self.clients]

@@ -27,12 +27,19 @@ _MACHINE_ERRNOS = frozenset(
         errno.ETIMEDOUT,
     }
 )
-_MACHINE_TEXTS = re.compile(
-    r"out[ _]of[ _]memory|bad_alloc|can(no|')t allocate|cudaErrorMemoryAllocation|Stale file handle"
-    r"|CUDA is not available|libcuda\.so|libnvcuvid\.so|CUDA_ERROR_(NO_DEVICE|ECC|DEVICE_UNAVAILABLE)"
-    r"|cudaError(NoDevice|DevicesUnavailable|ECC)|GPU is lost|fallen off the bus",
+# A GPU that is full, or taken by another process. Either may pass.
+_SHORTAGE_TEXTS = re.compile(
+    r"CUDA allocation failed|NVJPEG_STATUS_ALLOCATOR_FAILURE|cudaErrorMemoryAllocation|bytes on device"
+    r"|CUDA[ _](error:? ?_?)?out[ _]of[ _]memory|cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE",
     re.IGNORECASE,
 )
+_MACHINE_TEXTS = re.compile(
+    r"out[ _]of[ _]memory|bad_alloc|can(no|')t allocate|Stale file handle"
+    r"|CUDA is not available|libcuda\.so|libnvcuvid\.so|CUDA_ERROR_(NO_DEVICE|ECC)"
+    r"|cudaError(NoDevice|ECC)|GPU is lost|fallen off the bus",
+    re.IGNORECASE,
+)
+_CUDA_TEXTS = re.compile(r"CUDA|cudaError|cuvid|NVJPEG_STATUS")
 # What libraries wrap round the reason for an error.
 _WRAPPING = re.compile(
     r"Critical error.*?encountered:|(Stacktrace|Stack trace|C\+\+ context|Current pipeline object"
@@ -74,6 +81,7 @@ class Failure:
     text: str
     setting: str | None = None  # one that it needs, and that the user did not give
     repeats: bool | None = None
+    is_shortage: bool = False  # of the GPU, so that waiting may help
 
 
 class StatedReason(NamedTuple):
@@ -97,6 +105,11 @@ def _without_name(said: str, path: str, marks: re.Pattern[str]) -> str:
     return said
 
 
+def is_cuda_error(text: str, path: str) -> bool:
+    """Such an error can outlast its exception, and fail every later call in the process."""
+    return bool(_CUDA_TEXTS.search(_without_name(text, path, _CUDA_TEXTS)))
+
+
 def classify(
     error: LoaderFailedError,
     stage: str,
@@ -112,6 +125,10 @@ def classify(
         text = "its process was killed from outside, as happens when memory runs out"
         return Failure(how="machine", stage=stage, index=index, text=text)
     said = error.output_tail[-2000:] if error.how == "crash" else error.text
+    # DALI's readers only print why they skip a file.
+    if _SHORTAGE_TEXTS.search(_without_name(f"{error.text}\n{error.output_tail}", path, _SHORTAGE_TEXTS)):
+        text = f"the GPU is full or busy, which says nothing of the video; use fewer --jobs: {text}"
+        return Failure(how="machine", stage=stage, index=index, text=text, is_shortage=True)
     if (
         error.kind == "memory"
         or error.errno in _MACHINE_ERRNOS

@@ -32,6 +32,9 @@ class Loader:
     upsampling: str = "fast-bilinear"  # its known conversion, which is tried first; one of UPSAMPLINGS
     clips_only: bool = False  # it reads evenly spaced clips and nothing else
     rewinds: bool = False  # any call, even one for the next frame, may decode from the start of the video
+    keeps_decoders: bool = False  # on a GPU, for as long as its process lives
+    # What is known to go wrong when one reader takes videos that differ: in "codec", or in "size".
+    mixing_hazards: tuple[str, ...] = ()
     # Text in an error, or in what the library printed, which means that it lacks the codec or format.
     unsupported_texts: tuple[str, ...] = ()
     # Text in an error, or in what it printed, that names the cause, with that cause's code.
@@ -47,6 +50,8 @@ _DALI_OPERATOR = Loader(
     DALI,
     devices=("gpu", "cpu"),
     upsampling="accurate-bilinear",
+    keeps_decoders=True,
+    mixing_hazards=("size",),
     unsupported_texts=(
         *("is not supported by the CPU variant", "is not supported by the GPU variant"),
         *("is not supported by NVDEC", "Unsupported video codec", "Unsupported Codec", "Unhandled codec"),
@@ -57,7 +62,13 @@ _DALI_OPERATOR = Loader(
 _DALI_READER = replace(_DALI_OPERATOR, family="dali", clips_only=True)
 
 _VIDEO_LOADERS = {
-    "dali-reader": replace(_DALI_READER, adapter="dali_legacy:LegacyReader", devices=("gpu",)),
+    "dali-reader": replace(
+        _DALI_READER,
+        adapter="dali_legacy:LegacyReader",
+        devices=("gpu",),
+        keeps_decoders=False,
+        mixing_hazards=("codec", "size"),
+    ),
     "dali-experimental": replace(_DALI_READER, adapter="dali_experimental:ExperimentalReader"),
     "dali-decoder": replace(_DALI_OPERATOR, adapter="dali_decoder:Decoder", rewinds=True),
     "torchcodec": Loader(
@@ -108,6 +119,11 @@ _IMAGE_DECODERS = {
 LOADERS: dict[Kind, dict[str, Loader]] = {"video": _VIDEO_LOADERS, "frame-folder": _IMAGE_DECODERS}
 # Without --loader, the first of these that is installed.
 DEFAULTS: dict[Kind, tuple[str, ...]] = {"video": ("dali", "pyav"), "frame-folder": (ALL,)}
+
+
+def own_loader(target: str, imports_dali: bool) -> Loader:
+    """A user's adapter, which may be built on anything."""
+    return Loader(target, devices=("gpu", "cpu") if imports_dali else ("cpu", "gpu"), keeps_decoders=True)
 
 
 def members_of(name: str, kind: Kind = "video") -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from packaging.version import InvalidVersion, Version
 
 from vidcheck.errors import UsageError
-from vidcheck.loaders.registry import ALL, DEFAULTS, LOADERS, Loader, members_of, names_of
+from vidcheck.loaders.registry import ALL, DEFAULTS, LOADERS, Loader, members_of, names_of, own_loader
 from vidcheck.loaders.user_code import read_user_code
 from vidcheck.machine.interpreters import modules_in, python_for
 from vidcheck.results.settings import Kind, Settings
@@ -98,7 +98,9 @@ def _with_python(spec: LoaderSpec, working_dir: str, other_python: str | None) -
         modules = {spec.loader.library.module}
     else:
         code = read_user_code(spec.loader.adapter, working_dir)
-        spec, modules = replace(spec, source_files=tuple(map(str, code.files))), {"numpy", *code.libraries}
+        loader = own_loader(spec.loader.adapter, imports_dali="nvidia.dali" in code.libraries)
+        spec = replace(spec, loader=loader, source_files=tuple(map(str, code.files)))
+        modules = {"numpy", *code.libraries}
     if spec.environment is None:
         return replace(spec, python=python_for(modules, other_python))
     return (
@@ -109,7 +111,8 @@ def _with_python(spec: LoaderSpec, working_dir: str, other_python: str | None) -
 
 
 def _on_device(spec: LoaderSpec, asked: str, has_gpu: bool) -> LoaderSpec:
-    devices = spec.loader.devices
+    # Without a GPU, a user's adapter is tried all the same, since it may need none.
+    devices = spec.loader.devices if has_gpu or spec.loader.library else ("cpu",)
     if asked == "auto":
         chosen = devices[0] if has_gpu or "cpu" not in devices else "cpu"
     else:

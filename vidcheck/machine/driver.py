@@ -30,6 +30,7 @@ class Gpu(msgspec.Struct, frozen=True):
     name: str
     capability: tuple[int, int]
     free_bytes: int = 0
+    is_exclusive: bool = False  # to one process at a time
     nvdec: dict[str, str] | None = None  # formats and their sizes, if NVDEC was asked
 
 

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from vidcheck.media import nal
+from vidcheck.media.parameter_sets import read_parameter_set
 
-_IDR_TYPE, _SPS_TYPE = 5, 7
+_IDR_TYPE = 5
 _SLICE_TYPES = (1, _IDR_TYPE)
 _IS_REFERRED_TO = 0x60  # a mask for a unit's first byte
-_SLICE_HEADER_BYTES, _MAX_SPS_BYTES = 16, 2048
+_SLICE_HEADER_BYTES = 16
 
 
 class _Numbering(NamedTuple):
@@ -27,7 +28,7 @@ class FrameNumbers:
         self.take_extradata(extradata)
 
     def take_extradata(self, extradata: bytes) -> None:
-        for unit in nal.h264_header_units(extradata):
+        for unit in nal.header_units("h264", extradata):
             self._take_parameter_set(unit)
 
     def follows_gap(self, data: bytes, is_keyframe: bool, pts: int | None) -> bool:
@@ -66,10 +67,13 @@ class FrameNumbers:
         return None if others or only is None or only.allows_gaps else only
 
     def _take_parameter_set(self, unit: bytes) -> None:
-        if not unit or nal.unit_type("h264", unit) != _SPS_TYPE:
+        if not unit or nal.unit_type("h264", unit) != nal.SPS_TYPES["h264"]:
             return
         try:
-            self._numberings.update([_read_parameter_set(nal.Bits(unit[1:_MAX_SPS_BYTES]))])
+            found = read_parameter_set("h264", unit)
+            self._numberings[found.set_id] = _Numbering(
+                found.number_bits, found.has_plane_number, found.allows_gaps
+            )
         except EOFError:
             self._numberings.clear()
 
@@ -82,34 +86,3 @@ def _frame_number(unit: bytes, numbering: _Numbering) -> int | None:
         return bits.take(numbering.bits)
     except EOFError:
         return None
-
-
-def _read_parameter_set(bits: nal.Bits) -> tuple[int, _Numbering]:
-    """Its ID, and how it numbers frames. The fields are those of the standard's section 7.3.2.1.1."""
-    profile, _level, set_id = bits.take(8), bits.take(16), bits.number()
-    has_plane_number = False
-    if profile in nal.H264_HIGH_PROFILES:
-        is_444 = bits.number() == 3
-        has_plane_number = is_444 and bool(bits.take(1))
-        _luma_depth, _chroma_depth, _is_lossless = bits.number(), bits.number(), bits.take(1)
-        for place in range((12 if is_444 else 8) * bits.take(1)):
-            if bits.take(1):
-                _skip_scaling_list(bits, 16 if place < 6 else 64)
-    number_bits, order_type = bits.number() + 4, bits.number()
-    if order_type == 0:
-        bits.number()
-    elif order_type == 1:
-        _flag, _offset, _field_offset = bits.take(1), bits.number(), bits.number()
-        for _ in range(bits.number()):
-            bits.number()
-    _references = bits.number()
-    return set_id, _Numbering(number_bits, has_plane_number, allows_gaps=bool(bits.take(1)))
-
-
-def _skip_scaling_list(bits: nal.Bits, length: int) -> None:
-    scale = 8
-    for _ in range(length):
-        code = bits.number()
-        scale = (scale + ((code + 1) // 2 if code % 2 else -code // 2)) % 256
-        if not scale:
-            return

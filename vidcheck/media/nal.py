@@ -1,11 +1,10 @@
 """The little of H.264 and HEVC that the scan needs. Any bytes are safe to pass."""
 
-import contextlib
 from typing import NamedTuple
 
 _START_CODE = b"\0\0\1"
-# Profiles whose parameter sets state a chroma format; all others are 4:2:0.
-H264_HIGH_PROFILES = frozenset({44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244})
+_HEVC_ARRAYS_START = 23
+SPS_TYPES = {"h264": 7, "hevc": 33}
 
 
 class Keyframe(NamedTuple):
@@ -55,11 +54,11 @@ def units(data: bytes, prefix_bytes: int) -> list[bytes]:
 
 
 def read_keyframe(codec: str, data: bytes, prefix_bytes: int) -> Keyframe:
-    idr_types, sps_type = ((5,), 7) if codec == "h264" else ((19, 20), 33)
+    idr_types = (5,) if codec == "h264" else (19, 20)
     typed = [(unit_type(codec, unit), unit) for unit in units(data, prefix_bytes)]
     return Keyframe(
         is_idr=any(kind in idr_types for kind, _ in typed),
-        parameter_sets=b"".join(unit for kind, unit in typed if kind == sps_type),
+        parameter_sets=b"".join(unit for kind, unit in typed if kind == SPS_TYPES[codec]),
     )
 
 
@@ -69,22 +68,18 @@ def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
     return any(unit_type(codec, unit) in slice_types for unit in units(data, prefix_bytes))
 
 
-def h264_is_monochrome(extradata: bytes) -> bool:
-    """FFmpeg calls such a stream yuv420p, so only its parameter set tells."""
-    for unit in h264_header_units(extradata):
-        if len(unit) > 4 and unit_type("h264", unit) == 7 and unit[1] in H264_HIGH_PROFILES:
-            bits = Bits(unit[4:12])
-            with contextlib.suppress(EOFError):
-                _set_id, chroma_format = bits.number(), bits.number()
-                return chroma_format == 0
-    return False
-
-
-def h264_header_units(extradata: bytes) -> list[bytes]:
+def header_units(codec: str, extradata: bytes) -> list[bytes]:
     """Those that the container holds, the sequence parameter sets among them."""
-    if not length_prefix_bytes("h264", extradata):
+    if not length_prefix_bytes(codec, extradata):
         return units(extradata, 0)
-    return units(extradata[6:], 2)[: int.from_bytes(extradata[5:6]) & 0x1F]
+    if codec == "h264":
+        return units(extradata[6:], 2)[: int.from_bytes(extradata[5:6]) & 0x1F]
+    found, rest = [], extradata[_HEVC_ARRAYS_START:]
+    while rest:  # each array has a type, a count, and so many units with their lengths
+        array = units(rest[3:], 2)[: int.from_bytes(rest[1:3])]
+        found += array
+        rest = rest[3 + sum(2 + len(unit) for unit in array) :]
+    return found
 
 
 def unit_type(codec: str, unit: bytes) -> int:

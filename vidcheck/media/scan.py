@@ -12,8 +12,9 @@ from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
 from vidcheck.media import nal
-from vidcheck.media.containers import is_cut_short
+from vidcheck.media.containers import is_cut_short, matroska_states_rate
 from vidcheck.media.opening import BadFileError, ReportProgress, ffmpeg_errors, open_video, video_streams
+from vidcheck.media.parameter_sets import ParameterSet, first_parameter_set
 from vidcheck.media.tags import PictureTags, read_orientation, read_tags
 
 NAL_CODECS = ("h264", "hevc")
@@ -48,20 +49,25 @@ class Scan:
     other_stream_indices: tuple[int, ...]
     audio: tuple[Audio, ...]
     sizes: tuple[tuple[int, int], ...]  # width and height, in order of appearance
+    coded_size: tuple[int, int]  # of the first, before it is cropped
+    reference_frames: int | None  # that the decoder must keep, in H.264 and HEVC
     pixel_aspect: Fraction
     pixel_format: str | None
     bit_depth: int
     chroma: str  # "4:2:0", "4:2:2", "4:4:4", "monochrome" or "other"
     tags: PictureTags
-    has_b_frames: bool
+    reordered_frames: int  # how many a decoder holds back, for B-frames
     time_base: Fraction
     rate_from_header: Fraction | None
+    states_rate: bool  # without which FFmpeg works that rate out from the packets
     start_pts: int | None
+    first_dts: int | None
     duration_pts: int | None
     container_duration_seconds: Fraction | None
     frames_from_header: int
     packets: list[PacketFacts]  # in decoding order
     is_cut_short: bool
+    ends_in_cut_packet: bool
     demuxer_damage: str | None
 
     @property
@@ -97,7 +103,8 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > os.path.getsize(path)
         )
         picture_format = reader.first_picture.format if reader.first_picture else context.format
-        is_monochrome = codec == "h264" and nal.h264_is_monochrome(context.extradata or b"")
+        parameters = reader.parameter_set
+        is_monochrome = parameters and parameters.is_monochrome
         return Scan(
             container=container_name,
             codec=codec,
@@ -105,6 +112,8 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             other_stream_indices=tuple(other.index for other in video_streams(container) if other != stream),
             audio=tuple(_describe_audio(audio) for audio in container.streams.audio),
             sizes=tuple(reader.sizes) or (header_size,),
+            coded_size=reader.coded_size or header_size,
+            reference_frames=parameters.reference_frames if parameters else None,
             pixel_aspect=_fraction(stream.sample_aspect_ratio) or Fraction(1),
             pixel_format=picture_format.name if picture_format else None,
             bit_depth=max((part.bits for part in picture_format.components), default=8)
@@ -112,10 +121,12 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             else 8,
             chroma="monochrome" if is_monochrome else _chroma(picture_format.name if picture_format else ""),
             tags=reader.tags,
-            has_b_frames=bool(context.has_b_frames),
+            reordered_frames=context.reorder_depth,
             time_base=_fraction(stream.time_base) or Fraction(1),
             rate_from_header=_fraction(stream.average_rate),
+            states_rate=container_name != "matroska" or matroska_states_rate(path, stream.index),
             start_pts=stream.start_time,
+            first_dts=reader.first_dts,
             duration_pts=stream.duration,
             container_duration_seconds=Fraction(container.duration, av.time_base)
             if container.duration
@@ -123,6 +134,7 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             frames_from_header=stream.frames,
             packets=reader.packets,
             is_cut_short=lacks_indexed_packets or reader.ends_corrupt or is_cut_short(path, container_name),
+            ends_in_cut_packet=reader.ends_corrupt,
             demuxer_damage=next(
                 (text.strip() for *_, text in log if any(mark in text for mark in _DEMUXER_DAMAGE)), None
             ),
@@ -145,12 +157,17 @@ class _PacketReader:
         self._headers_seen: set[bytes] = set()
         self.packets: list[PacketFacts] = []
         self.sizes: list[tuple[int, int]] = []
+        self.coded_size: tuple[int, int] | None = None
+        self.parameter_set: ParameterSet | None = None
         self.first_picture: VideoFrame | None = None
         self.tags = PictureTags()
+        self.first_dts: int | None = None
         self.ends_corrupt = False
 
     def add(self, packet: "av.Packet[VideoStream]") -> None:
         is_idr = has_picture = True
+        if not self.packets:
+            self.first_dts = packet.dts
         if packet.is_keyframe:
             if self._codec in NAL_CODECS:
                 is_idr, header = nal.read_keyframe(self._codec, bytes(packet), self._prefix_bytes)
@@ -180,6 +197,10 @@ class _PacketReader:
         )
 
     def _decode_alone(self, keyframe: "av.Packet[VideoStream]") -> None:
+        if self._codec in NAL_CODECS and self.parameter_set is None:
+            units = nal.header_units(self._codec, self._context.extradata or b"")
+            units += nal.units(bytes(keyframe), self._prefix_bytes)
+            self.parameter_set = first_parameter_set(self._codec, units)
         shown: av.Packet[Any] = keyframe
         if keyframe.is_discard:  # a copy lacks the flag, for which the decoder would withhold the picture
             shown = av.Packet(bytes(keyframe))
@@ -194,6 +215,7 @@ class _PacketReader:
                 self.sizes.append((picture.width, picture.height))
             if self.first_picture is None:
                 self.first_picture = picture
+                self.coded_size = self._context.coded_width, self._context.coded_height
                 self.tags = read_tags(picture, read_orientation(picture))
 
 

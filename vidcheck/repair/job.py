@@ -30,9 +30,7 @@ class FixJob:
             return
         require_ffmpeg()
         plan = plan_of(manifest_of(self._run.path), say)
-        with contextlib.closing(
-            WorkerPool(plan, min(jobs or plan.default_jobs(), self.to_mend), _mend)
-        ) as pool:
+        with contextlib.closing(WorkerPool(plan, min(plan.jobs(jobs), self.to_mend), _mend)) as pool:
             pool.environment()
             for task in self._tasks():
                 if isinstance(task, Repair):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from vidcheck.errors import UsageError
 from vidcheck.reports.merged import MergedRuns
 from vidcheck.results.manifests import StoredList, read_manifests
-from vidcheck.results.records import Record, status_of
+from vidcheck.results.records import MIX, Record, status_of
 from vidcheck.results.repairs import Repair, read_receipt
 from vidcheck.sources import expectations
 from vidcheck.sources.lists.detection import open_list
@@ -61,7 +61,7 @@ class CleanList:
         return choices[-1] if choices else None
 
     def _plain_lines(self) -> Iterator[str]:
-        for record in self.runs:
+        for record in (record for record in self.runs if record.kind != MIX):
             path = os.path.normpath(os.path.join(self.runs.root, record.path))
             own = self.runs.get(path) if self.fixed_dir else record
             objection, repair = self._judge(own, None)

@@ -13,10 +13,9 @@ from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 
 def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]) -> Iterator[str]:
     """A gap in the run is an error, so that a missing shard cannot pass."""
-    counts = (
-        f'tests="{summary.total + len(gaps)}" failures="{summary.statuses["error"]}" errors="{len(gaps)}"'
-    )
-    counts += f' skipped="{summary.statuses["unchecked"]}"'
+    statuses = summary.statuses + summary.mixes
+    counts = f'tests="{statuses.total() + len(gaps)}" failures="{statuses["error"]}" errors="{len(gaps)}"'
+    counts += f' skipped="{statuses["unchecked"]}"'
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield f'<testsuites {counts}>\n<testsuite name="vidcheck" {counts}>\n'
     for gap in gaps:

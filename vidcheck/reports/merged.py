@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from vidcheck.errors import UsageError
 from vidcheck.loaders.registry import members_of
 from vidcheck.loaders.specs import name_in
-from vidcheck.results.manifests import read_manifests
+from vidcheck.results.manifests import read_manifests, together_in
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
 from vidcheck.sources.corpus import name_under
@@ -27,6 +27,7 @@ class MergedRuns:
         self.runs = [Run(run_dir) for run_dir in dict.fromkeys(run_dirs)]
         self.root = os.path.commonpath([run.root for run in self.runs])
         self.manifests = read_manifests(*(run.path for run in self.runs))
+        self.together = together_in(self.manifests)
         self._readers = [stack.enter_context(RecordReader(run)) for run in self.runs]
         self._loader_ids = None if loader is None else self._ids_named(loader)
 
@@ -38,6 +39,9 @@ class MergedRuns:
         for _, pairs in itertools.groupby(merged, key=lambda pair: pair[0].path):
             record, run_dir = max(pairs, key=lambda pair: pair[0].checked_at_ns or 0)
             yield self._judged(record), run_dir
+        for record in self.together.records if self.together else ():
+            if (judged := self._judged(record)).findings:
+                yield judged, self.runs[0].path
 
     def paths(self) -> Iterator[str]:
         """Absolute, of the files that were there."""

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator
 
-from vidcheck.loaders.registry import DALI, library_of
+from vidcheck.loaders.registry import DALI, LOADERS, library_of
 from vidcheck.plumbing.wording import codec_name, ran_elsewhere
 from vidcheck.reports.summary import Summary
-from vidcheck.results.manifests import Manifest
+from vidcheck.results.manifests import Manifest, Together
+from vidcheck.traits.forecast import FORECAST_LOADER
 
 _Z_95 = 1.96
 
 
-def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
+def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> Iterator[str]:
     settings, environment = manifest.settings, manifest.environment
     dali = [info for info in environment.loaders if library_of(info.name) == DALI]
     if borrowed := [info for info in environment.loaders if info.python]:
@@ -40,13 +41,26 @@ def remarks(summary: Summary, manifest: Manifest) -> Iterator[str]:
         yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
     if manifest.sample_cutoff is not None:
         yield _estimate(summary, is_partial=settings.quick or manifest.suspects)
-    if len(summary.codecs) > 1:
+    if together:
+        yield from together.remarks
+    if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
+        yield from _mixing_hazards(summary, manifest)
+
+
+def _mixing_hazards(summary: Summary, manifest: Manifest) -> Iterator[str]:
+    names = [info.name for info in manifest.environment.loaders if info.device == "gpu"]
+    names += [FORECAST_LOADER] * bool(manifest.environment.forecasts)
+    hazards = {
+        hazard for name in names if (loader := LOADERS["video"].get(name)) for hazard in loader.mixing_hazards
+    }
+    advice = "--together tries that" + " on a GPU" * bool(manifest.environment.forecasts)
+    if "codec" in hazards and len(summary.codecs) > 1:
         codecs = ", ".join(f"{count:,} {codec_name(codec)}" for codec, count in summary.codecs.most_common(5))
-        yield f"Warning: mixed codecs ({codecs}). One fn.readers.video refuses such a mix."
-    if len(summary.sizes) > 1:
+        yield f"Warning: mixed codecs ({codecs}). One fn.readers.video refuses such a mix; {advice}."
+    if "size" in hazards and len(summary.sizes) > 1:
         sizes = ", ".join(f"{count:,} at {size}" for size, count in summary.sizes.most_common(3))
         more = ", …" if len(summary.sizes) > 3 else ""
-        yield f"Warning: mixed sizes ({sizes}{more}). Such a mix can break one DALI reader on a GPU."
+        yield f"Warning: mixed sizes ({sizes}{more}). Such a mix can break a DALI reader on a GPU; {advice}."
 
 
 def wilson_interval(faulty: int, checked: int) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
 from vidcheck.sources.selection import is_in_sample
 
 _OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
@@ -33,6 +33,7 @@ class Summary:
         self.sizes: Counter[str] = Counter()
         self.kind = "video"
         self.statuses: Counter[str] = Counter()
+        self.mixes: Counter[str] = Counter()  # their statuses; they are no items
         self.causes: Counter[Cause] = Counter()  # in items, not findings
         self.effects: dict[Cause, Counter[str]] = defaultdict(Counter)
         self.outcomes: dict[LoaderKey, Counter[str]] = defaultdict(Counter)
@@ -41,10 +42,13 @@ class Summary:
         self._severities: set[str] = set()
 
     def add(self, record: Record) -> None:
-        self.kind = record.kind
-        self.statuses[record.status] += 1
-        if self._sample_cutoff is not None and is_in_sample(record.path, self._sample_cutoff):
-            self.sampled[record.status] += 1
+        if record.kind == MIX:
+            self.mixes[record.status] += 1
+        else:
+            self.kind = record.kind
+            self.statuses[record.status] += 1
+            if self._sample_cutoff is not None and is_in_sample(record.path, self._sample_cutoff):
+                self.sampled[record.status] += 1
         if record.video and record.kind == "video":
             self.codecs[record.video.codec] += 1
             size = f"{record.video.width}x{record.video.height}"

@@ -9,7 +9,7 @@ from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.summary import Summary, label_of
 from vidcheck.results.catalogue import FRAMES_GONE
-from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
 
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
 _MAX_ITEMS = 15
@@ -45,7 +45,7 @@ class TextReport:
         for record in self._shown[: len(errors) + _MAX_WARNED_ITEMS]:
             yield from describe(record, max_findings=self._max_findings)
             yield ""
-        if unshown := summary.statuses["error"] - len(errors):
+        if unshown := summary.statuses["error"] + summary.mixes["error"] - len(errors):
             yield from (f"… and {unshown:,} more with errors.", "")
         if causes := summary.ranked_causes():
             yield heading("By cause")
@@ -74,7 +74,10 @@ def totals(summary: Summary) -> str:
         if summary.statuses[status]
     ]
     noun = summary.kind.replace("-", " ")
-    return f"{count_of(summary.total, noun)}: {', '.join(counts)}" if counts else "Nothing was checked."
+    mixes = f"; together, {count_of(summary.mixes['error'], 'failure')}" * bool(summary.mixes["error"])
+    return (
+        f"{count_of(summary.total, noun)}: {', '.join(counts)}{mixes}" if counts else "Nothing was checked."
+    )
 
 
 def describe(record: Record, *, notes: bool = False, max_findings: int | None = None) -> Iterator[str]:
@@ -154,10 +157,11 @@ def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) 
         yield ("  " + "  ".join(cells)).rstrip()
 
 
-def _rank(record: Record) -> tuple[bool, bool, str]:
+def _rank(record: Record) -> tuple[bool, bool, bool, str]:
     """Errors, then what has a fix to offer, then the rest."""
     return (
         record.status != "error",
+        record.kind != MIX,
         record.status != "error" and record.fix is None,
         record.path.zfill(12) if record.kind == "sample" else record.path,
     )

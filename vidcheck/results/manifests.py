@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.files import atomic_file
+from vidcheck.results.records import Record
 from vidcheck.results.settings import Environment, Settings
 
 
@@ -21,6 +22,13 @@ class StoredList(msgspec.Struct, frozen=True):
     copy: str  # relative to the run folder
     base_dir: str  # where its relative paths start
     meaning: str  # of the numbers after a path
+
+
+class Together(msgspec.Struct, frozen=True):
+    """What `--together` found. It is of a whole corpus, so the next one replaces all of it."""
+
+    records: tuple[Record, ...]
+    remarks: tuple[str, ...]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,6 +45,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     suspects: bool = False
     sample_cutoff: int | None = None
     lists: tuple[StoredList, ...] = ()
+    together: Together | None = None
     finished: bool = False
 
 
@@ -68,6 +77,14 @@ def manifest_of(run_dir: Path, fingerprint: str | None = None) -> Manifest:
     if not manifests:
         raise UsageError(f"{run_dir} has lost its writers folder, which says how it was checked")
     return ([manifest for manifest in manifests if manifest.fingerprint == fingerprint] or manifests)[-1]
+
+
+def together_in(manifests: Sequence[Manifest]) -> Together | None:
+    """The newest of each shard."""
+    newest = {manifest.shard: manifest.together for manifest in manifests if manifest.together}.values()
+    records = tuple(record for part in newest for record in part.records)
+    remarks = tuple(dict.fromkeys(remark for part in newest for remark in part.remarks))
+    return Together(records, remarks) if newest else None
 
 
 def gaps_in(manifests: Sequence[Manifest]) -> list[str]:

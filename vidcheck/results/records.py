@@ -69,6 +69,9 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
     pixel_format: str | None = None
     frames_from_packets: int = 0
     duration_seconds: float | None = None
+    coded_width: int | None = None
+    coded_height: int | None = None
+    reference_frames: int | None = None
 
 
 class Fix(msgspec.Struct, frozen=True, kw_only=True):
@@ -94,6 +97,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     checked_at_ns: int | None = None
     fingerprint: str | None = None
 
+
+MIX = "mix"  # the kind of a record that is about several videos in one reader
 
 # Both leave an item unchecked, but only the first is a check that was asked for and did not happen.
 COULD_NOT_CHECK = "not-checked"
@@ -123,3 +128,8 @@ def with_findings(record: Record, findings: Sequence[Finding]) -> Record:
     """The record with these findings in place of its own, worst first, and the status that follows."""
     ranked = sorted(findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
     return replace(record, findings=tuple(ranked), status=status_of(ranked))
+
+
+def unchecked_mix(reason: str, loader: str | None = None) -> Record:
+    finding = not_checked(f"--together stopped: {reason}", loader=loader)
+    return Record(kind=MIX, path="--together", status="unchecked", findings=(finding,))

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.files import write_atomically
-from vidcheck.results.manifests import Manifest
+from vidcheck.results.manifests import Manifest, Together, read_manifests, together_in
 from vidcheck.results.records import SCHEMA, Record
 
 FORMAT = 1
@@ -56,6 +56,12 @@ class Run:
     def __iter__(self) -> Iterator[Record]:
         with RecordReader(self) as reader:
             yield from filter(None, map(reader.get, sorted(self._places)))
+
+    @property
+    def mixes(self) -> tuple[Record, ...]:
+        """The failures that the newest `--together` found."""
+        together = together_in(read_manifests(self.path))
+        return together.records if together else ()
 
     def get(self, path: str) -> Record | None:
         """The record with this `path`, if there is one."""
@@ -176,8 +182,8 @@ class RunWriter:
         except OSError as error:
             raise self._cannot_write(error) from None
 
-    def finish(self) -> None:
-        self._manifest = replace(self._manifest, finished=True)
+    def finish(self, together: Together | None = None) -> None:
+        self._manifest = replace(self._manifest, together=together, finished=True)
         self._write_manifest()
 
     def close(self) -> None:

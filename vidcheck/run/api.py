@@ -28,6 +28,7 @@ def check(
     min_psnr: float | None = None,
     out: StrPath | None = None,
     root: StrPath | None = None,
+    together: bool = False,
 ) -> Iterator[Record]:
     """Check videos, and yield a record for each as it finishes.
 
@@ -55,5 +56,6 @@ def check(
         jobs=jobs,
         suspects=suspects,
         sample=sample,
+        together=together,
     )
     return Job(scope, settings).records()

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import specs_of
+from vidcheck.mixes.examples import Examples
 from vidcheck.plumbing.encoding import to_json
-from vidcheck.results.manifests import Manifest, read_manifests, store_list
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.manifests import Manifest, Together, read_manifests, store_list
 from vidcheck.results.records import NOT_DECODED, Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run, RunWriter, create_run, is_run, read_root
 from vidcheck.results.settings import Environment, Settings
@@ -21,12 +23,14 @@ from vidcheck.run.plan import Say, make_plan
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.ray_pool import RayPool
 from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still_stands
-from vidcheck.run.tasks import CheckTask
+from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.corpus import find_corpus, is_inside
 from vidcheck.sources.expectations import FRAMES, SECONDS, held_to
 from vidcheck.sources.items import Item
 from vidcheck.sources.selection import is_in_sample, is_in_shard, sample_cutoff
+
+_Pool = WorkerPool[CheckTask, Record] | RayPool
 
 _UNSAMPLED = Finding(code=NOT_DECODED, severity="note", message="it is not in the sample")
 _REPLACES_RECORDS = (
@@ -47,6 +51,7 @@ class Scope:
     sample: int | None = None
     shard: tuple[int, int] | None = None
     ray: str | None = None
+    together: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):
@@ -62,6 +67,8 @@ class Job:
     def __init__(self, scope: Scope, settings: Settings, say: Say = lambda _: None) -> None:
         list_format, settings = _take_list_format(settings)
         self.scope, self._settings, self._say = scope, settings, say
+        if scope.together and (settings.quick or settings.kind != "video"):
+            raise UsageError("--together needs videos that are decoded, so not --quick or --frame-folders")
         specs_of(settings, True, os.getcwd(), None)  # refuses a mistyped one now
         self.corpus = corpus = find_corpus(
             scope.sources, scope.root, list_format=scope.list_format or list_format, kind=settings.kind
@@ -72,6 +79,7 @@ class Job:
         self._writer: RunWriter | None = None
         self._less_patient: set[str] = set()
         self._has_warned = False
+        self.together: Together | None = None
         self.resumed = 0
         self.without_work = 0  # resumed or left out of the sample, so no guide to the time left
 
@@ -90,27 +98,45 @@ class Job:
                 self._writer = stack.enter_context(
                     contextlib.closing(RunWriter(self.scope.out, self.manifest))
                 )
-            for item in self._items():
-                replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
-                task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns)
-                if record := self._without_checking(task, earlier.get(item.key) if earlier else None):
-                    self.without_work += 1
-                    yield record
-                else:
-                    pool.submit(task)
-                yield from map(self._stored, pool.results())
-            yield from map(self._stored, pool.results(waits_for_all=True))
+            examples = Examples(self._settings.sequence_length)
+            for record in self._each_alone(pool, earlier):
+                if self.scope.together:
+                    examples.add(record)
+                yield record
+            if self.scope.together:
+                self.together = self._all_together(pool, examples)
+                yield from self.together.records
             if self._writer:
-                self._writer.finish()
+                self._writer.finish(self.together)
 
-    def _pool(self) -> WorkerPool[CheckTask, Record] | RayPool:
+    def _each_alone(self, pool: _Pool, earlier: RecordReader | None) -> Iterator[Record]:
+        for item in self._items():
+            replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
+            task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns)
+            if record := self._without_checking(task, earlier.get(item.key) if earlier else None):
+                self.without_work += 1
+                yield record
+            else:
+                pool.submit(task)
+            yield from map(self._stored, pool.results())
+        yield from map(self._stored, pool.results(waits_for_all=True))
+
+    def _all_together(self, pool: _Pool, examples: Examples) -> Together:
+        chosen = examples.chosen()
+        keys = {example.key for some in chosen.values() for example in some}
+        self._say(f"Reading {count_of(len(keys), 'video')} together, each time in a fresh process.")
+        found = pool.check_together(
+            MixTask(chosen, {item.key: item for item in self._items() if item.key in keys})
+        )
+        stamp = {"checked_at_ns": time.time_ns(), "fingerprint": self.manifest.fingerprint}
+        return Together(tuple(replace(record, **stamp) for record in found), tuple(examples.coverage(chosen)))
+
+    def _pool(self) -> _Pool:
         run_dir = None if self.scope.out is None else os.path.abspath(self.scope.out)
         if self.scope.ray is not None:
             return RayPool(self.scope.ray, self._settings, run_dir, self.scope.jobs)
         plan = replace(make_plan(self._settings, self._say), run_dir=run_dir)
-        return WorkerPool(
-            plan, max(1, min(self.scope.jobs or plan.default_jobs(), self.total)), CheckWorker.check
-        )
+        return WorkerPool(plan, max(1, min(plan.jobs(self.scope.jobs), self.total)), CheckWorker.check)
 
     def _items(self) -> Iterator[Item]:
         return (item for item in self.corpus.items() if is_in_shard(item.key, self.scope.shard))

@@ -10,6 +10,7 @@ import msgspec
 
 from vidcheck.errors import CannotCheckError
 from vidcheck.loaders.environments import InstallError, interpreter_with, requirements_of
+from vidcheck.loaders.gpu import BYTES_PER_LOADER
 from vidcheck.loaders.specs import NO_GPU, LoaderSpec, specs_of
 from vidcheck.machine.diagnoses import in_one_line, reasons_for_no_gpu
 from vidcheck.machine.driver import Driver, find_driver
@@ -18,9 +19,6 @@ from vidcheck.machine.resources import usable_cpus, worker_memory_limit_bytes
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.settings import Settings
 
-# A CUDA context, NVDEC's surfaces and a clip, at 1080p. An estimate: it has not been measured on a GPU.
-_GPU_BYTES_PER_LOADER = 3 << 29
-
 Say = Callable[[str], None]  # told what takes a while
 
 
@@ -28,16 +26,20 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings
     specs: tuple[LoaderSpec, ...]
     gpu_free_bytes: tuple[int, ...] = ()
+    has_exclusive_gpus: bool = False
     other_python: str | None = None  # runs the loaders that vidcheck's own environment lacks
     run_dir: str | None = None
 
-    def default_jobs(self) -> int:
+    def jobs(self, asked: int | None) -> int:
         gpu_loaders = sum(spec.uses_gpu for spec in self.specs)
         if self.settings.quick or not gpu_loaders:
-            return usable_cpus()
+            return asked or usable_cpus()
+        gpus = len(self.gpu_free_bytes)
+        if self.has_exclusive_gpus:
+            return min(asked or usable_cpus(), gpus)
         # Jobs take the GPUs in turn, so the fullest one sets the bound.
-        per_gpu = min(self.gpu_free_bytes) // (gpu_loaders * _GPU_BYTES_PER_LOADER)
-        return max(1, min(usable_cpus(), per_gpu * len(self.gpu_free_bytes)))
+        per_gpu = min(self.gpu_free_bytes) // (gpu_loaders * BYTES_PER_LOADER)
+        return asked or max(1, min(usable_cpus(), per_gpu * gpus))
 
 
 def make_plan(
@@ -59,7 +61,10 @@ def make_plan(
         specs = [_with_reason(spec, driver) for spec in specs_of(settings, False, working_dir, other_python)]
     if not settings.quick:
         specs = _with_environments(specs, driver.cuda_version // 1000 or None, say)
+    if has_exclusive_gpus := any(gpu.is_exclusive for gpu in driver.gpus):
+        say("A GPU is in exclusive-process mode, so each GPU gets one job, and the loaders take turns.")
     return Plan(
+        has_exclusive_gpus=has_exclusive_gpus,
         settings=settings,
         specs=tuple(specs),
         other_python=other_python,

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, Protocol, TypeVar
 
+from vidcheck.results.records import Record
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
+from vidcheck.run.tasks import MixTask
 from vidcheck.run.worker import CheckWorker
 
 
@@ -66,3 +68,9 @@ class WorkerPool(Pool[CheckWorker, T, R]):
         for worker in self.workers:
             worker.launch()
         return self.workers[0].environment()
+
+    def check_together(self, task: MixTask) -> list[Record]:
+        """After all other work."""
+        for worker in self.workers[1:]:
+            worker.stop()  # its loaders hold memory on the GPU
+        return self.workers[0].check_together(task)

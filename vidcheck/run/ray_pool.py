@@ -16,10 +16,10 @@ from vidcheck.loaders.registry import DEFAULTS
 from vidcheck.loaders.specs import specs_of
 from vidcheck.machine.interpreters import active_python
 from vidcheck.plumbing.encoding import to_json
-from vidcheck.results.records import Record, not_checked
+from vidcheck.results.records import Record, not_checked, unchecked_mix
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.run.plan import make_plan
-from vidcheck.run.tasks import CheckTask
+from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
 
 _RETRIES = 4
@@ -41,8 +41,8 @@ _workers: dict[tuple[bytes, str | None], CheckWorker] = {}  # in a Ray process, 
 
 
 def _serve(
-    setup: _Setup, task: CheckTask | None, expected: Environment | None
-) -> Record | Environment | Exception:
+    setup: _Setup, task: CheckTask | MixTask | None, expected: Environment | None
+) -> Record | list[Record] | Environment | Exception:
     """Runs on a node. Without a task it answers with what it found there."""
     key = to_json(setup), os.environ.get("CUDA_VISIBLE_DEVICES")
     try:
@@ -54,6 +54,8 @@ def _serve(
         found = _workers[key].environment()
         if task and found != expected:
             raise CannotCheckError(f"the nodes differ: {os.uname().nodename} has {to_json(found).decode()}")
+        if isinstance(task, MixTask):
+            return _workers[key].check_together(task)
         return _workers[key].check(task) if task else found
     except (UsageError, CannotCheckError) as error:
         return error
@@ -139,6 +141,12 @@ class RayPool:
         while self._running and (waits_for_all or len(self._running) >= self._limit):
             for reference in self._ray.wait(list(self._running), timeout=_POLL_SECONDS)[0]:
                 yield self._record(self._running.pop(reference), reference)
+
+    def check_together(self, task: MixTask) -> list[Record]:
+        try:
+            return list(self._answer(self._task.remote(self._setup, task, self._environment)))
+        except self._ray.exceptions.RayError as error:
+            return [unchecked_mix(f"Ray lost the task: {type(error).__name__}")]
 
     def _record(self, task: CheckTask, reference: Any) -> Record:
         try:

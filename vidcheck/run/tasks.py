@@ -1,4 +1,4 @@
-"""The task of checking one item, which ends in its finished record."""
+"""What a worker is asked to check: one item, or several together."""
 
 import time
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from vidcheck.mixes.examples import Example
 from vidcheck.results.records import Finding, Record, with_findings
 from vidcheck.sources.expectations import held_to
 from vidcheck.sources.items import Item
@@ -41,3 +42,13 @@ class CheckTask(msgspec.Struct, frozen=True):
             checked_at_ns=max(time.time_ns(), self.replaces_ns + 1),
             fingerprint=self.fingerprint,
         )
+
+
+class MixTask(msgspec.Struct, frozen=True):
+    examples: dict[str, list[Example]]  # by loader
+    items: dict[str, Item]  # by key
+
+    def run(self, context: "CheckContext") -> list[Record]:
+        from vidcheck.mixes.check import check_mixes
+
+        return check_mixes(context, self.examples, self.items)

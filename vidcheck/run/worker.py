@@ -19,10 +19,10 @@ from vidcheck.machine.process import (
     vidcheck_command,
 )
 from vidcheck.plumbing.retry import with_second_try
-from vidcheck.results.records import Finding, Record, not_checked
+from vidcheck.results.records import Finding, Record, not_checked, unchecked_mix
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
-from vidcheck.run.tasks import CheckTask
+from vidcheck.run.tasks import CheckTask, MixTask
 
 if TYPE_CHECKING:
     from vidcheck.loaders.context import CheckContext
@@ -112,6 +112,12 @@ class CheckWorker:
         if isinstance(first, Finding) and last.severity == "error":
             last = replace(last, repeats=last.code == first.code)
         return task.record_of(last)
+
+    def check_together(self, task: MixTask) -> list[Record]:
+        try:
+            return self.call(task.run)
+        except WorkerLostError as error:
+            return [unchecked_mix(str(error))]
 
     def stop(self) -> None:
         """From any thread: end the process now, and start no other."""

@@ -15,6 +15,7 @@ from vidcheck.compare.calibration import calibrate
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.gpu import SharedGpu
 from vidcheck.machine.heartbeat import Heartbeat
 from vidcheck.media.opening import ReportProgress
 from vidcheck.results.records import not_checked
@@ -52,9 +53,10 @@ def main() -> None:
 
 
 def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_dir: str) -> CheckContext:
-    settings, gpu_index = plan.settings, worker_number % max(1, len(plan.gpu_free_bytes))
+    settings = plan.settings
+    gpu = SharedGpu(worker_number % max(1, len(plan.gpu_free_bytes)), plan.has_exclusive_gpus)
     clients = [
-        LoaderClient(spec, settings, scratch_dir, functools.partial(calibrate, beat=beat), beat, gpu_index)
+        LoaderClient(spec, settings, scratch_dir, functools.partial(calibrate, beat=beat), beat, gpu)
         for spec in (() if settings.quick else plan.specs)
     ]
     absent = []
@@ -63,6 +65,8 @@ def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_
             try:
                 step(client)
             except LoaderUnavailableError as error:
+                if error.may_pass:
+                    continue  # it is tried again for each item
                 client.info = replace(client.info, unavailable=str(error))
                 if error.is_absent and client.spec.group:
                     absent.append(client)
@@ -70,7 +74,7 @@ def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_
     present = {(client.spec.group, client.spec.environment) for client in clients if client not in absent}
     clients = [c for c in clients if c not in absent or (c.spec.group, c.spec.environment) not in present]
     forecasts = forecasts_for(settings, plan.specs, [client.info for client in clients], plan.other_python)
-    context = CheckContext(settings, clients, forecasts, plan.run_dir, beat)
+    context = CheckContext(settings, clients, forecasts, plan.run_dir, beat, gpu.is_exclusive)
     _refuse_unused_options(context)
     return context
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from vidcheck.results.records import Finding
+from vidcheck.traits.forecast import RATE_REFUSAL
 
 _DAMAGE = ("truncated", "corrupt-frames", "lost-keyframe")
 _HIDDEN_FRAMES = ("edit-list", "no-leading-keyframe")
@@ -39,10 +40,27 @@ _OF_READING = (
 RISKY_TRAITS = frozenset(_OF_READING)
 
 
-def with_cause(finding: Finding, traits: Sequence[Finding]) -> Finding:
-    """The cause stays None where the file has nothing that could explain the failure."""
+_RATE_ERROR = "Variable frame rate videos are unsupported"
+# For each failure that is observed, the predictions that would account for it.
+_PREDICTED_AS = {"loader-error": ("refused",), "dropped-keyframe": ("wrong-frame",), "crash": ("hang",)}
+
+
+def with_cause(finding: Finding, traits: Sequence[Finding], forecast: Sequence[Finding] = ()) -> Finding:
+    """The cause stays None where the file has nothing that could explain the failure.
+
+    `forecast` is what would have been predicted of this loader, had it not run.
+    """
     if finding.cause is not None or finding.stage is None:
         return finding
+    present = {trait.code for trait in traits}
+    for predicted in forecast:
+        if _RATE_ERROR in finding.message and RATE_REFUSAL in predicted.message:
+            reason = predicted.message[predicted.message.index(RATE_REFUSAL) :]
+            return replace(
+                finding, cause=predicted.cause, message=f'while opening: "{_RATE_ERROR}", as {reason}'
+            )
+        if predicted.code in _PREDICTED_AS.get(finding.code, [finding.code]) and present.isdisjoint(_DAMAGE):
+            return replace(finding, cause=predicted.cause)
     candidates: tuple[str, ...]
     if finding.code == "unsupported":
         candidates = ()
@@ -50,5 +68,4 @@ def with_cause(finding: Finding, traits: Sequence[Finding]) -> Finding:
         candidates = _OF_COUNT
     else:
         candidates = _OF_OPENING if finding.stage == "open" else _OF_READING
-    present = {trait.code for trait in traits}
     return replace(finding, cause=next((code for code in candidates if code in present), None))

@@ -8,15 +8,10 @@ from vidcheck.media.tags import AS_STORED
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, Severity
 from vidcheck.results.settings import Settings
+from vidcheck.traits.nvdec import nvdec_objection
 from vidcheck.traits.timing import Timeline
 
 _INDEXED_CONTAINERS = ("mov", "matroska", "avi", "mxf", "asf", "nut")
-_NVDEC_CODECS = ("h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "mjpeg", "mpeg1video", "mpeg2video", "vc1")
-_NVDEC_SIZES = {
-    "h264": ((48, 16), (4096, 4096)),
-    "mpeg4": ((48, 16), (2032, 2032)),
-    "mjpeg": ((64, 64), None),
-}
 
 
 def find_traits(timeline: Timeline, reference: ReferenceFacts | None, settings: Settings) -> list[Finding]:
@@ -34,25 +29,6 @@ def find_traits(timeline: Timeline, reference: ReferenceFacts | None, settings: 
         severity: Severity = "warning" if settings.has_own_sequence_length else "note"
         findings.append(Finding(code="too-short", severity=severity, stage="scan", message=message))
     return findings
-
-
-def nvdec_objection(scan: Scan) -> str | None:
-    """Why most NVIDIA GPUs cannot decode the stream for DALI."""
-    if scan.codec not in _NVDEC_CODECS:
-        return f"NVDEC has no {scan.codec} decoder"
-    if scan.codec == "av1":
-        return "NVDEC decodes AV1 on GA10x, Ada and later, but not on A100 or H100"
-    if scan.chroma != "4:2:0" and scan.codec != "mjpeg":
-        return f"it is {scan.chroma} {scan.codec}, and DALI asks NVDEC for 4:2:0"
-    if scan.codec == "h264" and scan.bit_depth > 8:
-        return f"NVDEC decodes {scan.bit_depth}-bit H.264 only on Blackwell"
-    smallest, largest = _NVDEC_SIZES.get(scan.codec, ((0, 0), None))
-    largest = largest or (8192, 8192)
-    for width, height in scan.sizes:
-        coded = -(-width // 16) * 16, -(-height // 16) * 16
-        if not all(low <= side <= high for low, side, high in zip(smallest, coded, largest, strict=True)):
-            return f"{width}x{height} is outside the sizes at which NVDEC decodes {scan.codec}"
-    return None
 
 
 def _note(code: str, message: str, index: int | None = None) -> Finding:
@@ -163,6 +139,13 @@ def _timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
         steps_ms = [float(step * scan.time_base) * 1000 for step in timeline.steps if step]
         message = f"frames are {min(steps_ms):.0f} to {max(steps_ms):.0f} ms apart"
         yield _note("variable-rate", message, irregular[0])
+    elif not scan.states_rate:
+        yield _note("no-frame-rate", "the header states no frame rate")
+    elif scan.rate_from_header and (ticks := 1 / (scan.rate_from_header * scan.time_base)).denominator > 1:
+        message = (
+            f"a frame lasts {float(ticks):.6g} ticks of its clock ({scan.time_base} s), so times are rounded"
+        )
+        yield _note("rounded-timestamps", message)
     if timeline.start_seconds > float(timeline.usual_step * scan.time_base) / 2:
         yield _note("late-start", f"the first frame is at {timeline.start_seconds:.3f} s, not at 0")
 

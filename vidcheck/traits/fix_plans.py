@@ -18,7 +18,15 @@ from vidcheck.traits.timing import Timeline
 _NEEDS_ENCODING = frozenset(
     {
         *("edit-list", "non-idr-keyframe", "missing-timestamps", "repeated-timestamps", "variable-rate"),
-        *("size-change", "interlaced", "nvdec-format", "unsupported", "invisible-frames", *FRAMES_GONE),
+        *(
+            "size-change",
+            "odd-size",
+            "interlaced",
+            "nvdec-format",
+            "unsupported",
+            "invisible-frames",
+            *FRAMES_GONE,
+        ),
     }
 )
 _CURED_BY_CONTAINER = frozenset(
@@ -29,6 +37,8 @@ _CURED_BY_CONTAINER = frozenset(
         "several-video-streams",
         "no-leading-keyframe",
         "refused",
+        "rounded-timestamps",
+        "no-frame-rate",
         "sparse-video",
         "non-utf8-tag",
     }

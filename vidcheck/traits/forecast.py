@@ -4,23 +4,25 @@ It never counts packets. It expects duration times rate frames, numbers each pic
 waits without a timeout for the number that it wants.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from itertools import pairwise
+
+from msgspec.structs import replace
 
 from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.releases import installed_dali_builds, version_of
 from vidcheck.loaders.specs import LoaderSpec
 from vidcheck.machine.interpreters import python_for
+from vidcheck.media.scan import NAL_CODECS
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Forecast, LoaderInfo, Settings
-from vidcheck.traits.detection import nvdec_objection
-from vidcheck.traits.timing import Timeline, round_half_away, round_ratio
+from vidcheck.traits.numbering import Numbering, expected_frames
+from vidcheck.traits.nvdec import nvdec_objection
+from vidcheck.traits.timing import Timeline
 
 FORECAST_LOADER = "dali-reader"
+RATE_REFUSAL = "it takes the rate for variable"
 FORECAST_OPTIONS = ("skip_vfr_check", "pad_sequences", "step")  # the loader options that change a forecast
 
 _NEWEST_KNOWN_DALI = "2.4.0"
@@ -34,7 +36,8 @@ _CODECS_SINCE = {
 }
 _REWINDS_TO_IDR_SINCE = (1, 14)
 _GAP_RAISES_SINCE = (1, 16)
-_FLUSHED_FRAMES = 3  # about how many leave the decoder only at the end, where no status is checked
+_ENDLESS_REWIND_RAISES_SINCE = (1, 33)
+_REPORTED_A_PACKET_LATE = ("h264", "hevc", "mpeg4")
 
 
 def default_version(other_python: str | None) -> str:
@@ -86,118 +89,140 @@ class _Forecaster:
         scan = self.timeline.scan
         if self.release < _CODECS_SINCE.get(scan.codec, (99, 0)):
             yield self._predict("unsupported", f"it does not decode {scan.codec}", "nvdec-format")
-            return
-        if objection := nvdec_objection(scan):
+        elif objection := nvdec_objection(scan):
             yield self._predict("unsupported", objection, "nvdec-format")
-        if "interlaced" in self.trait_codes:
-            yield self._predict("refused", "it raises an error on an interlaced picture", "interlaced")
-        if self.release < _REWINDS_TO_IDR_SINCE and "non-idr-keyframe" in self.trait_codes:
-            count = sum(packet.is_non_idr_keyframe for packet in scan.packets)
-            message = f"before 1.14, a seek to a non-IDR keyframe can wait for ever, and the file has {count}"
-            yield self._predict("hang", message, "non-idr-keyframe")
-        expected_frames = self._expected_frames()
+        elif (refusal := self._rate_refusal()) is None:
+            yield from self._reading()
+        else:
+            later = list(self._reading())
+            outlook = "turns this test off, but is not enough" if later else "is enough for this file"
+            cause = self._cause(
+                "lost-keyframe", "truncated", "variable-rate", "no-frame-rate", "rounded-timestamps"
+            )
+            yield self._predict("refused", f"{RATE_REFUSAL}: {refusal}; skip_vfr_check=True {outlook}", cause)
+            proviso = ", once skip_vfr_check=True lets the file in"
+            yield from (replace(finding, message=finding.message + proviso) for finding in later)
+
+    def _rate_refusal(self) -> str | None:
+        """It tests the first packet alone."""
+        scan, rate = self.timeline.scan, self.timeline.scan.rate_from_header
+        if self.settings.loader_options.get("skip_vfr_check"):
+            return None
+        if rate is None or not scan.states_rate:
+            return "the header states no rate"
+        first_seconds = scan.packets[0].duration_pts * scan.time_base
+        if first_seconds * rate == 1:
+            return None
+        first_ms, mean_ms = float(first_seconds) * 1000, 1000 / float(rate)
+        return f"the first packet lasts {first_ms:.4g} ms and the mean is {mean_ms:.6g} ms"
+
+    def _reading(self) -> Iterator[Finding]:
+        scan, expected = self.timeline.scan, expected_frames(self.timeline)
         if self.timeline.lacks_timestamps:
             message = "it numbers frames by their timestamps and finds none, so it may hang or shift frames"
             yield self._predict("unpredictable", message, "missing-timestamps")
-        elif expected_frames is None or scan.rate_from_header is None:
+        elif expected is None or scan.rate_from_header is None:
             message = "it counts frames from the header's duration and rate, and the header lacks them"
-            yield self._predict("unpredictable", message, "header-count")
+            yield self._predict("unpredictable", message, self._cause("no-frame-rate") or "header-count")
         else:
-            refusal = self._rate_refusal(scan.rate_from_header)
-            yield from refusal
-            proviso = ", once skip_vfr_check=True lets the file in" if refusal else ""
-            yield from self._numbering(expected_frames, scan.rate_from_header, proviso)
+            numbering = Numbering(self.timeline, scan.rate_from_header)
+            yield from self._starting(numbering)
+            yield from self._counting(numbering, expected)
+            yield from self._numbering(numbering, expected)
+        yield from self._decoding()
 
-    def _expected_frames(self) -> int | None:
-        scan = self.timeline.scan
-        duration_pts = scan.duration_pts
-        if not duration_pts and scan.container_duration_seconds:
-            # It takes the container's milliseconds for units of the stream's time base.
-            duration_pts = round_half_away(scan.container_duration_seconds * 1000)
-        if not duration_pts or not scan.rate_from_header:
-            return None
-        return round_half_away(duration_pts * scan.time_base * scan.rate_from_header)
-
-    def _rate_refusal(self, rate: Fraction) -> list[Finding]:
-        scan = self.timeline.scan
-        first_seconds = scan.packets[0].duration_pts * scan.time_base
-        if first_seconds * rate == 1 or self.settings.loader_options.get("skip_vfr_check"):
-            return []
-        message = (
-            f"it takes the rate for variable: the first packet lasts {float(first_seconds) * 1000:.4g} ms "
-            f"and the mean is {1000 / float(rate):.6g} ms (skip_vfr_check=True turns this test off)"
-        )
-        return [self._predict("refused", message, self._cause("lost-keyframe", "truncated", "variable-rate"))]
-
-    def _numbering(self, expected_frames: int, rate: Fraction, proviso: str) -> Iterator[Finding]:
-        scan = self.timeline.scan
-        # DALI's demuxer does not probe these, so it sees no start time.
-        starts_at_zero = scan.container == "matroska" or (
-            scan.container == "mov" and not scan.frames_from_header
-        )
-        start_pts = 0 if starts_at_zero else scan.start_pts or 0
-        scale = scan.time_base * rate
-        numbered = [
-            (round_ratio((packet.pts - start_pts) * scale.numerator, scale.denominator), packet.is_keyframe)
-            for packet in scan.packets
-            if packet.pts is not None and packet.has_picture
-        ]
-        counts = Counter(number for number, _ in numbered)
-        first_key = next((number for number, is_keyframe in numbered if is_keyframe), None)
-        last = max(counts, default=-1)
-        frames = self.timeline.frames
-        counted = f"DALI will expect {expected_frames} frames and the file has {frames}"
-        count_cause = self._cause("truncated", "edit-list", "header-count", "variable-rate") or "header-count"
-
-        if expected_frames < self._span_frames and not self._pads:
-            yield self._predict(
-                "refused", f"its {expected_frames} frames are too few for one clip", "too-short"
-            )
-        if first_key is None or first_key > 0:
+    def _starting(self, numbering: Numbering) -> Iterator[Finding]:
+        """Whether a clip from frame 0 finds a keyframe, and the decoder starts there."""
+        scan, first_key = self.timeline.scan, numbering.first_key
+        at_start = [(number, packet) for number, packet in numbering.keyframes if number <= 0]
+        if first_key is None or not at_start:
             where = (
                 "no packet is a keyframe"
                 if first_key is None
                 else f"its first keyframe is number {first_key}"
             )
-            message = f"{where}, so a clip from the start fails to seek and later ones are shifted{proviso}"
-            yield self._predict("refused", message, self._cause("no-leading-keyframe", "late-start"), 0)
-        if expected_frames - 1 > last:
-            asked = self._first_asked(range(last + 1, expected_frames), expected_frames)
-            message = f"{counted}; it waits for ever for frame {last + 1}{self._only_if(asked)}{proviso}"
-            yield self._predict("hang", message, count_cause, last + 1)
-        elif expected_frames < frames and expected_frames - 1 < last:
+            cause = self._cause("no-leading-keyframe", "late-start")
+            yield self._predict("refused", f"{where}, so a clip from the start fails to seek", cause, 0)
+            if scan.container == "mov" and not scan.packets[0].is_keyframe:
+                message = "after a clip that reached the end, that seek leaves it there, waiting for ever"
+                yield self._predict("hang", message, cause, 0)
+        elif scan.container == "mpegts" and (scan.first_dts or 0) < (scan.start_pts or 0):
+            message = "with B-frames, a seek to the start of MPEG-TS lands past the keyframe, and it raises"
+            yield self._predict("refused", message, "no-seek-index", 0)
+        elif scan.codec == "h264" and all(packet.is_non_idr_keyframe for _, packet in at_start):
+            # It takes -1 for "no keyframe yet", and so never sees that it is back at the start.
+            rewinds_for_ever = at_start[-1][0] == -1 or self.release < _ENDLESS_REWIND_RAISES_SINCE
+            result = "it rewinds for ever" if rewinds_for_ever else 'it raises "Decoding not started"'
+            message = f"NVDEC starts only at an IDR, and there is none at or before frame 0; {result}"
+            yield self._predict("hang" if rewinds_for_ever else "refused", message, "non-idr-keyframe", 0)
+
+    def _counting(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
+        frames, last = self.timeline.frames, numbering.last
+        counted = f"DALI will expect {expected} frames and the file has {frames}"
+        cause = self._cause("truncated", "edit-list", "no-leading-keyframe", "header-count", "variable-rate")
+        cause = cause or "header-count"
+        has_own_clips = self.settings.has_own_sequence_length or self.settings.stride > 1
+        if has_own_clips and expected < self._span_frames and not self._pads:
+            message = f"with {count_of(expected, 'frame')} it gives not one clip"
+            yield self._predict("refused", message, "too-short")
+        if expected - 1 > last:
+            asked = self._first_asked(range(last + 1, expected), expected)
+            message = f"{counted}; it waits for ever for frame {last + 1}{self._only_if(asked)}"
+            yield self._predict("hang", message, cause, last + 1)
+        if expected != frames:
             yield self._predict(
-                "frame-count", f"{counted}; the last ones are never read{proviso}", count_cause
+                "frame-count", counted + "; the last ones are never read" * (expected <= last), cause
             )
 
-        timing_cause = self._cause("lost-keyframe", "repeated-timestamps", "truncated", "variable-rate")
-        present = sorted(number for number in counts if number >= max(first_key or 0, 0))
-        gaps = [range(low + 1, min(high, expected_frames)) for low, high in pairwise(present)]
-        if gaps := [gap for gap in gaps if gap]:
-            yield self._gap(gaps, expected_frames, last, timing_cause, proviso)
-        if shared := sorted(n for n, count in counts.items() if count > 1 and 0 <= n < expected_frames):
-            message = (
-                f"two frames get the same number at {count_of(len(shared), 'place')}, first at {shared[0]}; "
-                f"one is dropped and later indices shift{proviso}"
-            )
-            yield self._predict("wrong-frame", message, timing_cause, shared[0])
+    def _numbering(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
+        cause = self._cause("lost-keyframe", "repeated-timestamps", "truncated", "variable-rate")
+        if gaps := numbering.gaps(expected):
+            yield self._gap(gaps, expected, numbering.last, cause or self._cause("header-count"))
+        elif "lost-keyframe" in self.trait_codes:
+            message = 'the frames that need the lost keyframe give no picture: "past the expected one"'
+            yield self._predict("refused", message, "lost-keyframe")
+        # A stride can step over a gap, and padding makes a clip of any length.
+        span_frames = 1 if self.settings.stride > 1 or self._pads else min(self._span_frames, expected)
+        if shift := numbering.first_shift(expected, span_frames):
+            message = "it numbers frames by their timestamps, so index {} gives frame {}".format(*shift)
+            cause = cause or self._cause("no-leading-keyframe", "late-start", "edit-list")
+            yield self._predict("wrong-frame", message, cause, shift[0])
 
-    def _gap(
-        self, gaps: list[range], expected_frames: int, last: int, cause: str | None, proviso: str
-    ) -> Finding:
-        asked = next((n for gap in gaps if (n := self._first_asked(gap, expected_frames)) is not None), None)
+    def _gap(self, gaps: list[range], expected: int, last: int, cause: str | None) -> Finding:
+        asked = next((n for gap in gaps if (n := self._first_asked(gap, expected)) is not None), None)
         number = gaps[0][0] if asked is None else asked
         if self.release < _GAP_RAISES_SINCE:
             code, result = "hang", "before 1.16 it waits for that frame for ever"
-        elif number >= last - _FLUSHED_FRAMES:
+        elif number >= last - self.timeline.scan.reordered_frames - 1:
+            # The last frames leave the decoder only at the end, where no status is checked.
             code, result = "wrong-frame", "so near the end it raises nothing and leaves frames unwritten"
         else:
             code, result = "refused", 'it raises "past the expected one"'
         missing = count_of(sum(map(len, gaps)), "number")
-        message = (
-            f"no frame gets the number {number} ({missing} missing); {result}{self._only_if(asked)}{proviso}"
-        )
+        message = f"no frame gets the number {number} ({missing} missing); {result}{self._only_if(asked)}"
         return self._predict(code, message, cause, number)
+
+    def _decoding(self) -> Iterator[Finding]:
+        scan = self.timeline.scan
+        if "interlaced" in self.trait_codes:
+            yield self._predict("refused", "it raises an error on an interlaced picture", "interlaced")
+        if scan.ends_in_cut_packet and scan.container == "mov" and scan.codec in NAL_CODECS:
+            yield self._predict("refused", "it raises an error on the packet that is cut off", "truncated")
+        if scan.codec in _REPORTED_A_PACKET_LATE and len(scan.packets) <= 1 + scan.reordered_frames:
+            message = 'the file ends before the decoder shows a picture: "Decoding not started"'
+            yield self._predict("refused", message, "too-short")
+        if self.release < _REWINDS_TO_IDR_SINCE and "non-idr-keyframe" in self.trait_codes:
+            count = sum(packet.is_non_idr_keyframe for packet in scan.packets)
+            message = f"before 1.14, a seek to a non-IDR keyframe can wait for ever, and the file has {count}"
+            yield self._predict("hang", message, "non-idr-keyframe")
+        if len(scan.sizes) > 1:
+            yield self._predict(
+                "hang", "it waits for ever in a clip across the change of size", "size-change"
+            )
+        elif scan.sizes[0][1] % 2:
+            yield self._predict(
+                "pixels-diverge", "at an odd height it reads the colours a row off", "odd-size"
+            )
 
     @property
     def _span_frames(self) -> int:
@@ -207,12 +232,12 @@ class _Forecaster:
     def _pads(self) -> bool:
         return bool(self.settings.loader_options.get("pad_sequences"))
 
-    def _first_asked(self, numbers: range, expected_frames: int) -> int | None:
+    def _first_asked(self, numbers: range, expected: int) -> int | None:
         """The first of these frame numbers that a sample of the user's reader includes."""
         length, stride = self.settings.sequence_length, self.settings.stride
         step = self.settings.loader_options.get("step")
         step = step if isinstance(step, int) and step > 0 else length * stride
-        last_start = expected_frames - (1 if self._pads else self._span_frames)
+        last_start = expected - (1 if self._pads else self._span_frames)
         for number in numbers[: step + self._span_frames]:  # the pattern repeats after that
             starts = range(number, max(-1, number - self._span_frames), -stride)
             if any(start % step == 0 and start <= last_start for start in starts):

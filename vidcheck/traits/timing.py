@@ -17,7 +17,7 @@ class Timeline:
         shown = scan.shown_packets
         self.frames = len(shown)
         # AVI stores no display times. PyAV makes some up, which are wrong where frames are reordered.
-        made_up = scan.container == "avi" and (scan.codec in NAL_CODECS or scan.has_b_frames)
+        made_up = scan.container == "avi" and (scan.codec in NAL_CODECS or scan.reordered_frames > 0)
         self.lacks_timestamps = made_up or any(packet.pts is None for packet in shown)
         self.stamps = sorted(packet.pts for packet in shown if packet.pts is not None)
         self.steps = (

@@ -22,11 +22,12 @@ from vidcheck.results.records import (
     not_checked,
     with_findings,
 )
+from vidcheck.results.settings import Forecast
 from vidcheck.sources.items import Item
 from vidcheck.traits.causes import RISKY_TRAITS, with_cause
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, needs_fix, plan_fixes, suggest
-from vidcheck.traits.forecast import forecast
+from vidcheck.traits.forecast import FORECAST_LOADER, forecast
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
 from vidcheck.video.findings import judge_loader, race_predictions
@@ -96,15 +97,18 @@ def _check_file(
                 _recorded(context, record, path, timeline, traits, [_ONLY_SCANNED, *predictions])
             )
 
-    reference, runs = read_in_order(Reading(video, settings, new_sink), context.clients)
-    traits = find_traits(timeline, reference, settings)
-    runs = [settle(probe(best_explained(run), traits), traits) for run in runs]
+    runs: list[LoaderRun] = []
+    for clients in context.turns():
+        reference, read = read_in_order(Reading(video, settings, new_sink), clients)
+        traits = find_traits(timeline, reference, settings)
+        runs += [settle(probe(best_explained(run), traits), traits) for run in read]
 
     results, findings = [], []
     for run in runs:
         result, found = judge_loader(run)
         results.append(with_evidence(result, run, context.run_dir, record.path))
-        findings += [with_cause(finding, traits) for finding in found]
+        known = _forecast_for(run, timeline, traits) if found else []
+        findings += [with_cause(finding, traits, known) for finding in found]
     findings += _predictions(context, timeline, traits)
     findings += [prediction for run in runs for prediction in race_predictions(run, traits)]
 
@@ -128,6 +132,14 @@ def _predictions(context: CheckContext, timeline: Timeline, traits: Sequence[Fin
     ]
 
 
+def _forecast_for(run: LoaderRun, timeline: Timeline, traits: Sequence[Finding]) -> list[Finding]:
+    """For the reader that can be forecast, though here it really ran."""
+    info, codes = run.client.info, {trait.code for trait in traits}
+    if info.name != FORECAST_LOADER or info.version is None:
+        return []
+    return forecast(timeline, codes, Forecast(info.id, info.version), run.reading.settings)
+
+
 def _recorded(
     context: CheckContext,
     record: Record,
@@ -148,6 +160,9 @@ def _recorded(
         pixel_format=scan.pixel_format,
         frames_from_packets=timeline.frames,
         duration_seconds=timeline.duration_seconds,
+        coded_width=scan.coded_size[0],
+        coded_height=scan.coded_size[1],
+        reference_frames=scan.reference_frames,
     )
     return with_findings(replace(record, video=info, fix=fix), findings)
 

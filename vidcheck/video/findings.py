@@ -54,8 +54,12 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
         for warning in run.in_order.warnings
         if warning.code != "resized" or not _is_resize_expected(run)
     ]
+    if run.cpu_fallback:
+        message = f"it decoded this video on the CPU, and raised nothing: {run.cpu_fallback}"
+        findings.append(Finding(code="cpu-fallback", severity="warning", message=message))
+        info = replace(info, device="cpu")
+    findings += filter(None, [run.first_try])
     findings = [replace(finding, loader=info.id) for finding in findings]
-    findings += filter(None, [run.slowness])
     if not run.opened:
         return result_of(info, outcome), findings
 

@@ -46,8 +46,11 @@ class _Reader:
         self._failures: list[Failure] = []
         self._frames_declared: int | None = None
         self._frames_delivered, self._unavailable = 0, None
+        self._was_fresh = False
         try:
-            client.prepare(fresh=reading.fresh)
+            frame_pixels = max(width * height for width, height in reading.video.scan.sizes)
+            client.prepare(fresh=reading.fresh, frame_pixels=frame_pixels)
+            self._was_fresh = client.items_read == 1
             client.begin_opening(reading.video.path)
         except LoaderUnavailableError as error:
             self._unavailable = str(error)
@@ -75,12 +78,16 @@ class _Reader:
         parts = self._client, self._reading, self._reference
         if self._comparison is None:
             closing = [] if self._unavailable else close_video(*parts)
-            return LoaderRun(*parts, self._unavailable, failures=(*self._failures, *closing))
+            return LoaderRun(
+                *parts, self._unavailable, failures=(*self._failures, *closing), was_fresh=self._was_fresh
+            )
         while (picture := self._next_picture()) is not None:
             self._comparison.add(None, picture)
         return LoaderRun(
             *parts,
             comparison=self._comparison,
+            was_fresh=self._was_fresh,
+            cpu_fallback=self._client.cpu_fallback,
             frames_declared=self._frames_declared,
             reached_end=self._reading.padded and not self._failures,
             failures=(*self._failures, *close_video(*parts)),

@@ -1,6 +1,6 @@
 """What one loader was seen to do with one video, before it is put into words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from vidcheck.compare.comparison import Comparison, InOrderVerdict, PictureSink
@@ -15,6 +15,7 @@ from vidcheck.results.settings import Settings
 
 # A call may take this many times what the reference needs for the frames that it may have to pass.
 _PACE_MULTIPLE = 10
+_BRIEF_SHARE, _MIN_BRIEF_SECONDS = 0.1, 2.0
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,17 @@ class Reading:
     settings: Settings
     new_sink: Callable[[LoaderClient], PictureSink | None] = lambda _: None
     patience: int = 1  # times the usual deadlines
+    is_brief: bool = False  # the video has hung already, so another stall is not worth a whole timeout
     fresh: bool = False  # in a new process
     padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
     explanation: Explanation | None = None  # in place of one fitted to the first picture
 
     def allowed_seconds(self, frames_to_pass: int, reference: ReferenceFacts) -> float:
         decoding_seconds = _PACE_MULTIPLE * frames_to_pass * reference.seconds_per_frame
-        return self.patience * (self.settings.timeout_seconds + decoding_seconds)
+        seconds = self.settings.timeout_seconds
+        if self.is_brief:
+            return min(seconds, max(_MIN_BRIEF_SECONDS, _BRIEF_SHARE * seconds)) + decoding_seconds
+        return self.patience * (seconds + decoding_seconds)
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,18 @@ class LoaderRun:
     after_seeks: SeekVerdict = field(default_factory=SeekVerdict)
     failures: tuple[Failure, ...] = ()
     stated_reason: StatedReason | None = None
-    slowness: Finding | None = None
+    was_fresh: bool = False  # its process had read no other video
+    cpu_fallback: str | None = None
+    first_try: Finding | None = None  # what went wrong then, and not again
 
     @property
     def opened(self) -> bool:
         return self.comparison is not None
+
+
+def loss_among(failures: Iterable[Failure]) -> Failure | None:
+    """The first that only a second try can settle."""
+    return next((failure for failure in failures if failure.how in ("hang", "crash", "machine")), None)
 
 
 def close_video(client: LoaderClient, reading: Reading, reference: ReferenceFacts) -> list[Failure]:

@@ -1,49 +1,73 @@
 """Ask a loader for frames out of order, on a newly opened video, as a training sample would."""
 
+import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vidcheck.compare.probes import Probe, ProbePlanner
 from vidcheck.compare.seeks import SeekComparison
+from vidcheck.loaders.client import LoaderUnavailableError
 from vidcheck.loaders.failures import Failure, LoaderFailedError
 from vidcheck.media.conversion import Picture
 from vidcheck.results.records import Finding
 from vidcheck.traits.causes import RISKY_TRAITS
-from vidcheck.video.loader_run import LoaderRun, close_video
+from vidcheck.video.loader_run import LoaderRun, close_video, loss_among
 
-_MAX_FAILED_PROBES = 3
+_MAX_FAILED_PROBES = 4
 
 
 def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
     if run.comparison is None or any(failure.how in ("unsupported", "machine") for failure in run.failures):
         return run
-    planned, failures = _plan(run, traits), list[Failure]()
-    asked = 0
+    planned, asked, failures = _plan(run, traits), list[Probe](), list(run.failures)
+    waiting = planned
     with tempfile.TemporaryFile() as spool:
         seeks = SeekComparison(run.comparison, run.in_order, spool)
-        while asked < len(planned) and run.client.is_alive and len(failures) < _MAX_FAILED_PROBES:
-            for new_failures in _read(run, seeks, planned[asked:]):
-                asked += 1
+        while len(failures) < len(run.failures) + _MAX_FAILED_PROBES and _can_go_on(run, failures):
+            hung_at = {failure.index for failure in failures if failure.how == "hang"}
+            if not (waiting := [probe for probe in waiting if hung_at.isdisjoint(probe.indices)]):
+                break
+            present = _brief_after_hang(run, failures)
+            for new_failures in _read(present, seeks, waiting):
+                asked, waiting = [*asked, waiting[0]], waiting[1:]
                 failures += new_failures
-            failures += close_video(run.client, run.reading, run.reference)
+            failures += close_video(run.client, present.reading, run.reference)
         verdict = seeks.verdict(planned, lambda frames: _read_again(run, frames, failures))
-    return replace(
-        run, probes=tuple(planned[:asked]), after_seeks=verdict, failures=(*run.failures, *failures)
-    )
+    # A stall after the first had only a brief deadline, and so proves nothing.
+    later_stalls = [failure for failure in failures if failure.how == "hang"][1:]
+    failures = [failure for failure in failures if all(failure is not stall for stall in later_stalls)]
+    return replace(run, probes=tuple(asked), after_seeks=verdict, failures=tuple(failures))
+
+
+def _can_go_on(run: LoaderRun, failures: Sequence[Failure]) -> bool:
+    """A lost process is replaced, unless the whole video is about to be tried again."""
+    if any(failure.how == "machine" for failure in failures) or (
+        loss_among(failures) and not run.reading.fresh
+    ):
+        return False
+    with contextlib.suppress(LoaderUnavailableError):
+        run.client.revive()
+    return run.client.is_alive
+
+
+def _brief_after_hang(run: LoaderRun, failures: Sequence[Failure]) -> LoaderRun:
+    has_hung = any(failure.how == "hang" for failure in failures)
+    return replace(run, reading=replace(run.reading, is_brief=has_hung))
 
 
 def _read_again(run: LoaderRun, frames: int, failures: list[Failure]) -> Iterator[Picture]:
     """The first pictures in order. If it cannot give them, that joins the failures."""
-    client, video = run.client, run.reading.video
-    seconds = run.reading.allowed_seconds(len(video.scan.packets), run.reference)
+    if not _can_go_on(run, failures):
+        return  # what it was lost on is a finding already
+    client, reading = run.client, _brief_after_hang(run, failures).reading
+    seconds = reading.allowed_seconds(len(reading.video.scan.packets), run.reference)
     try:
-        if client.is_alive:  # else the probe that it was lost on is a finding already
-            client.open(video.path, lambda: seconds)
-            yield from client.read_in_order(frames, lambda: seconds, run.reading.padded)
+        client.open(reading.video.path, lambda: seconds)
+        yield from client.read_in_order(frames, lambda: seconds, reading.padded)
     except LoaderFailedError as error:
         failures.append(client.classify(error, "order"))
-    failures += close_video(client, run.reading, run.reference)
+    failures += close_video(client, reading, run.reference)
 
 
 def _plan(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
@@ -67,12 +91,13 @@ def _read(run: LoaderRun, seeks: SeekComparison, probes: Sequence[Probe]) -> Ite
     client, video = run.client, run.reading.video
     # A seek can rewind to the start, and some loaders read the file through to build their index.
     seconds = run.reading.allowed_seconds(len(video.scan.packets), run.reference)
-    answers = client.read_probes([probe.indices for probe in probes], lambda: seconds)
+    answers: Iterator[Iterator[Picture]] = iter(())
     for number, probe in enumerate(probes):
         wanted, received, errors = len(probe.indices), 0, []
         try:
             if number == 0:
                 client.open(video.path, lambda: seconds)
+                answers = client.read_probes([probe.indices for probe in probes], lambda: seconds)
             for received, picture in enumerate(next(answers), 1):
                 if received <= wanted:
                     seeks.add(probe, probe.indices[received - 1], picture)

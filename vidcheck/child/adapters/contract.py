@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -77,6 +78,20 @@ class Adapter(ABC):
     def read_probes(self, probes: Sequence[Sequence[int]]) -> Iterator[Iterable[Picture]]:
         """The frames of each probe in turn, from one reader."""
         return (self.read(indices) for indices in probes)
+
+    @classmethod
+    def read_together(
+        cls, paths: Sequence[str], setup: Setup, length: int, step: int
+    ) -> Iterator[Iterable[Picture]]:
+        """For each video, its clips that start at a multiple of `step`; from one reader, if it takes many."""
+        for path in paths:
+            with contextlib.closing(cls(path, setup)) as video:
+                starts = range(0, (video.frames_declared() or length) - length + 1, step)
+                yield (picture for start in starts for picture in video.read(range(start, start + length)))
+
+    def cpu_fallback(self) -> str | None:
+        """Why the frames so far were decoded on the CPU, though a GPU was asked for."""
+        return None
 
     def close(self) -> None:  # noqa: B027 (most libraries have nothing to close)
         """Release the video."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 from abc import abstractmethod
@@ -65,6 +66,24 @@ class DaliReader(DaliOperator):
             starts = [clip[0] for clip in clips]
             read = self._read_listed_clips if self.has_argument("file_list") else self._read_stepped_clips
             yield from read(starts, length, stride)
+
+    @classmethod
+    def read_together(
+        cls, paths: Sequence[str], setup: Setup, length: int, step: int
+    ) -> Iterator[Iterable[Picture]]:
+        with contextlib.ExitStack() as stack:
+            videos = [stack.enter_context(contextlib.closing(cls(path, setup))) for path in paths]
+            files = {"filenames": [video._link for video in videos], "labels": list(range(len(videos)))}
+            pipeline = videos[0]._build({**videos[0].whole_file(length, step=step), **files})
+            label = 0
+            clips: list[Clip] = []
+            for _ in range(pipeline.epoch_size(_READER_NAME)):
+                frames, its_label, *_timestamps = run_once(setup, pipeline)
+                while label < its_label.item():  # a file that it skips gets no clips
+                    yield clips
+                    label, clips = label + 1, []
+                clips.append(Clip(frames.copy()))
+            yield from [clips] + [[]] * (len(paths) - label - 1)
 
     def close(self) -> None:
         for path in (self._link, self._list_path):

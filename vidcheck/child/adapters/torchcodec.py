@@ -40,6 +40,10 @@ class TorchCodec(Adapter):
             return [_channels_last(self._decoder[indices[0]])]
         return list(_channels_last(self._decoder.get_frames_at(list(indices)).data))
 
+    def cpu_fallback(self) -> str | None:
+        status = getattr(self._decoder, "cpu_fallback", None)  # older releases cannot say
+        return str(status) if self.setup.device == "gpu" and status else None
+
 
 def _channels_last(frames: Any) -> Any:
     return frames.movedim(-3, -1).cpu().numpy()

@@ -1,0 +1,1 @@
+"""`--together`: videos that pass alone, through one reader."""

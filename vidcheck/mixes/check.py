@@ -1,0 +1,102 @@
+"""Find the pairs of videos that a loader cannot read together. Runs in a worker."""
+
+import bisect
+import contextlib
+import random
+from collections.abc import Iterator, Mapping, Sequence
+
+from vidcheck.loaders.client import LoaderUnavailableError
+from vidcheck.loaders.context import CheckContext
+from vidcheck.media.opening import BadFileError
+from vidcheck.mixes.examples import Example
+from vidcheck.mixes.reading import MixReader
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.records import MIX, Finding, Record, unchecked_mix, with_findings
+from vidcheck.sources.items import Item
+
+MAX_FAILURES = 3  # for each loader; each takes about eight fresh processes to narrow down
+
+
+def check_mixes(
+    context: CheckContext, examples: Mapping[str, Sequence[Example]], items: Mapping[str, Item]
+) -> list[Record]:
+    """A record for each failure. `examples` are by loader, and `items` by key."""
+    records = []
+    for client in context.clients:
+        if len(chosen := examples.get(client.info.id, ())) < 2:
+            continue
+        try:
+            with contextlib.ExitStack() as stack:
+                paths = {one.key: stack.enter_context(items[one.key].made_local()) for one in chosen}
+                for culprits, fault in _failures(MixReader(client, context.settings, chosen, paths), chosen):
+                    records.append(_record_of(client.info.id, culprits, fault))
+        except (LoaderUnavailableError, BadFileError, OSError) as error:
+            records.append(unchecked_mix(str(error), client.info.id))
+    return records
+
+
+def _failures(reader: MixReader, examples: Sequence[Example]) -> Iterator[tuple[Sequence[Example], str]]:
+    """One failure can hide the next, so the search goes on without it."""
+    groups, found = [list(examples)], 0
+    while groups and found < MAX_FAILURES:
+        group = groups.pop()
+        for order in _orders(group):
+            if fault := reader.fault_in(order):
+                culprits, fault = _narrowed(reader, order, fault)
+                yield culprits, fault
+                found += 1
+                first, last = culprits[0].format, culprits[-1].format
+                if first.codec != last.codec:
+                    codecs = dict.fromkeys(example.format.codec for example in group)
+                    groups += [[one for one in group if one.format.codec == codec] for codec in codecs]
+                else:
+                    groups.append([example for example in group if example.format != last])
+                break
+
+
+def _orders(group: list[Example]) -> list[tuple[Example, ...]]:
+    """The first two put each video after each other one."""
+    orders = (group, group[::-1], random.Random(0).sample(group, len(group)))
+    return list(dict.fromkeys(map(tuple, orders))) if len(group) > 1 else []
+
+
+def _narrowed(reader: MixReader, order: Sequence[Example], fault: str) -> tuple[Sequence[Example], str]:
+    """A pair that repeats the fault or, if none does, the shortest stretch that was seen to."""
+    seen = {tuple(order): fault}
+
+    def fails(part: Sequence[Example]) -> bool:
+        if tuple(part) not in seen and (found := reader.fault_in(part)):
+            seen[tuple(part)] = found
+        return tuple(part) in seen
+
+    end = bisect.bisect(range(len(order)), False, lo=2, key=lambda end: fails(order[:end]))
+    start = bisect.bisect(range(end - 1), False, lo=1, key=lambda start: not fails(order[start:end])) - 1
+    if end - start > 2:
+        fails([order[start], order[end - 1]])
+    return min(seen.items(), key=lambda entry: len(entry[0]))
+
+
+def _record_of(loader: str, culprits: Sequence[Example], fault: str) -> Record:
+    first, last = culprits[0], culprits[-1]
+    videos = {example.format: example.videos for example in culprits}
+    if first.format.codec != last.format.codec:
+        way_out = "Give each codec a reader of its own, or re-encode the videos of the rarer one."
+    elif first.format != last.format:
+        way_out = (
+            "Give each format a reader in a process of its own, or re-encode the videos of the rarer one."
+        )
+    else:
+        way_out = "They have one format, so no re-encode will help: try another loader, or another release."
+    tally = "; ".join(f"{count_of(count, 'video')} of {format}" for format, count in videos.items())
+    finding = Finding(
+        code="fails-together",
+        severity="error",
+        loader=loader,
+        message=f"they fail when read in this order: {fault.rstrip('.')}. Passed alone: {tally}. {way_out}",
+        details={
+            "videos": [example.key for example in culprits],
+            "formats": [{"format": str(format), "videos": count} for format, count in videos.items()],
+        },
+    )
+    path = " + ".join(example.key for example in culprits)
+    return with_findings(Record(kind=MIX, path=path, status="error"), [finding])

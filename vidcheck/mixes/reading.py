@@ -1,0 +1,102 @@
+"""Read several videos in one fresh process of a loader, and hold each to what it gave alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from vidcheck.compare import pixels, tolerances
+from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
+from vidcheck.loaders.failures import LoaderFailedError
+from vidcheck.media.conversion import Picture
+from vidcheck.mixes.examples import Example
+from vidcheck.plumbing.retry import with_second_try
+from vidcheck.results.settings import Settings
+
+_SAMPLE_PIXELS = 96  # along the shorter side, at least
+_SLOWEST_PIXELS_PER_SECOND = 5_000_000  # a twentieth of what one core decodes
+
+
+class _Kept(NamedTuple):
+    """Of a picture. Whole ones would take gigabytes."""
+
+    checksum: int
+    sample: Picture
+
+
+class _Read(NamedTuple):
+    pictures: list[list[_Kept]]  # of each video, as far as it got
+    failure: str | None = None
+    is_lost: bool = False  # the failure was a stall, a crash or the machine's
+    is_the_machine: bool = False
+
+
+class MixReader:
+    """Raises LoaderUnavailableError where the machine fails, or a video no longer passes alone."""
+
+    def __init__(
+        self, client: LoaderClient, settings: Settings, examples: Sequence[Example], paths: Mapping[str, str]
+    ) -> None:
+        self._client, self._paths = client, paths
+        self._length = min(settings.sequence_length, *(example.frames for example in examples))
+        # The longest gives a clip from its middle as well, which takes a seek.
+        self._step = max(self._length, (max(example.frames for example in examples) + 1) // 2)
+        most_pixels = max(one.frames * one.format.size[0] * one.format.size[1] for one in examples)
+        self._seconds = settings.timeout_seconds + most_pixels / _SLOWEST_PIXELS_PER_SECOND
+        self._alone: dict[str, list[_Kept]] = {}
+        for example in examples:
+            read = self._read([example])
+            if read.failure or not read.pictures[0]:
+                raise LoaderUnavailableError(
+                    f"{example.key} now fails alone: {read.failure or 'no clip came'}"
+                )
+            self._alone[example.key] = read.pictures[0]
+
+    def fault_in(self, order: Sequence[Example]) -> str | None:
+        """What goes wrong when they are read in this order."""
+        read = self._read(order)
+        for example, together in zip(order, read.pictures, strict=False):
+            alone = self._alone[example.key]
+            if len(together) != len(alone):
+                return f"{example.key} gives {len(together)} frames, and alone {len(alone)}"
+            if wrong := sum(not self._is_same(*pair) for pair in zip(alone, together, strict=True)):
+                return f"{wrong} of {len(alone)} frames of {example.key} are not those that it gives alone"
+        return read.failure
+
+    def _is_same(self, alone: _Kept, together: _Kept) -> bool:
+        band = tolerances.band_named(self._client.calibration.band) or tolerances.TWO_LEVELS
+        if alone.checksum == together.checksum or band.repeats_exactly:
+            return alone.checksum == together.checksum
+        has_same_size = alone.sample.shape == together.sample.shape
+        return has_same_size and pixels.errors(alone.sample, together.sample)[1] <= band.between_reads
+
+    def _read(self, order: Sequence[Example]) -> _Read:
+        read = with_second_try(
+            self._try(order, 1), lambda first: first.is_lost, lambda patience: self._try(order, patience)
+        )
+        if read.is_the_machine:
+            raise LoaderUnavailableError(read.failure or "")
+        return read
+
+    def _try(self, order: Sequence[Example], patience: int) -> _Read:
+        client, paths = self._client, [self._paths[example.key] for example in order]
+        client.prepare(fresh=True, counts=False)
+        pictures: list[list[_Kept]] = []
+        try:
+            for video in client.read_together(
+                paths, self._length, self._step, lambda: patience * self._seconds
+            ):
+                pictures.append(list(_kept(video)))
+        except LoaderFailedError as error:
+            failure = client.classify(error, "order")
+            if failure.is_shortage:
+                client.wait_out_shortage()
+            text = f"it hangs ({failure.text})" if failure.how == "hang" else failure.text
+            return _Read(
+                pictures, text, failure.how in ("hang", "crash", "machine"), failure.how == "machine"
+            )
+        return _Read(pictures)
+
+
+def _kept(pictures: Iterator[Picture]) -> Iterator[_Kept]:
+    for picture in pictures:
+        spacing = max(1, min(picture.shape[:2]) // _SAMPLE_PIXELS)
+        yield _Kept(pixels.checksum(picture), picture[::spacing, ::spacing].copy())
