@@ -4,10 +4,10 @@ VENV   := .venv
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu
+EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated
 
 .PHONY: install demo lint test test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-gpu test-pythons lint-workflows baselines docs bench
+	test-versions test-browser test-nvcc test-ray test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
 build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
@@ -34,17 +34,17 @@ test: install
 	$(PYTEST) -m 'not ($(EXTRA_MARKS))'
 
 test-ffmpeg: install  # ffmpeg on PATH
-	$(PYTEST) -m 'ffmpeg and not shared and not packaging'
+	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
-	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared and not packaging'
-	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not shared and not packaging'
+	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
+	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 	$(PYTEST) -m torch
 
 test-shared: $(VENV)/.torch  # ../shared and ffmpeg
-	$(PYTEST) -m shared
+	$(PYTEST) -m 'shared and not gpu'
 
 test-packaging: install  # git and ffmpeg
 	$(PYTEST) -m packaging
@@ -85,11 +85,19 @@ test-ray: $(VENV)/.ray
 test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
 	$(BIN)/pytest --quiet -m gpu
 
+SIMULATED := VIDCHECK_REQUIRE_GPU=1 tests/simulated_gpu/run $(PYTEST)
+
+test-simulated-gpu: $(VENV)/.torch  # see tests/simulated_gpu/README.md; also ffmpeg and ../shared
+	$(SIMULATED) -m 'gpu or simulated'
+	VIDCHECK_TEST_DALI=@1.35.0 $(SIMULATED) -m 'gpu and not shared'
+	VIDCHECK_TEST_DALI=@2.4.0 $(SIMULATED) -m 'gpu and not shared'
+
 baselines: install
 	$(PYTEST) sample_videos $(VERSIONS) --vidcheck-update
 
 docs: $(VENV)/.torch
-	$(BIN)/python docs/write_tables.py
+	$(BIN)/python docs/write_tables.py cpu
+	tests/simulated_gpu/run $(BIN)/python docs/write_tables.py gpu
 
 bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH
 	$(BIN)/python -m benchmarks
