@@ -4,10 +4,10 @@ VENV   := .venv
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated
+EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3
 
 .PHONY: install demo lint test test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
+	test-versions test-browser test-nvcc test-ray test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
 build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
@@ -44,7 +44,7 @@ test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 	$(PYTEST) -m torch
 
 test-shared: $(VENV)/.torch  # ../shared and ffmpeg
-	$(PYTEST) -m 'shared and not gpu'
+	$(PYTEST) -m 'shared and not (gpu or s3)'
 
 test-packaging: install  # git and ffmpeg
 	$(PYTEST) -m packaging
@@ -82,6 +82,9 @@ test-nvcc: install  # nvcc on PATH
 test-ray: $(VENV)/.ray
 	$(BIN)/pytest --quiet -m ray
 
+test-s3: $(VENV)/.moto  # ../shared
+	$(PYTEST) -m s3
+
 test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
 	$(BIN)/pytest --quiet -m gpu
 
@@ -116,6 +119,10 @@ $(VENV)/.torch: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 
 $(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(BIN)/pip install --quiet $*
+	touch $@
+
+$(VENV)/.moto: $(VENV)/pyvenv.cfg | $(VENV)/.installed
+	$(BIN)/pip install --quiet 'moto[s3]' flask flask-cors s3fs
 	touch $@
 
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix

@@ -1,4 +1,4 @@
-"""What stops a command. A bad video is never an exception: it is a finding."""
+"""What stops a command, and what stops the check of one item. The latter ends as a finding."""
 
 
 class UsageError(ValueError):
@@ -7,3 +7,18 @@ class UsageError(ValueError):
 
 class CannotCheckError(RuntimeError):
     """The machine cannot do what was asked. The command line exits with 3."""
+
+
+class BadFileError(Exception):
+    """The file is at fault. `code` is the finding."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code, self._message = code, message
+
+    def __str__(self) -> str:
+        return self._message
+
+
+class OverLimitError(Exception):
+    """The item is past one of vidcheck's own limits, or needs what is not installed."""

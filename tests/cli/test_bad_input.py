@@ -7,7 +7,8 @@ import socket
 import pytest
 from support import SAMPLES, check, codes, finding, vidcheck
 
-from vidcheck.media.opening import BadFileError, regular_file
+from vidcheck.errors import BadFileError
+from vidcheck.media.opening import regular_file
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9.mp4")
 

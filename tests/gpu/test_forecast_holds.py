@@ -53,7 +53,8 @@ def test_on_made_videos(corpus, tmp_path):
     root = corpus("h264_transport_stream.ts", "h264_variable_rate.mp4", "h264_edit_list.mp4")
     encode(root / "no_b_frames.ts", numbered(24), x264="bframes=0")
     encode(root / "three_frames.mp4", numbered(3))
-    encode(root / "small_vp9.mp4", numbered(24, 112, 128), "vp9")
+    if DALI_RELEASE != "@1.35.0":  # which leaves the test of sizes to NVDEC, and the simulated one makes none
+        encode(root / "small_vp9.mp4", numbered(24, 112, 128), "vp9")
     open_gop = SAMPLES / "h264_open_gop.mp4"
     with av.open(str(open_gop)) as video:
         second_key = [number for number, packet in enumerate(video.demux()) if packet.is_keyframe][1]

@@ -3,13 +3,15 @@
 import os
 
 import pytest
-from make_samples import encode, numbered
+from make_samples import encode, nearly_still, numbered
 from support import DALI_RELEASE, SAMPLES, barcodes, check, codes, finding, findings, vidcheck
 
 pytestmark = pytest.mark.gpu
 
 READER, EXPERIMENTAL = f"dali-reader{DALI_RELEASE}", f"dali-experimental{DALI_RELEASE}"
 IS_OLD = DALI_RELEASE == "@1.35.0"  # its new engine has no VP9, and its decoder's kernel is not simulated
+# On the simulated GPU its experimental reader gets the last frame wrong after B-frames, in a bare script too.
+X264 = "bframes=0" * IS_OLD
 
 
 def on_gpu(*arguments, loaders=(READER,), **options):
@@ -17,7 +19,9 @@ def on_gpu(*arguments, loaders=(READER,), **options):
 
 
 def test_every_gpu_path_agrees_on_healthy_videos(corpus):
-    root = corpus("h264_clean.mp4", "h264_nearly_still.mp4", *["vp9_clean.mp4"] * (not IS_OLD))
+    root = corpus(*["vp9_clean.mp4"] * (not IS_OLD))
+    encode(root / "clean.mp4", numbered(), x264=X264)
+    encode(root / "nearly_still.mp4", nearly_still(), x264=X264)
     loaders = [READER, EXPERIMENTAL, *[f"dali-decoder{DALI_RELEASE}"] * (not IS_OLD)]
     for record in on_gpu(root, "--jobs", 1, loaders=loaders).lines:
         seen = [(entry["device"], entry["outcome"], entry["frames_decoded"]) for entry in record["loaders"]]
@@ -42,8 +46,8 @@ def test_the_probes_go_on_after_a_hang():
 
 
 def test_videos_of_one_coded_size_pass_alone_and_fail_together(tmp_path):
-    encode(tmp_path / "a.mp4", numbered(24, 320, 192))
-    encode(tmp_path / "b.mp4", numbered(24, 320, 180))
+    encode(tmp_path / "a.mp4", numbered(24, 320, 192), x264=X264)
+    encode(tmp_path / "b.mp4", numbered(24, 320, 180), x264=X264)
     outcome = on_gpu(tmp_path, "--jobs", 1, "--together", loaders=[EXPERIMENTAL])
     records = outcome.records
     assert (records["a.mp4"]["status"], records["b.mp4"]["status"]) == ("ok", "ok")
@@ -53,7 +57,7 @@ def test_videos_of_one_coded_size_pass_alone_and_fail_together(tmp_path):
 
 
 def test_the_known_clip_spoils_no_video(tmp_path):
-    video = encode(tmp_path / "a.mp4", numbered(24, 320, 228))
+    video = encode(tmp_path / "a.mp4", numbered(24, 320, 228), x264=X264)
     assert on_gpu(video, loaders=[EXPERIMENTAL]).record["findings"] == []
 
 

@@ -54,8 +54,8 @@ def parse_cuda(data):
 
 
 def parse_frames(data):
+    from vidcheck.errors import BadFileError
     from vidcheck.media.frame_files import JPEG_START, PNG_START, stated_shape
-    from vidcheck.media.opening import BadFileError
 
     for start in (b"", PNG_START, JPEG_START):
         with contextlib.suppress(BadFileError):

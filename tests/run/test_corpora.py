@@ -20,6 +20,7 @@ from support import (
     wait_until,
 )
 
+from vidcheck import check as check_in_python
 from vidcheck import open_run
 from vidcheck.reports.remarks import wilson_interval
 
@@ -198,3 +199,24 @@ def test_shards_share_a_folder_and_a_missing_one_is_named(corpus, tmp_path):
     assert "other settings" in again.err
     assert check(root, "--shard", "3/3").code == 2
     assert check(root, "--quick", "--shard", "0/1000").code == 0
+
+
+def test_a_rerun_forgets_what_has_left_and_a_good_list_has_nothing_stale(corpus, tmp_path):
+    root, run = corpus({f"{name}.mp4": "h264_clean.mp4" for name in "abcd"}), tmp_path / "run"
+    check(root, "--out", run, loaders=["pyav"])
+    (root / "a.mp4").rename(tmp_path / "a.mp4")
+    (root / "b.mp4").write_bytes(b"other")
+    os.utime(root / "c.mp4")
+    good = vidcheck("report", run, "--format", "good", "--fixed", tmp_path)
+    assert good.out.split() == [str(root / "c.mp4"), str(root / "d.mp4")]
+    assert "2 gone or changed" in good.err and "none was swapped in" in good.err
+    check(root, "--out", run, loaders=["pyav"])
+    assert [record.path for record in open_run(run)] == ["b.mp4", "c.mp4", "d.mp4"]
+    (tmp_path / "a.mp4").rename(root / "a.mp4")
+    check(root / "a.mp4", "--out", run, loaders=["pyav"])
+    assert len(open_run(run)) == 4
+
+
+def test_the_api_warns_of_a_source_without_videos(tmp_path):
+    with pytest.warns(UserWarning, match="no video was found"):
+        assert list(check_in_python(tmp_path)) == []

@@ -12,6 +12,7 @@ from vidcheck.run import plan as planning
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker_main import start_loaders
 from vidcheck.sources.items import Item
+from vidcheck.sources.places import Stamp
 
 
 class Fetched(Item, frozen=True):
@@ -20,8 +21,11 @@ class Fetched(Item, frozen=True):
     kind = "video"
     copy: str
 
+    def stamp(self):
+        return Stamp()
+
     @contextlib.contextmanager
-    def made_local(self):
+    def made_local(self, *_):
         with open(self.copy, "xb") as file:  # a second fetch would fail
             file.write((SAMPLES / "h264_clean.mp4").read_bytes())
         yield self.copy

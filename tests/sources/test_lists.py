@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.corpus import find_corpus
+from vidcheck.sources.finding import find_corpus
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import Resolver
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS, ListText
@@ -203,3 +203,41 @@ def test_any_names_with_any_separator_are_read_back(tmp_path_factory, stems, sep
     assert [(os.path.basename(row.paths[0]), row.numbers) for row in rows] == [
         (f"{s}.mp4", (7,)) for s in stems
     ]
+
+
+@pytest.mark.parametrize(
+    ("row", "videos", "is_unread"),
+    [
+        (
+            {"messages": [{"content": [{"type": "video", "video": A}, {"type": "text", "video": None}]}]},
+            [A],
+            False,
+        ),
+        ({"content": [{"type": "video", "path": "clip"}, {"type": "image", "path": "b"}]}, ["clip"], False),
+        ({"content": [{"type": "video_url", "video_url": {"url": "file://{}/a.mp4"}}]}, [A], False),
+        ({"data": {"clips": [{"file": A}, {"file": C}]}}, [A, C], False),
+        ({"video": A, "id": "x/a.mp4", "text": "like my old.mp4"}, [A], False),
+        ({"image": "a.jpg", "text": "hello"}, [], False),
+        ({"video": None, "text": "hello"}, [], True),
+        ({"content": [{"type": "video", "video": None}]}, [], True),
+        ({"movie": A}, [], True),
+        ({"video": A, "rejected": C}, [A], True),
+    ],
+)
+def test_no_row_of_json_passes_unread(listed, tmp_path, row, videos, is_unread):
+    corpus = listed(json.dumps(row).replace("{}/", f"{tmp_path}/"))
+    assert (names(corpus), corpus.unread_rows, bool(corpus.remarks)) == (
+        videos,
+        is_unread,
+        is_unread or not videos,
+    )
+    file = opened(tmp_path / "list.txt")
+    swapped = file.swapped(
+        next(file.rows()), {str(tmp_path / name): str(tmp_path / "new.mp4") for name in videos}
+    )
+    assert swapped.raw.count("new.mp4") == len(videos)
+
+
+@pytest.mark.parametrize("text", ["gone 0\nclip 1\n", "gone\nclip\n", "path label\ngone 0\nclip 1\n"])
+def test_a_missing_first_row_is_no_title(listed, text):
+    assert names(listed(text, "clip")) == ["gone", "clip"]

@@ -36,8 +36,8 @@ def test_a_gap_hangs_before_1_16_and_is_refused_after(tmp_path):
         tmp_path / "gap.mkv", numbered(), stamps=[i + (i > 10) for i in range(72)], x264="bframes=0"
     )
     options = {"loader_options": {"skip_vfr_check": True}}
-    assert predicted(video, "1.15", **options) == ["hang"]
-    assert predicted(video, "1.16", **options) == ["refused"]
+    assert predicted(video, "1.15", **options) == ["frame-count", "hang", "wrong-frame"]
+    assert predicted(video, "1.16", **options) == ["frame-count", "refused", "wrong-frame"]
 
 
 def test_an_overstated_count_hangs_with_the_numbers_given():

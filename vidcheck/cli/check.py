@@ -37,7 +37,9 @@ from vidcheck.sources.selection import parse_shard
 )
 @options.format_option
 @options.fail_on_option
-@click.option("--root", metavar="DIR", help="Where a list's relative paths, and the recorded ones, start.")
+@click.option(
+    "--root", metavar="DIR|URL", help="Where a list's relative paths, and the recorded ones, start."
+)
 @click.option(
     "--list-format",
     type=click.Choice([expectations.SECONDS, expectations.FRAMES, expectations.LABELS]),
@@ -57,7 +59,8 @@ def command(
 ) -> None:
     """Decode each video through the loader and through PyAV, and compare every index.
 
-    A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input.
+    A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input. It may also
+    be tar shards such as shard-{000..146}.tar, Parquet with videos, or a URL of any of these.
 
     Exit codes: 0 nothing found, 1 findings, 2 bad usage, 3 something could not be checked.
     """
@@ -70,11 +73,8 @@ def command(
         **{name: flags.pop(name) for name in ("root", "jobs", "suspects", "sample", "ray", "together")},
     )
     job = Job(scope, options.settings_from(**flags), terminal.say)
-    if not job.corpus.paths:
-        kind = "folder of frames" if flags["frame_folders"] else "video"
-        raise CannotCheckError(
-            " ".join([f"no {kind} was found in {', '.join(sources)}.", *job.corpus.remarks])
-        )
+    if job.corpus.is_empty:
+        raise CannotCheckError(job.nothing_found())
     report = TextReport(job.sample_cutoff)
     prints_lines = output_format == "jsonl"
     with (
@@ -90,8 +90,10 @@ def command(
                 terminal.print_json(record)
             if record.kind != MIX:
                 advance(f"{report.summary.statuses['error']:,} with errors", job.without_work)
-    # A shard can be empty where the corpus is not.
-    raise click.exceptions.Exit(report.summary.exit_code(fail_on) if job.total else 0)
+    if not job.total and scope.shard is None:
+        raise CannotCheckError(job.nothing_found())
+    exit_code = report.summary.exit_code(fail_on) if job.total else 0  # a shard may be empty
+    raise click.exceptions.Exit(exit_code or (3 if job.corpus.unread_rows else 0))
 
 
 def _new_run_dir() -> Path:
@@ -102,7 +104,6 @@ def _new_run_dir() -> Path:
 def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
     said = [
         *remarks(report.summary, job.manifest, job.together),
-        *job.corpus.remarks,
         *_own_remarks(job, report),
     ]
     terminal.print_report(report, said, prints_lines=prints_lines)
@@ -112,8 +113,15 @@ def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
     run = shell_line([str(job.scope.out)])
     if job.resumed:
         yield f"Resumed: {job.resumed:,} unchanged, whose earlier records stand."
-    if (left := job.total - report.summary.total) > 0:
-        yield f"Stopped with {left:,} of {job.total:,} still to check. To go on, run again with --out {run}"
+    if job.forgotten:
+        yield f"Forgotten: {job.forgotten:,} that the sources no longer hold."
+    if not job.is_finished:
+        left = (
+            f"with {job.total - report.summary.total:,} of {job.total:,} still to check"
+            if job.total
+            else "early"
+        )
+        yield f"Stopped {left}. To go on, run again with --out {run}"
     yield f"Run folder: {run}"
     if report.summary.causes:
         mend = "`vidcheck fix RUN --dest DIR`, " * (report.summary.kind == "video")

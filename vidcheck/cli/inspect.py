@@ -1,10 +1,12 @@
 """`vidcheck inspect`."""
 
 import contextlib
+import itertools
 import os
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
@@ -13,7 +15,8 @@ from vidcheck.reports.summary import Summary
 from vidcheck.run.plan import make_plan
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker, WorkerLostError
-from vidcheck.sources.items import VideoFile
+from vidcheck.sources.addresses import address_under, public
+from vidcheck.sources.finding import find_corpus
 from vidcheck.video.inspection import Inspection, inspect_video
 
 
@@ -25,13 +28,16 @@ from vidcheck.video.inspection import Inspection, inspect_video
 )
 def command(video: str, dump: str | None, **settings: Any) -> None:
     """Show, for each index of one video, both checksums, the PSNR and the frame that really came back."""
-    if not os.path.lexists(video) or os.path.isdir(video):
-        raise UsageError(
-            f"{video} is a folder; give one video" if os.path.isdir(video) else f"{video} does not exist"
-        )
+    if os.path.isdir(video):
+        raise UsageError(f"{video} is a folder; give one video")
+    corpus = find_corpus([video])
+    items = list(itertools.islice(corpus.items(), 2))
+    if len(items) != 1 or corpus.archives:
+        example = f", such as {address_under(corpus.root, items[0].key)}" if items else ""
+        raise UsageError(f"{public(video)} is not one video; give one{example}")
     if dump:
         os.makedirs(dump, exist_ok=True)
-    item = VideoFile(key=video, location=os.path.abspath(video))
+    item = replace(items[0], key=public(video))
     with contextlib.closing(
         CheckWorker(make_plan(options.settings_from(**settings), terminal.say))
     ) as worker:

@@ -64,10 +64,8 @@ def command(
         if writes_list:
             clean = CleanList(runs, output_format == "good", keep, fixed, source)
             clean.write(file)
-            terminal.say(
-                "Rows: "
-                + ("; ".join(f"{count:,} {why}" for why, count in clean.tally.most_common()) or "none")
-            )
+            for remark in clean.remarks():
+                terminal.say(remark)
             if runs.together and any(record.status == "error" for record in runs.together.records):
                 terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")
         elif output_format == "jsonl":

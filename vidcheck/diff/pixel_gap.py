@@ -10,15 +10,18 @@ from msgspec.structs import replace
 from vidcheck.compare import pixels
 from vidcheck.compare.calibration import calibrate
 from vidcheck.diff.changes import Change
-from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.failures import LoaderFailedError
 from vidcheck.media.conversion import Picture
+from vidcheck.media.opening import regular_file
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.records import Record
 from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
+from vidcheck.sources.addresses import address_under
+from vidcheck.sources.items import video_at
 
 _VIDEOS_MEASURED = 3
 _VIDEOS_TRIED = 8
@@ -58,15 +61,18 @@ class _Replay:
         """Raises _NotMeasuredError at the end, unless they were the very pictures of the run."""
         record = self._run.get(path)
         assert record is not None
-        if not (self._run.root / path).is_file():
-            raise _NotMeasuredError(f"{path} is no longer in {self._run.root}")
         client, checksums = self._client, []
-        client.prepare()
-        client.open(str(self._run.root / path), self._allowance)
-        for picture in client.read_in_order(record.frames or 0, self._allowance):
-            checksums.append(pixels.checksum(picture))
-            yield picture
-        client.close_video(self._allowance)
+        try:
+            with video_at(address_under(str(self._run.root), path), path).made_local() as local:
+                regular_file(local)
+                client.prepare()
+                client.open(local, self._allowance)
+                for picture in client.read_in_order(record.frames or 0, self._allowance):
+                    checksums.append(pixels.checksum(picture))
+                    yield picture
+                client.close_video(self._allowance)
+        except (BadFileError, OverLimitError, OSError):
+            raise _NotMeasuredError(f"{path} is no longer in {self._run.root}") from None
         if pixels.digest_of(checksums) != next(
             r.pixels_digest for r in record.loaders if r.id == self._loader_id
         ):

@@ -7,6 +7,7 @@ import xxhash
 from msgspec.structs import replace
 
 from vidcheck.compare.fitting import ReferenceFrame
+from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.frame_folders.decoder_run import DecoderRun
 from vidcheck.frame_folders.series import (
     FrameFault,
@@ -18,7 +19,7 @@ from vidcheck.frame_folders.series import (
 )
 from vidcheck.loaders.context import CheckContext
 from vidcheck.media.frame_files import ImageShape, decode_frame, read_past_cache, stated_shape
-from vidcheck.media.opening import BadFileError, OverLimitError, regular_file
+from vidcheck.media.opening import regular_file
 from vidcheck.media.tags import AS_STORED, read_orientation
 from vidcheck.results.records import (
     NOT_DECODED,

@@ -1,11 +1,13 @@
 """What a worker keeps from item to item, and hands to each task."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.media.opening import ReportProgress
 from vidcheck.results.settings import Forecast, Settings
+from vidcheck.sources.items import Item
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class CheckContext:
     run_dir: str | None  # for evidence
     beat: ReportProgress
     has_exclusive_gpu: bool = False
+    scratch_dir: str | None = None  # is removed with the worker, however that ends
+
+    def made_local(self, item: Item) -> contextlib.AbstractContextManager[str]:
+        return item.made_local(self.scratch_dir, lambda: self.beat("read", None))
 
     def turns(self) -> list[Sequence[LoaderClient]]:
         """The loaders that can read a video at the same time."""

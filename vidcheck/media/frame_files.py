@@ -9,7 +9,8 @@ import zlib
 import av
 from av.video.frame import VideoFrame
 
-from vidcheck.media.opening import MAX_FRAME_PIXELS, BadFileError, ffmpeg_errors, refuse_if_too_large
+from vidcheck.errors import BadFileError
+from vidcheck.media.opening import MAX_FRAME_PIXELS, ffmpeg_errors, refuse_if_too_large
 
 PNG_START = b"\x89PNG\r\n\x1a\n"
 JPEG_START = b"\xff\xd8"

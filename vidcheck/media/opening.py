@@ -15,6 +15,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
+from vidcheck.errors import BadFileError, OverLimitError
+from vidcheck.plumbing.mistakes import pointer_or_page
+
 ReportProgress = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
 
 MAX_FRAME_PIXELS = 16384 * 8704  # above 16K video
@@ -49,18 +52,6 @@ _FILE_FAULTS = {
     errno.ELOOP: "the link leads round in a loop",
     errno.ENAMETOOLONG: "the name is too long for the file system",
 }
-
-
-class BadFileError(Exception):
-    """The file is at fault. `code` is the finding."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-class OverLimitError(Exception):
-    """The item is past one of vidcheck's own limits."""
 
 
 def regular_file(path: str) -> os.stat_result:
@@ -153,12 +144,10 @@ def _direct_formats() -> str:
 def _why_unreadable(path: str, error: av.FFmpegError) -> str:
     with open(path, "rb") as file:
         start = file.read(512)
-    if not start:
-        return "the file is empty"
+    if mistake := pointer_or_page(start):
+        return mistake
     if any(mark in start for mark in _PLAYLIST_MARKS):
         return "it is a playlist, which names other files; vidcheck does not follow it"
-    if b"<html" in start.lower() or b"<!doctype" in start.lower():
-        return "it is an HTML page, probably saved by a failed download"
     if start[4:8] == b"ftyp":
         return "the MP4 has no usable index (moov box), as when a recording or download stops early"
     return f"FFmpeg cannot open it: {error.strerror}"

@@ -11,9 +11,10 @@ from av.container import InputContainer
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
+from vidcheck.errors import BadFileError
 from vidcheck.media import nal
 from vidcheck.media.containers import is_cut_short, matroska_states_rate
-from vidcheck.media.opening import BadFileError, ReportProgress, ffmpeg_errors, open_video, video_streams
+from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, video_streams
 from vidcheck.media.parameter_sets import ParameterSet, first_parameter_set
 from vidcheck.media.tags import PictureTags, read_orientation, read_tags
 

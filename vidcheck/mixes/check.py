@@ -5,9 +5,9 @@ import contextlib
 import random
 from collections.abc import Iterator, Mapping, Sequence
 
+from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.loaders.client import LoaderUnavailableError
 from vidcheck.loaders.context import CheckContext
-from vidcheck.media.opening import BadFileError
 from vidcheck.mixes.examples import Example
 from vidcheck.mixes.reading import MixReader
 from vidcheck.plumbing.wording import count_of
@@ -27,10 +27,10 @@ def check_mixes(
             continue
         try:
             with contextlib.ExitStack() as stack:
-                paths = {one.key: stack.enter_context(items[one.key].made_local()) for one in chosen}
+                paths = {one.key: stack.enter_context(context.made_local(items[one.key])) for one in chosen}
                 for culprits, fault in _failures(MixReader(client, context.settings, chosen, paths), chosen):
                     records.append(_record_of(client.info.id, culprits, fault))
-        except (LoaderUnavailableError, BadFileError, OSError) as error:
+        except (LoaderUnavailableError, BadFileError, OverLimitError, OSError) as error:
             records.append(unchecked_mix(str(error), client.info.id))
     return records
 

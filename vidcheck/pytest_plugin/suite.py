@@ -22,8 +22,9 @@ from vidcheck.pytest_plugin.workers import Workers
 from vidcheck.reports.text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.records import COULD_NOT_CHECK, Record
-from vidcheck.sources.corpus import find_corpus
-from vidcheck.sources.items import LocalItem
+from vidcheck.sources.addresses import address_under, is_inside, is_url, public, split_member
+from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.items import Item
 
 _REPEATS_OF_A_FAILURE = 3
 
@@ -40,7 +41,7 @@ def register(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "vidcheck: a test that --vidcheck made")
     try:
         config.pluginmanager.register(Suite(config), "vidcheck-suite")
-    except UsageError as error:
+    except (UsageError, CannotCheckError) as error:
         raise pytest.UsageError(f"vidcheck: {error}") from None
 
 
@@ -52,9 +53,12 @@ class Suite:
             dict.fromkeys(self.workers.settings().loaders or [default_loader("video", active_python())])
         )
         specs_of(self.workers.settings(), True, str(start), None)  # refuses a mistyped one now
-        self.corpus = find_corpus([os.path.join(start, source) for source in flags.vidcheck])
-        if not self.corpus.paths:
-            raise UsageError(f"no video was found in {', '.join(flags.vidcheck)}")
+        self.corpus = find_corpus(
+            [source if is_url(source) else os.path.join(start, source) for source in flags.vidcheck]
+        )
+        self.items = list(self.corpus.items())
+        if not self.items:
+            raise UsageError(f"no video was found in {', '.join(map(public, flags.vidcheck))}")
         self.updates: bool = flags.vidcheck_update
         self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
         self.baseline: Baseline = {}
@@ -110,7 +114,18 @@ class Suite:
             )
 
     def _absent_videos(self) -> list[str]:
-        return [name for name in self.baseline if not os.path.lexists(os.path.join(self.corpus.root, name))]
+        """A video that is only not among this session's sources is still there."""
+        keys, whole = {item.key for item in self.items}, {*self.corpus.archives, *self.corpus.folders}
+
+        def is_absent(name: str) -> bool:
+            file = split_member(address_under(self.corpus.root, name))[0]
+            if split_member(name)[0] in self.corpus.listings.unreached:
+                return False
+            return any(is_inside(file, place) for place in whole) or not (
+                is_url(file) or os.path.lexists(file)
+            )
+
+        return [name for name in self.baseline if name not in keys and is_absent(name)]
 
 
 class Videos(pytest.Collector):
@@ -119,7 +134,7 @@ class Videos(pytest.Collector):
         self._suite = suite
 
     def collect(self) -> Iterator[pytest.Item]:
-        for item in self._suite.corpus.items():
+        for item in self._suite.items:
             video = replace(item, expectation=None)  # a test is of the loader, not of the list
             for spec in self._suite.specs:
                 name = printable(f"{video.key}[{spec}]")
@@ -127,7 +142,7 @@ class Videos(pytest.Collector):
 
 
 class VideoTest(pytest.Item):
-    def __init__(self, *, suite: Suite, video: LocalItem, spec: str, **node: Any) -> None:
+    def __init__(self, *, suite: Suite, video: Item, spec: str, **node: Any) -> None:
         super().__init__(**node)
         self._suite, self._video, self._spec = suite, video, spec
         self.observed: _Observed | None = None
@@ -163,7 +178,7 @@ class VideoTest(pytest.Item):
 
     def reportinfo(self) -> tuple[str, int, str]:
         return (
-            printable(self._video.location),
+            printable(address_under(self._suite.corpus.root, self._video.key)),
             0,
             f"{self.name} (vidcheck)",
         )  # pytest turns the dots of a bare name into ::

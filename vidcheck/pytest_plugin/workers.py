@@ -12,7 +12,8 @@ from vidcheck.results.settings import Settings, parse_loader_options, settings_o
 from vidcheck.run.plan import make_plan
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
-from vidcheck.sources.items import Item, VideoFile
+from vidcheck.sources.addresses import is_url, public, without_file_scheme
+from vidcheck.sources.items import Item, video_at
 
 
 class Workers:
@@ -35,9 +36,11 @@ class Workers:
         return settings_of(**{**given, **overrides})
 
     def check_video(self, path: str | os.PathLike[str], **settings: Any) -> Record:
-        return self.check(
-            VideoFile(key=os.path.basename(path), location=os.path.abspath(path)), self.settings(**settings)
+        location = without_file_scheme(os.fspath(path))
+        item = video_at(
+            location if is_url(location) else os.path.abspath(location), os.path.basename(public(location))
         )
+        return self.check(item, self.settings(**settings))
 
     def check(self, item: Item, settings: Settings) -> Record:
         key = to_json(settings)

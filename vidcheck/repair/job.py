@@ -14,6 +14,7 @@ from vidcheck.results.repairs import RECEIPTS_DIR, Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
+from vidcheck.run.resume import is_unchanged
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 
 
@@ -54,6 +55,8 @@ class FixJob:
                     yield "# " + printable(f"{task.path}: {task.reason}")
             elif task.record.fix is None:
                 yield "# " + printable(f"{task.record.path}: salvaging needs vidcheck to decode it")
+            elif not task.record.fix.command:
+                yield "# " + printable(f"{task.record.path}: it is no local file, so vidcheck must fetch it")
             elif _has_changed(task):
                 yield "# " + printable(f"{task.record.path}: {SOURCE_CHANGED}")
             else:
@@ -69,10 +72,9 @@ class FixJob:
 
 def _has_changed(task: FixTask) -> bool:
     try:
-        stamp = task.item.stamp()
+        return not is_unchanged(task.record, task.item)
     except OSError:
         return True
-    return (stamp.bytes, stamp.mtime_ns) != (task.record.file.bytes, task.record.file.mtime_ns)
 
 
 def _mend(worker: CheckWorker, task: FixTask) -> Repair:

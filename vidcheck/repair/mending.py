@@ -1,15 +1,16 @@
 """Mend one video: try each plan until one is proved. Runs in a worker."""
 
+import contextlib
 import os
 import uuid
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from vidcheck.errors import CannotCheckError
+from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError
 from vidcheck.loaders.context import CheckContext
 from vidcheck.machine.ffmpeg import FfmpegError, run_ffmpeg
-from vidcheck.media.opening import BadFileError, file_digest, regular_file
+from vidcheck.media.opening import file_digest, regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
 from vidcheck.plumbing.files import write_atomically
@@ -29,7 +30,11 @@ _SLOWEST_PIXELS_PER_SECOND = 500_000
 
 
 def mend(context: CheckContext, task: FixTask) -> Repair:
-    with task.item.made_local() as source:
+    with contextlib.ExitStack() as stack:
+        try:
+            source = stack.enter_context(context.made_local(task.item))
+        except (BadFileError, OverLimitError, OSError) as error:
+            return Repair(path=task.record.path, outcome="skipped", reason=f"it cannot be fetched: {error}")
         mender = _Mender(context, source, task)
         try:
             return mender.mend()

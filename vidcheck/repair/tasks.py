@@ -1,6 +1,7 @@
 """Which of a run's videos are to be mended, and where each output goes."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,8 @@ from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
-from vidcheck.sources.items import Item, VideoFile
+from vidcheck.sources.addresses import address_under, is_url, split_member
+from vidcheck.sources.items import Item, video_at
 from vidcheck.traits.fix_plans import has_lost_frames
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
@@ -48,7 +50,7 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Rep
                 continue
             left = tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ()))
             yield FixTask(
-                item=VideoFile(key=record.path, location=os.path.normpath(run.root / record.path)),
+                item=video_at(address_under(str(run.root), record.path), record.path),
                 record=record,
                 dest_dir=str(dest_dir),
                 output_name=name,
@@ -67,6 +69,10 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Rep
 
 def output_name(path: str, run: Run) -> str:
     """An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them."""
+    archive, member = split_member(path)
+    if member is not None or is_url(path):  # whose own name is not the user's, and may be anything
+        folder = re.sub(r"[^\w.-]+", "_", os.path.basename(archive))[:80].lstrip(".")
+        return f"{folder}.fixed/{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"
     *folders, name = (
         "_" if part in ("..", "/", RECEIPTS_DIR) else part for part in PurePosixPath(path).parts
     )

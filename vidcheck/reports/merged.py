@@ -3,7 +3,6 @@
 import contextlib
 import heapq
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from vidcheck.loaders.specs import name_in
 from vidcheck.results.manifests import read_manifests, together_in
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
-from vidcheck.sources.corpus import name_under
+from vidcheck.sources.addresses import address_under, common_root, is_url, name_under
 
 
 class MergedRuns:
@@ -25,7 +24,7 @@ class MergedRuns:
         self, stack: contextlib.ExitStack, run_dirs: Sequence[str], loader: str | None = None
     ) -> None:
         self.runs = [Run(run_dir) for run_dir in dict.fromkeys(run_dirs)]
-        self.root = os.path.commonpath([run.root for run in self.runs])
+        self.root = common_root([str(run.root) for run in self.runs]) or "/"
         self.manifests = read_manifests(*(run.path for run in self.runs))
         self.together = together_in(self.manifests)
         self._readers = [stack.enter_context(RecordReader(run)) for run in self.runs]
@@ -45,7 +44,7 @@ class MergedRuns:
 
     def paths(self) -> Iterator[str]:
         """Absolute, of the files that were there."""
-        return (os.path.normpath(f"{self.root}/{record.path}") for record in self if record.file.digest)
+        return (address_under(self.root, record.path) for record in self if record.file.digest)
 
     def has(self, path: str) -> bool:
         return any(name_under(str(run.root), path) in run for run in self.runs)
@@ -62,7 +61,10 @@ class MergedRuns:
     def _renamed(self, run: Run) -> Iterator[tuple[Record, Path]]:
         prefix = "" if str(run.root) == self.root else name_under(self.root, f"{run.root}/")
         for record in run:
-            yield replace(record, path=prefix + record.path) if prefix else record, run.path
+            yield (
+                replace(record, path=prefix + record.path) if prefix and not is_url(record.path) else record,
+                run.path,
+            )
 
     def _ids_named(self, loader: str) -> set[str]:
         environments = [manifest.environment for manifest in self.manifests]

@@ -41,6 +41,7 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
     if manifest.sample_cutoff is not None:
         yield _estimate(summary, is_partial=settings.quick or manifest.suspects)
+    yield from manifest.remarks
     if together:
         yield from together.remarks
     if not together or environment.forecasts:  # a reader that is only forecast was not tried together either

@@ -96,10 +96,14 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
     for finding in record.findings:
         if finding not in found and (notes or finding.code in causes):
             yield f"    {_role(finding.code, found)}: {finding.code}: {printable(finding.message)}"
-    if record.fix is not None:
+    if record.fix is not None and not record.fix.command:
+        yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
+    elif record.fix is not None:
         yield f"    suggested {'lossless remux' if record.fix.lossless else 're-encode'}, not yet proved:"
         yield f"      {shell_line(record.fix.command)}"
-    elif any(finding.code in FRAMES_GONE and finding.code != "missing" for finding in record.findings):
+    elif any(
+        f.code in FRAMES_GONE and f.code != "missing" and "git lfs" not in f.message for f in record.findings
+    ):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
 
 

@@ -19,7 +19,7 @@ class StoredList(msgspec.Struct, frozen=True):
     """A list among the sources, as it was when the run began."""
 
     source: str
-    copy: str  # relative to the run folder
+    copy: str  # relative to the run folder. It is not there if the list holds signed URLs
     base_dir: str  # where its relative paths start
     meaning: str  # of the numbers after a path
 
@@ -45,19 +45,33 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     suspects: bool = False
     sample_cutoff: int | None = None
     lists: tuple[StoredList, ...] = ()
+    remarks: tuple[str, ...] = ()  # on what the sources held that was not checked
     together: Together | None = None
     finished: bool = False
 
 
-def store_list(run_dir: Path, source: str, path: str, base_dir: str, meaning: str) -> StoredList:
+def store_list(
+    run_dir: Path, source: str, path: str, base_dir: str, meaning: str, has_secrets: bool
+) -> StoredList:
     """Named for its content, so that shards and later runs share one copy."""
-    with open(path, "rb") as original:
-        copy = f"lists/{hashlib.file_digest(original, 'sha256').hexdigest()[:24]}"
-        if not (run_dir / copy).exists():
-            original.seek(0)
-            with atomic_file(run_dir / copy) as file:
-                shutil.copyfileobj(original, file)
+    copy = copy_name(path)
+    if not has_secrets and not (run_dir / copy).exists():
+        with open(path, "rb") as original, atomic_file(run_dir / copy) as file:
+            shutil.copyfileobj(original, file)
     return StoredList(source, copy, base_dir, meaning)
+
+
+def copy_name(path: str) -> str:
+    with open(path, "rb") as original:
+        return f"lists/{hashlib.file_digest(original, 'sha256').hexdigest()[:24]}"
+
+
+def writers_of(run_dir: Path, sources_digest: str) -> set[str]:
+    """The names of those that were given these sources."""
+    paths = (run_dir / "writers").glob("*.json")
+    return {
+        path.stem for path in paths if from_json(path.read_bytes(), Manifest).sources_digest == sources_digest
+    }
 
 
 def read_manifests(*run_dirs: Path) -> list[Manifest]:

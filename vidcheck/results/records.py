@@ -58,6 +58,7 @@ class FileInfo(msgspec.Struct, frozen=True, kw_only=True):
     mtime_ns: int | None = None
     digest: str | None = None
     frame_digests: dict[str, str] | None = None  # of each file in a folder of frames
+    etag: str | None = None  # in remote storage, with the size. Like the time, it is that of any archive
 
 
 class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -77,7 +78,7 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
 class Fix(msgspec.Struct, frozen=True, kw_only=True):
     """A command that should mend the video. It has not been proved."""
 
-    command: tuple[str, ...]
+    command: tuple[str, ...]  # empty where the video is no local file, so that only `fix` can reach it
     lossless: bool
 
 

@@ -40,12 +40,17 @@ class Run:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        self.root = Path(read_root(self.path))
+        root = read_root(self.path)
+        self.root: Path | str = Path(root) if root.startswith("/") else root  # which is then a URL
         self._files = sorted((self.path / "records").glob("*.jsonl"))
         # One number holds time, file and offset, so that millions of records need little memory.
         self._places: dict[str, int] = {}
         for file_number, file in enumerate(self._files):
             self._index(file_number, file)
+        for file in (self.path / "forgotten").glob("*.json"):
+            for path, checked_at_ns in from_json(file.read_bytes(), list[tuple[str, int]]):
+                if self._places.get(path, -1) >> (_FILE_BITS + _OFFSET_BITS) == checked_at_ns:
+                    del self._places[path]
 
     def __len__(self) -> int:
         return len(self._places)
@@ -100,6 +105,13 @@ class RecordReader:
     def checked_at_ns(self, path: str) -> int:
         """0 if there is no record."""
         return self._run._places.get(path, 0) >> (_FILE_BITS + _OFFSET_BITS)
+
+    def paths(self) -> set[str]:
+        return set(self._run._places)
+
+    def writer_of(self, path: str) -> str:
+        """The name of the one that wrote its record."""
+        return self._run._files[(self._run._places[path] >> _OFFSET_BITS) % (1 << _FILE_BITS)].stem
 
     def get(self, path: str) -> Record | None:
         place = self._run._places.get(path)
@@ -182,8 +194,15 @@ class RunWriter:
         except OSError as error:
             raise self._cannot_write(error) from None
 
-    def finish(self, together: Together | None = None) -> None:
-        self._manifest = replace(self._manifest, together=together, finished=True)
+    def forget(self, records: list[tuple[str, int]]) -> None:
+        """Each by its path and time, so that a later record of that path counts again."""
+        try:
+            write_atomically(self._run_dir / "forgotten" / f"{self._name}.json", to_json(records))
+        except OSError as error:
+            raise self._cannot_write(error) from None
+
+    def finish(self, items: int, together: Together | None) -> None:
+        self._manifest = replace(self._manifest, items=items, together=together, finished=True)
         self._write_manifest()
 
     def close(self) -> None:

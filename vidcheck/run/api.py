@@ -1,6 +1,7 @@
 """`vidcheck.check`."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -58,4 +59,15 @@ def check(
         sample=sample,
         together=together,
     )
-    return Job(scope, settings).records()
+    job = Job(scope, settings)
+    if job.corpus.is_empty:
+        warnings.warn(job.nothing_found(), stacklevel=2)
+    elif job.corpus.unread_rows:
+        warnings.warn(" ".join(job.corpus.remarks), stacklevel=2)
+    return _records_of(job)
+
+
+def _records_of(job: Job) -> Iterator[Record]:
+    yield from job.records()
+    if job.corpus.archives and not job.total:
+        warnings.warn(job.nothing_found(), stacklevel=2)

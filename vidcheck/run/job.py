@@ -15,22 +15,23 @@ from vidcheck.loaders.specs import specs_of
 from vidcheck.mixes.examples import Examples
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.wording import count_of
-from vidcheck.results.manifests import Manifest, Together, read_manifests, store_list
+from vidcheck.results.manifests import Manifest, Together, read_manifests, store_list, writers_of
 from vidcheck.results.records import NOT_DECODED, Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run, RunWriter, create_run, is_run, read_root
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.run.plan import Say, make_plan
 from vidcheck.run.pool import WorkerPool
+from vidcheck.run.prefetch import Fetch, Prefetcher
 from vidcheck.run.ray_pool import RayPool
 from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still_stands
 from vidcheck.run.tasks import CheckTask, MixTask
-from vidcheck.run.worker import CheckWorker
-from vidcheck.sources.corpus import find_corpus, is_inside
+from vidcheck.sources.addresses import address_under, is_inside, public, split_member
 from vidcheck.sources.expectations import FRAMES, SECONDS, held_to
-from vidcheck.sources.items import Item
-from vidcheck.sources.selection import is_in_sample, is_in_shard, sample_cutoff
+from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.items import Item, Unreadable
+from vidcheck.sources.selection import Share, is_in_sample, sample_cutoff
 
-_Pool = WorkerPool[CheckTask, Record] | RayPool
+_Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool
 
 _UNSAMPLED = Finding(code=NOT_DECODED, severity="note", message="it is not in the sample")
 _REPLACES_RECORDS = (
@@ -71,25 +72,46 @@ class Job:
             raise UsageError("--together needs videos that are decoded, so not --quick or --frame-folders")
         specs_of(settings, True, os.getcwd(), None)  # refuses a mistyped one now
         self.corpus = corpus = find_corpus(
-            scope.sources, scope.root, list_format=scope.list_format or list_format, kind=settings.kind
+            scope.sources,
+            scope.root,
+            list_format=scope.list_format or list_format,
+            kind=settings.kind,
+            run_dir=scope.out,
+            timeout_seconds=settings.timeout_seconds,
         )
         self._is_new_run = scope.out is not None and not self._join_run(scope.out)
-        self.sample_cutoff = scope.sample and sample_cutoff(map(corpus.name_of, corpus.paths), scope.sample)
-        self.total = sum(1 for _ in self._items()) if scope.shard else len(corpus.paths)
+        self._share = Share(scope.shard, map(corpus.name_of, corpus.archives))
+        self.sample_cutoff = scope.sample and sample_cutoff(
+            (item.key for item in corpus.items()), scope.sample
+        )
+        # Archives are read only once, so how many videos they hold is known at the end.
+        self.total = (
+            None if corpus.archives else sum(1 for _ in self._items()) if scope.shard else len(corpus.paths)
+        )
+        self.is_finished = False
         self._writer: RunWriter | None = None
         self._less_patient: set[str] = set()
         self._has_warned = False
         self.together: Together | None = None
-        self.resumed = 0
+        self.resumed = self.forgotten = 0
         self.without_work = 0  # resumed or left out of the sample, so no guide to the time left
+
+    def nothing_found(self) -> str:
+        noun = "video" if self._settings.kind == "video" else "folder of frames"
+        return " ".join(
+            [f"no {noun} was found in {', '.join(map(public, self.scope.sources))}.", *self.corpus.remarks]
+        )
 
     def records(self) -> Generator[Record, None, None]:
         """As they finish, and with them the earlier ones that still stand."""
         with contextlib.ExitStack() as stack:
             stack.callback(self.corpus.close)
-            if not self.corpus.paths:
+            if self.corpus.is_empty:
                 return
+            self._prefetcher = Prefetcher()
+            stack.callback(self._prefetcher.close)
             pool = stack.enter_context(contextlib.closing(self._pool()))
+            stack.callback(self._prefetcher.stop)
             self.manifest = self._describe(pool.environment())
             earlier = None
             if self.scope.out is not None:
@@ -107,19 +129,48 @@ class Job:
                 self.together = self._all_together(pool, examples)
                 yield from self.together.records
             if self._writer:
-                self._writer.finish(self.together)
+                self._writer.finish(self.total or 0, self.together)
+            self.is_finished = True
 
     def _each_alone(self, pool: _Pool, earlier: RecordReader | None) -> Iterator[Record]:
-        for item in self._items():
+        unseen, items = earlier.paths() if earlier else set(), 0
+        for item in self._items(keeps_open=isinstance(pool, WorkerPool)):
+            items += 1
+            unseen.discard(item.key)
             replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
             task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns)
             if record := self._without_checking(task, earlier.get(item.key) if earlier else None):
                 self.without_work += 1
                 yield record
+            elif isinstance(pool, WorkerPool):
+                pool.submit(self._prefetcher.begin(task))
             else:
                 pool.submit(task)
             yield from map(self._stored, pool.results())
         yield from map(self._stored, pool.results(waits_for_all=True))
+        self.total = items
+        if earlier and unseen:
+            self._forget(earlier, unseen)
+
+    def _forget(self, earlier: RecordReader, unseen: set[str]) -> None:
+        """The records of videos that have left these sources. Other sources may share the run folder."""
+        assert self._writer and self.scope.out
+        corpus, same_sources = self.corpus, writers_of(self.scope.out, self.manifest.sources_digest)
+        wholes = tuple(f"{folder}/" for folder in corpus.folders) + tuple(
+            f"{one}#" for one in corpus.archives
+        )
+
+        def has_left(key: str) -> bool:
+            if not self._share.has(key) or split_member(key)[0] in corpus.listings.unreached:
+                return False
+            address = address_under(corpus.root, key)
+            return earlier.writer_of(key) in same_sources or (
+                address.startswith(wholes) and not os.path.lexists(address)
+            )
+
+        if gone := [(key, earlier.checked_at_ns(key)) for key in sorted(filter(has_left, unseen))]:
+            self._writer.forget(gone)
+        self.forgotten = len(gone)
 
     def _all_together(self, pool: _Pool, examples: Examples) -> Together:
         chosen = examples.chosen()
@@ -136,10 +187,14 @@ class Job:
         if self.scope.ray is not None:
             return RayPool(self.scope.ray, self._settings, run_dir, self.scope.jobs)
         plan = replace(make_plan(self._settings, self._say), run_dir=run_dir)
-        return WorkerPool(plan, max(1, min(plan.jobs(self.scope.jobs), self.total)), CheckWorker.check)
+        jobs = plan.jobs(self.scope.jobs)
+        return WorkerPool(
+            plan, jobs if self.total is None else max(1, min(jobs, self.total)), self._prefetcher.check
+        )
 
-    def _items(self) -> Iterator[Item]:
-        return (item for item in self.corpus.items() if is_in_shard(item.key, self.scope.shard))
+    def _items(self, keeps_open: bool = False) -> Iterator[Item]:
+        items = self.corpus.items(self._share.reaches_into, keeps_open)
+        return (item for item in items if self._share.has(item.key))
 
     def _without_checking(self, task: CheckTask, earlier: Record | None) -> Record | None:
         """The record of an item that is unchanged, or is not in the sample."""
@@ -147,7 +202,7 @@ class Job:
         if earlier and earlier.fingerprint not in (fingerprint, *self._less_patient) and not self._has_warned:
             self._say(_REPLACES_RECORDS)
             self._has_warned = True
-        is_sampled = is_in_sample(item.key, self.sample_cutoff)
+        is_sampled = is_in_sample(item.key, self.sample_cutoff) or isinstance(item, Unreadable)
         needs_decoding = is_sampled and not self._settings.quick and not task.only_if_suspect
         # Repeated reads test the storage as it is now, so no earlier answer will do.
         if (
@@ -198,9 +253,10 @@ class Job:
         return Manifest(
             started_at_ns=time.time_ns(),
             working_dir=os.getcwd(),
-            sources=tuple(self.scope.sources),
+            sources=tuple(map(public, self.scope.sources)),
             sources_digest=xxhash.xxh3_64_hexdigest(to_json(sorted(self.corpus.sources))),
-            items=self.total,
+            items=self.total or 0,
+            remarks=tuple(self.corpus.remarks),
             settings=self._settings,
             environment=environment,
             fingerprint=fingerprint_of(self._settings, environment),

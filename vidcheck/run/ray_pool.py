@@ -21,6 +21,7 @@ from vidcheck.results.settings import Environment, Settings
 from vidcheck.run.plan import make_plan
 from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
+from vidcheck.sources.items import LocalItem
 
 _RETRIES = 4
 _MAX_WORKERS_PER_GPU = 4  # the driver cannot see a remote GPU's free memory
@@ -153,7 +154,7 @@ class RayPool:
             record: Record = self._answer(reference)
         except self._ray.exceptions.RayError as error:
             return task.record_of(not_checked(f"Ray lost the task again and again: {type(error).__name__}"))
-        if any(finding.code == "missing" for finding in record.findings):
+        if isinstance(task.item, LocalItem) and any(finding.code == "missing" for finding in record.findings):
             with contextlib.suppress(OSError):
                 task.item.stamp()
                 reason = "a node of the cluster does not see the file, which is there on this machine"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 from vidcheck.results.settings import Environment, Settings
-from vidcheck.sources.items import Item
+from vidcheck.sources.items import Item, LocalItem
 
 
 def fingerprint_of(settings: Settings, environment: Environment) -> str:
@@ -46,22 +46,26 @@ def still_stands(
     if NOT_DECODED in codes and needs_decoding:
         return False
     try:
-        return _is_unchanged(record, item)
+        return is_unchanged(record, item)
     except OSError:
         return False
 
 
-def _is_unchanged(record: Record, item: Item) -> bool:
+def is_unchanged(record: Record, item: Item) -> bool:
+    """Raises OSError."""
     stamp, file = item.stamp(), record.file
+    if stamp.mtime_ns is None and stamp.frame_names is None:
+        return stamp.etag is not None and stamp.etag == file.etag
     is_untouched = stamp.changed_at_ns < (record.checked_at_ns or 0)
     if stamp.frame_names is not None:
         return is_untouched and stamp.frame_names == (file.frame_digests or {}).keys()
-    if (stamp.bytes, stamp.mtime_ns) != (file.bytes, file.mtime_ns):
+    if stamp.bytes not in (None, file.bytes):
         return False
-    if is_untouched:
+    if is_untouched and stamp.mtime_ns == file.mtime_ns:
         return True
-    # Either its owner or links changed, or it was rewritten with its old time, as `cp -p` and rsync do.
+    if not isinstance(item, LocalItem):
+        return False
+    # A checkout or a copy gives the same bytes a new time, and `cp -p` or rsync give new bytes the old one.
     from vidcheck.media.opening import file_digest
 
-    with item.made_local() as path:
-        return file_digest(path, lambda *_: None) == file.digest
+    return file_digest(item.location, lambda *_: None) == file.digest

@@ -74,7 +74,7 @@ def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_
     present = {(client.spec.group, client.spec.environment) for client in clients if client not in absent}
     clients = [c for c in clients if c not in absent or (c.spec.group, c.spec.environment) not in present]
     forecasts = forecasts_for(settings, plan.specs, [client.info for client in clients], plan.other_python)
-    context = CheckContext(settings, clients, forecasts, plan.run_dir, beat, gpu.is_exclusive)
+    context = CheckContext(settings, clients, forecasts, plan.run_dir, beat, gpu.is_exclusive, scratch_dir)
     _refuse_unused_options(context)
     return context
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 
+from vidcheck.sources.addresses import name_of
+
 VIDEO_ENDINGS = frozenset(
     {
         *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".divx", ".flv", ".f4v"),
@@ -14,6 +16,7 @@ VIDEO_ENDINGS = frozenset(
 
 
 def is_video_name(name: str) -> bool:
+    name = name_of(name) if "?" in name else name
     return name[name.rfind(".") :].lower() in VIDEO_ENDINGS
 
 

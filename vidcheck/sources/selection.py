@@ -8,8 +8,10 @@ from collections.abc import Iterable
 import xxhash
 
 from vidcheck.errors import UsageError
+from vidcheck.sources.addresses import split_member
 
 _SHARD_SEED, _SAMPLE_SEED = 1, 2
+_ARCHIVES_PER_SHARD = 4
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -19,8 +21,23 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def is_in_shard(name: str, shard: tuple[int, int] | None) -> bool:
-    return shard is None or xxhash.xxh3_64_intdigest(os.fsencode(name), _SHARD_SEED) % shard[1] == shard[0]
+class Share:
+    """The part of a corpus that one `--shard` takes."""
+
+    def __init__(self, shard: tuple[int, int] | None, archive_keys: Iterable[str]) -> None:
+        self._shard, keys = shard, set(archive_keys)
+        # With enough of them to go round, each archive is read by one process only.
+        self._whole_archives = keys if shard and len(keys) >= _ARCHIVES_PER_SHARD * shard[1] else set()
+
+    def has(self, key: str) -> bool:
+        if self._shard is None:
+            return True
+        archive = split_member(key)[0]
+        name = os.fsencode(archive if archive in self._whole_archives else key)
+        return xxhash.xxh3_64_intdigest(name, _SHARD_SEED) % self._shard[1] == self._shard[0]
+
+    def reaches_into(self, archive_key: str) -> bool:
+        return archive_key not in self._whole_archives or self.has(archive_key)
 
 
 def sample_cutoff(names: Iterable[str], size: int) -> int:

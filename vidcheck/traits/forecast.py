@@ -37,6 +37,7 @@ _CODECS_SINCE = {
 _REWINDS_TO_IDR_SINCE = (1, 14)
 _GAP_RAISES_SINCE = (1, 16)
 _ENDLESS_REWIND_RAISES_SINCE = (1, 33)
+_EVERY_REWIND_ENDS_SINCE = (1, 44)  # which also made an end before the first picture an error
 _REPORTED_A_PACKET_LATE = ("h264", "hevc", "mpeg4")
 
 
@@ -151,10 +152,12 @@ class _Forecaster:
             yield self._predict("refused", message, "no-seek-index", 0)
         elif scan.codec == "h264" and all(packet.is_non_idr_keyframe for _, packet in at_start):
             # It takes -1 for "no keyframe yet", and so never sees that it is back at the start.
-            rewinds_for_ever = at_start[-1][0] == -1 or self.release < _ENDLESS_REWIND_RAISES_SINCE
-            result = "it rewinds for ever" if rewinds_for_ever else 'it raises "Decoding not started"'
-            message = f"NVDEC starts only at an IDR, and there is none at or before frame 0; {result}"
-            yield self._predict("hang" if rewinds_for_ever else "refused", message, "non-idr-keyframe", 0)
+            raises = at_start[-1][0] != -1 and self.release >= _ENDLESS_REWIND_RAISES_SINCE
+            why = "NVDEC starts only at an IDR, and there is none at or before frame 0"
+            if raises:
+                yield self._predict("refused", f'{why}: "Decoding not started"', "non-idr-keyframe", 0)
+            if not raises or self.release < _EVERY_REWIND_ENDS_SINCE:
+                yield self._predict("hang", f"{why}, so it can rewind for ever", "non-idr-keyframe", 0)
 
     def _counting(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
         frames, last = self.timeline.frames, numbering.last
@@ -208,7 +211,10 @@ class _Forecaster:
             yield self._predict("refused", "it raises an error on an interlaced picture", "interlaced")
         if scan.ends_in_cut_packet and scan.container == "mov" and scan.codec in NAL_CODECS:
             yield self._predict("refused", "it raises an error on the packet that is cut off", "truncated")
-        if scan.codec in _REPORTED_A_PACKET_LATE and len(scan.packets) <= 1 + scan.reordered_frames:
+        is_all_held_back = (
+            scan.codec in _REPORTED_A_PACKET_LATE and len(scan.packets) <= 1 + scan.reordered_frames
+        )
+        if is_all_held_back and self.release >= _EVERY_REWIND_ENDS_SINCE:
             message = 'the file ends before the decoder shows a picture: "Decoding not started"'
             yield self._predict("refused", message, "too-short")
         if self.release < _REWINDS_TO_IDR_SINCE and "non-idr-keyframe" in self.trait_codes:

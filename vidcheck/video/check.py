@@ -7,10 +7,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.compare.comparison import PictureSink
+from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.machine.ffmpeg import has_fps_mode
-from vidcheck.media.opening import BadFileError, OverLimitError, file_digest, regular_file
+from vidcheck.media.opening import file_digest, regular_file
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 from vidcheck.results.records import (
@@ -23,7 +24,7 @@ from vidcheck.results.records import (
     with_findings,
 )
 from vidcheck.results.settings import Forecast
-from vidcheck.sources.items import Item
+from vidcheck.sources.items import Item, LocalItem
 from vidcheck.traits.causes import RISKY_TRAITS, with_cause
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, needs_fix, plan_fixes, suggest
@@ -54,9 +55,11 @@ def check_video(
     new_sink = new_sink or (lambda _: FirstWrongPicture() if context.run_dir else None)
     try:
         context.beat("read", None)
-        with item.made_local() as path:
+        with context.made_local(item) as path:
             facts, digest = regular_file(path), file_digest(path, context.beat)
             file = FileInfo(bytes=facts.st_size, mtime_ns=facts.st_mtime_ns, digest=digest)
+            if not isinstance(item, LocalItem):
+                file = replace(file, mtime_ns=item.stamp().mtime_ns, etag=item.stamp().etag)
             record = replace(record, file=file)
             try:
                 checked = _check_file(context, path, record, only_if_suspect, new_sink)
@@ -70,7 +73,7 @@ def check_video(
             if checked.record.status != "error" or (
                 os.path.exists(path) and file_digest(path, context.beat) == digest
             ):
-                return checked
+                return checked if isinstance(item, LocalItem) else _without_path(checked, path)
             record = replace(checked.record, loaders=(), fix=None)
             finding = not_checked("the file changed while it was being checked")
     except BadFileError as error:
@@ -79,7 +82,9 @@ def check_video(
         finding = not_checked(str(error))
     except (OSError, MemoryError) as error:
         record = Record(path=item.key, status="unchecked")
-        finding = not_checked(f"the machine failed, not the video: {str(error) or 'out of memory'}")
+        finding = not_checked(
+            f"the machine or its storage failed, not the video: {str(error) or 'out of memory'}"
+        )
     return CheckedVideo(with_findings(record, [finding]))
 
 
@@ -165,6 +170,17 @@ def _recorded(
         reference_frames=scan.reference_frames,
     )
     return with_findings(replace(record, video=info, fix=fix), findings)
+
+
+def _without_path(checked: CheckedVideo, copy: str) -> CheckedVideo:
+    """The copy is gone by the time that anyone reads the record."""
+    record = checked.record
+    findings = tuple(
+        replace(found, message=found.message.replace(copy, "<video>")) for found in record.findings
+    )
+    return checked._replace(
+        record=replace(record, findings=findings, fix=record.fix and replace(record.fix, command=()))
+    )
 
 
 def _damage(error: BadFileError) -> Finding:

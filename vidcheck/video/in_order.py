@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from vidcheck.compare.comparison import Comparison
 from vidcheck.compare.fitting import ReferenceFrame
+from vidcheck.errors import BadFileError
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.failures import Failure, LoaderFailedError
 from vidcheck.media.conversion import Picture
-from vidcheck.media.opening import BadFileError
 from vidcheck.media.reference import ReferenceFacts
 from vidcheck.video.loader_run import LoaderRun, Reading, close_video
 

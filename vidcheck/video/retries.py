@@ -6,8 +6,8 @@ from typing import Any
 
 from vidcheck.compare.appearance import AppearanceWarning
 from vidcheck.compare.tolerances import EXACT
+from vidcheck.errors import BadFileError
 from vidcheck.loaders.failures import Failure
-from vidcheck.media.opening import BadFileError
 from vidcheck.media.scan import scan_video
 from vidcheck.plumbing.retry import SECOND_TRY_PATIENCE
 from vidcheck.results.records import Finding

@@ -1,21 +1,24 @@
 """A path on each line, then any fields: plain lists, DALI, PySlowFast, pytorchvideo, mmaction2 and UCF101."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterator, Mapping
 
+from vidcheck.sources.addresses import is_url
 from vidcheck.sources.folders import VIDEO_ENDINGS
-from vidcheck.sources.lists.rows import ListFormat, Row, is_fence
+from vidcheck.sources.lists.rows import ListFormat, Row, is_fence, is_path_key
 
 _ENDINGS = "|".join(sorted(ending[1:] for ending in VIDEO_ENDINGS))
 # A video's ending shows where its path stops, whatever the separator and whatever spaces the path holds.
-_PATH_END = re.compile(rf"\.(?:{_ENDINGS})(?=$|[\s,;|:\"'])", re.IGNORECASE)
+_PATH_END = re.compile(rf"\.(?:{_ENDINGS})(?:\?[^\s,|\"']+)?(?=$|[\s,;|:\"'])", re.IGNORECASE)
 _QUOTED = re.compile(r"""(["'])((?:(?!\1).|\1\1)+)\1(?=$|[\s,;|])""")
 _SEPARATORS = re.compile(r"""[\s,;|:"']+""")
 _FIELD_START = re.compile(r"""[\t,;|]\s*["']?""")
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _IS_NUMBER = re.compile(_NUMBER).fullmatch
 _LAST_NUMBER = re.compile(rf"""(?<=[^\s,;|])[\s,;|]+"?{_NUMBER}"?[\s,;|]*$""")
+_URL_TO_THE_END = re.compile(r"\w+://[^\s,|\"']+$")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 _BLANK = ' \t\r\n,;|"\xa0\ufeff\x1a'
 _MAX_PATH_CHARACTERS = 8192
@@ -58,13 +61,16 @@ class Lines(ListFormat):
             spans = [(start, ending.end()) for start in starts[-_MAX_READINGS:]]
             places = [(*span, self.resolver.resolve(content[slice(*span)])) for span in spans]
             position = ending.end()
-            if found := next((place for place in places if self.resolver.exists(place[2])), None):
+            if is_url(content) and (url := _URL_TO_THE_END.search(content, 0, ending.end())):
+                yield *url.span(), self.resolver.resolve(url[0])
+            elif found := next((place for place in places if self.resolver.exists(place[2])), None):
                 yield found
             elif places and re.match(r"(?!//).*/", content[slice(*spans[-1])]):  # a path, and no address
                 yield places[-1]
 
     def _first_entry(self) -> int:
         """The lines above the first that looks like an entry are a title or a header."""
+        above: list[tuple[int, str]] = []
         for number, line in enumerate(itertools.islice(self.text.lines(), _MAX_TITLE_ROWS), 1):
             content = line.strip()[:_MAX_PATH_CHARACTERS]
             if not content.strip(_BLANK) or content.startswith("#"):
@@ -73,8 +79,24 @@ class Lines(ListFormat):
             first, *fields = content.split()
             is_pathlike = all(map(_IS_NUMBER, fields)) and len(fields) + ("/" in first) >= 2
             if _PATH_END.search(content) or is_pathlike or self.resolver.exists(path):
-                return number
+                return next((place for place, other in above if self._is_like(other, content)), number)
+            above.append((number, content))
         return 1
+
+    def _is_like(self, content: str, entry: str) -> bool:
+        """An entry whose file is missing has the form of the others, and a title has not."""
+        (start, end, _), (_, entry_end, entry_path) = self._locate(content), self._locate(entry)
+        name, fields = content[start:end], len(_numbers(content[end:]))
+        has_same_fields = fields == len(_numbers(entry[entry_end:])) and bool(
+            fields or not content[end:].strip(_BLANK)
+        )
+        is_a_name = re.search(r"[\d/.]", name) or not (os.path.splitext(entry_path)[1] or is_path_key(name))
+        return bool(
+            has_same_fields
+            and is_a_name
+            and not _SEPARATORS.search(name.replace("://", ""))
+            and not is_fence(name)
+        )
 
     def _locate(self, content: str) -> tuple[int, int, str]:
         """Where the path starts and ends in the line, and the file that it means."""
@@ -91,7 +113,9 @@ def _readings(content: str) -> Iterator[tuple[int, int]]:
     """Each span that could be the path, the likeliest first."""
     quoted = _QUOTED.match(content)
     ends = [match.end() for match in _PATH_END.finditer(content)]
-    if quoted and (not ends or quoted.end(2) in ends):
+    if is_url(content) and not ends:
+        yield 0, len(re.split(r"[\s,|]", content)[0])
+    elif quoted and (not ends or quoted.end(2) in ends):
         yield quoted.span(2)
     elif ends:
         yield from (

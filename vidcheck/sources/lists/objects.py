@@ -1,13 +1,16 @@
-"""JSON, JSON Lines and Parquet: an object for each row, with a key such as `video` or `file_name`."""
+"""JSON, JSON Lines and Parquet: an object for each row, with a key such as `video` at any depth."""
 
 import functools
 import itertools
 import json
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from vidcheck.errors import UsageError
+from vidcheck.sources.addresses import name_of
+from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path_key, key_of
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS
@@ -16,28 +19,53 @@ _BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
 _CHUNK_CHARACTERS = 1 << 16
 _is_path_key = functools.lru_cache(maxsize=1024)(is_path_key)
 
+_Role = Literal["row", "path", "maybe", "other"]
+
+
+class _Text(NamedTuple):
+    key: str
+    is_path: bool
+    text: str | None
+
 
 class _Objects(ListFormat):
     def _row(self, number: int, raw: Any, value: Any) -> Row:
         if not isinstance(value, dict | str):
             raise self.text.error(number, "a row must be an object or a path")
-        fields = {"path": value} if isinstance(value, str) else value
-        written = [(key, text) for key in fields if _is_path_key(key) for text in _strings(fields[key])]
+        texts = _texts({"path": value} if isinstance(value, str) else value)
+        written = [(key, text) for key, is_path, text in texts if is_path and text]
         if any("\0" in text or not _is_encodable(text) for _, text in written):
             raise self.text.error(number, "a path holds a character that no file name can")
         videos = [text for _, text in written if is_video_name(text)]
         videos = videos or [text for _, text in written if not is_other_media(text)]
         has_images = any(key_of(key).startswith("video") and is_other_media(text) for key, text in written)
-        return Row(number, raw, tuple(map(self.resolver.resolve, videos)), has_frame_images=has_images)
+        paths = tuple(map(self.resolver.resolve, videos))
+        return Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
+
+    def _unread(self, texts: list[_Text], videos: list[str]) -> str | None:
+        for key, is_path, text in texts:
+            if is_path and not text and (key_of(key).startswith("video") or not videos):
+                return f"its {key!r} is null or empty"
+            if is_path or not text or not is_video_name(text):
+                continue
+            # An ID or a source's address often repeats the video's name, and a caption may end on one.
+            is_repeat = _base_name(text) in map(_base_name, videos)
+            if not is_repeat and (" " not in text or self.resolver.exists(self.resolver.resolve(text))):
+                return f"a video's name stands under {key!r}, which is not a known key such as 'video'"
+        return None
 
     def _replaced(self, value: Any, replacements: Mapping[str, str]) -> Any:
-        if isinstance(value, dict):
-            return {k: self._replaced(v, replacements) if _is_path_key(k) else v for k, v in value.items()}
-        if isinstance(value, list):
-            return [self._replaced(part, replacements) for part in value]
-        if isinstance(value, str) and value and (path := self.resolver.resolve(value)) in replacements:
-            return self.resolver.written_like(value, replacements[path])
-        return value
+        def replaced(text: _Text) -> str | None:
+            path = self.resolver.resolve(text.text) if text.is_path and text.text else ""
+            return (
+                self.resolver.written_like(text.text or "", replacements[path])
+                if path in replacements
+                else text.text
+            )
+
+        return (
+            _mapped({"path": value}, replaced)["path"] if isinstance(value, str) else _mapped(value, replaced)
+        )
 
     def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
         # What was escaped stays so: it may be half of a surrogate pair, which no encoding can write.
@@ -46,13 +74,42 @@ class _Objects(ListFormat):
         return row._replace(raw=row.raw.replace(row.raw.strip(), text))
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str) and value:
-        yield value
-    elif isinstance(value, list):
-        yield from (text for part in value for text in _strings(part))
-    elif isinstance(value, dict):
-        yield from _strings(value.get("path"))
+def _texts(row: dict[str, Any]) -> list[_Text]:
+    found: list[_Text] = []
+    _mapped(row, found.append)
+    return found
+
+
+def _mapped(value: Any, change: Callable[[_Text], str | None], key: str = "", role: _Role = "row") -> Any:
+    """A copy, with each string and null at any depth put through `change`."""
+    if isinstance(value, list):
+        return [_mapped(part, change, key, role) for part in value]
+    if isinstance(value, dict):
+        return {
+            name: _mapped(part, change, *_role_of(name, value, key, role)) for name, part in value.items()
+        }
+    if not isinstance(value, str | None):
+        return value
+    return change(_Text(key, role == "path" or (role == "maybe" and is_video_name(value or "")), value))
+
+
+def _role_of(name: str, parent: dict[str, Any], parent_key: str, parent_role: _Role) -> tuple[str, _Role]:
+    """Below the top, a key as general as `path` names a video only if its value or its parent says so."""
+    is_video_part = parent_role == "path" or parent.get("type") in ("video", "video_url")
+    if is_video_part and name in ("path", "url"):
+        return parent_key if parent_role == "path" else "video", "path" if parent[name] else "maybe"
+    if not (_is_path_key(name) or name == "video_url"):
+        return name, "other"
+    if parent_role == "row":
+        # Beside a file of its own, a row's `video_url` says only where that came from.
+        return name, "path" if name != "video_url" else "other" if any(map(_is_path_key, parent)) else "maybe"
+    # Arrow gives every part of a message every key, so there a null means nothing.
+    is_certain = key_of(name).startswith("video") and (is_video_part or parent[name])
+    return name, "path" if is_certain else "maybe"
+
+
+def _base_name(text: str) -> str:
+    return os.path.basename(name_of(text))
 
 
 def _is_encodable(text: str) -> bool:
@@ -132,6 +189,6 @@ class Parquet(_Objects):
 
             return pyarrow.parquet.ParquetFile(self.text.path)
         except ImportError:
-            raise UsageError(f"{self.text.name} is Parquet, which needs: pip install pyarrow") from None
+            raise UsageError(f"{self.text.name}: {NEEDS_PYARROW}") from None
         except (OSError, ValueError) as error:
             raise UsageError(f"{self.text.name} is not readable Parquet: {error}") from None

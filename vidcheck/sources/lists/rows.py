@@ -5,9 +5,11 @@ import os
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
+from vidcheck.plumbing.wording import count_of
+from vidcheck.sources import addresses
 from vidcheck.sources.folders import videos_under
 from vidcheck.sources.lists.text import ListText
 
@@ -26,6 +28,37 @@ class Row(NamedTuple):
     numbers: tuple[float, ...] = ()  # those after the path
     is_header: bool = False  # a header, title or comment, which a list of good and of bad rows both keep
     has_frame_images: bool = False  # it gives a video as a list of pictures, which are not checked
+    unread: str | None = None  # why a video that it seems to name was not taken
+
+
+@dataclass
+class RowTally:
+    """The rows of a list from which not all was checked."""
+
+    without_video: int = 0
+    with_images: int = 0
+    unread: int = 0
+    first_unread: str = ""
+
+    def add(self, row: Row) -> None:
+        self.with_images += row.has_frame_images
+        self.without_video += not (row.paths or row.is_header or row.has_frame_images or row.unread)
+        if row.unread:
+            self.unread, self.first_unread = (
+                self.unread + 1,
+                self.first_unread or f"line {row.line}: {row.unread}",
+            )
+
+    def remarks(self, source: str) -> Iterator[str]:
+        if self.with_images:
+            rows = count_of(self.with_images, "row")
+            yield f"Not checked: {rows} of {source} with frame images for a video."
+        if self.unread:
+            rows = count_of(self.unread, "row")
+            yield f"Not checked, and not good: {rows} of {source}, first {self.first_unread}."
+        if self.without_video:
+            rows = count_of(self.without_video, "row")
+            yield f"No video is named in {rows} of {source}. A good list keeps such rows."
 
 
 @dataclass
@@ -36,6 +69,7 @@ class Resolver:
     exists: Callable[[str], bool] = os.path.lexists
     videos_under: Callable[[str], Iterable[str]] = videos_under
     encoding: str = "utf-8"  # of the list
+    secret_urls: dict[str, str] = field(default_factory=dict)  # by the addresses that were made of them
 
     def resolve(self, *readings: str) -> str:
         """The first reading that exists, else the first. The usual single one costs no look at the disk."""
@@ -45,10 +79,18 @@ class Resolver:
         return self.absolute(spellings[0])
 
     def absolute(self, written: str) -> str:
-        return os.path.normpath(written if written.startswith("/") else f"{self.base_dir}/{written}")
+        if ":" not in written and "#" not in written and self.base_dir.startswith("/"):
+            return os.path.normpath(written if written.startswith("/") else f"{self.base_dir}/{written}")
+        name, member = addresses.split_member(addresses.without_file_scheme(written))
+        if not addresses.is_url(name):
+            name = os.path.normpath(name) if name.startswith("/") else addresses.joined(self.base_dir, name)
+        if (address := addresses.public(name)) != name:
+            self.secret_urls[address] = name
+        return f"{address}#{member}" if member else address
 
     def written_like(self, written: str, path: str) -> str:
-        written = path if written.startswith("/") else os.path.relpath(path, self.base_dir)
+        is_absolute = written.startswith("/") or addresses.is_url(written) or addresses.is_url(self.base_dir)
+        written = path if is_absolute else os.path.relpath(path, self.base_dir)
         try:
             written.encode(self.encoding)
         except UnicodeEncodeError:  # the list has no letters for it, and so gets the name's own bytes

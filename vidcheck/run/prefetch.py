@@ -1,0 +1,72 @@
+"""Copy items to local scratch while the ones before them are being checked."""
+
+import contextlib
+import tempfile
+import threading
+from concurrent.futures import CancelledError, Future, wait
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from vidcheck.errors import BadFileError, OverLimitError
+from vidcheck.results.records import Record
+from vidcheck.run.tasks import CheckTask
+from vidcheck.run.worker import CheckWorker
+from vidcheck.sources.items import Item, LocalCopy, Member, RemoteVideo, Unreadable
+
+_POLL_SECONDS = 0.1
+
+
+class Fetch(NamedTuple):
+    task: CheckTask
+    item: Future[Item]
+    copy: contextlib.ExitStack  # closing it removes the copy
+
+
+class Prefetcher:
+    """The pool takes two tasks for each worker, and so that many copies exist at most."""
+
+    def __init__(self) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="vidcheck-", ignore_cleanup_errors=True)
+        self._is_stopped = False
+
+    def begin(self, task: CheckTask) -> "Fetch | CheckTask":
+        if not isinstance(task.item, Member | RemoteVideo):
+            return task
+        fetch = Fetch(task, Future(), contextlib.ExitStack())
+        if isinstance(task.item, Member):  # now, before the pass over its archive moves on
+            self._fetch(fetch)
+            return fetch._replace(task=replace(task, item=fetch.item.result()))
+        # A daemon, so that a server which has gone silent does not hold up Ctrl-C.
+        threading.Thread(target=self._fetch, args=[fetch], daemon=True).start()
+        return fetch
+
+    def check(self, worker: CheckWorker, fetch: "Fetch | CheckTask") -> Record:
+        if isinstance(fetch, CheckTask):
+            return worker.check(fetch)
+        with fetch.copy:
+            while not wait([fetch.item], _POLL_SECONDS).done:
+                self._heed_stop()
+            return worker.check(replace(fetch.task, item=fetch.item.result()))
+
+    def stop(self) -> None:
+        self._is_stopped = True
+
+    def close(self) -> None:
+        self._scratch.cleanup()
+
+    def _fetch(self, fetch: Fetch) -> None:
+        item = fetch.task.item
+        try:
+            path = fetch.copy.enter_context(item.made_local(self._scratch.name, self._heed_stop))
+            result: Item = LocalCopy(key=item.key, path=path, original_stamp=item.stamp())
+        except (BadFileError, OverLimitError, OSError) as error:
+            result = Unreadable(key=item.key, error=error)
+        except Exception as error:
+            fetch.item.set_exception(error)
+            return
+        fetch.item.set_result(replace(result, expectation=item.expectation))
+
+    def _heed_stop(self) -> None:
+        if self._is_stopped:
+            raise CancelledError

@@ -1,0 +1,128 @@
+"""Tar shards, plain or compressed."""
+
+import bz2
+import contextlib
+import functools
+import gzip
+import io
+import lzma
+import sys
+import tarfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from typing import IO, TYPE_CHECKING, Any, Self
+
+from vidcheck.errors import BadFileError
+from vidcheck.plumbing.mistakes import pointer_or_page
+from vidcheck.sources.archives.entries import Entry
+from vidcheck.sources.folders import is_video_name
+from vidcheck.sources.places import Place
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+# tarfile could decompress too, but on a stream it holds nothing to its checksum.
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zstd.ZstdError)
+_BLOCK_BYTES = 1 << 16
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a header that is missing or spoiled for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(str(error)) from None
+
+
+class _Unbuffered(io.RawIOBase):
+    """Hands on what has been decompressed, even where the next bytes are cut off."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        return int(self._file.readinto1(buffer))
+
+
+class _Member(io.RawIOBase):
+    def __init__(self, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
+        if not header.isreg():
+            raise BadFileError("unreadable", "it is a link or a device, which a reader of shards passes over")
+        self._file: Any = archive.extractfile(header)
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        with _as_damage(lambda: "inside this member"):
+            return int(self._file.readinto(buffer))
+
+
+def tar_entries(place: Place) -> Generator[Entry, None, None]:
+    """Raises BadFileError after the last video that it reaches, if the shard is not whole."""
+    seen: Counter[str] = Counter()
+    last_whole: str | None = None
+    header: tarfile.TarInfo | None = None
+
+    def where() -> str:
+        return f"after the member {last_whole}" if last_whole else "before its first whole member"
+
+    with place.open() as file, _as_damage(where):
+        start = file.peek(512)[:512]  # type: ignore[attr-defined]
+        if mistake := pointer_or_page(start):
+            raise BadFileError("unreadable", mistake)
+        opener = next((opener for mark, opener in _DECOMPRESSORS.items() if start.startswith(mark)), None)
+        source: Any = _Unbuffered(opener(file)) if opener else file
+        # On a stream, the members that are not wanted must be read too.
+        mode: Any = "r:" if not opener and file.seekable() else "r|"
+        with tarfile.open(
+            fileobj=source,
+            mode=mode,
+            bufsize=tarfile.BLOCKSIZE if opener else _BLOCK_BYTES,
+            tarinfo=_StrictHeader,
+        ) as archive:
+            stream: Any = archive.fileobj
+            while header := archive.next():
+                archive.members.clear()  # type: ignore[attr-defined]
+                name = header.name.removeprefix("./")
+                if is_video_name(name) and not header.isdir():
+                    seen[name] += 1
+                    unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
+                    yield Entry(unique, header.size, functools.partial(_Member, archive, header))  # type: ignore[arg-type]
+                if stream.tell() < archive.offset:
+                    stream.seek(archive.offset - 1)
+                    if not stream.read(1):
+                        raise EOFError
+                last_whole = name
+            if any(block.strip(b"\0") for block in iter(lambda: stream.read(_BLOCK_BYTES), b"")):
+                raise BadFileError(
+                    "unreadable", f"the shard seems to end {where()}, so no reader sees what follows"
+                )
+
+
+@contextlib.contextmanager
+def _as_damage(where: Callable[[], str]) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, OSError) as error:
+        if not isinstance(error, _DAMAGE) and "Invalid data stream" not in str(error):  # bz2's
+            raise
+        if isinstance(error, EOFError) or any(
+            word in str(error) for word in ("empty", "truncated", "end of data")
+        ):
+            raise BadFileError("truncated", f"the shard is cut off {where()}") from None
+        raise BadFileError("unreadable", f"the shard is damaged {where()}: {error}") from None

@@ -1,0 +1,55 @@
+"""A file where it is stored: on this machine, or behind a URL."""
+
+import os
+import stat
+from dataclasses import dataclass, field
+from typing import IO, NamedTuple
+
+from vidcheck.sources.addresses import is_url, public
+
+
+class Stamp(NamedTuple):
+    """What shows, without reading an item, whether it is still the one of a record."""
+
+    changed_at_ns: int = 0
+    bytes: int | None = None
+    mtime_ns: int | None = None
+    frame_names: frozenset[str] | None = None
+    etag: str | None = None  # of an object in remote storage, with its size
+
+
+def local_stamp(path: str) -> Stamp:
+    facts = os.stat(path)
+    return Stamp(facts.st_ctime_ns, facts.st_size, facts.st_mtime_ns)
+
+
+@dataclass
+class Place:
+    """Its methods raise OSError, which for a URL is FileNotFoundError only if the server says so."""
+
+    location: str = field(repr=False)  # a URL may hold a password or a signature
+    known_stamp: Stamp | None = None
+    timeout_seconds: float = 30.0
+
+    @property
+    def address(self) -> str:
+        return public(self.location)
+
+    def stamp(self) -> Stamp:
+        """Taken once, so that it is never of a later file than the bytes that were read."""
+        if self.known_stamp is None and is_url(self.location):
+            from vidcheck.sources import remote
+
+            self.known_stamp = remote.stamp_of(self)
+        self.known_stamp = self.known_stamp or local_stamp(self.location)
+        return self.known_stamp
+
+    def open(self, *, seekable: bool = False) -> IO[bytes]:
+        self.stamp()
+        if is_url(self.location):
+            from vidcheck.sources import remote
+
+            return remote.opened(self, seekable)
+        if not stat.S_ISREG(os.stat(self.location).st_mode):  # opening a pipe would wait for ever
+            raise IsADirectoryError("not a regular file, but a folder, pipe, socket or device")
+        return open(self.location, "rb")
