@@ -4,10 +4,10 @@ VENV   := .venv
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3
+EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
 
 .PHONY: install demo lint test test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
+	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
 build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
@@ -85,6 +85,9 @@ test-ray: $(VENV)/.ray
 test-s3: $(VENV)/.moto  # ../shared
 	$(PYTEST) -m s3
 
+test-lerobot: $(VENV)/.torch .tools/lerobot/.installed  # FFmpeg's shared libraries
+	$(PYTEST) -m lerobot
+
 test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
 	$(BIN)/pytest --quiet -m gpu
 
@@ -123,6 +126,12 @@ $(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: $(VENV)/pyvenv.cfg | $(VENV)/.inst
 
 $(VENV)/.moto: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(BIN)/pip install --quiet 'moto[s3]' flask flask-cors s3fs
+	touch $@
+
+.tools/lerobot/.installed: tests/lerobot/requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+	$(@D)/bin/pip install --quiet --no-compile --no-deps lerobot==0.4.4
 	touch $@
 
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import scale, speed
+from benchmarks import scale, speed, stored
 
 _ALL = [
     speed.small,
@@ -13,6 +13,9 @@ _ALL = [
     speed.jobs,
     speed.memory,
     speed.start,
+    stored.shard,
+    stored.parquet,
+    stored.episodes,
 ]
 _BY_NAME = {benchmark.__name__: benchmark for benchmark in [*_ALL, scale.scale]}
 

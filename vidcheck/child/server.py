@@ -65,6 +65,7 @@ class Server:
             "source_files": [] if library else imported_user_files(),
             "options": list(accepted),
             "padding_setting": self.adapter.padding_setting(self.setup),
+            "reads_by_time": self.adapter.read_at is not Adapter.read_at,
         }
 
     def open(self, path: str, asks_length: bool = False) -> dict[str, Any]:
@@ -80,6 +81,11 @@ class Server:
     def read_probes(self, probes: list[list[int]]) -> None:
         for indices, pictures in zip(probes, self.video.read_probes(probes)):
             self._send_pictures(pictures, len(indices) + 1)
+            self._channel.send({"event": "part-done"})
+
+    def read_times(self, probes: list[list[float]], by_rate: bool) -> None:
+        for seconds in probes:
+            self._send_pictures(self.video.read_at(seconds, by_rate), len(seconds) + 1)
             self._channel.send({"event": "part-done"})
 
     def read_together(self, paths: list[str], length: int, step: int) -> None:

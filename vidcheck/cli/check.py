@@ -29,6 +29,12 @@ from vidcheck.sources.selection import parse_shard
 @click.option("--suspects", is_flag=True, help="Scan everything, and decode the videos with a risky trait.")
 @click.option("--sample", type=int, metavar="N", help="Check a seeded sample, and estimate the fault rate.")
 @click.option("--together", is_flag=True, help="Then put examples of each stream format through one reader.")
+@click.option(
+    "--tolerance",
+    type=float,
+    metavar="SECONDS",
+    help="How far a LeRobot row may be from its frame.  [default: 0.0001]",
+)
 @click.option("--frame-folders", is_flag=True, help="The items are folders of numbered PNG or JPEG frames.")
 @click.option("--reads", default=1, metavar="N", help="With --frame-folders, read each file N times.")
 @options.jobs_option
@@ -60,7 +66,8 @@ def command(
     """Decode each video through the loader and through PyAV, and compare every index.
 
     A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input. It may also
-    be tar shards such as shard-{000..146}.tar, Parquet with videos, or a URL of any of these.
+    be tar shards such as shard-{000..146}.tar, Parquet with videos, a LeRobot dataset, or the URL
+    of any of these.
 
     Exit codes: 0 nothing found, 1 findings, 2 bad usage, 3 something could not be checked.
     """

@@ -14,6 +14,7 @@ from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import atomic_file
 from vidcheck.reports.clean_lists import CleanList
+from vidcheck.reports.episodes import good_episodes
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.merged import MergedRuns
 from vidcheck.reports.remarks import remarks
@@ -21,7 +22,7 @@ from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
 from vidcheck.results.manifests import gaps_in
 
-_FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad"]
+_FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad", "episodes"]
 
 
 @click.command("report")
@@ -52,10 +53,12 @@ def command(
 ) -> None:
     """Show one or more runs. `good` and `bad` write your own list back, with only those rows.
 
+    `episodes` writes the good episodes of a LeRobot dataset, as a JSON list.
+
     Exits with 3 if the run has not finished or lacks a shard, and otherwise with 0.
     """
     writes_list = output_format in ("good", "bad")
-    if (keep or fixed or source) and not writes_list:
+    if (fixed or source or (keep and output_format != "episodes")) and not writes_list:
         raise UsageError("--keep, --fixed and --list go with --format good or bad")
     with contextlib.ExitStack() as stack:
         runs = MergedRuns(stack, run_dirs, loader)
@@ -68,6 +71,10 @@ def command(
                 terminal.say(remark)
             if runs.together and any(record.status == "error" for record in runs.together.records):
                 terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")
+        elif output_format == "episodes":
+            episodes, said = good_episodes(runs, keep)
+            file.write(f"{episodes}\n".encode())
+            terminal.say(said)
         elif output_format == "jsonl":
             file.writelines(to_json(record) + b"\n" for record in runs)
         else:

@@ -17,9 +17,13 @@ _MIN_PIXELS = {False: 15_000_000, True: 200_000_000}
 class Probe(NamedTuple):
     indices: tuple[int, ...]
     setting: str | None = None  # what it needs that the user did not ask for
+    seconds: tuple[float, ...] = ()  # if it asks by time; the indices are then those on screen
+    by_rate: bool = False  # the time becomes an index by the loader's mean rate, as lerobot makes it
 
     def __str__(self) -> str:
         """As a Python slice where it is one."""
+        if self.seconds:
+            return ",".join(f"{time:.3f}s" for time in self.seconds)
         steps = {second - first for first, second in pairwise(self.indices)}
         if len(steps) != 1 or min(steps) <= 0:
             return ",".join(map(str, self.indices))

@@ -79,7 +79,8 @@ class SeekComparison:
             for probe, index, checksum in self._others
             if (fault := self._faults[index, checksum])
         ]
-        found.sort(key=lambda entry: (probes.index(entry.probe), entry.frame_index))
+        places = {probe: place for place, probe in reversed(list(enumerate(probes)))}
+        found.sort(key=lambda entry: (places[entry.probe], entry.frame_index))
         return SeekVerdict(self._frames, found, self._as_in_order)
 
     def _has_own(self, index: int) -> bool:

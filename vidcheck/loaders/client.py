@@ -53,6 +53,7 @@ class Features(msgspec.Struct, frozen=True):
     source_files: list[str]  # the user's own modules that it has imported
     options: list[str]  # those of the run that it takes
     padding_setting: str | None  # what reading the tail needs, if the user did not give it
+    reads_by_time: bool = False
 
 
 class Calibration(NamedTuple):
@@ -189,6 +190,12 @@ class LoaderClient:
         # A reader is built for each length of clip, and a loader that rewinds starts anew for each probe.
         decoders = len(probes) if self.spec.loader.rewinds else len(set(map(len, probes)))
         self._request("read_probes", decoders, probes=probes)
+        return self._parts(len(probes), allowance)
+
+    def read_times(
+        self, probes: Sequence[Sequence[float]], by_rate: bool, allowance: Allowance
+    ) -> Iterator[Iterator[Picture]]:
+        self._request("read_times", probes=probes, by_rate=by_rate)
         return self._parts(len(probes), allowance)
 
     def read_together(

@@ -44,10 +44,16 @@ class LoaderSpec:
 
 
 def default_loader(kind: Kind, other_python: str | None) -> str:
+    return first_at_hand(DEFAULTS[kind], kind, other_python)
+
+
+def first_at_hand(names: tuple[str, ...], kind: Kind, other_python: str | None) -> str:
+    """Or else the last."""
+
     def is_at_hand(name: str) -> bool:
         return any(_is_at_hand(LOADERS[kind][member], other_python) for member in members_of(name, kind))
 
-    return next(filter(is_at_hand, DEFAULTS[kind]), DEFAULTS[kind][-1])
+    return next(filter(is_at_hand, names), names[-1])
 
 
 def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:

@@ -29,6 +29,7 @@ _VP8_SHOWN = 0x10  # a bit of the first byte
 
 class PacketFacts(NamedTuple):
     pts: int | None
+    dts: int | None
     duration_pts: int
     is_keyframe: bool
     is_non_idr_keyframe: bool
@@ -62,7 +63,6 @@ class Scan:
     rate_from_header: Fraction | None
     states_rate: bool  # without which FFmpeg works that rate out from the packets
     start_pts: int | None
-    first_dts: int | None
     duration_pts: int | None
     container_duration_seconds: Fraction | None
     frames_from_header: int
@@ -127,7 +127,6 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             rate_from_header=_fraction(stream.average_rate),
             states_rate=container_name != "matroska" or matroska_states_rate(path, stream.index),
             start_pts=stream.start_time,
-            first_dts=reader.first_dts,
             duration_pts=stream.duration,
             container_duration_seconds=Fraction(container.duration, av.time_base)
             if container.duration
@@ -162,13 +161,10 @@ class _PacketReader:
         self.parameter_set: ParameterSet | None = None
         self.first_picture: VideoFrame | None = None
         self.tags = PictureTags()
-        self.first_dts: int | None = None
         self.ends_corrupt = False
 
     def add(self, packet: "av.Packet[VideoStream]") -> None:
         is_idr = has_picture = True
-        if not self.packets:
-            self.first_dts = packet.dts
         if packet.is_keyframe:
             if self._codec in NAL_CODECS:
                 is_idr, header = nal.read_keyframe(self._codec, bytes(packet), self._prefix_bytes)
@@ -188,6 +184,7 @@ class _PacketReader:
         self.packets.append(
             PacketFacts(
                 packet.pts,
+                packet.dts,
                 packet.duration or 0,
                 packet.is_keyframe,
                 not is_idr,

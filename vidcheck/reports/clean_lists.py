@@ -54,6 +54,7 @@ class CleanList:
         # The run knows which spelling of a path was checked, wherever this is run.
         resolver = Resolver(stored.base_dir, self.runs.has, lambda _: self.runs.paths())
         listed = open_list(ListText(path, stored.source), resolver)
+        listed.reads_ranges = stored.meaning != expectations.LABELS
         rows = (self._sorted_row(listed, row, stored.meaning) for row in listed.rows())
         listed.write(filter(None, rows), output)
 
@@ -98,13 +99,15 @@ class CleanList:
     def _sorted_row(self, listed: ListFormat, row: Row, meaning: str) -> Row | None:
         if row.is_header:
             return row
-        expectation = expectations.expectation_of(row, meaning)
-        verdicts = {path: self._judge(path, self.runs.get(path), expectation) for path in row.paths}
+        verdicts = {
+            path: self._judge(path, self.runs.get(path), expectations.expectation_of(row, meaning, path))
+            for path in row.paths
+        }
         objection = next((objection for objection, _ in verdicts.values() if objection), None)
         if row.has_frame_images and "unchecked" not in self.keep:
             objection = objection or "unchecked"
         if row.unread:
-            objection = objection or "with a video that is null or under an unknown key"
+            objection = objection or "with a video or a range that was not understood"
         if not row.paths and not objection:
             return row if self._takes(None, False, "with no video, kept") else None
         replacements = {path: repair.output or "" for path, (_, repair) in verdicts.items() if repair}
@@ -123,7 +126,7 @@ class CleanList:
         self, address: str, record: Record | None, expectation: expectations.Expectation | None
     ) -> tuple[str | None, Repair | None]:
         objection, repair = self._judge_as_checked(record, expectation)
-        if objection is None and repair is None and _is_stale(address, record):
+        if objection is None and repair is None and is_stale(address, record):
             return "gone or changed since the check", None
         return objection, repair
 
@@ -155,7 +158,8 @@ class CleanList:
             repair.retimed
             and expectation
             and expectation.reach
-            and expectation.meaning in (expectations.SECONDS, expectations.SECONDS_OR_FRAMES)
+            and expectation.meaning
+            in (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
         ):
             return objection and "fixed, but retimed so that the range in seconds would shift", None
         return None, repair
@@ -172,7 +176,7 @@ class CleanList:
         return replace(receipt.repair, output=str(output))
 
 
-def _is_stale(address: str, record: Record | None) -> bool:
+def is_stale(address: str, record: Record | None) -> bool:
     """Remote storage is not asked, since that takes a request for each row, and credentials."""
     if is_url(address):
         return False

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from vidcheck.loaders.registry import DALI, LOADERS, library_of
-from vidcheck.plumbing.wording import codec_name, ran_elsewhere
+from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
 from vidcheck.traits.forecast import FORECAST_LOADER
@@ -42,6 +42,14 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     if manifest.sample_cutoff is not None:
         yield _estimate(summary, is_partial=settings.quick or manifest.suspects)
     yield from manifest.remarks
+    if episodes := summary.episodes.counts():
+        counts = ", ".join(
+            f"{episodes[status]:,} {status}"
+            for status in ("error", "warning", "unchecked", "ok")
+            if episodes[status]
+        )
+        yield f"{count_of(episodes.total(), 'episode')}: {counts}."
+        yield "`vidcheck report RUN --format episodes` lists the good ones."
     if together:
         yield from together.remarks
     if not together or environment.forecasts:  # a reader that is only forecast was not tried together either

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from vidcheck.results.episodes import EpisodeTally
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
 from vidcheck.sources.selection import is_in_sample
 
@@ -34,6 +35,7 @@ class Summary:
         self.kind = "video"
         self.statuses: Counter[str] = Counter()
         self.mixes: Counter[str] = Counter()  # their statuses; they are no items
+        self.episodes = EpisodeTally()
         self.causes: Counter[Cause] = Counter()  # in items, not findings
         self.effects: dict[Cause, Counter[str]] = defaultdict(Counter)
         self.outcomes: dict[LoaderKey, Counter[str]] = defaultdict(Counter)
@@ -49,6 +51,7 @@ class Summary:
             self.statuses[record.status] += 1
             if self._sample_cutoff is not None and is_in_sample(record.path, self._sample_cutoff):
                 self.sampled[record.status] += 1
+        self.episodes.add(record)
         if record.video and record.kind == "video":
             self.codecs[record.video.codec] += 1
             size = f"{record.video.width}x{record.video.height}"

@@ -82,6 +82,14 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
     lossless: bool
 
 
+class Episodes(msgspec.Struct, frozen=True, kw_only=True):
+    """Those of a LeRobot dataset that a video holds."""
+
+    dataset: str
+    cameras: int
+    indices: tuple[int, ...]
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Everything that one check found out about one item."""
 
@@ -97,6 +105,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     fix: Fix | None = None
     checked_at_ns: int | None = None
     fingerprint: str | None = None
+    episodes: Episodes | None = None
+    labels_digest: str | None = None  # of the times and tables that it was held to
 
 
 MIX = "mix"  # the kind of a record that is about several videos in one reader

@@ -15,6 +15,7 @@ Device = Literal["auto", "cpu", "gpu"]
 Kind = Literal["video", "frame-folder"]  # of an item
 
 DEFAULT_SEQUENCE_LENGTH = 16
+LEROBOT_TOLERANCE_SECONDS = 1e-4
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,6 +33,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     min_psnr_db: float | None = None
     frame_folders: bool = False  # how format 1 stores the kind
     reads: int = 1
+    tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
 
     @property
     def kind(self) -> Kind:
@@ -45,6 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             ("stride", self.stride),
             ("number of reads", self.reads),
             ("timeout", self.timeout_seconds),
+            ("tolerance", self.tolerance_seconds),
             ("lowest PSNR", self.min_psnr_db),
         ):
             if value is not None and not 0 < value < math.inf:
@@ -65,6 +68,7 @@ def settings_of(
     sequence_length: int | None = None,
     timeout: float = 30.0,
     min_psnr: float | None = None,
+    tolerance: float | None = None,
     **others: Any,
 ) -> Settings:
     """From the keyword arguments of the Python API."""
@@ -75,6 +79,7 @@ def settings_of(
         has_own_sequence_length=sequence_length is not None,
         timeout_seconds=float(timeout),
         min_psnr_db=None if min_psnr is None else float(min_psnr),
+        tolerance_seconds=LEROBOT_TOLERANCE_SECONDS if tolerance is None else float(tolerance),
         **others,
     )
 

@@ -30,6 +30,7 @@ def check(
     out: StrPath | None = None,
     root: StrPath | None = None,
     together: bool = False,
+    tolerance: float | None = None,
 ) -> Iterator[Record]:
     """Check videos, and yield a record for each as it finishes.
 
@@ -47,6 +48,7 @@ def check(
         quick=quick,
         timeout=timeout,
         min_psnr=min_psnr,
+        tolerance=tolerance,
     )
     scope = Scope(
         sources=[

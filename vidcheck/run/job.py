@@ -11,7 +11,8 @@ import xxhash
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
-from vidcheck.loaders.specs import specs_of
+from vidcheck.loaders.specs import first_at_hand, name_in, specs_of
+from vidcheck.machine.interpreters import active_python
 from vidcheck.mixes.examples import Examples
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.wording import count_of
@@ -79,6 +80,8 @@ class Job:
             run_dir=scope.out,
             timeout_seconds=settings.timeout_seconds,
         )
+        if corpus.cameras:
+            self._settings = _as_lerobot_loads(settings)
         self._is_new_run = scope.out is not None and not self._join_run(scope.out)
         self._share = Share(scope.shard, map(corpus.name_of, corpus.archives))
         self.sample_cutoff = scope.sample and sample_cutoff(
@@ -273,3 +276,9 @@ def _take_list_format(settings: Settings) -> tuple[str | None, Settings]:
     units = [options.pop(key) for key in ("file_list_frame_num", "file_list_format") if key in options]
     list_format = (FRAMES if units[0] in (True, "frames") else SECONDS) if units else None
     return list_format, replace(settings, loader_options=options)
+
+
+def _as_lerobot_loads(settings: Settings) -> Settings:
+    loaders = settings.loaders or (first_at_hand(("torchcodec", "pyav"), "video", active_python()),)
+    options = {"seek_mode": "approximate"} if "torchcodec" in map(name_in, loaders) else {}
+    return replace(settings, loaders=loaders, loader_options=options | settings.loader_options)

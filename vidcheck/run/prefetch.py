@@ -65,7 +65,7 @@ class Prefetcher:
         except Exception as error:
             fetch.item.set_exception(error)
             return
-        fetch.item.set_result(replace(result, expectation=item.expectation))
+        fetch.item.set_result(result.labelled_like(item))
 
     def _heed_stop(self) -> None:
         if self._is_stopped:

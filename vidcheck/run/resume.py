@@ -43,6 +43,8 @@ def still_stands(
         return False
     if record.file.digest is None or COULD_NOT_CHECK in codes:
         return False
+    if record.labels_digest != item.labels_digest():
+        return False
     if NOT_DECODED in codes and needs_decoding:
         return False
     try:

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.mixes.examples import Example
-from vidcheck.results.records import Finding, Record, with_findings
+from vidcheck.results.episodes import with_episodes_named
+from vidcheck.results.records import Episodes, Finding, Record, with_findings
 from vidcheck.sources.expectations import held_to
 from vidcheck.sources.items import Item
 
@@ -36,11 +37,16 @@ class CheckTask(msgspec.Struct, frozen=True):
         return self.finished(with_findings(Record(path=self.item.key, status="unchecked"), [finding]))
 
     def finished(self, record: Record) -> Record:
+        if camera := self.item.camera:
+            indices = tuple(episode.index for episode in camera.episodes)
+            episodes = Episodes(dataset=camera.dataset, cameras=camera.cameras, indices=indices)
+            record = replace(with_episodes_named(record, indices), episodes=episodes)
         return replace(
             held_to(self.item.expectation, record),
             kind=self.item.kind,
             checked_at_ns=max(time.time_ns(), self.replaces_ns + 1),
             fingerprint=self.fingerprint,
+            labels_digest=self.item.labels_digest() if record.file.digest else None,
         )
 
 

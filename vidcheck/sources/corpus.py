@@ -9,9 +9,12 @@ from msgspec.structs import replace
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses
 from vidcheck.sources.archives.listing import Listings
+from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.items import FrameFolder, Item, VideoFile, video_at
 from vidcheck.sources.places import Place
+
+_MAX_TIMES = 48  # of one video
 
 
 class FoundList(NamedTuple):
@@ -30,7 +33,9 @@ class Corpus:
     root: str = "/"
     # Addresses in the order found, each with the furthest that a list expects of it.
     paths: dict[str, Expectation | None] = field(default_factory=dict)
-    archives: dict[str, None] = field(default_factory=dict)  # likewise; their videos are found on the way
+    times: dict[str, tuple[float, ...]] = field(default_factory=dict)  # both by address
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    archives: dict[str, None] = field(default_factory=dict)  # in order; their videos are found on the way
     places: dict[str, Place] = field(default_factory=dict)  # by address, where more is known than that
     sources: list[str] = field(default_factory=list)  # as addresses
     folders: list[str] = field(default_factory=list)  # those given as sources
@@ -49,6 +54,14 @@ class Corpus:
     def place_of(self, address: str) -> Place:
         return self.places.get(address) or Place(address, timeout_seconds=self.timeout_seconds)
 
+    def expect(self, address: str, expectation: Expectation | None, times: list[float]) -> None:
+        """What one more row says of an item."""
+        known = self.paths.get(address)
+        is_further = expectation and (known is None or expectation[:2] > known[:2])
+        self.paths[address] = expectation if is_further else known
+        if times and len(earlier := self.times.get(address, ())) < _MAX_TIMES:
+            self.times[address] = (*earlier, *times)
+
     def items(
         self, takes_archive: Callable[[str], bool] = lambda _: True, keeps_open: bool = False
     ) -> Iterator[Item]:
@@ -61,13 +74,17 @@ class Corpus:
     def loose_items(self) -> Iterator[Item]:
         """Those that are known without reading an archive."""
         for address, expectation in self.paths.items():
-            key = self.name_of(address)
+            key, times, camera = self.name_of(address), self.times.get(address, ()), self.cameras.get(address)
             if self.kind == "frame-folder":
                 yield FrameFolder(key=key, location=address, expectation=expectation)
             elif address.startswith("/") and "#" not in address:
-                yield VideoFile(key=key, location=address, expectation=expectation)
+                yield VideoFile(
+                    key=key, location=address, expectation=expectation, times=times, camera=camera
+                )
             elif addresses.split_member(address)[0] not in self.archives:
-                yield replace(video_at(address, key, self.place_of), expectation=expectation)
+                yield replace(
+                    video_at(address, key, self.place_of), expectation=expectation, times=times, camera=camera
+                )
 
     def close(self) -> None:
         for spool in self.spools:

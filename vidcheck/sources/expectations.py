@@ -10,6 +10,7 @@ EXPECTATION_CODES = ("clip-range", "listed-count")
 
 # What the numbers after a path mean. The guessed form is "dali" where the numbers could be frames as well.
 LABELS, SECONDS, FRAMES, SECONDS_OR_FRAMES = "labels", "dali", "dali-frames", "dali-guessed"
+NAMED = "named"  # the list names its fields, and a start and an end among them are seconds
 FRAME_TOTAL, FRAME_OFFSET = "rawframes", "rawframes-offset"  # mmaction2's
 
 
@@ -41,16 +42,36 @@ def guess_frame_meaning(rows: Iterable[Row]) -> str:
     return FRAME_OFFSET if {len(row.numbers) for row in rows if row.paths} == {3} else FRAME_TOTAL
 
 
-def expectation_of(row: Row, meaning: str) -> Expectation | None:
+def expectation_of(row: Row, meaning: str, path: str) -> Expectation | None:
     if meaning in (FRAME_TOTAL, FRAME_OFFSET):
         reach = sum(row.numbers[: 1 + (meaning == FRAME_OFFSET)])
         return Expectation(reach, False, row.line, meaning, row.numbers[0]) if len(row.numbers) > 1 else None
-    if meaning == LABELS or len(row.numbers) < 2:
-        return None
-    start, end = (*row.numbers[1:], 0)[:2]  # negatives count from the end
-    return max(
-        Expectation(abs(start), start > 0, row.line, meaning), Expectation(abs(end), False, row.line, meaning)
+    ends = (
+        Expectation(abs(reach), is_start, row.line, meaning)
+        for start, end in _ranges(row, meaning, path)
+        for reach, is_start in ((start, start > 0), (end, False))
     )
+    return max(ends, default=None)
+
+
+def times_of(row: Row, meaning: str, path: str) -> list[float]:
+    """The start, middle and end of each of its clips, where they are surely seconds."""
+    ranges = _ranges(row, meaning, path) if meaning in (SECONDS, NAMED) else []
+    return [
+        time
+        for start, end in ranges
+        if start >= 0
+        for time in ([start, (start + end) / 2, end] if end > 0 else [start])
+    ]
+
+
+def _ranges(row: Row, meaning: str, path: str) -> list[tuple[float, float]]:
+    """Negatives count from the end, and an end of 0 is the video's own."""
+    if meaning == LABELS:
+        return []
+    if len(row.numbers) > 1:
+        return [(row.numbers[1], (*row.numbers, 0)[2])]
+    return [(start, end) for video, start, end in row.ranges if video == path]
 
 
 def held_to(expectation: Expectation | None, record: Record) -> Record:
@@ -76,8 +97,9 @@ def unmet_expectation(expectation: Expectation | None, record: Record) -> Findin
         return None if fits_frames else Finding(code="clip-range", severity="error", message=message)
     if seconds is None:
         return None
-    half_frame_seconds = seconds / max(1, frames) / 2
-    if reach <= seconds + (-half_frame_seconds if is_start else half_frame_seconds):
+    # DALI's legacy reader rounds an end down to a frame, so it may lie almost a frame too late.
+    frame_seconds = seconds / max(1, frames)
+    if reach <= seconds - frame_seconds / 2 if is_start else reach < seconds + frame_seconds * (1 - 1e-6):
         return None
     message = f"line {line} of the list reaches {reach:g} s, and the video lasts {seconds:.6g} s"
     if meaning == SECONDS_OR_FRAMES and fits_frames:

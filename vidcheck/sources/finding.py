@@ -17,7 +17,7 @@ from braceexpand import braceexpand
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, expectations, remote
+from vidcheck.sources import addresses, expectations, lerobot, remote
 from vidcheck.sources.addresses import is_archive_name, is_url, public
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.parquet import holds_videos
@@ -176,7 +176,8 @@ class _Finder:
 
     def _add_path(self, path: str, source: str) -> None:
         if os.path.isdir(path):
-            self._add_folder(path)
+            if not self._add_dataset(path):
+                self._add_folder(path)
         elif self._holds_videos(path) or not is_list(path):
             self._add_file(path)
         elif os.path.isfile(path) or not os.path.exists(path):
@@ -195,10 +196,38 @@ class _Finder:
         elif name.lower().endswith(LIST_ENDINGS):
             with place.open() as listed:
                 self._add_list(address, self._spool(listed), [addresses.folder_of(address)])
+        elif self._add_dataset(addresses.joined(url, ".")):
+            pass
         elif addresses.is_http(url) and not name.endswith("/") and name.count("/") > 2:
             self._add_file(url)
         else:
             self._add_remote_folder(place)
+
+    def _add_dataset(self, top: str) -> bool:
+        """Whether it is a LeRobot dataset."""
+        corpus = self._corpus
+        try:
+            dataset = corpus.kind == "video" and lerobot.read_dataset(
+                top, lambda at: Place(at, None, corpus.timeout_seconds)
+            )
+        except PermissionError:
+            return False  # the folder's record will say so
+        if not dataset:
+            return False
+        self._bases.add(public(top))
+        corpus.folders.append(public(top))
+        for location, camera in dataset.cameras.items():
+            corpus.paths.setdefault(address := self._note(location))
+            corpus.cameras[address] = camera
+        tables = tuple(f"{public(top)}/{folder}/" for folder in ("data", "meta"))
+        corpus.archives = {address: None for address in corpus.archives if not address.startswith(tables)}
+        if dataset.unlisted_episodes:
+            corpus.unread_rows += dataset.unlisted_episodes
+            episodes = count_of(dataset.unlisted_episodes, "episode")
+            corpus.remarks.append(
+                f"Not checked: {episodes} that {public(top)} counts, and does not describe."
+            )
+        return True
 
     def _add_remote_folder(self, folder: Place) -> None:
         top = folder.address.rstrip("/")
@@ -235,11 +264,17 @@ class _Finder:
         paths = self._corpus.paths
         self._corpus.folders.append(top)
         self._bases.add(top)
+        datasets = []
         for folder, names in walk(top):
             if names is None:
                 paths.setdefault(folder)  # its record will say why it cannot be read
             for name in names or ():
                 self._add_found(folder, name)
+            datasets += [os.path.dirname(folder)] * (
+                folder.endswith("/meta") and "info.json" in (names or ())
+            )
+        for dataset in (dataset for dataset in datasets if dataset.startswith(f"{top}/")):
+            self._add_dataset(dataset)
         if top in paths and self._corpus.kind == "frame-folder":
             self._bases.add(os.path.dirname(top))  # so that the item has a name
 
@@ -256,7 +291,10 @@ class _Finder:
         base_dir = self._root or likeliest_base(text, base_dirs)
         resolver = self._resolver(base_dir)
         listed, meaning = open_list(text, resolver), self._list_format
-        if meaning is None:
+        listed.reads_ranges = meaning != expectations.LABELS
+        if meaning is None and listed.names_its_fields and corpus.kind == "video":
+            meaning = expectations.NAMED
+        elif meaning is None:
             meaning = self._kind.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
             if meaning in (expectations.SECONDS, expectations.SECONDS_OR_FRAMES):
                 corpus.remarks.append(
@@ -265,7 +303,6 @@ class _Finder:
         common_dir, tally, names_archives = None, RowTally(), False
         for row in listed.rows():
             tally.add(row)
-            expectation = expectations.expectation_of(row, meaning)
             for item in row.paths:
                 if not item.startswith("/"):
                     url = addresses.split_member(item)[0]
@@ -273,9 +310,11 @@ class _Finder:
                 if self._is_archive(item):
                     names_archives = corpus.archives.setdefault(item) is None
                 else:
-                    known = corpus.paths.get(item)
-                    is_further = expectation and (known is None or expectation[:2] > known[:2])
-                    corpus.paths[item] = expectation if is_further else known
+                    corpus.expect(
+                        item,
+                        expectations.expectation_of(row, meaning, item),
+                        expectations.times_of(row, meaning, item),
+                    )
                 if item.startswith("/") and (common_dir is None or not item.startswith(common_dir)):
                     # Paths below the base keep the names that the list gives them.
                     folder = base_dir if item.startswith(f"{base_dir}/") else os.path.dirname(item)

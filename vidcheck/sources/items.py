@@ -3,15 +3,19 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import msgspec
+import xxhash
+from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError
+from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.settings import Kind
 from vidcheck.sources.addresses import is_url, name_of, public, split_member
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.reading import entry_named
+from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
 from vidcheck.sources.places import Place, Stamp, local_stamp
@@ -24,6 +28,16 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     kind: ClassVar[Kind] = "video"  # says who checks it
     key: str  # its `path` in the record
     expectation: Expectation | None = None  # of the list that names it
+    times: tuple[float, ...] = ()  # some of those at which that list's clips lie, in seconds
+    camera: Camera | None = None  # if it belongs to a LeRobot dataset
+
+    def labels_digest(self) -> str | None:
+        if not self.times and self.camera is None:
+            return None
+        return xxhash.xxh3_64_hexdigest(to_json([self.times, self.camera and self.camera.versions()]))
+
+    def labelled_like(self, other: "Item") -> Self:
+        return replace(self, expectation=other.expectation, times=other.times, camera=other.camera)
 
     def stamp(self) -> Stamp:
         """Raises OSError."""

@@ -147,7 +147,7 @@ class _Forecaster:
             if scan.container == "mov" and not scan.packets[0].is_keyframe:
                 message = "after a clip that reached the end, that seek leaves it there, waiting for ever"
                 yield self._predict("hang", message, cause, 0)
-        elif scan.container == "mpegts" and (scan.first_dts or 0) < (scan.start_pts or 0):
+        elif scan.container == "mpegts" and (scan.packets[0].dts or 0) < (scan.start_pts or 0):
             message = "with B-frames, a seek to the start of MPEG-TS lands past the keyframe, and it raises"
             yield self._predict("refused", message, "no-seek-index", 0)
         elif scan.codec == "h264" and all(packet.is_non_idr_keyframe for _, packet in at_start):
@@ -220,6 +220,14 @@ class _Forecaster:
         if self.release < _REWINDS_TO_IDR_SINCE and "non-idr-keyframe" in self.trait_codes:
             count = sum(packet.is_non_idr_keyframe for packet in scan.packets)
             message = f"before 1.14, a seek to a non-IDR keyframe can wait for ever, and the file has {count}"
+            yield self._predict("hang", message, "non-idr-keyframe")
+        elif (
+            _ENDLESS_REWIND_RAISES_SINCE <= self.release < _EVERY_REWIND_ENDS_SINCE
+            and "non-idr-keyframe" in self.trait_codes
+            and scan.codec == "h264"
+            and scan.reordered_frames
+        ):
+            message = "before 1.44, its rewind from an open GOP can come back to the same keyframe for ever"
             yield self._predict("hang", message, "non-idr-keyframe")
         if len(scan.sizes) > 1:
             yield self._predict(

@@ -26,6 +26,12 @@ class Timeline:
         self.usual_step = statistics.median_low([step for step in self.steps if step] or [0])
 
     @property
+    def decoding_stamps(self) -> list[int]:
+        """AVI has no others: each frame fills a slot of one tick, and a dropped one leaves it empty."""
+        stamps = [packet.dts for packet in self.scan.shown_packets if packet.dts is not None]
+        return stamps if self.scan.container == "avi" and len(stamps) == self.frames else []
+
+    @property
     def repeated_indices(self) -> list[int]:
         return [index for index, step in enumerate(self.steps, 1) if step == 0]
 
@@ -43,6 +49,9 @@ class Timeline:
 
     @property
     def duration_seconds(self) -> float | None:
+        scan = self.scan
+        if scan.container == "avi" and scan.duration_pts and not scan.is_cut_short:
+            return float(scan.duration_pts * scan.time_base)  # with the slots of dropped frames
         if self.usual_step:
             return float((self.stamps[-1] - self.stamps[0] + self.usual_step) * self.scan.time_base)
         return float(self.frames / self.scan.rate_from_header) if self.scan.rate_from_header else None

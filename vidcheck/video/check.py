@@ -33,6 +33,7 @@ from vidcheck.traits.timing import Timeline
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
 from vidcheck.video.findings import judge_loader, race_predictions
 from vidcheck.video.in_order import read_in_order
+from vidcheck.video.labels import Labels
 from vidcheck.video.loader_run import LoaderRun, Reading
 from vidcheck.video.probing import probe
 from vidcheck.video.retries import best_explained, settle
@@ -62,7 +63,7 @@ def check_video(
                 file = replace(file, mtime_ns=item.stamp().mtime_ns, etag=item.stamp().etag)
             record = replace(record, file=file)
             try:
-                checked = _check_file(context, path, record, only_if_suspect, new_sink)
+                checked = _check_file(context, item, path, record, only_if_suspect, new_sink)
             except BaseException as error:
                 for client in context.clients:
                     client.abandon_request()
@@ -89,26 +90,27 @@ def check_video(
 
 
 def _check_file(
-    context: CheckContext, path: str, record: Record, only_if_suspect: bool, new_sink: NewSink
+    context: CheckContext, item: Item, path: str, record: Record, only_if_suspect: bool, new_sink: NewSink
 ) -> CheckedVideo:
     """The story of a video: scan, decode and compare, probe, judge, record."""
     settings, video = context.settings, Video(path, scan_video(path, context.beat), context.beat)
     timeline = Timeline(video.scan)
+    labels = Labels(context, item, timeline)
     if settings.quick or only_if_suspect:
         traits = find_traits(timeline, None, settings)
         predictions = _predictions(context, timeline, traits)
         if settings.quick or not (predictions or any(trait.code in RISKY_TRAITS for trait in traits)):
-            return CheckedVideo(
-                _recorded(context, record, path, timeline, traits, [_ONLY_SCANNED, *predictions])
-            )
+            findings = labels.judged([*traits, _ONLY_SCANNED, *predictions], None, traits, ())
+            return CheckedVideo(_recorded(context, record, path, timeline, findings))
 
     runs: list[LoaderRun] = []
     for clients in context.turns():
         reference, read = read_in_order(Reading(video, settings, new_sink), clients)
         traits = find_traits(timeline, reference, settings)
-        runs += [settle(probe(best_explained(run), traits), traits) for run in read]
+        time_probes = labels.time_probes(reference, traits)
+        runs += [settle(probe(best_explained(run.asking(time_probes)), traits), traits) for run in read]
 
-    results, findings = [], []
+    results, findings = [], list(traits)
     for run in runs:
         result, found = judge_loader(run)
         results.append(with_evidence(result, run, context.run_dir, record.path))
@@ -116,9 +118,10 @@ def _check_file(
         findings += [with_cause(finding, traits, known) for finding in found]
     findings += _predictions(context, timeline, traits)
     findings += [prediction for run in runs for prediction in race_predictions(run, traits)]
+    findings = labels.judged(findings, reference, traits, runs)
 
     record = replace(record, frames=reference.frames, loaders=tuple(results))
-    return CheckedVideo(_recorded(context, record, path, timeline, traits, findings), runs)
+    return CheckedVideo(_recorded(context, record, path, timeline, findings), runs)
 
 
 def fix_plans_for(context: CheckContext, timeline: Timeline, findings: Sequence[Finding]) -> list[FixPlan]:
@@ -150,12 +153,11 @@ def _recorded(
     record: Record,
     path: str,
     timeline: Timeline,
-    traits: Sequence[Finding],
-    others: Sequence[Finding],
+    findings: Sequence[Finding],
 ) -> Record:
     scan, fix = timeline.scan, None
-    findings = [*(trait for trait in traits if trait.severity != "note"), *others]
-    findings += [trait for trait in traits if trait.severity == "note"]
+    # What is only unusual about the file comes after all that was seen or is predicted.
+    findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_frames(findings):
         fix = suggest(fix_plans_for(context, timeline, findings)[0], path, record.path)
     info = VideoInfo(

@@ -197,8 +197,21 @@ def _probe_findings(run: LoaderRun) -> Iterator[Finding]:
         return found.frame_index, found.fault, found.probe.setting
 
     # Those that need no setting of vidcheck's own come first, and so decide the severity.
-    entries = sorted(map(entry, run.after_seeks.faults), key=lambda found: found[2] is not None)
+    by_index = [found for found in run.after_seeks.faults if not found.probe.seconds]
+    entries = sorted(map(entry, by_index), key=lambda found: found[2] is not None)
     yield from _fault_findings(entries, "probe", run.after_seeks.frames)
+    by_time = [found for found in run.after_seeks.faults if found.probe.seconds]
+    asked = {
+        index: time
+        for found in by_time
+        for index, time in zip(found.probe.indices, found.probe.seconds, strict=True)
+    }
+    for finding in _fault_findings(
+        list(map(entry, by_time)), "probe", sum(len(probe.seconds) for probe in run.probes)
+    ):
+        seconds = round(asked[finding.index or 0], 6)
+        message = finding.message.replace(_PLACES["probe"], f"asked for {seconds:.3f} s", 1)
+        yield replace(finding, message=message, details={"seconds": seconds})
 
 
 def _fault_findings(

@@ -1,7 +1,7 @@
 """What one loader was seen to do with one video, before it is put into words."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vidcheck.compare.comparison import Comparison, InOrderVerdict, PictureSink
 from vidcheck.compare.fitting import Explanation
@@ -29,6 +29,7 @@ class Reading:
     is_brief: bool = False  # the video has hung already, so another stall is not worth a whole timeout
     fresh: bool = False  # in a new process
     padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
+    time_probes: tuple[Probe, ...] = ()  # for a loader that takes times
     explanation: Explanation | None = None  # in place of one fitted to the first picture
 
     def allowed_seconds(self, frames_to_pass: int, reference: ReferenceFacts) -> float:
@@ -50,12 +51,16 @@ class LoaderRun:
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     in_order: InOrderVerdict = field(default_factory=InOrderVerdict)
     probes: tuple[Probe, ...] = ()
+    failed_probes: tuple[Probe, ...] = ()  # of those, the ones on which it raised or was lost
     after_seeks: SeekVerdict = field(default_factory=SeekVerdict)
     failures: tuple[Failure, ...] = ()
     stated_reason: StatedReason | None = None
     was_fresh: bool = False  # its process had read no other video
     cpu_fallback: str | None = None
     first_try: Finding | None = None  # what went wrong then, and not again
+
+    def asking(self, time_probes: tuple[Probe, ...]) -> "LoaderRun":
+        return replace(self, reading=replace(self.reading, time_probes=time_probes))
 
     @property
     def opened(self) -> bool:

@@ -21,7 +21,7 @@ def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
     if run.comparison is None or any(failure.how in ("unsupported", "machine") for failure in run.failures):
         return run
     planned, asked, failures = _plan(run, traits), list[Probe](), list(run.failures)
-    waiting = planned
+    waiting, failed = planned, list[Probe]()
     with tempfile.TemporaryFile() as spool:
         seeks = SeekComparison(run.comparison, run.in_order, spool)
         while len(failures) < len(run.failures) + _MAX_FAILED_PROBES and _can_go_on(run, failures):
@@ -29,7 +29,9 @@ def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
             if not (waiting := [probe for probe in waiting if hung_at.isdisjoint(probe.indices)]):
                 break
             present = _brief_after_hang(run, failures)
-            for new_failures in _read(present, seeks, waiting):
+            alike = [probe for probe in waiting if bool(probe.seconds) == bool(waiting[0].seconds)]
+            for new_failures in _read(present, seeks, alike):
+                failed += waiting[:1] * bool(new_failures)
                 asked, waiting = [*asked, waiting[0]], waiting[1:]
                 failures += new_failures
             failures += close_video(run.client, present.reading, run.reference)
@@ -37,7 +39,9 @@ def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
     # A stall after the first had only a brief deadline, and so proves nothing.
     later_stalls = [failure for failure in failures if failure.how == "hang"][1:]
     failures = [failure for failure in failures if all(failure is not stall for stall in later_stalls)]
-    return replace(run, probes=tuple(asked), after_seeks=verdict, failures=tuple(failures))
+    return replace(
+        run, probes=tuple(asked), failed_probes=tuple(failed), after_seeks=verdict, failures=tuple(failures)
+    )
 
 
 def _can_go_on(run: LoaderRun, failures: Sequence[Failure]) -> bool:
@@ -73,7 +77,8 @@ def _read_again(run: LoaderRun, frames: int, failures: list[Failure]) -> Iterato
 def _plan(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
     _, width, height = run.reference.size_changes[0]
     declared, settings, loader = run.frames_declared or 0, run.reading.settings, run.client.spec.loader
-    return ProbePlanner(
+    by_time = run.reading.time_probes if run.client.features and run.client.features.reads_by_time else ()
+    by_index = ProbePlanner(
         frames=declared if 0 < declared < 2**31 else len(run.in_order.delivered),
         frame_pixels=width * height,
         keyframes=run.reference.keyframe_indices,
@@ -84,6 +89,7 @@ def _plan(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
         clips_only=loader.clips_only,
         rewinds=loader.rewinds,
     ).plan()
+    return [*by_time, *by_index]
 
 
 def _read(run: LoaderRun, seeks: SeekComparison, probes: Sequence[Probe]) -> Iterator[list[Failure]]:
@@ -97,7 +103,12 @@ def _read(run: LoaderRun, seeks: SeekComparison, probes: Sequence[Probe]) -> Ite
         try:
             if number == 0:
                 client.open(video.path, lambda: seconds)
-                answers = client.read_probes([probe.indices for probe in probes], lambda: seconds)
+                if probe.seconds:
+                    answers = client.read_times(
+                        [one.seconds for one in probes], probe.by_rate, lambda: seconds
+                    )
+                else:
+                    answers = client.read_probes([one.indices for one in probes], lambda: seconds)
             for received, picture in enumerate(next(answers), 1):
                 if received <= wanted:
                     seeks.add(probe, probe.indices[received - 1], picture)

@@ -173,7 +173,8 @@ def _on_its_own_stream(first: LoaderRun) -> LoaderRun:
         try:
             scan = scan_video(video.path, video.beat, stream_index)
             reference, (other,) = read_in_order(
-                replace(first.reading, explanation=None, video=replace(video, scan=scan)), [first.client]
+                replace(first.reading, explanation=None, time_probes=(), video=replace(video, scan=scan)),
+                [first.client],
             )
         except BadFileError:
             continue

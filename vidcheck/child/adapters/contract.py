@@ -89,6 +89,10 @@ class Adapter(ABC):
                 starts = range(0, (video.frames_declared() or length) - length + 1, step)
                 yield (picture for start in starts for picture in video.read(range(start, start + length)))
 
+    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterable[Picture]:
+        """The frames at these times, if the library takes times."""
+        raise NotImplementedError
+
     def cpu_fallback(self) -> str | None:
         """Why the frames so far were decoded on the CPU, though a GPU was asked for."""
         return None

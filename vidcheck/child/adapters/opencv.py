@@ -45,5 +45,13 @@ class OpenCV(Adapter):
             yield frame
             following_index = index + 1
 
+    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterator[Picture]:
+        for time in seconds:
+            self._capture.set(self._cv2.CAP_PROP_POS_MSEC, 1000 * time)
+            frame = next(self.read_in_order(), None)
+            if frame is None:
+                raise RuntimeError(f"VideoCapture.read() gave no frame at {time:.3f} s")
+            yield frame
+
     def close(self) -> None:
         self._capture.release()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from typing import Any, Iterator, Sequence
 
 from .contract import Adapter, Picture, Setup
@@ -52,6 +53,10 @@ class PyAV(Adapter):
                 raise RuntimeError(f"the stream ended before index {index}")
             yield self._to_rgb(frame)
             previous = index
+
+    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterator[Picture]:
+        stamps = (sum(self._timestamps[:1]) + time / self._stream.time_base for time in seconds)
+        return self.read([bisect.bisect(self._timestamps, stamp) - 1 for stamp in stamps])
 
     def close(self) -> None:
         self._container.close()

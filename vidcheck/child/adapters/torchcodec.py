@@ -40,6 +40,11 @@ class TorchCodec(Adapter):
             return [_channels_last(self._decoder[indices[0]])]
         return list(_channels_last(self._decoder.get_frames_at(list(indices)).data))
 
+    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterable[Picture]:
+        if by_rate:
+            return self.read([round(time * self._decoder.metadata.average_fps) for time in seconds])
+        return list(_channels_last(self._decoder.get_frames_played_at(list(seconds)).data))
+
     def cpu_fallback(self) -> str | None:
         status = getattr(self._decoder, "cpu_fallback", None)  # older releases cannot say
         return str(status) if self.setup.device == "gpu" and status else None

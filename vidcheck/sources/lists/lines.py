@@ -27,6 +27,8 @@ _MAX_READINGS = 8
 
 
 class Lines(ListFormat):
+    names_its_fields = False
+
     def rows(self) -> Iterator[Row]:
         first_entry = self._first_entry()
         for number, line in enumerate(self.text.lines(), 1):

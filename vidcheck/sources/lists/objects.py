@@ -12,12 +12,14 @@ from vidcheck.errors import UsageError
 from vidcheck.sources.addresses import name_of
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.folders import is_video_name
+from vidcheck.sources.lists.ranges import COLUMNS, JSON_KEYS, range_keys, with_range
 from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path_key, key_of
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS
 
 _BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
 _CHUNK_CHARACTERS = 1 << 16
 _is_path_key = functools.lru_cache(maxsize=1024)(is_path_key)
+_range_keys = functools.lru_cache(maxsize=1024)(range_keys)
 
 _Role = Literal["row", "path", "maybe", "other"]
 
@@ -29,6 +31,8 @@ class _Text(NamedTuple):
 
 
 class _Objects(ListFormat):
+    range_patterns: tuple[str, ...] = JSON_KEYS
+
     def _row(self, number: int, raw: Any, value: Any) -> Row:
         if not isinstance(value, dict | str):
             raise self.text.error(number, "a row must be an object or a path")
@@ -40,7 +44,14 @@ class _Objects(ListFormat):
         videos = videos or [text for _, text in written if not is_other_media(text)]
         has_images = any(key_of(key).startswith("video") and is_other_media(text) for key, text in written)
         paths = tuple(map(self.resolver.resolve, videos))
-        return Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
+        row = Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
+        for fields in _objects(value) if self.reads_ranges else ():
+            if keys := _range_keys(tuple(fields), self.range_patterns if fields is value else JSON_KEYS):
+                own = {text.text for text in _texts(fields)}
+                row = with_range(
+                    row, (path for text, path in zip(videos, paths, strict=True) if text in own), fields, keys
+                )
+        return row
 
     def _unread(self, texts: list[_Text], videos: list[str]) -> str | None:
         for key, is_path, text in texts:
@@ -78,6 +89,13 @@ def _texts(row: dict[str, Any]) -> list[_Text]:
     found: list[_Text] = []
     _mapped(row, found.append)
     return found
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _objects(part)
 
 
 def _mapped(value: Any, change: Callable[[_Text], str | None], key: str = "", role: _Role = "row") -> Any:
@@ -167,6 +185,8 @@ class JsonArray(_Objects):
 
 
 class Parquet(_Objects):
+    range_patterns = COLUMNS
+
     def rows(self) -> Iterator[Row]:
         file = self._open()
         values = (value for batch in file.iter_batches(1024) for value in batch.to_pylist())

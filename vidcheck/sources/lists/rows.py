@@ -29,6 +29,7 @@ class Row(NamedTuple):
     is_header: bool = False  # a header, title or comment, which a list of good and of bad rows both keep
     has_frame_images: bool = False  # it gives a video as a list of pictures, which are not checked
     unread: str | None = None  # why a video that it seems to name was not taken
+    ranges: tuple[tuple[str, float, float], ...] = ()  # a path with its start and end, from named fields
 
 
 @dataclass
@@ -130,9 +131,12 @@ def is_other_media(written: str) -> bool:
 
 
 class ListFormat(ABC):
+    names_its_fields = True
+
     def __init__(self, text: ListText, resolver: Resolver) -> None:
         self.text = text
         self.resolver = resolver
+        self.reads_ranges = True
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from vidcheck.sources.folders import is_video_name
+from vidcheck.sources.lists.ranges import COLUMNS, range_keys, with_range
 from vidcheck.sources.lists.rows import (
     ListFormat,
     Resolver,
@@ -59,7 +60,7 @@ class Table(ListFormat):
         super().__init__(text, resolver)
         self._header = header
         self._path_columns = [column for column, key in enumerate(header.keys) if is_path_key(key)]
-        self._kinetics_name = _KINETICS_NAMES[0]
+        self._kinetics_name, self._range_keys = _KINETICS_NAMES[0], range_keys(header.keys, COLUMNS)
 
     def rows(self) -> Iterator[Row]:
         header, lines = self._header, self.text.lines()
@@ -80,7 +81,12 @@ class Table(ListFormat):
                 )
                 raise self.text.error(number, cause)
             else:
-                yield Row(number, raw, self._paths(number, cells + [""] * (width - len(cells))))
+                row = Row(number, raw, self._paths(number, cells + [""] * (width - len(cells))))
+                if self._range_keys and self.reads_ranges:
+                    row = with_range(
+                        row, row.paths, dict(zip(header.keys, cells, strict=False)), self._range_keys
+                    )
+                yield row
 
     def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
         if not self._path_columns:

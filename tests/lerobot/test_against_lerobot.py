@@ -1,0 +1,78 @@
+"""vidcheck against lerobot's own decoding function and writer."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+from robot_datasets import CAMERAS, FPS, named, write_dataset, write_video
+from support import ROOT, check
+
+pytestmark = pytest.mark.lerobot
+
+
+def lerobot(command, root):
+    words = [ROOT / ".tools/lerobot/bin/python", Path(__file__).with_name("with_lerobot.py"), command, root]
+    env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(root.parent / "hf"), "PYTHONPATH": ""}
+    return subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def raising_rows(root):
+    """How many, by episode."""
+    return dict(json.loads(lerobot("read", root).splitlines()[-1]))
+
+
+@pytest.mark.parametrize(
+    ("version", "faults"),
+    [
+        ("v2.1", [None, "short", "long", "drift", "rate", "gap", "size", "missing", "damage", None]),
+        ("v3.0", [None, "short", None, "long", "drift", None, "damage", None]),
+    ],
+)
+def test_every_row_that_raises_is_in_a_named_episode_and_no_healthy_one_is_named(version, faults, tmp_path):
+    root = write_dataset(tmp_path / "set", version, faults)
+    raised, outcome = raising_rows(root), check(root)
+    assert {result["name"] for record in outcome.lines for result in record["loaders"]} == {"torchcodec"}
+    assert set(raised) <= set(named(outcome)) == {index for index, fault in enumerate(faults) if fault}
+    assert faults.index("drift") in raised and faults.index("damage") in raised
+
+
+def failing_rows(root):
+    findings = [found for record in check(root, "--quick").lines for found in record["findings"]]
+    rows = {}
+    for found in (found for found in findings if found["code"] == "episode-timestamps"):
+        rows[found["details"]["episode"]] = rows.get(found["details"]["episode"], 0) + found["count"]
+    return rows
+
+
+def test_a_gap_in_a_shared_file_fails_the_very_rows_that_raise(tmp_path):
+    root = write_dataset(tmp_path / "set", "v3.0", [None, "gap", None])
+    assert failing_rows(root) == raising_rows(root) != {}
+
+
+def test_late_in_a_long_file_the_very_rows_that_raise_fail(tmp_path):
+    root = write_dataset(tmp_path / "set", "v3.0", [None, None], rows=300)
+    path = root / "meta/episodes/chunk-000/file-000.parquet"
+    episodes, start = pyarrow.parquet.read_table(path).to_pylist(), 1030 * FPS + 7
+    for camera in CAMERAS:
+        write_video(root / f"videos/{camera}/chunk-000/file-000.mp4", range(start + 300), is_blank=True)
+        late = {"from_timestamp": start / FPS + 2e-5, "to_timestamp": (start + 300) / FPS}
+        episodes[1] |= {f"videos/{camera}/{key}": value for key, value in late.items()}
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(episodes), path)
+    assert failing_rows(root) == raising_rows(root) != {}
+    assert named(check(root, "--quick")) == {1: ("episode-timestamps", "float-drift")}
+
+
+def test_what_lerobot_wrote_itself_is_healthy_until_its_table_drifts(tmp_path):
+    lerobot("write", root := tmp_path / "set")
+    assert (raising_rows(root), check(root).code) == ({}, 0)
+    (path,) = root.glob("data/*/*")
+    table = pyarrow.parquet.read_table(path)
+    rows = [
+        row | {"timestamp": row["timestamp"] * (1 + (row["episode_index"] == 1) / 500)}
+        for row in table.to_pylist()
+    ]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, table.schema), path)
+    assert set(raising_rows(root)) == set(named(check(root))) == {1}

@@ -1,0 +1,100 @@
+"""What lists and LeRobot's tables say about time."""
+
+import json
+
+import pyarrow.parquet
+import pytest
+from make_samples import encode, numbered
+from robot_datasets import named, write_dataset
+from storage import web_server
+from support import check, codes, finding, findings, stand_in, vidcheck
+
+from vidcheck.sources.finding import find_corpus
+
+
+def test_each_fault_of_an_episode_gets_its_name_from_the_packets(tmp_path):
+    faults = {
+        "short": ("episode-length", None),
+        "long": ("episode-length", None),
+        "drift": ("episode-timestamps", "table-drift"),
+        "rate": ("episode-timestamps", "other-rate"),
+        "gap": ("episode-timestamps", "variable-rate"),
+        "size": ("episode-size", None),
+        "missing": ("missing", None),
+    }
+    root, run = write_dataset(tmp_path / "set", "v2.1", [*faults, None]), tmp_path / "run"
+    with web_server(root) as server:
+        outcome = check(server.url, "--quick", "--out", run)
+    assert named(outcome) == dict(enumerate(faults.values()))
+    assert "8 episodes: 7 error, 1 unchecked" in outcome.err
+    assert vidcheck("report", run, "--format", "episodes", "--keep", "unchecked").out == "[7]\n"
+    assert 2 not in named(check(root, "--quick", "--tolerance", 0.01))
+
+
+def test_in_a_shared_file_a_fault_condemns_only_its_episodes_and_a_new_table_is_noticed(tmp_path):
+    root, run = (
+        write_dataset(tmp_path / "set", "v3.0", [None, "short", None, "damage", None]),
+        tmp_path / "run",
+    )
+    outcome = check(root, "--out", run, loaders=["pyav"])
+    assert named(outcome) == {1: ("episode-length", None), 3: ("corrupt-frames", None)}
+    assert "5 rows would get another episode's frames" in outcome.out
+    assert json.loads(vidcheck("report", run, "--format", "episodes").out) == [0, 2, 4]
+    assert "Resumed: 2" in check(root, "--out", run, loaders=["pyav"]).err
+    (table,) = root.glob("data/*/*")
+    pyarrow.parquet.write_table(pyarrow.parquet.read_table(table).slice(1), table)
+    assert 0 in named(check(root, "--out", run, loaders=["pyav"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "reach"),
+    [
+        ('{"content": [{"video": "a.mp4", "video_start": 1, "video_end": "2.5"}, {"video": "b.mp4"}]}', 2.5),
+        ('{"video": "a.mp4", "start": 1, "end": 2}', None),
+        ("path;Start Time;End Time\na.mp4;0,5;1,5\n", 1.5),
+        ("path,start,end\na.mp4,00:00:01,01:02.5\n", 62.5),
+        ("path,youtube_id,time_start,time_end\na.mp4,x,100,110\n", None),
+    ],
+)
+def test_ranges_are_read_from_named_fields(text, reach, tmp_path):
+    (tmp_path / "list.txt").write_text(text)
+    first, *others = find_corpus([str(tmp_path / "list.txt")]).paths.values()
+    assert (first and first.reach, any(others)) == (reach, False)
+
+
+def test_a_range_is_held_to_how_long_the_video_plays(tmp_path):
+    encode(tmp_path / "steady.mp4", numbered(24))
+    encode(
+        tmp_path / "dropped.avi",
+        numbered(24),
+        stamps=[index + 24 * (index > 11) for index in range(24)],
+        x264="bframes=0",
+    )
+    rows = ["steady.mp4,0,1.04\n", "dropped.avi,1.6,2\n", "steady.mp4,0,1.05\n", "steady.mp4,0.5,0.2\n"]
+    (tmp_path / "list.csv").write_text("".join(["path,start,end\n", *rows]))
+    records = check(tmp_path / "list.csv", "--quick", "--out", tmp_path / "run", loaders=["pyav"]).records
+    assert "line 4" in finding(records["steady.mp4"], "clip-range")["message"]
+    good = vidcheck(
+        "report", tmp_path / "run", "--format", "good", "--keep", "unchecked", "--keep", "predicted"
+    ).out
+    assert good.splitlines(keepends=True)[1:] == rows[:2]
+
+
+def test_a_time_must_give_the_frame_that_is_on_screen(corpus):
+    root = corpus("h264_clean.mp4", "h264_variable_rate.mp4")
+    rows = (
+        json.dumps({"video": path.name, "video_start": 0.43, "video_end": 2.52}) for path in root.iterdir()
+    )
+    (root / "list.jsonl").write_text("\n".join(rows))
+    records = check(root / "list.jsonl", loaders=["pyav", "opencv", stand_in("Faithful")]).records
+    assert (
+        codes(records["h264_clean.mp4"]),
+        "0.422s" in records["h264_clean.mp4"]["loaders"][0]["probes"],
+    ) == (set(), True)
+    by_time = [
+        found for found in findings(records["h264_variable_rate.mp4"], "wrong-frame") if found["details"]
+    ]
+    assert [(found["loader"], found["severity"]) for found in by_time] == [
+        ("opencv", "error"),
+        (None, "error"),
+    ]

@@ -1,0 +1,59 @@
+"""What a LeRobot dataset's tables say of one video file."""
+
+import contextlib
+import functools
+from typing import Any
+
+import msgspec
+
+from vidcheck.sources.places import Place
+
+
+class Episode(msgspec.Struct, frozen=True):
+    index: int
+    rows: int  # as the dataset's metadata counts them
+    table: Place
+    start_seconds: float = 0.0
+    end_seconds: float | None = None  # None where it has the file to itself
+
+
+class Camera(msgspec.Struct, frozen=True, kw_only=True):
+    """One camera's episodes, as far as they lie in this file."""
+
+    dataset: str  # its address
+    cameras: int  # of the dataset
+    fps: float
+    size: tuple[int, int] | None  # width and height
+    episodes: list[Episode]
+
+    def versions(self) -> list[object]:
+        """All that a record of the file depends on, beside the file."""
+        stamps: dict[str, object] = dict.fromkeys(episode.table.address for episode in self.episodes)
+        for episode in self.episodes:
+            with contextlib.suppress(OSError):
+                stamps[episode.table.address] = episode.table.stamp()
+        spans = [(one.index, one.rows, one.start_seconds, one.end_seconds) for one in self.episodes]
+        return [self.fps, self.size, spans, stamps]
+
+
+def row_seconds(episode: Episode) -> Any:
+    """The episode's column of timestamps, as stored. Raises OSError, or ValueError if it is damaged."""
+    indices, seconds = _columns(episode.table.location, episode.table.stamp(), episode.table.timeout_seconds)
+    return seconds[indices == episode.index]
+
+
+@functools.lru_cache(maxsize=4)  # a table holds many episodes, and serves each camera
+def _columns(*place: Any) -> tuple[Any, Any]:
+    import pyarrow.parquet
+
+    with Place(*place).open(seekable=True) as file:
+        try:
+            table = pyarrow.parquet.ParquetFile(file).read(["episode_index", "timestamp"], use_threads=False)
+            columns = [table[name].combine_chunks() for name in ("episode_index", "timestamp")]
+        except (KeyError, OSError) as error:
+            if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+                raise
+            raise ValueError(str(error)) from None
+    # Some writers keep each number in a list of one.
+    indices, seconds = (c.flatten() if hasattr(c, "values") else c for c in columns)
+    return indices.to_numpy(zero_copy_only=False), seconds.to_numpy(zero_copy_only=False)

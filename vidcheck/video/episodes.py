@@ -1,0 +1,180 @@
+"""Hold a video to the rows of a LeRobot table, by lerobot's own way from a time to a frame."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidcheck.loaders.context import CheckContext
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.records import Finding
+from vidcheck.sources.episodes import Camera, Episode, row_seconds
+from vidcheck.traits.timing import Timeline
+from vidcheck.video.times import frame_seconds
+
+Seconds = NDArray[np.float64]
+
+
+class HeldEpisode(NamedTuple):
+    episode: Episode
+    shown_at: Seconds  # the timestamps of its frames
+    findings: list[Finding]
+
+
+def takes_index_from_rate(context: CheckContext) -> bool:
+    """As lerobot does through torchcodec. Through PyAV it takes the nearest frame."""
+    return not all(name.startswith("pyav") for name in context.settings.loaders)
+
+
+def hold_episodes(context: CheckContext, camera: Camera, timeline: Timeline) -> list[HeldEpisode]:
+    """From the packets alone. Raises OSError if the storage of a table fails."""
+    video = _Video(camera, timeline, context.settings.tolerance_seconds, takes_index_from_rate(context))
+    held = []
+    for episode in camera.episodes:
+        context.beat("read", None)
+        frames = video.stretch_of(episode)
+        held.append(
+            HeldEpisode(
+                episode, video.shown_at[frames.start : frames.stop], list(video.findings(episode, frames))
+            )
+        )
+    return held
+
+
+class _Video:
+    def __init__(self, camera: Camera, timeline: Timeline, tolerance_seconds: float, by_rate: bool) -> None:
+        self._camera, self._timeline, self._tolerance_seconds = camera, timeline, tolerance_seconds
+        self.shown_at: Seconds = np.array(frame_seconds(timeline, None), np.float64)
+        self._rate = float(timeline.scan.rate_from_header or 0) if by_rate else 0
+
+    def stretch_of(self, episode: Episode) -> range:
+        if episode.end_seconds is None:
+            return range(len(self.shown_at))
+        edges = np.array([episode.start_seconds, episode.end_seconds]) - 0.5 / self._camera.fps
+        return range(*self.shown_at.searchsorted(edges))
+
+    def findings(self, episode: Episode, frames: range) -> Iterator[Finding]:
+        size = self._timeline.scan.sizes[0]
+        if self._camera.size not in (None, size):
+            message = "the video is {}x{}, and info.json states {}x{}".format(*size, *self._camera.size or ())
+            yield _finding("episode-size", episode, message)
+        try:
+            stored = row_seconds(episode)
+        except (FileNotFoundError, ValueError) as error:
+            why = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error}"
+            yield _finding("episode-length", episode, f"its table, {episode.table.address}, {why}")
+            return
+        # lerobot adds in double precision, but holds each row, and compares, in single.
+        asked = episode.start_seconds + stored.astype(np.float32).astype(np.float64)
+        given = self._frames_for(asked)
+        rows = len(asked)
+        if rows != episode.rows:
+            yield _finding(
+                "episode-length", episode, f"its table has {rows} rows, and the metadata says {episode.rows}"
+            )
+        elif rows != len(frames):
+            yield self._length(episode, frames, given)
+        # Rows past its frames are a matter of length.
+        asked, given = asked[: len(frames)], given[: len(frames)]
+        times = np.append(self.shown_at, np.inf)[given]
+        distances = np.abs(asked.astype(np.float32) - times.astype(np.float32))
+        if len(failing := np.flatnonzero(~(distances < np.float32(self._tolerance_seconds)))):
+            first = int(failing[0])
+            cause, why = self._cause(episode, frames, stored[: len(frames)])
+            where = (
+                f"is {1000 * distances[first]:.3g} ms from its frame"
+                if np.isfinite(distances[first])
+                else "has no frame"
+            )
+            message = (
+                f"row {first}, at {asked[first]:.6g} s, {where}, and the tolerance is "
+                f"{1000 * self._tolerance_seconds:g} ms ({len(failing):,} of {count_of(rows, 'row')}); {why}"
+            )
+            yield _finding("episode-timestamps", episode, message, first, len(failing), cause)
+        elif len(foreign := np.flatnonzero((given < frames.start) | (given >= frames.stop))):
+            message = (
+                f"from row {foreign[0]}, {count_of(len(foreign), 'row')} would get another episode's frames"
+            )
+            yield _finding(
+                "episode-timestamps", episode, message, int(foreign[0]), len(foreign), "table-drift"
+            )
+
+    def _frames_for(self, asked: Seconds) -> NDArray[np.intp]:
+        """The index that each time gets, or the number of frames where it gets none."""
+        shown_at, count = self.shown_at, len(self.shown_at)
+        if not count:
+            return np.zeros(len(asked), np.intp)
+        if not self._rate:
+            return (shown_at[:-1] + np.diff(shown_at) / 2).searchsorted(asked)
+        # torchcodec's approximate mode turns the index back into a time, and gives the frame on screen.
+        index, tick_seconds = np.rint(asked * self._rate), float(self._timeline.scan.time_base)
+        found = shown_at[1:].searchsorted((np.rint(index / self._rate / tick_seconds) + 0.5) * tick_seconds)
+        return np.where(
+            (index >= 0) & (index < (self._timeline.scan.frames_from_header or count)), found, count
+        )
+
+    def _length(self, episode: Episode, frames: range, given: NDArray[np.intp]) -> Finding:
+        rows, whose = len(given), "the video" if episode.end_seconds is None else "its stretch of the video"
+        message = f"{whose} has {count_of(len(frames), 'frame')}, and the table {count_of(rows, 'row')}"
+        foreign = np.count_nonzero((given >= frames.stop) & (given < len(self.shown_at)))
+        if foreign and frames.stop < len(self.shown_at):
+            message += f"; {count_of(int(foreign), 'row')} would get another episode's frames, with no error"
+        elif rows > len(frames):
+            message += f"; from row {len(frames)} there is no frame"
+        return _finding("episode-length", episode, message, min(rows, len(frames)), abs(rows - len(frames)))
+
+    def _cause(self, episode: Episode, frames: range, stored: Any) -> tuple[str, str]:
+        """Which of the table, the video and the start leaves the steady rate that info.json states."""
+        fps, tolerance_seconds, shown_at = (
+            self._camera.fps,
+            self._tolerance_seconds,
+            self.shown_at[frames.start : frames.stop],
+        )
+        steady = np.arange(len(stored)) / fps
+
+        def strays(seconds: Any, others: Any) -> bool:
+            rounding = np.spacing(others.astype(np.float32))
+            return not (np.abs(seconds - others) < tolerance_seconds / 2 + rounding).all()
+
+        if strays(stored, shown_at[: len(stored)] - shown_at[0]) and strays(stored, steady):
+            summed = np.cumsum(np.minimum(steady, 1 / fps), dtype=np.float32)
+            if not strays(stored, summed):
+                return "float-drift", "the table's times were summed in single precision"
+            return "table-drift", f"the table's times stray from {fps:g} fps"
+        if self._timeline.irregular_indices and (
+            self._rate or strays(shown_at[: len(stored)] - shown_at[0], steady)
+        ):
+            return "variable-rate", "the video's frames are not evenly spaced"
+        if strays(shown_at[: len(stored)] - shown_at[0], steady):
+            rate = (len(shown_at) - 1) / (shown_at[-1] - shown_at[0] or np.inf)
+            if abs(rate - fps) * (shown_at[-1] - shown_at[0]) / fps <= self._timeline.scan.time_base:
+                return "rounded-timestamps", "the video's clock is too coarse for its frames"
+            return "other-rate", f"the video runs at {rate:.5g} fps, and info.json states {fps:g}"
+        offset_seconds = shown_at[0] - episode.start_seconds
+        if episode.start_seconds == 0 and abs(offset_seconds) >= tolerance_seconds:
+            return "late-start", f"the video's first frame is at {shown_at[0]:.6g} s"
+        return (
+            "float-drift",
+            "the table and the video are steady, but sums of floats drift this late in a file",
+        )
+
+
+def _finding(
+    code: str,
+    episode: Episode,
+    message: str,
+    row: int | None = None,
+    rows: int | None = None,
+    cause: str | None = None,
+) -> Finding:
+    details = {"episode": episode.index, "first_row": row, "rows": rows}
+    return Finding(
+        code=code,
+        severity="error",
+        index=row,
+        count=rows,
+        cause=cause,
+        message=f"episode {episode.index}: {message}",
+        details={key: value for key, value in details.items() if value is not None},
+    )
