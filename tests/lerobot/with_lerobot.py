@@ -50,7 +50,7 @@ def requests(root):
 
 def read(root):
     raised = {}
-    for episode, video, seconds in requests(root):
+    for episode, video, seconds in list(requests(root))[::-1]:  # each takes a seek, as in training
         try:
             decode_video_frames(video, [seconds], TOLERANCE_SECONDS, "torchcodec")
         except Exception:

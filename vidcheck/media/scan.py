@@ -61,6 +61,7 @@ class Scan:
     reordered_frames: int  # how many a decoder holds back, for B-frames
     time_base: Fraction
     rate_from_header: Fraction | None
+    base_rate: Fraction | None  # at which every timestamp falls on a frame, as FFmpeg guesses it
     states_rate: bool  # without which FFmpeg works that rate out from the packets
     start_pts: int | None
     duration_pts: int | None
@@ -125,6 +126,7 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             reordered_frames=context.reorder_depth,
             time_base=_fraction(stream.time_base) or Fraction(1),
             rate_from_header=_fraction(stream.average_rate),
+            base_rate=_fraction(stream.base_rate),
             states_rate=container_name != "matroska" or matroska_states_rate(path, stream.index),
             start_pts=stream.start_time,
             duration_pts=stream.duration,

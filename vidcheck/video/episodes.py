@@ -46,7 +46,7 @@ class _Video:
     def __init__(self, camera: Camera, timeline: Timeline, tolerance_seconds: float, by_rate: bool) -> None:
         self._camera, self._timeline, self._tolerance_seconds = camera, timeline, tolerance_seconds
         self.shown_at: Seconds = np.array(frame_seconds(timeline, None), np.float64)
-        self._rate = float(timeline.scan.rate_from_header or 0) if by_rate else 0
+        self._rate = float(timeline.scan.base_rate or 0) if by_rate else 0  # torchcodec's average_fps
 
     def stretch_of(self, episode: Episode) -> range:
         if episode.end_seconds is None:
