@@ -15,7 +15,9 @@ from vidcheck.results.catalogue import catalogue
 
 PAGES = [ROOT / "README.md", ROOT / "sample_videos/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_EXAMPLES = [
-    pytest.param(page, id=page.stem, marks=[pytest.mark.ffmpeg] * (page.stem == "fixing"))
+    pytest.param(
+        page, id=page.stem, marks=[pytest.mark.ffmpeg] * (page.stem in ("fixing", "walkthrough", "encoding"))
+    )
     for page in PAGES[1:]  # the README installs, so its test is among those of packaging
     if "```sh\n" in page.read_text()
 ]
@@ -45,7 +47,15 @@ def test_every_flag_and_link_in_the_docs_exists():
         for command, rest in re.findall(r"^vidcheck (\w+)(.*)", text, re.MULTILINE):
             helps[command] = helps.get(command) or vidcheck(command, "--help").out
             assert all(flag in helps[command] for flag in re.findall(r"--[\w-]+", rest)), (page, rest)
-        assert all((page.parent / target).exists() for target in re.findall(r"\]\((.*?)\)", text)), page
+        for target, anchor in re.findall(r"\]\(([^#)]*)#?(.*?)\)", text):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
+            assert not anchor or anchor in _anchors(linked), (page, anchor)
+
+
+def _anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 def test_the_findings_page_is_the_catalogue():

@@ -9,6 +9,8 @@ from support import SAMPLES, check, codes, finding, vidcheck
 
 from vidcheck.errors import BadFileError
 from vidcheck.media.opening import regular_file
+from vidcheck.results.catalogue import is_lost_data
+from vidcheck.results.records import Finding
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9.mp4")
 
@@ -41,8 +43,9 @@ def test_no_permission_is_a_finding(monkeypatch):
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr(os, "open", refuse)  # root may read anything
-    with pytest.raises(BadFileError, match="no permission"):
+    with pytest.raises(BadFileError, match="no permission") as raised:
         regular_file(str(SAMPLES / "h264_clean.mp4"))
+    assert not is_lost_data(Finding(code=raised.value.code, severity="error", message=str(raised.value)))
 
 
 def test_a_playlist_leads_no_decoder_to_another_file_or_to_the_network(tmp_path):

@@ -232,3 +232,44 @@ def test_the_dry_run_is_a_script_in_which_names_stay_text(corpus, tmp_path):
 def test_without_ffmpeg_it_says_how_to_get_it(corpus):
     outcome = fix(corpus("h264_open_gop.mp4"), loaders=["decord"], env={"PATH": ""})
     assert (outcome.code, "apt install ffmpeg" in outcome.err) == (3, True)
+
+
+def test_each_video_is_proved_with_the_loaders_that_failed_on_it(corpus, tmp_path):
+    root = corpus({"a/x.mp4": "h264_clean.mp4", "b/y.mp4": "h264_clean.mp4"})
+    check(root / "a", "--root", root, "--out", tmp_path / "run", loaders=[stand_in("Repeats")])
+    check(root / "b", "--root", root, "--out", tmp_path / "run", loaders=["pyav"])
+    assert "loader's own" in fix(root).records["a/x.mp4"]["reason"]
+
+
+def test_uneven_times_are_kept_where_the_loaders_allow(tmp_path):
+    (root := tmp_path / "corpus").mkdir()
+    stamps = [index + 3 * (index // 10) for index in range(72)]
+    encode(root / "a.mp4", numbered(), x264="open-gop=1", stamps=stamps)
+    repair = fix(root, loaders=["decord"]).record
+    assert (repair["fixed"], repair["retimed"]) == (True, False)
+    with av.open(repair["output"]) as container:
+        assert [round(frame.time * 24) for frame in container.decode(video=0)] == stamps
+
+
+def test_a_deep_video_keeps_its_bits(tmp_path):
+    (root := tmp_path / "corpus").mkdir()
+    source = ["-f", "lavfi", "-i", "testsrc2=s=192x144:d=2", "-pix_fmt", "gray12le"]
+    x265 = ["-c:v", "libx265", "-x265-params", "keyint=12:scenecut=0:log-level=error"]
+    subprocess.run(["ffmpeg", "-v", "error", *source, *x265, root / "depth.mp4"], check=True)
+    repair = fix(root, loaders=["decord"]).record
+    depths = []
+    for path in (root / "depth.mp4", repair["output"]):
+        with av.open(str(path)) as container:
+            planes = (frame.planes[0] for frame in container.decode(video=0))
+            depths.append([np.frombuffer(p, np.uint16).reshape(144, -1)[:, :192].copy() for p in planes])
+    assert np.array_equal(*depths)
+
+
+def test_crf_and_keyframe_interval_are_heeded_and_sizes_are_told(corpus):
+    root = corpus("h264_open_gop.mp4")
+    usual = fix(root, loaders=["decord"])
+    assert "In all, " in usual.err
+    coarse = fix(root, "--crf", 30, "--keyframe-interval", 36).record
+    assert coarse["output_bytes"] < usual.record["output_bytes"]
+    with av.open(coarse["output"]) as container:
+        assert [i for i, frame in enumerate(container.decode(video=0)) if frame.key_frame] == [0, 36]

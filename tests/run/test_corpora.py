@@ -209,7 +209,7 @@ def test_a_rerun_forgets_what_has_left_and_a_good_list_has_nothing_stale(corpus,
     os.utime(root / "c.mp4")
     good = vidcheck("report", run, "--format", "good", "--fixed", tmp_path)
     assert good.out.split() == [str(root / "c.mp4"), str(root / "d.mp4")]
-    assert "2 gone or changed" in good.err and "none was swapped in" in good.err
+    assert "2 gone or changed" in good.err and "none is used" in good.err
     check(root, "--out", run, loaders=["pyav"])
     assert [record.path for record in open_run(run)] == ["b.mp4", "c.mp4", "d.mp4"]
     (tmp_path / "a.mp4").rename(root / "a.mp4")

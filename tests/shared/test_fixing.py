@@ -1,5 +1,6 @@
 """Every shared video that has lost no frames is mended for all four loaders."""
 
+import av
 import pytest
 from support import SHARED, barcodes, check, vidcheck
 
@@ -25,3 +26,17 @@ def test_all_are_mended(name, tmp_path):
             assert repair["fixed"], repair
         if repair["fixed"] and name == "fault-videos" and "tiny_motion" not in path:
             assert barcodes(repair["output"]) == barcodes(SHARED / name / path)
+
+
+def test_the_hard_cases_are_mended_and_keep_their_time(tmp_path):
+    cases = [*(SHARED / "cases/loaders").iterdir(), SHARED / "cases/fixing/dropped_frames.avi"]
+    check(*cases, "--timeout", 10, "--out", tmp_path / "run", loaders=["decord", "opencv", "pyav"])
+    repairs = vidcheck("fix", tmp_path / "run", "--dest", tmp_path / "fixed", "--format", "jsonl").records
+    assert {repair["outcome"] for repair in repairs.values()} <= {"fixed", "not-needed"}
+    assert repairs["loaders/anim.gif"]["fixed"]
+    assert repairs["loaders/many_audio_packets.mkv"]["lossless"]
+    with av.open(repairs["loaders/vp8_altref.webm"]["output"]) as container:
+        assert container.streams.video[0].average_rate == 12
+    with av.open(repairs["fixing/dropped_frames.avi"]["output"]) as container:
+        stream = container.streams.video[0]
+        assert stream.duration * stream.time_base == pytest.approx(4, abs=0.05)

@@ -18,9 +18,11 @@ from vidcheck.reports.episodes import good_episodes
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.merged import MergedRuns
 from vidcheck.reports.remarks import remarks
+from vidcheck.reports.row_verdicts import RowJudge
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
 from vidcheck.results.manifests import gaps_in
+from vidcheck.sources.addresses import is_url
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad", "episodes"]
 
@@ -65,7 +67,8 @@ def command(
         gaps = [f"The run is not whole: {gap}." for gap in gaps_in(runs.manifests)]
         file = stack.enter_context(_opened(output, runs))
         if writes_list:
-            clean = CleanList(runs, output_format == "good", keep, fixed, source)
+            judge = RowJudge(keep, fixed, is_url(runs.root) or os.path.exists(runs.root))
+            clean = CleanList(runs, output_format == "good", judge, source)
             clean.write(file)
             for remark in clean.remarks():
                 terminal.say(remark)

@@ -86,7 +86,7 @@ def convert(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Pic
     )
     if frame.format.name.startswith("yuvj") and conversion.full_range is False:
         # swscale takes this format for full range whatever it is told.
-        frame = _from_planes(_planes(frame, np.uint8), frame.format.name.replace("yuvj", "yuv"))
+        frame = _from_planes(planes_of(frame, np.uint8), frame.format.name.replace("yuvj", "yuv"))
     scaler = UPSAMPLINGS[conversion.upsampling]
     options = f"{width}:{height}:{scaler.options}"
     if not frame.format.is_rgb and not frame.format.has_palette:
@@ -114,7 +114,7 @@ def chroma_extremes(frame: VideoFrame, reach_pixels: int) -> list[VideoFrame]:
     """The frame with the least chroma around each pixel, and with the most. Any upsampling is between."""
     is_jpeg = frame.format.name.startswith("yuvj")  # whose range must not be changed on the way
     wide = frame.reformat(format="yuvj444p" if is_jpeg else "yuv444p16le", interpolation="POINT")
-    luma, *chroma = _planes(wide, np.uint8 if is_jpeg else np.uint16)
+    luma, *chroma = planes_of(wide, np.uint8 if is_jpeg else np.uint16)
 
     def spread(plane: NDArray[Any], pick: np.ufunc) -> NDArray[Any]:
         for _ in range(2):  # down the rows, and then, turned, along them
@@ -131,7 +131,7 @@ def chroma_extremes(frame: VideoFrame, reach_pixels: int) -> list[VideoFrame]:
     return [_from_planes([luma, *planes], wide.format.name) for planes in (least, nearly_most, most)]
 
 
-def _planes(frame: VideoFrame, kind: type[np.unsignedinteger[Any]]) -> list[NDArray[Any]]:
+def planes_of(frame: VideoFrame, kind: type[np.unsignedinteger[Any]]) -> list[NDArray[Any]]:
     return [
         np.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
         for plane in frame.planes
@@ -140,7 +140,7 @@ def _planes(frame: VideoFrame, kind: type[np.unsignedinteger[Any]]) -> list[NDAr
 
 def _from_planes(planes: list[NDArray[Any]], pixel_format: str) -> VideoFrame:
     frame = VideoFrame(planes[0].shape[1], planes[0].shape[0], pixel_format)
-    for target, plane in zip(_planes(frame, planes[0].dtype.type), planes, strict=True):
+    for target, plane in zip(planes_of(frame, planes[0].dtype.type), planes, strict=True):
         target[...] = plane
     return frame
 

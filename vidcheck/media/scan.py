@@ -143,10 +143,10 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         )
 
 
-def packets_of(container: InputContainer, stream: VideoStream) -> Iterator["av.Packet[VideoStream]"]:
+def packets_of(container: InputContainer, streams: Any) -> Iterator["av.Packet[Any]"]:
     """The packets that hold data, as far as the demuxer gets."""
     try:
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        yield from (packet for packet in container.demux(streams) if packet.size)
     except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
         return
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
@@ -16,31 +17,34 @@ from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.resume import is_unchanged
 from vidcheck.run.worker import CheckWorker, WorkerLostError
+from vidcheck.traits.fix_plans import FixOptions
 
 
 class FixJob:
-    def __init__(self, run: Run, dest_dir: Path, salvage: bool) -> None:
-        self._run, self._dest_dir, self._salvage = run, dest_dir.absolute(), salvage
-        self.to_mend = sum(isinstance(task, FixTask) for task in self._tasks())
+    def __init__(self, run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> None:
+        self._run, self._dest_dir, self._salvage, self._options = run, dest_dir.absolute(), salvage, options
+        # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
+        self._to_mend = Counter(
+            task.record.fingerprint for task in self._tasks() if isinstance(task, FixTask)
+        )
         self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:
         """One for every record, as they finish."""
-        if not self.to_mend:
-            yield from (result for result in self._tasks() if isinstance(result, Repair))
-            return
-        require_ffmpeg()
-        plan = plan_of(manifest_of(self._run.path), say)
-        with contextlib.closing(WorkerPool(plan, min(plan.jobs(jobs), self.to_mend), _mend)) as pool:
-            pool.environment()
-            for task in self._tasks():
-                if isinstance(task, Repair):
-                    self.without_work += 1
-                    yield task
-                else:
-                    pool.submit(task)
-                yield from pool.results()
-            yield from pool.results(waits_for_all=True)
+        if self._to_mend:
+            require_ffmpeg()
+        for fingerprint, count in self._to_mend.items():
+            plan = plan_of(manifest_of(self._run.path, fingerprint), say)
+            with contextlib.closing(WorkerPool(plan, min(plan.jobs(jobs), count), _mend)) as pool:
+                pool.environment()
+                for task in self._tasks():
+                    if isinstance(task, FixTask) and task.record.fingerprint == fingerprint:
+                        pool.submit(task)
+                    yield from pool.results()
+                yield from pool.results(waits_for_all=True)
+        for result in (task for task in self._tasks() if isinstance(task, Repair)):
+            self.without_work += 1
+            yield result
         with contextlib.suppress(OSError):
             (self._dest_dir / RECEIPTS_DIR).rmdir()  # if nothing was written
 
@@ -67,7 +71,7 @@ class FixJob:
                 yield f"mkdir -p {shlex.quote(str(output.parent))} && {shlex.join([*words, str(output)])}"
 
     def _tasks(self) -> Iterator[FixTask | Repair]:
-        return fix_tasks(self._run, self._dest_dir, self._salvage)
+        return fix_tasks(self._run, self._dest_dir, self._salvage, self._options)
 
 
 def _has_changed(task: FixTask) -> bool:

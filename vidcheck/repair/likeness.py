@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Generator
 
 import numpy as np
+from av.video.frame import VideoFrame
 
 from vidcheck.compare import pixels
 from vidcheck.compare.encodes import encoding_fault
-from vidcheck.media.conversion import Conversion, Picture, convert
+from vidcheck.media.conversion import Conversion, Picture, convert, planes_of
 from vidcheck.media.reference import Video
-from vidcheck.media.tags import read_tags
-from vidcheck.traits.fix_plans import shown_size
+from vidcheck.media.tags import AS_STORED, PictureTags, read_tags
+from vidcheck.traits.encoding import fed_format, shown_size
 
 
 class UnlikeError(Exception):
@@ -28,8 +29,25 @@ def shown_pictures(video: Video) -> Generator[Picture, None, None]:
             yield convert(frame, read_tags(frame, scan.tags.orientation), conversion)
 
 
+def raw_frames(video: Video) -> Generator[bytes, None, None]:
+    """For ffmpeg to be fed: as they are stored, but all at the first one's size."""
+    (width, height), pixel_format = video.scan.sizes[0], fed_format(video.scan)
+    with contextlib.closing(video.decode().frames) as frames:
+        for frame in frames:
+            if pixel_format == "rgb24":
+                to_rgb = Conversion("accurate-bilinear", size=(height, width))
+                yield convert(frame, read_tags(frame, AS_STORED), to_rgb).tobytes()
+            else:
+                same = frame.reformat(width, height, pixel_format)
+                kind = np.uint16 if pixel_format.endswith("le") else np.uint8
+                yield b"".join(plane.tobytes() for plane in planes_of(same, kind))
+
+
 def worst_psnr_db(
-    originals: Generator[Picture, None, None], outputs: Generator[Picture, None, None], lossless: bool
+    originals: Generator[Picture, None, None],
+    outputs: Generator[Picture, None, None],
+    lossless: bool,
+    loses_chroma: bool,
 ) -> float | None:
     """None if every frame is identical. Raises UnlikeError."""
     worst_error = 0.0
@@ -48,8 +66,19 @@ def worst_psnr_db(
             if error and lossless:
                 raise UnlikeError(f"index {index} is not the original's picture")
             others = {index + step: other[common] for step, other in neighbours.items() if other is not None}
-            if error and (fault := encoding_fault(output[common], own[common], others)):
+            fault = error and encoding_fault(output[common], own[common], others)
+            if fault and loses_chroma:
+                others = {other: _through_420(picture) for other, picture in others.items()}
+                fault = encoding_fault(output[common], _through_420(own[common]), others)
+            if fault:
                 raise UnlikeError(f"index {index} {fault}")
             worst_error = max(worst_error, error)
             before, own = own, after
     return pixels.recorded_psnr_db(worst_error)
+
+
+def _through_420(picture: Picture) -> Picture:
+    """What 4:2:0 can hold of it at best. Dithered colours, as in a GIF, change even on average."""
+    frame = VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+    subsampled = frame.reformat(format="yuv420p", interpolation="BICUBIC")
+    return convert(subsampled, PictureTags(), Conversion("accurate-bilinear"))

@@ -1,29 +1,10 @@
-"""What a new file cannot keep of the old one: its timing, and frames that are gone."""
+"""Which frames of a damaged video are gone."""
 
 import itertools
-from fractions import Fraction
-from typing import NamedTuple
 
 from vidcheck.media.reference import ReferenceFacts
 from vidcheck.plumbing.wording import first_few
 from vidcheck.traits.timing import Timeline
-
-
-class Retiming(NamedTuple):
-    old_seconds: list[float]
-    drift_seconds: float  # the most that a frame moves against the first, and so against the audio
-    drifts: bool
-    moves: bool  # also if only the start does
-
-
-def retiming(timeline: Timeline, reference: ReferenceFacts, rate: Fraction) -> Retiming:
-    stamps = [stamp for stamp in reference.timestamps if stamp is not None]
-    if timeline.lacks_timestamps or len(stamps) < reference.frames:
-        return Retiming([], 0.0, False, False)
-    seconds = [float(stamp * timeline.scan.time_base) for stamp in stamps]
-    drift_seconds = max(abs(time - seconds[0] - index / rate) for index, time in enumerate(seconds))
-    drifts = drift_seconds > 0.25 / rate  # less is the rounding of a coarse time base
-    return Retiming(seconds, drift_seconds, drifts, drifts or abs(seconds[0]) > 0.25 / rate)
 
 
 def lost_frames(timeline: Timeline, reference: ReferenceFacts) -> tuple[tuple[int, int], ...]:

@@ -16,8 +16,9 @@ from vidcheck.media.scan import scan_video
 from vidcheck.plumbing.files import write_atomically
 from vidcheck.plumbing.wording import count_of
 from vidcheck.repair import losses, proof
-from vidcheck.repair.likeness import UnlikeError, shown_pictures, worst_psnr_db
+from vidcheck.repair.likeness import UnlikeError, raw_frames, shown_pictures, worst_psnr_db
 from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
+from vidcheck.repair.times import Retiming, retiming
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
 from vidcheck.traits.detection import find_traits
@@ -35,7 +36,7 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
             source = stack.enter_context(context.made_local(task.item))
         except (BadFileError, OverLimitError, OSError) as error:
             return Repair(path=task.record.path, outcome="skipped", reason=f"it cannot be fetched: {error}")
-        mender = _Mender(context, source, task)
+        mender = _Mender(proof.with_legacy_reader(context) if task.options.codec else context, source, task)
         try:
             return mender.mend()
         except BadFileError as error:
@@ -82,14 +83,19 @@ class _Mender:
         if not self._reference.frames or (is_salvage and not self._task.salvage):
             return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
         plans = [
-            plan for plan in fix_plans_for(self._context, timeline, findings) if plan.is_fed or not is_salvage
+            plan
+            for plan in fix_plans_for(self._context, timeline, findings, self._task.options)
+            if plan.is_fed or not is_salvage
         ]
         reason = ""
         for plan in plans:
             try:
-                return self._keep(plan, timeline, self._apply_and_prove(plan), is_salvage)
+                return self._keep(plan, timeline, *self._apply_and_prove(plan, is_salvage), is_salvage)
             except (FfmpegError, UnlikeError, BadFileError) as error:
                 reason = str(error)
+            except proof.UnprovableError:
+                if not plan.lossless:  # a remux keeps a codec that a loader here may lack
+                    raise
         return self.without_output(
             "failed", self._loaders_own() or f"no cure was proved; in the last, {reason}"
         )
@@ -113,7 +119,7 @@ class _Mender:
         return (
             (receipt.source_digest, receipt.fingerprint)
             == (self._record.file.digest, self._record.fingerprint)
-            and receipt.output_name == self._task.output_name
+            and (receipt.output_name, receipt.options) == (self._task.output_name, repr(self._task.options))
             and self._output.is_file()
             and file_digest(str(self._output), self._context.beat) == receipt.output_digest
         )
@@ -126,18 +132,17 @@ class _Mender:
         audio_seconds = float(video.scan.container_duration_seconds or 0) * len(video.scan.audio)
         return self._context.settings.timeout_seconds + work_seconds + min(audio_seconds, 3600)
 
-    def _apply_and_prove(self, plan: FixPlan) -> float | None:
-        """The worst PSNR. Raises FfmpegError, UnlikeError or BadFileError."""
+    def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> tuple[float | None, Retiming]:
+        """The worst PSNR, and what became of the times. Raises FfmpegError, UnlikeError or BadFileError."""
         video, partial = self._video, str(self._partial)
         self._partial.parent.mkdir(parents=True, exist_ok=True)
         self.clear_partials()
         command = [*plan.command(video.path, partial)[:-1], "-f", "mp4", partial]
-        feed = (picture.tobytes() for picture in shown_pictures(video))
         run_ffmpeg(
             command,
             self._deadline_seconds,
             lambda: video.beat("ffmpeg", None),
-            feed if plan.is_fed else None,
+            raw_frames(video) if plan.is_fed else None,
         )
         scan = scan_video(partial, video.beat)
         if len(scan.audio) != len(video.scan.audio):
@@ -148,8 +153,11 @@ class _Mender:
         if objections := proof.objections(checked):
             self._failed = None if plan.lossless else (checked, plan)
             raise UnlikeError(proof.told(objections[0]))
-        originals = shown_pictures(video)
-        return worst_psnr_db(originals, shown_pictures(Video(partial, scan, video.beat)), plan.lossless)
+        output = Video(partial, scan, video.beat)
+        psnr_db = worst_psnr_db(
+            shown_pictures(video), shown_pictures(output), plan.lossless, video.scan.chroma != scan.chroma
+        )
+        return psnr_db, retiming(video, self._reference, output, is_salvage)
 
     def _loaders_own(self) -> str | None:
         if self._failed is None:
@@ -163,11 +171,12 @@ class _Mender:
         verdict = "the failure is the loader's own, as a clean encode of this size and length shows it too"
         return f"{verdict}: {proof.told(own[0])}"
 
-    def _keep(self, plan: FixPlan, timeline: Timeline, psnr_db: float | None, is_salvage: bool) -> Repair:
+    def _keep(
+        self, plan: FixPlan, timeline: Timeline, psnr_db: float | None, timing: Retiming, is_salvage: bool
+    ) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
         reference = self._reference
-        timing = losses.retiming(timeline, reference, plan.rate)
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
         how = (
             "remuxed, every frame identical"
@@ -175,7 +184,7 @@ class _Mender:
             else "re-encoded, " + (f"worst frame {psnr_db} dB" if psnr_db else "every frame identical")
         )
         kept = f"not a repair: {count_of(reference.frames, 'readable frame')} kept"
-        drift = f"the timing (now a constant rate, up to {timing.drift_seconds:.3f} s against any audio)"
+        drift = f"the timing (frames move by up to {timing.drift_seconds:.3f} s against any audio)"
         repair = Repair(
             path=self._record.path,
             outcome="salvaged" if is_salvage else "fixed",
@@ -190,6 +199,8 @@ class _Mender:
             timestamps=f"{self._task.output_name}.timestamps.csv" if timing.drifts else None,
             drift_seconds=round(timing.drift_seconds, 6) if timing.drifts else None,
             retimed=timing.moves,
+            source_bytes=self._record.file.bytes,
+            output_bytes=self._partial.stat().st_size,
         )
         self._publish(repair, timing.old_seconds)
         return self._located(repair)
@@ -205,6 +216,7 @@ class _Mender:
             output_bytes=self._partial.stat().st_size,
             fingerprint=self._record.fingerprint,
             repair=repair,
+            options=repr(self._task.options),
         )
         write_receipt(self._dest_dir, receipt)
         self._output.parent.mkdir(parents=True, exist_ok=True)

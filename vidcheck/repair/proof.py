@@ -11,6 +11,7 @@ from vidcheck.machine.interpreters import active_python
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Forecast
 from vidcheck.sources.items import VideoFile
+from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixPlan
 from vidcheck.traits.forecast import FORECAST_LOADER, default_version
 from vidcheck.video.check import check_video
@@ -20,11 +21,16 @@ class UnprovableError(Exception):
     """The proof cannot be made on this machine, whatever the plan."""
 
 
-def fresh_check(context: CheckContext, path: str) -> Record:
-    """DALI's legacy reader is forecast even if the run did not name it. Raises UnprovableError."""
+def with_legacy_reader(context: CheckContext) -> CheckContext:
+    """`fn.readers.video` is forecast, if it does not run."""
     really_runs = any(c.spec.name == FORECAST_LOADER and not c.info.unavailable for c in context.clients)
     default = [] if really_runs else [Forecast(FORECAST_LOADER, default_version(active_python()))]
-    prover = dataclasses.replace(context, forecasts=context.forecasts or default, run_dir=None)
+    return dataclasses.replace(context, forecasts=context.forecasts or default)
+
+
+def fresh_check(context: CheckContext, path: str) -> Record:
+    """Raises UnprovableError."""
+    prover = dataclasses.replace(context, run_dir=None)
     record = check_video(prover, VideoFile(key="output", location=path)).record
     for finding in record.findings:
         if finding.code == COULD_NOT_CHECK:
@@ -56,10 +62,10 @@ def own_failures(
     assert failed.video is not None
     width, height = failed.video.width, failed.video.height
     raw_input = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-framerate", "25")
-    encoder = {"h264": "libx264", "vp9": "libvpx-vp9"}[plan.codec]
+    encoder = ENCODERS[plan.codec]
     command: Sequence[str] = (
         *("ffmpeg", "-v", "error", "-y", *raw_input, "-i", "pipe:0"),
-        *("-c:v", encoder, "-pix_fmt", "yuv420p", "-bf", "0", "-g", "15", "-f", "mp4", path),
+        *(*encoder, "-pix_fmt", "yuv420p", "-g", "15", "-f", "mp4", path),
     )
     pictures = _test_pictures(width, height, failed.frames or 1)
     run_ffmpeg(command, deadline_seconds, lambda: context.beat("ffmpeg", None), pictures)

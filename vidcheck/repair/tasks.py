@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,13 +10,15 @@ import msgspec
 import xxhash
 
 from vidcheck.errors import UsageError
+from vidcheck.plumbing.wording import codec_name
 from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import address_under, is_url, split_member
 from vidcheck.sources.items import Item, video_at
-from vidcheck.traits.fix_plans import has_lost_frames
+from vidcheck.traits.encoding import ENCODERS
+from vidcheck.traits.fix_plans import FixOptions, has_lost_frames
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
 
@@ -29,10 +31,11 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
     dest_dir: str
     output_name: str
     salvage: bool
+    options: FixOptions
     abandoned: tuple[str, ...] = ()  # what a killed run left of this video
 
 
-def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Repair]:
+def fix_tasks(run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> Iterator[FixTask | Repair]:
     """For each record a task or, where there is nothing to try, the result."""
     if os.path.realpath(dest_dir) == os.path.realpath(run.root):
         raise UsageError(f"--dest is the corpus itself, {run.root}, and originals are never changed")
@@ -43,7 +46,7 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Rep
         can_salvage = record.video is not None and record.kind == "video"
         if has_lost_frames(record.findings) and not (salvage and can_salvage):
             yield frames_gone(record.path, record.findings, can_salvage=can_salvage)
-        elif record.fix is not None or has_lost_frames(record.findings):
+        elif record.fix is not None or has_lost_frames(record.findings) or _has_other_codec(record, options):
             name = output_name(record.path, run)
             if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
                 yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
@@ -55,8 +58,11 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Rep
                 dest_dir=str(dest_dir),
                 output_name=name,
                 salvage=salvage,
+                options=options,
                 abandoned=left,
             )
+        elif any(finding.code == "unreadable" for finding in record.findings):
+            yield Repair(path=record.path, outcome="skipped", reason=record.findings[0].message)
         elif record.status == "error":
             reason = f"no new file can mend this: {record.findings[0].message}"
             yield Repair(path=record.path, outcome="failed", reason=reason)
@@ -65,6 +71,23 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool) -> Iterator[FixTask | Rep
             yield Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
         else:
             yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+
+
+def _has_other_codec(record: Record, options: FixOptions) -> bool:
+    is_decoded = record.video is not None and record.frames is not None
+    return bool(is_decoded and options.codec and record.video and record.video.codec != options.codec)
+
+
+def commonest_codec(run: Run) -> str | None:
+    """Raises UsageError if `fix` cannot write it."""
+    codecs = Counter(
+        record.video.codec for record in run if record.video and not has_lost_frames(record.findings)
+    )
+    codec = max(sorted(codecs), key=lambda codec: (codecs[codec], codec in ENCODERS), default=None)
+    if codec is not None and codec not in ENCODERS:
+        known = ", ".join(map(codec_name, ENCODERS))
+        raise UsageError(f"the commonest codec is {codec_name(codec)}, and --uniform writes only {known}")
+    return codec
 
 
 def output_name(path: str, run: Run) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from vidcheck.errors import UsageError
-from vidcheck.reports.clean_lists import is_stale
 from vidcheck.reports.merged import MergedRuns
+from vidcheck.reports.row_verdicts import is_stale
 from vidcheck.results.episodes import EpisodeTally
 from vidcheck.sources.addresses import address_under
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import click
+from rich.filesize import decimal
 
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import codec_name
@@ -23,7 +24,9 @@ _MAX_OF_EACH = 15
 
 
 class RepairReport:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, uniform_codec: str | None) -> None:
+        self.remarks: list[str] = []
+        self._source_bytes = self._output_bytes = 0
         self._outcomes: Counter[str] = Counter()
         self._shown: dict[str, list[Repair]] = defaultdict(list)
         self._output_codecs: set[str] = set()
@@ -31,13 +34,16 @@ class RepairReport:
         self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
         for record in run:
             if not record.fix and record.status != "error":
-                self._kept_codecs.update([record.video.codec] if record.video else [])
+                self._kept_codecs.update([record.video.codec] if record.video and not uniform_codec else [])
                 self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
 
     def add(self, repair: Repair) -> None:
         self._outcomes[repair.outcome] += 1
         if self._outcomes[repair.outcome] <= _MAX_OF_EACH:
             self._shown[repair.outcome].append(repair)
+        if repair.source_bytes and repair.output_bytes:
+            self._source_bytes += repair.source_bytes
+            self._output_bytes += repair.output_bytes
         if repair.codec:
             self._output_codecs.add(repair.codec)
 
@@ -46,6 +52,8 @@ class RepairReport:
             for repair in sorted(self._shown[outcome], key=lambda repair: repair.path):
                 yield f"{click.style(outcome, fg=colour, bold=True)}  {printable(repair.path)}"
                 details = [repair.reason, *(f"not kept: {loss}" for loss in repair.not_kept)]
+                if repair.source_bytes and repair.output_bytes:
+                    details.append(_sizes(repair.source_bytes, repair.output_bytes))
                 details += [f"old timestamps: {repair.timestamps}"] if repair.timestamps else []
                 details += [f"-> {repair.output}"] if repair.output else []
                 yield from (f"    {printable(detail)}" for detail in details)
@@ -61,6 +69,11 @@ class RepairReport:
             )
             beside = f" and the rest of the corpus has {rest}" if rest else ""
             yield f"Warning: the outputs are {outputs}{beside}. fn.readers.video refuses to mix codecs."
+            yield "--uniform re-encodes all to the commonest."
+        if self._source_bytes:
+            sizes = _sizes(self._source_bytes, self._output_bytes)
+            yield f"In all, {sizes}. A higher --crf gives smaller files."
+        yield from map(printable, self.remarks)
         counts = [
             f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
             for o in (*_COLOURS, "unchecked", "not-needed")
@@ -72,3 +85,7 @@ class RepairReport:
         if any(self._outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
             return 1
         return 3 if self._outcomes["unproved"] or self._lacks_a_check else 0
+
+
+def _sizes(source_bytes: int, output_bytes: int) -> str:
+    return f"{decimal(source_bytes)} became {decimal(output_bytes)} ({output_bytes / source_bytes:.1f} times)"

@@ -8,7 +8,7 @@ import click
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.summary import Summary, label_of
-from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
 
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
@@ -101,9 +101,7 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
     elif record.fix is not None:
         yield f"    suggested {'lossless remux' if record.fix.lossless else 're-encode'}, not yet proved:"
         yield f"      {shell_line(record.fix.command)}"
-    elif any(
-        f.code in FRAMES_GONE and f.code != "missing" and "git lfs" not in f.message for f in record.findings
-    ):
+    elif any(is_lost_data(f) and f.code != "missing" for f in record.findings):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
 
 

@@ -6,8 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from vidcheck.results.records import Finding
+
 # Damage that no re-encode can undo.
 FRAMES_GONE = frozenset({"missing", "unreadable", "no-video", "truncated", "corrupt-frames", "lost-keyframe"})
+
+
+def is_lost_data(finding: Finding) -> bool:
+    """A file that only cannot be reached yet has lost nothing."""
+    return finding.code in FRAMES_GONE and not any(
+        mark in finding.message for mark in ("no permission", "git lfs")
+    )
 
 
 class Entry(msgspec.Struct, frozen=True):

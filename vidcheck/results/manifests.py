@@ -45,6 +45,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     suspects: bool = False
     sample_cutoff: int | None = None
     lists: tuple[StoredList, ...] = ()
+    folders: tuple[str, ...] = ()  # among the sources
     remarks: tuple[str, ...] = ()  # on what the sources held that was not checked
     together: Together | None = None
     finished: bool = False

@@ -35,6 +35,8 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     timestamps: str | None = None  # the file that holds the old ones
     drift_seconds: float | None = None  # the most that a frame moved against the audio
     retimed: bool = False  # so a range in seconds now means other frames
+    source_bytes: int | None = None
+    output_bytes: int | None = None
 
 
 class Receipt(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +47,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     output_bytes: int
     fingerprint: str | None  # of the run whose loaders proved it
     repair: Repair
+    options: str | None = None  # those of `fix`. Without them the receipt is from before time was proved
 
 
 def receipt_path(dest_dir: Path, name: str) -> Path:

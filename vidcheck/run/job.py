@@ -259,6 +259,7 @@ class Job:
             sources=tuple(map(public, self.scope.sources)),
             sources_digest=xxhash.xxh3_64_hexdigest(to_json(sorted(self.corpus.sources))),
             items=self.total or 0,
+            folders=tuple(self.corpus.folders),
             remarks=tuple(self.corpus.remarks),
             settings=self._settings,
             environment=environment,

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
 
 from vidcheck.media.scan import Scan
-from vidcheck.media.tags import AS_STORED, PictureTags
-from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
 from vidcheck.results.records import Finding, Fix
+from vidcheck.traits.encoding import Encoding, fed_format
 from vidcheck.traits.timing import Timeline
 
 # A new container is no help against these: they are in the pictures or in their order.
@@ -43,18 +45,32 @@ _CURED_BY_CONTAINER = frozenset(
         "non-utf8-tag",
     }
 )
-_COPIED_VIDEO = ("h264", "hevc", "vp9")
+# These lie in another stream or in a tag, so whatever else is odd about the video may do no harm.
+_BESIDE_THE_VIDEO = frozenset({"several-video-streams", "sparse-video", "non-utf8-tag"})
+_COPIED_VIDEO = ("h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg")
 _COPIED_AUDIO = ("aac", "mp3", "ac3", "eac3", "alac")
 _COMMON_RATES = tuple(Fraction(rate * 1000, 1001) for rate in (12, 15, 24, 30, 48, 60, 120))
-_KEYFRAME_INTERVAL = "15"  # what NVIDIA's notes ask for
-_ENCODERS = {
-    "h264": ("-c:v", "libx264", "-preset", "fast", "-bf", "0"),
-    "vp9": ("-c:v", "libvpx-vp9", "-b:v", "0", "-cpu-used", "4", "-auto-alt-ref", "0"),
-}
-_USUAL_CRF = "14"
-_FINE_CRF = "4"  # for frames too alike to tell apart at the usual one
-_MATRIX_TAGS = {"bt601": "smpte170m", "bt2020": "bt2020nc"}
-_UNSPECIFIED_TAGS = (0, 2, 3)
+_NVDEC_KEYFRAME_INTERVAL = 15  # what NVIDIA's notes ask for
+_KEYFRAME_SECONDS = 2
+_UNEVEN = Fraction(1, 5)  # of a frame; less is rounding
+# The finer ones are for frames too alike to tell apart at the first.
+_CRFS = (20.0, 14.0, 4.0)
+_DEEPEST_BITS = {"h264": 10, "hevc": 12, "vp9": 12}
+
+
+class FixOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """What the user asks of every output."""
+
+    crf: float | None = None
+    keyframe_interval: int | None = None
+    codec: str | None = None
+
+
+class Readers(NamedTuple):
+    """What must be able to read an output."""
+
+    has_nvdec: bool  # DALI on a GPU, whether it runs or is forecast
+    lack_h264: bool
 
 
 class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,6 +80,7 @@ class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
     after_input: tuple[str, ...]
     not_kept: tuple[str, ...] = ()
     rate: Fraction
+    keeps_uneven_times: bool = False
     # ffmpeg's decoder can count frames differently from the reference, whose pictures are then fed to it.
     is_fed: bool = False
     audio_offset_seconds: float | None = None  # if set, the audio comes from a second input
@@ -88,33 +105,50 @@ def needs_fix(findings: Sequence[Finding]) -> bool:
 
 
 def has_lost_frames(findings: Sequence[Finding]) -> bool:
-    return any(finding.code in FRAMES_GONE for finding in findings)
+    return any(map(is_lost_data, findings))
 
 
-def suggest(plan: FixPlan, source: str, name: str) -> Fix:
-    """The output goes to the current folder, under a name that no other video of the run gets."""
+def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, name: str) -> Fix:
+    """The likeliest plan. Its output goes to the current folder, under a name that no other video gets."""
+    is_times = any(finding.cause in ("variable-rate", "repeated-timestamps") for finding in findings)
+    plan = next(plan for plan in plans if not (plan.keeps_uneven_times and is_times))
     stem = os.path.splitext(os.path.basename(name))[0][:50]
     destination = f"./{stem}.{xxhash.xxh32_hexdigest(os.fsencode(name))}.fixed.mp4"
     return Fix(command=plan.command(source, destination), lossless=plan.lossless)
 
 
 def plan_fixes(
-    timeline: Timeline, findings: Sequence[Finding], *, has_fps_mode: bool, avoid_h264: bool
+    timeline: Timeline, findings: Sequence[Finding], readers: Readers, options: FixOptions, has_fps_mode: bool
 ) -> list[FixPlan]:
-    scan = timeline.scan
-    rate = constant_rate(timeline)
+    """Those that keep the most come first: the pictures, then their depth, then their times."""
+    scan, rate = timeline.scan, constant_rate(timeline)
     codes = {code for finding in findings for code in (finding.code, finding.cause)}
-    plans = [
-        _encode(timeline, rate, has_fps_mode, "vp9" if avoid_h264 else "h264", crf, is_fed)
-        for crf, is_fed in ((_USUAL_CRF, False), (_USUAL_CRF, True), (_FINE_CRF, True))
-    ]
-    if scan.codec in _COPIED_VIDEO and codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
+    causes = {finding.cause for finding in findings if finding.loader and finding.severity != "note"}
+    is_uneven = any(abs(step * scan.time_base * rate - 1) > _UNEVEN for step in _steps(timeline))
+    plans = []
+    if scan.codec in _COPIED_VIDEO and options.codec in (None, scan.codec):
         frame_pts = 1 / (rate * scan.time_base)
-        # Where the old timestamps were rounded, only a time base of one frame rounds them back.
-        if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
-            plans.insert(0, _remux(scan, rate, _timescale(rate)))
-        elif rate.denominator == 1:
-            plans.insert(0, _remux(scan, rate, rate.numerator))
+        if codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
+            # Where the old timestamps were rounded, only a time base of one frame rounds them back.
+            if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
+                plans.append(_remux(scan, rate, _timescale(rate)))
+            elif rate.denominator == 1:
+                plans.append(_remux(scan, rate, rate.numerator))
+        if not plans and causes & _BESIDE_THE_VIDEO:
+            plans.append(_remux(scan, rate, scan.time_base.denominator))
+    interval = options.keyframe_interval or (
+        _NVDEC_KEYFRAME_INTERVAL if readers.has_nvdec else max(1, round(_KEYFRAME_SECONDS * rate))
+    )
+    crfs = _CRFS if options.crf is None else (options.crf, options.crf)
+    for codec, bit_depth in _formats(scan, readers, options):
+        is_lossless = bit_depth > _DEEPEST_BITS["h264"] and options.crf is None
+        encodings = [Encoding(codec, bit_depth, None if is_lossless else crf, interval) for crf in crfs]
+        if is_uneven and not readers.has_nvdec:
+            plans.append(_encode(timeline, rate, has_fps_mode, encodings[0], is_fed=False, keeps_times=True))
+        plans.append(_encode(timeline, rate, has_fps_mode, encodings[0], is_fed=False))
+        plans += [
+            _encode(timeline, rate, has_fps_mode, one, is_fed=True) for one in dict.fromkeys(encodings[1:])
+        ]
     if "non-utf8-tag" in codes:
         return [
             replace(
@@ -127,14 +161,28 @@ def plan_fixes(
     return plans
 
 
+def _formats(scan: Scan, readers: Readers, options: FixOptions) -> list[tuple[str, int]]:
+    """Codecs and bit depths."""
+    usual = options.codec or ("vp9" if readers.lack_h264 else "h264")
+    bit_depth = 10 if scan.bit_depth <= 10 else 12
+    deep = options.codec or (scan.codec if scan.codec in _DEEPEST_BITS and not readers.lack_h264 else "vp9")
+    is_readable = bit_depth <= _DEEPEST_BITS[deep] and not (deep == "h264" and readers.has_nvdec)
+    return [*[(deep, bit_depth)] * (scan.bit_depth > 8 and is_readable), (usual, 8)]
+
+
+def _steps(timeline: Timeline) -> list[int]:
+    return timeline.steps or [after - before for before, after in pairwise(timeline.decoding_stamps)]
+
+
 def constant_rate(timeline: Timeline) -> Fraction:
     """The video's own rate or, where that varies, the one that keeps its duration."""
-    scan = timeline.scan
-    span_seconds = sum(timeline.steps) * scan.time_base
+    scan, steps = timeline.scan, _steps(timeline)
+    span_seconds = sum(steps) * scan.time_base
     if not span_seconds:
         return (scan.rate_from_header or Fraction(25)).limit_denominator(1001)
-    mean = len(timeline.steps) / span_seconds
-    slack = mean * scan.time_base / span_seconds  # what one tick of rounding does to the mean
+    mean = len(steps) / span_seconds
+    # What rounding does to the mean: a tick, or a part of a frame where a tick is a whole one.
+    slack = mean * min(scan.time_base, _UNEVEN / mean) / span_seconds
     stated = (scan.rate_from_header or mean).limit_denominator(1001)
     usual = [Fraction(round(mean) or 1), *_COMMON_RATES]
     rates = [*[stated] * (stated in usual), *usual, stated]
@@ -145,12 +193,6 @@ def constant_rate(timeline: Timeline) -> Fraction:
 
 def _timescale(rate: Fraction) -> int:
     return rate.numerator * -(-10_000 // rate.numerator)
-
-
-def shown_size(scan: Scan) -> tuple[int, int]:
-    """Width and height, turned as a player turns them."""
-    width, height = scan.sizes[0]
-    return (height, width) if scan.tags.orientation.quarter_turns % 2 else (width, height)
 
 
 def _streams(scan: Scan, timescale: int, video_stream: int, audio_input: int = 0) -> tuple[str, ...]:
@@ -182,82 +224,39 @@ def _remux(scan: Scan, rate: Fraction, timescale: int) -> FixPlan:
 
 
 def _encode(
-    timeline: Timeline, rate: Fraction, has_fps_mode: bool, codec: str, crf: str, is_fed: bool
+    timeline: Timeline,
+    rate: Fraction,
+    has_fps_mode: bool,
+    encoding: Encoding,
+    *,
+    is_fed: bool,
+    keeps_times: bool = False,
 ) -> FixPlan:
     scan = timeline.scan
     # The picture will start at 0, so sound that began before it must move back as far.
     audio_lead_seconds = timeline.start_seconds - min(
         (audio.start_seconds for audio in scan.audio), default=0
     )
-    moves_audio = bool(scan.audio) and (is_fed or audio_lead_seconds > 0.5 / rate)
-    raw_input = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "{}x{}".format(*shown_size(scan)))
+    moves_audio = bool(scan.audio) and not keeps_times and (is_fed or audio_lead_seconds > 0.5 / rate)
+    raw_input = ("-f", "rawvideo", "-pix_fmt", fed_format(scan), "-s", "{}x{}".format(*scan.sizes[0]))
+    # The input rate numbers the decoded frames afresh, and passthrough then neither adds nor drops one.
+    before_input = (
+        (*raw_input, "-framerate", str(rate)) if is_fed else () if keeps_times else ("-r", str(rate))
+    )
+    timescale = scan.time_base.denominator if keeps_times else _timescale(rate)
     return FixPlan(
         lossless=False,
-        codec=codec,
-        # The input rate numbers the decoded frames afresh, and passthrough then neither adds nor drops one.
-        before_input=(*raw_input, "-framerate", str(rate)) if is_fed else ("-r", str(rate)),
+        codec=encoding.codec,
+        before_input=before_input,
         after_input=(
-            *_streams(scan, _timescale(rate), 0 if is_fed else scan.stream_index, int(moves_audio)),
-            *(
-                "-vf",
-                ",".join(_filters(scan, is_fed)),
-                "-fps_mode" if has_fps_mode else "-vsync",
-                "passthrough",
-            ),
-            *(*_ENCODERS[codec], "-crf", crf, "-g", _KEYFRAME_INTERVAL, *_colour_tags(scan.tags)),
+            *_streams(scan, timescale, 0 if is_fed else scan.stream_index, int(moves_audio)),
+            *("-fps_mode" if has_fps_mode else "-vsync", "passthrough"),
+            *("-enc_time_base:v", f"1:{timescale}") * keeps_times,
+            *encoding.arguments(scan, is_fed),
         ),
-        not_kept=(*_stream_losses(scan), *_picture_losses(scan)),
+        not_kept=(*_stream_losses(scan), *encoding.losses(scan)),
         rate=rate,
+        keeps_uneven_times=keeps_times,
         is_fed=is_fed,
         audio_offset_seconds=-max(0, audio_lead_seconds) if moves_audio else None,
     )
-
-
-def _even_size(scan: Scan) -> tuple[int, int]:
-    width, height = shown_size(scan)
-    return max(2, width - width % 2), max(2, height - height % 2)
-
-
-def _filters(scan: Scan, is_fed: bool) -> Iterator[str]:
-    tags, (width, height), (even_width, even_height) = scan.tags, shown_size(scan), _even_size(scan)
-    if len(scan.sizes) > 1:
-        yield f"scale={width}:{height}"
-    if (even_width, even_height) != (width, height):
-        yield f"crop={min(width, even_width)}:{min(height, even_height)}:0:0:exact=1"
-    scale = f"scale={even_width}:{even_height}"
-    if is_fed:
-        yield f"{scale}:out_color_matrix={tags.matrix}:out_range=tv:flags=bicubic+accurate_rnd"
-        aspect = 1 / scan.pixel_aspect if tags.orientation.quarter_turns % 2 else scan.pixel_aspect
-        yield f"setsar={aspect}:max=10000"
-    elif tags.full_range or tags.matrix != "bt601" or scan.chroma == "other" or min(width, height) == 1:
-        matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
-        yield f"{scale}:{matrices}:in_range={'pc' if tags.full_range else 'tv'}:out_range=tv"
-    yield "format=yuv420p"
-    if tags.interlaced:
-        yield "setfield=prog"
-
-
-def _colour_tags(tags: PictureTags) -> Iterator[str]:
-    if tags.full_range:
-        yield from ("-color_range", "tv")
-    if tags.colorspace not in _UNSPECIFIED_TAGS:
-        yield from ("-colorspace", _MATRIX_TAGS.get(tags.matrix, tags.matrix))
-    for flag, value in (("-color_primaries", tags.primaries), ("-color_trc", tags.transfer)):
-        if value not in _UNSPECIFIED_TAGS:
-            yield from (flag, str(value))
-
-
-def _picture_losses(scan: Scan) -> Iterator[str]:
-    size, even_size = ("{}x{}".format(*sides) for sides in (shown_size(scan), _even_size(scan)))
-    if len(scan.sizes) > 1:
-        yield f"the changes of size (all is now {even_size})"
-    if size != even_size:
-        yield f"an odd edge ({size} is now {even_size})"
-    if scan.tags.orientation != AS_STORED:
-        yield f"the rotation tag (the pictures themselves are now {scan.tags.orientation})"
-    if scan.tags.interlaced:
-        yield "the interlacing flag (both fields stay woven in each frame)"
-    if scan.bit_depth > 8:
-        yield f"bit depth ({scan.bit_depth} is now 8)"
-    if scan.chroma not in ("4:2:0", "monochrome"):
-        yield "chroma resolution (now 4:2:0)"

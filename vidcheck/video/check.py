@@ -10,6 +10,7 @@ from vidcheck.compare.comparison import PictureSink
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.registry import DALI
 from vidcheck.machine.ffmpeg import has_fps_mode
 from vidcheck.media.opening import file_digest, regular_file
 from vidcheck.media.reference import Video
@@ -27,7 +28,15 @@ from vidcheck.results.settings import Forecast
 from vidcheck.sources.items import Item, LocalItem
 from vidcheck.traits.causes import RISKY_TRAITS, with_cause
 from vidcheck.traits.detection import find_traits
-from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, needs_fix, plan_fixes, suggest
+from vidcheck.traits.fix_plans import (
+    FixOptions,
+    FixPlan,
+    Readers,
+    has_lost_frames,
+    needs_fix,
+    plan_fixes,
+    suggest,
+)
 from vidcheck.traits.forecast import FORECAST_LOADER, forecast
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
@@ -124,13 +133,18 @@ def _check_file(
     return CheckedVideo(_recorded(context, record, path, timeline, findings), runs)
 
 
-def fix_plans_for(context: CheckContext, timeline: Timeline, findings: Sequence[Finding]) -> list[FixPlan]:
+def fix_plans_for(
+    context: CheckContext, timeline: Timeline, findings: Sequence[Finding], options: FixOptions
+) -> list[FixPlan]:
     # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
-    avoid_h264 = any(
+    lack_h264 = any(
         client.info.lacks_h264 and (timeline.scan.codec == "vp9" or not client.spec.cpu_stands_in)
         for client in context.clients
     )
-    return plan_fixes(timeline, findings, has_fps_mode=has_fps_mode(), avoid_h264=avoid_h264)
+    has_nvdec = bool(context.forecasts) or any(
+        c.spec.uses_gpu and c.spec.loader.library == DALI for c in context.clients
+    )
+    return plan_fixes(timeline, findings, Readers(has_nvdec, lack_h264), options, has_fps_mode())
 
 
 def _predictions(context: CheckContext, timeline: Timeline, traits: Sequence[Finding]) -> list[Finding]:
@@ -159,7 +173,7 @@ def _recorded(
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_frames(findings):
-        fix = suggest(fix_plans_for(context, timeline, findings)[0], path, record.path)
+        fix = suggest(fix_plans_for(context, timeline, findings, FixOptions()), findings, path, record.path)
     info = VideoInfo(
         codec=scan.codec,
         width=scan.sizes[0][0],

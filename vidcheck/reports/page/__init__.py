@@ -13,7 +13,7 @@ import msgspec
 import vidcheck
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import Summary, causes_of, label_of
-from vidcheck.results.catalogue import FRAMES_GONE, catalogue, meaning_of
+from vidcheck.results.catalogue import catalogue, is_lost_data, meaning_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import Record
 
@@ -87,7 +87,7 @@ class _Blocks:
         detail: dict[str, Any] = {
             "findings": findings,
             "command": shell_line(record.fix.command) if record.fix else None,
-            "isGone": any(finding.code in FRAMES_GONE for finding in record.findings),
+            "isGone": any(map(is_lost_data, record.findings)),
             "lacksEvidence": False,
         }
         self._detail_bytes += len(_as_json(detail))

@@ -31,22 +31,22 @@ _VIDEO_START = re.compile(
 
 def holds_videos(place: Place) -> bool:
     """If not, it may be a list of paths. Raises BadFileError, OverLimitError or OSError."""
-    with _opened(place) as file:
-        return bool(_video_columns(file))
+    with opened(place) as file:
+        return bool(video_columns(file))
 
 
 def parquet_entries(place: Place, first: str | None = None) -> Generator[Entry, None, None]:
     """Row by row. The row groups before that of `first` are not read."""
     first_row = int(first.partition(":")[0]) if first and first.partition(":")[0].isdecimal() else 0
-    with _opened(place) as file:
-        columns, start = _video_columns(file), 0
+    with opened(place) as file:
+        columns, start = video_columns(file), 0
         for group in range(file.num_row_groups if columns else 0):
             rows = range(start, start := start + file.metadata.row_group(group).num_rows)
             if rows.stop <= first_row:
                 continue
             try:
                 for row, cells in zip(rows, _rows(file, columns, [group]), strict=True):
-                    for name, value in itertools.chain(*(_parts(name, cells[name]) for name in columns)):
+                    for name, value in itertools.chain(*(parts(name, cells[name]) for name in columns)):
                         data = value.get("bytes") if isinstance(value, dict) else value
                         size = None if data is None else len(data)
                         yield Entry(f"{row}:{name}", size, functools.partial(_content, place, value))
@@ -55,7 +55,7 @@ def parquet_entries(place: Place, first: str | None = None) -> Generator[Entry, 
 
 
 @contextlib.contextmanager
-def _opened(place: Place) -> Iterator[Any]:
+def opened(place: Place) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -83,22 +83,22 @@ def _rows(file: Any, columns: list[str], groups: list[int] | None = None) -> Ite
     return (row for batch in batches for row in batch.to_pylist())
 
 
-def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """The videos of one cell, which may be a list or a struct of them."""
     if isinstance(value, list):
-        yield from (part for index, inner in enumerate(value) for part in _parts(f"{name}[{index}]", inner))
+        yield from (part for index, inner in enumerate(value) for part in parts(f"{name}[{index}]", inner))
     elif isinstance(value, dict) and "bytes" not in value:
         yield from (
             part
             for key, inner in value.items()
             if isinstance(inner, bytes | dict | list)
-            for part in _parts(f"{name}.{key}", inner)
+            for part in parts(f"{name}.{key}", inner)
         )
     elif not isinstance(value, str):
         yield name, value
 
 
-def _video_columns(file: Any) -> list[str]:
+def video_columns(file: Any) -> list[str]:
     """By what their first cells hold, or else by their name or stated type."""
     schema = file.schema_arrow
     features = (
@@ -111,7 +111,7 @@ def _video_columns(file: Any) -> list[str]:
             continue
         rows = itertools.islice(_rows(file, [column]), _CELLS_LOOKED_AT)
         is_named = '"Video"' in stated or bool(_VIDEO_COLUMN.fullmatch(column))
-        for _, value in (part for row in rows for part in _parts(column, row[column])):
+        for _, value in (part for row in rows for part in parts(column, row[column])):
             data, path = (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
             if data is not None and (is_named or _VIDEO_START.match(data) or is_video_name(path or "")):
                 found.append(column)

@@ -34,6 +34,12 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
 }
+_COMPRESSORS: dict[str, Callable[..., Any]] = {
+    "gz": gzip.open,
+    "bz2": bz2.open,
+    "xz": lzma.open,
+    "zst": zstd.open,
+}
 _DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zstd.ZstdError)
 _BLOCK_BYTES = 1 << 16
 
@@ -73,7 +79,17 @@ class _Member(io.RawIOBase):
 
 
 def tar_entries(place: Place) -> Generator[Entry, None, None]:
-    """Raises BadFileError after the last video that it reaches, if the shard is not whole."""
+    yield from (Entry(name, header.size, opened) for name, header, opened in members(place) if name)
+
+
+def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManager[Any]:
+    """As its ending says."""
+    opener = next((opener for ending, opener in _COMPRESSORS.items() if name.lower().endswith(ending)), None)
+    return opener(output, "wb") if opener else contextlib.nullcontext(output)
+
+
+def members(place: Place) -> Iterator[tuple[str | None, tarfile.TarInfo, Callable[[], Any]]]:
+    """Each with its name if it is a video. Raises BadFileError after the last, if the shard is not whole."""
     seen: Counter[str] = Counter()
     last_whole: str | None = None
     header: tarfile.TarInfo | None = None
@@ -99,10 +115,11 @@ def tar_entries(place: Place) -> Generator[Entry, None, None]:
             while header := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]
                 name = header.name.removeprefix("./")
+                unique = None
                 if is_video_name(name) and not header.isdir():
                     seen[name] += 1
                     unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
-                    yield Entry(unique, header.size, functools.partial(_Member, archive, header))  # type: ignore[arg-type]
+                yield unique, header, functools.partial(_Member, archive, header)
                 if stream.tell() < archive.offset:
                     stream.seek(archive.offset - 1)
                     if not stream.read(1):

@@ -70,6 +70,7 @@ class Resolver:
     exists: Callable[[str], bool] = os.path.lexists
     videos_under: Callable[[str], Iterable[str]] = videos_under
     encoding: str = "utf-8"  # of the list
+    new_base_dir: str | None = None  # where the list is going, if elsewhere
     secret_urls: dict[str, str] = field(default_factory=dict)  # by the addresses that were made of them
 
     def resolve(self, *readings: str) -> str:
@@ -90,8 +91,9 @@ class Resolver:
         return f"{address}#{member}" if member else address
 
     def written_like(self, written: str, path: str) -> str:
-        is_absolute = written.startswith("/") or addresses.is_url(written) or addresses.is_url(self.base_dir)
-        written = path if is_absolute else os.path.relpath(path, self.base_dir)
+        base_dir = self.new_base_dir or self.base_dir
+        is_absolute = written.startswith("/") or any(map(addresses.is_url, (written, path, base_dir)))
+        written = path if is_absolute else os.path.relpath(path, base_dir)
         try:
             written.encode(self.encoding)
         except UnicodeEncodeError:  # the list has no letters for it, and so gets the name's own bytes
