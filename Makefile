@@ -29,6 +29,7 @@ lint: install
 
 lint-workflows: .tools/actionlint/bin/actionlint  # micromamba
 	$< .github/workflows/*.yml
+	sed -n '/^```yaml/,/^```$$/{/```/!p}' docs/ci.md | $< -
 
 test: install
 	$(PYTEST) -m 'not ($(EXTRA_MARKS))'

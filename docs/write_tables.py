@@ -1,4 +1,4 @@
-"""Write the findings page from the catalogue, and the loader table for `cpu` or `gpu` from real runs."""
+"""Write the findings page and the glossary, and given `cpu` or `gpu`, that loader table from real runs."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 import vidcheck
-from vidcheck.results.catalogue import catalogue
+from vidcheck.results.catalogue import catalogue, glossary
 from vidcheck.results.settings import Device
 
 DOCS = Path(__file__).parent
@@ -30,12 +30,20 @@ def findings_page() -> str:
     lines = [
         "# Findings",
         "",
-        "`vidcheck explain CODE` prints the same. `make docs` writes this page from the catalogue.",
+        "These are the codes that vidcheck prints. `vidcheck explain CODE` shows one of them, and the",
+        "[glossary](glossary.md) defines the terms.",
     ]
     for group, entries in groupby(catalogue().items(), key=lambda entry: entry[1].group):
         lines += ["", f"## {group}", "", "| Code | Meaning | Why | What to do |", "|---|---|---|---|"]
-        lines += [f"| `{code}` | {entry.meaning} | {entry.why} | {entry.advice} |" for code, entry in entries]
+        for code, entry in entries:
+            prevention = f"<br>To prevent it: {entry.prevention}" * bool(entry.prevention)
+            lines.append(f"| `{code}` | {entry.meaning} | {entry.why} | {entry.advice}{prevention} |")
     return "\n".join(lines) + "\n"
+
+
+def glossary_page() -> str:
+    rows = "".join(f"| {term} | {meaning} |\n" for term, meaning in glossary().items())
+    return f"# Glossary\n\n| Term | Meaning |\n|---|---|\n{rows}"
 
 
 def loader_rows(device: Device) -> Iterator[list[str]]:
@@ -53,7 +61,8 @@ def loader_rows(device: Device) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     (DOCS / "findings.md").write_text(findings_page())
-    device: Device = "gpu" if sys.argv[1:] == ["gpu"] else "cpu"
-    table = "".join(f"| {' | '.join(row)} |\n" for row in loader_rows(device))
-    page, place = DOCS / "loaders.md", f"(?s)(?<=<!-- {device} -->\n).*?(?=<!-- end -->)"
-    page.write_text(re.sub(place, lambda _: table, page.read_text()))
+    (DOCS / "glossary.md").write_text(glossary_page())
+    for name in sys.argv[1:]:
+        table = "".join(f"| {' | '.join(row)} |\n" for row in loader_rows("gpu" if name == "gpu" else "cpu"))
+        page, place = DOCS / "loaders.md", f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
+        page.write_text(re.sub(place, table, page.read_text()))

@@ -59,9 +59,9 @@ def _anchors(page):
 
 
 def test_the_findings_page_is_the_catalogue():
-    assert (ROOT / "docs/findings.md").read_text() == runpy.run_path(ROOT / "docs/write_tables.py")[
-        "findings_page"
-    ]()
+    writers = runpy.run_path(ROOT / "docs/write_tables.py")
+    for name in ("findings", "glossary"):
+        assert (ROOT / f"docs/{name}.md").read_text() == writers[f"{name}_page"]()
 
 
 def test_every_code_in_the_source_is_in_the_catalogue():

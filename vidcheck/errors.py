@@ -1,5 +1,7 @@
 """What stops a command, and what stops the check of one item. The latter ends as a finding."""
 
+import errno
+
 
 class UsageError(ValueError):
     """The request makes no sense as given. The command line exits with 2."""
@@ -22,3 +24,10 @@ class BadFileError(Exception):
 
 class OverLimitError(Exception):
     """The item is past one of vidcheck's own limits, or needs what is not installed."""
+
+
+def told_plainly(error: Exception) -> str:
+    """What the machine lacks, where the system's own words do not say what to do."""
+    if isinstance(error, OSError) and error.errno == errno.EMFILE:
+        return "too many files are open; raise `ulimit -n`, or use fewer --jobs"
+    return "out of memory" if isinstance(error, MemoryError) else str(error)

@@ -117,7 +117,7 @@ def torch_style():
 
 
 def stuck_on_the_first():
-    return [plain()[0]] * len(plain())
+    return DataLoader([_images()[0]] * len(_images()), batch_size=4)
 
 
 def one_spoiled():

@@ -195,3 +195,14 @@ def test_whole_numbers_get_no_tolerance(dataset):
 
 def test_the_parts_of_a_dict_find_those_of_a_tuple(dataset):
     assert dataset("as_dicts", against="as_tuples").record["findings"] == []
+
+
+def test_samples_that_fail_alike_are_shown_once(tmp_path):
+    source = "class Reads:\n    def __len__(self): return 9\n"
+    source += "    def __getitem__(self, index): return int(open(f'{index // 3}.txt').read())\n"
+    (tmp_path / "mine.py").write_text(source)
+    for number, text in enumerate(["1", "x", "y"]):
+        (tmp_path / f"{number}.txt").write_text(text)
+    printed = vidcheck("dataset", "mine.py:Reads", cwd=tmp_path).out
+    assert (printed.count("sample-error"), printed.count("3 opened ")) == (1, 2)
+    assert "6 samples fail alike (ValueError, at " in printed

@@ -81,3 +81,8 @@ def test_each_fault_is_named_alone_with_its_command(changes, code, command):
     found = faults(**changes)
     assert list(found) == [code]
     assert command in found[code].details["command"]
+
+
+def test_on_the_cpu_the_lack_of_a_gpu_is_no_fault():
+    records = judge(Machine(**{**HEALTHY, "driver": Driver(), "needs_gpu": False}))
+    assert {record.status for record in records} == {"ok"}

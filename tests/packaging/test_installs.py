@@ -112,11 +112,8 @@ def test_the_readmes_commands_run(tmp_path):
     subprocess.run(["bash", "-ec", "\n".join(install)], cwd=ROOT, env=variables, check=True)
     assert shutil.which("vidcheck", path=path).startswith(str(tmp_path))
     exit_codes = [run("bash", "-c", line, PATH=path, VIRTUAL_ENV=sys.prefix).code for line in use]
-    assert exit_codes == [1, 0, 0, 0]
-    assert [Path(line).name for line in Path("clean.txt").read_text().splitlines()] == [
-        "clean.mp4",
-        "cut.mp4",
-    ]
+    assert exit_codes == [1, 0, 0]
+    assert sorted(path.name for path in Path("ready").glob("*.mp4")) == ["clean.mp4", "cut.mp4"]
     assert "cut.mp4" in Path("report.html").read_text()
     # These run the tests themselves, so it is CI that calls them.
     called = (ROOT / ".ci/run").read_text().splitlines()

@@ -225,6 +225,7 @@ def test_the_dry_run_is_a_script_in_which_names_stay_text(corpus, tmp_path):
     root = corpus(dict.fromkeys(names, "h264_open_gop.mp4"), {"x\ntouch pwned #.mp4": "error_page.mp4"})
     script = fix(root, "--dry-run", loaders=["decord"]).out
     assert not (tmp_path / "fixed").exists()
+    assert all(line.isprintable() for line in script.split("\n"))
     subprocess.run(["sh", "-e"], input=os.fsencode(script), cwd=tmp_path, check=True)
     assert (outputs(root), (tmp_path / "pwned").exists()) == (sorted(names), False)
 

@@ -7,6 +7,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
+from browser import opened_page, shown_paths
 from make_samples import encode, numbered
 from support import SAMPLES, check, vidcheck
 
@@ -65,33 +66,27 @@ def test_container_tags_are_left_out(run, form):
     assert "Secret" not in printed
 
 
+def test_annotations_name_the_file_and_keep_its_name_as_text(run):
+    lines = vidcheck(
+        "report", run, "--format", "github", env={"GITHUB_WORKSPACE": str(run.parent)}
+    ).out.splitlines()
+    assert sorted(line.split()[0] for line in lines) == ["::error", "::error", "::warning", "::warning"]
+    assert any(
+        line.startswith(f"::error file=corpus/{FORMULA},title=vidcheck%3A unreadable::") for line in lines
+    )
+
+
 @pytest.mark.browser
-def test_the_page_works_and_needs_no_other_file(run, tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    vidcheck("report", run, "--format", "html", "--output", tmp_path / "page.html")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", errors.append)
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto((tmp_path / "page.html").as_uri())
-
-        def paths():
-            return page.locator("#items tbody tr:not(.detail) td:first-child").all_text_contents()
-
-        assert (page.title(), paths()[:2]) == ("vidcheck report", [MARKUP, FORMULA])
+def test_the_page_needs_no_other_file_and_runs_no_name(run, tmp_path):
+    with opened_page(run, tmp_path) as page:
+        assert (page.title(), shown_paths(page)[:2]) == (f"vidcheck: {run.parent}/corpus", [MARKUP, FORMULA])
         assert page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)") == [256] * 3
-        assert (page.locator("svg .keyframe").count(), page.locator("svg .wrong").count() > 0) == (2, True)
         page.click(".copy")
         assert page.evaluate("navigator.clipboard.readText()") == page.text_content("code")
-        page.click("[data-cause=wrong-matrix]")
-        assert paths() == [r"</script>\x01.mp4"]
-        page.fill("#search", "")
-        page.click("[data-column='0']")
-        assert (len(paths()), paths()) == (5, sorted(paths()))
+        page.click("#causes a:text-is('wrong-matrix')")
+        assert shown_paths(page) == [r"</script>\x01.mp4"]
+        page.click("#all")
+        page.click("[data-sort=path]")
+        assert (len(shown_paths(page)), shown_paths(page)) == (5, sorted(shown_paths(page)))
         page.select_option("#status", "unchecked")
-        assert paths() == ["tagged.mp4"]
-        assert (errors, [url for url in requests if not url.startswith("data:")]) == ([], [page.url])
+        assert shown_paths(page) == ["tagged.mp4"]

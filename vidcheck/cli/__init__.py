@@ -7,7 +7,7 @@ import sys
 import click
 
 import vidcheck
-from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.errors import CannotCheckError, UsageError, told_plainly
 
 _COMMANDS = {
     "check": "Check videos through a loader, against PyAV.",
@@ -19,6 +19,14 @@ _COMMANDS = {
     "dataset": "Sweep your own torch dataset, or compare two pipelines.",
     "doctor": "Say whether this machine can decode and train.",
 }
+
+
+def _reopen_closed_streams() -> None:
+    """As after `>&-`. The next file to be opened would otherwise take the place of one."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
 
 
 class _Commands(click.Group):
@@ -35,6 +43,12 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        _reopen_closed_streams()
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
         try:
             super().invoke(ctx)
@@ -48,7 +62,7 @@ class _Commands(click.Group):
         except (UsageError, CannotCheckError, OSError) as error:
             from vidcheck.plumbing.shell import printable
 
-            click.echo(f"vidcheck: {printable(str(error))}", err=True)
+            click.echo(f"vidcheck: {printable(told_plainly(error))}", err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 3)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 from vidcheck.cli import options, terminal
+from vidcheck.cli.progress import progress
 from vidcheck.datasets.against import compare
 from vidcheck.datasets.process import Target, parse_target
 from vidcheck.datasets.recording import Recording
@@ -17,8 +18,13 @@ _COUNT = click.IntRange(min=1)
 
 
 @click.command("dataset")
-@click.argument("target")
-@click.option("--against", metavar="TARGET", help="Compare with this pipeline, sample by sample.")
+@click.argument("target", shell_complete=options.complete_path)
+@click.option(
+    "--against",
+    metavar="TARGET",
+    shell_complete=options.complete_path,
+    help="Compare with this pipeline, sample by sample.",
+)
 @click.option(
     "--seeds",
     type=_COUNT,
@@ -64,7 +70,7 @@ def command(
         sweep = Sweep(parse_target(target), timeout, jobs, seeds, limit)
         with (
             terminal.finally_printing(lambda: show(sweep.records(), sweep.remarks)) as has_result,
-            terminal.progress("fetching", sweep.total and 2 * sweep.total) as advance,
+            progress("fetching", sweep.total and 2 * sweep.total) as advance,
             contextlib.closing(sweep.run()) as stages,
         ):
             for stage in stages:
@@ -76,7 +82,7 @@ def command(
 def _compared(
     first: Target, second: Target, timeout_seconds: float, limit: int | None
 ) -> tuple[list[Record], list[str]]:
-    with contextlib.ExitStack() as stack, terminal.progress("iterating", None) as advance:
+    with contextlib.ExitStack() as stack, progress("iterating", None) as advance:
         sides = [Recording(stack, first), Recording(stack, second)]
         for side in sides:
             for _ in side.record(timeout_seconds, limit):

@@ -13,8 +13,8 @@ from vidcheck.results.run_folder import Run
 
 
 @click.command("diff")
-@click.argument("run_a")
-@click.argument("run_b")
+@click.argument("run_a", shell_complete=options.complete_path)
+@click.argument("run_b", shell_complete=options.complete_path)
 @options.format_option
 def command(run_a: str, run_b: str, output_format: str) -> None:
     """Say what changed from RUN_A to RUN_B. Exits with 1 on a regression."""

@@ -1,23 +1,28 @@
 """`vidcheck explain`."""
 
-import difflib
 import itertools
+import re
 import textwrap
 from collections.abc import Iterator
 
 import click
 
-from vidcheck.cli import terminal
+from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
+from vidcheck.plumbing.wording import did_you_mean
 from vidcheck.reports.text import heading, table
-from vidcheck.results.catalogue import catalogue
+from vidcheck.results.catalogue import OUTCOME_MEANINGS, catalogue, glossary, terms_in
+
+_SAME_AS = {"unchecked": "not-checked"}
+_LABELS = ("predicted", "cause", "also", "note", "ignored", "error", "warning")  # printed before a code
+_WIDTH = 90
 
 
 @click.command("explain")
-@click.argument("code", required=False)
-def command(code: str | None) -> None:
-    """Say what a finding means, why it happens and what to do. Without CODE, list them all."""
-    terminal.print_lines(_overview() if code is None else _explanation(code))
+@click.argument("words", metavar="[CODE]", nargs=-1, shell_complete=options.complete_code)
+def command(words: tuple[str, ...]) -> None:
+    """Say what a finding or a term means, and what to do. Without CODE, list all the findings."""
+    terminal.print_lines(_explanation(" ".join(words)) if words else _overview())
 
 
 def _overview() -> Iterator[str]:
@@ -27,11 +32,29 @@ def _overview() -> Iterator[str]:
         yield ""
 
 
-def _explanation(code: str) -> Iterator[str]:
-    if code not in catalogue():
-        guess = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(code, catalogue(), 1))
-        raise UsageError(f"there is no finding {code!r}.{guess} `vidcheck explain` lists them all.")
+def _explanation(text: str) -> Iterator[str]:
+    """The code may come with what the output prints around it, as in `predicted hang [decord]:`."""
+    words = re.findall(r"[a-z][a-z-]*", text.lower().replace("_", "-"))
+    first = next((word for word in words if word not in _LABELS), "")
+    code = next((one for one in ("-".join(words), _SAME_AS.get(first, first)) if one in catalogue()), None)
+    if code is None:
+        terms = {term.lower(): meaning for term, meaning in (glossary() | OUTCOME_MEANINGS).items()}
+        if text.lower() not in terms:
+            guess = did_you_mean(first, [*catalogue(), *terms])
+            raise UsageError(f"there is no finding {text!r}.{guess} `vidcheck explain` lists them all.")
+        yield from textwrap.wrap(f"{text}: {terms[text.lower()]}", _WIDTH)
+        return
     entry = catalogue()[code]
     yield f"{heading(code)}: {entry.meaning}"
-    for title, text in (("Why", entry.why), ("What to do", entry.advice)):
-        yield from ("", heading(title), *textwrap.wrap(text, 90, initial_indent="  ", subsequent_indent="  "))
+    sections = {"Why": entry.why, "What to do": entry.advice, "How to prevent it": entry.prevention}
+    for title, body in sections.items():
+        yield from ("", heading(title), *_indented(body, "  ")) if body else ()
+    if used := terms_in(" ".join([*words[:1], entry.meaning, *sections.values()])):
+        yield from ("", heading("Terms"))
+        yield from (line for term in used for line in _indented(f"{term}: {glossary()[term]}", "    "))
+
+
+def _indented(text: str, later_lines: str) -> list[str]:
+    return textwrap.wrap(
+        text, _WIDTH, initial_indent="  ", subsequent_indent=later_lines, break_on_hyphens=False
+    )

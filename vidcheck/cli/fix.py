@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from vidcheck.cli import options, terminal
+from vidcheck.cli.progress import progress
 from vidcheck.errors import UsageError
 from vidcheck.repair.job import FixJob
 from vidcheck.repair.placing import work_dir_of
@@ -19,7 +20,7 @@ from vidcheck.traits.fix_plans import FixOptions
 
 
 @click.command("fix")
-@click.argument("run_dir", metavar="RUN")
+@click.argument("run_dir", metavar="RUN", shell_complete=options.complete_path)
 @click.option(
     "--dest", required=True, type=click.Path(file_okay=False, path_type=Path), help="Where the new files go."
 )
@@ -80,7 +81,7 @@ def command(
     with (
         contextlib.ExitStack() as stack,
         terminal.finally_printing(lambda: _print_report(report, prints_lines)) as has_result,
-        terminal.progress("mending", len(run), prints_results=prints_lines) as advance,
+        progress("mending", len(run), prints_results=prints_lines) as advance,
         contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,
     ):
         corpus = WholeCorpus(stack, run_dir, dest) if whole else None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
+from vidcheck.plumbing.shell import printable
 from vidcheck.reports.inspection import inspection_lines
 from vidcheck.reports.summary import Summary
 from vidcheck.run.plan import make_plan
@@ -21,13 +22,18 @@ from vidcheck.video.inspection import Inspection, inspect_video
 
 
 @click.command("inspect")
-@click.argument("video")
+@click.argument("video", shell_complete=options.complete_path)
+@options.config_option
+@click.option("--all", "shows_all", is_flag=True, help="Show every index, and not only the faulty ones.")
 @options.loader_options
 @click.option(
-    "--dump", metavar="DIR", help="Write each picture as PNG; where it differs, also what was expected."
+    "--dump",
+    metavar="DIR",
+    shell_complete=options.complete_path,
+    help="Write each picture as PNG; where it differs, also what was expected.",
 )
-def command(video: str, dump: str | None, **settings: Any) -> None:
-    """Show, for each index of one video, both checksums, the PSNR and the frame that really came back."""
+def command(video: str, dump: str | None, shows_all: bool, **settings: Any) -> None:
+    """Give one video's verdict, and for each faulty index the frame that really came back."""
     if os.path.isdir(video):
         raise UsageError(f"{video} is a folder; give one video")
     corpus = find_corpus([video])
@@ -45,7 +51,9 @@ def command(video: str, dump: str | None, **settings: Any) -> None:
             inspection = worker.call(inspect_video, item, dump and os.path.abspath(dump))
         except WorkerLostError as error:
             inspection = Inspection(CheckTask(item).record_of(error.finding), {})
-    terminal.print_lines(inspection_lines(inspection))
+    terminal.print_lines(
+        [*inspection_lines(inspection, shows_all), *map(printable, options.settings_file().remarks())]
+    )
     summary = Summary()
     summary.add(inspection.record)
     raise click.exceptions.Exit(summary.exit_code())

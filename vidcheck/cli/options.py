@@ -4,12 +4,55 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
+from vidcheck.cli.settings_file import SettingsFile, read_settings
 from vidcheck.loaders.registry import DEFAULTS, names_of
+from vidcheck.results.catalogue import catalogue, meaning_of
 from vidcheck.results.settings import DEFAULT_SEQUENCE_LENGTH, Settings, parse_loader_options, settings_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_SETTINGS_KEY = "settings_file"
+
+
+def complete_path(_ctx: click.Context, _param: click.Parameter, start: str) -> list[CompletionItem]:
+    return [CompletionItem(start, type="file")]
+
+
+def complete_code(_ctx: click.Context, _param: click.Parameter, start: str) -> list[CompletionItem]:
+    return [CompletionItem(code, help=meaning_of(code)) for code in catalogue() if code.startswith(start)]
+
+
+def complete_loader(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
+    """A name, or else the file of an adapter."""
+    names = [CompletionItem(name) for name in names_of("video") if name.startswith(start)]
+    return names or complete_path(ctx, param, start)
+
+
+def _take_settings(ctx: click.Context, _param: click.Parameter, given: str | None) -> None:
+    """The file's values become the command's defaults, so that flags win."""
+    from vidcheck.cli.check import command as check
+
+    found = SettingsFile() if ctx.resilient_parsing else read_settings(check, given)
+    ctx.default_map, ctx.meta[_SETTINGS_KEY] = found.values, found
+
+
+def settings_file() -> SettingsFile:
+    """That of the running command, which has `config_option`."""
+    found: SettingsFile = click.get_current_context().meta[_SETTINGS_KEY]
+    return found
+
+
+config_option = click.option(
+    "--config",
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=_take_settings,
+    shell_complete=complete_path,
+    help="The settings file; /dev/null for none.  [default: the nearest vidcheck.toml or pyproject.toml]",
+)
 timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
@@ -34,6 +77,7 @@ _LOADER_OPTIONS = [
         "loaders",
         multiple=True,
         metavar="SPEC",
+        shell_complete=complete_loader,
         help=f"{', '.join(names_of('video'))}, or FILE.py:Class; add @VERSION or @PYTHON for another "
         f"environment. Repeatable.  [default: {' if installed, else '.join(DEFAULTS['video'])}]",
     ),

@@ -9,12 +9,13 @@ from typing import BinaryIO
 
 import click
 
-from vidcheck.cli import terminal
+from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import atomic_file
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
+from vidcheck.reports.github import annotations
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.merged import MergedRuns
 from vidcheck.reports.remarks import remarks
@@ -24,14 +25,16 @@ from vidcheck.reports.text import TextReport
 from vidcheck.results.manifests import gaps_in
 from vidcheck.sources.addresses import is_url
 
-_FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad", "episodes"]
+_FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
 
 
 @click.command("report")
-@click.argument("run_dirs", metavar="RUN...", nargs=-1, required=True)
+@click.argument("run_dirs", metavar="RUN...", nargs=-1, required=True, shell_complete=options.complete_path)
 @click.option("--format", "output_format", type=click.Choice(_FORMATS), default="text", show_default=True)
 @click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
-@click.option("--loader", metavar="ID", help="Judge by this loader alone.")
+@click.option(
+    "--loader", metavar="ID", shell_complete=options.complete_loader, help="Judge by this loader alone."
+)
 @click.option(
     "--keep",
     multiple=True,
@@ -43,7 +46,13 @@ _FORMATS = ["text", "jsonl", "csv", "junit", "html", "good", "bad", "episodes"]
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Swap in the files that `fix` wrote to this folder.",
 )
-@click.option("--list", "source", metavar="FILE", help="Which list to write back, if the run had several.")
+@click.option(
+    "--list",
+    "source",
+    metavar="FILE",
+    shell_complete=options.complete_path,
+    help="Which list to write back, if the run had several.",
+)
 def command(
     run_dirs: tuple[str, ...],
     output_format: str,
@@ -103,6 +112,8 @@ def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContext
 def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool) -> Iterable[str]:
     if output_format == "csv":
         return csv_lines(runs)
+    if output_format == "github":
+        return (f"{line}\n" for record in runs for line in annotations(record, runs.root))
     newest = runs.manifests[-1] if runs.manifests else None
     report = TextReport(newest.sample_cutoff if newest else None)
     for record in runs:
@@ -113,5 +124,5 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
     if output_format == "html":
         from vidcheck.reports.page import page_pieces
 
-        return page_pieces(runs.with_run_dirs(), report.summary, said)
+        return page_pieces(runs, report.summary, said)
     return (f"{line if is_coloured else click.unstyle(line)}\n" for line in report.lines(said))

@@ -28,6 +28,7 @@ class SeekVerdict:
     faults: Sequence[ProbeFault] = ()
     # For each index, whether the latest probe of it gave the same picture as the in-order read.
     as_in_order: Mapping[int, bool] = field(default_factory=dict)
+    first_unknown: tuple[int, Picture] | None = None  # of the faults that are no frame, with its index
 
 
 class SeekComparison:
@@ -81,7 +82,15 @@ class SeekComparison:
         ]
         places = {probe: place for place, probe in reversed(list(enumerate(probes)))}
         found.sort(key=lambda entry: (places[entry.probe], entry.frame_index))
-        return SeekVerdict(self._frames, found, self._as_in_order)
+        return SeekVerdict(self._frames, found, self._as_in_order, self._first_unknown(found))
+
+    def _first_unknown(self, found: Sequence[ProbeFault]) -> tuple[int, Picture] | None:
+        for _, index, fault in found:
+            for checksum, offset in self._offsets.get(index, {}).items():
+                if fault.returned_index is None and self._faults[index, checksum] is fault:
+                    self._spool.seek(offset)
+                    return index, np.load(self._spool)
+        return None
 
     def _has_own(self, index: int) -> bool:
         return index < len(self._in_order.delivered) and index not in self._in_order.faults

@@ -19,7 +19,7 @@ from vidcheck.machine.driver import Driver, find_driver
 from vidcheck.machine.interpreters import active_python, modules_in, python_for
 from vidcheck.machine.process import output_of
 from vidcheck.plumbing.encoding import from_json
-from vidcheck.results.settings import LoaderInfo, Settings
+from vidcheck.results.settings import Device, LoaderInfo, Settings
 from vidcheck.run.plan import make_plan
 from vidcheck.run.worker import CheckWorker
 
@@ -60,9 +60,10 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
     shm_total_bytes: int | None = None
     shm_free_bytes: int | None = None
     loaders: tuple[LoaderInfo, ...] = ()
+    needs_gpu: bool = True
 
 
-def gather(extensions: Sequence[str], architectures: Sequence[str]) -> Machine:
+def gather(extensions: Sequence[str], architectures: Sequence[str], device: Device) -> Machine:
     """Raises UsageError."""
     shm = shutil.disk_usage("/dev/shm") if os.path.isdir("/dev/shm") else None
     modules = {name: loader.library.module for name, loader in LOADERS["video"].items() if loader.library}
@@ -70,20 +71,24 @@ def gather(extensions: Sequence[str], architectures: Sequence[str]) -> Machine:
     pythons = {library: python_for([library], active_python()) for library in libraries}
     installed = {library for library, python in pythons.items() if modules_in(python, [library])}
     return Machine(
+        needs_gpu=device != "cpu",
         torch_python=pythons["torch"] or sys.executable,
         dali_python=pythons[DALI.module] or sys.executable,
         named_architectures=tuple(
             _capability(word) for text in architectures for word in re.split("[;, ]+", text.strip())
         ),
         extensions={path: _read_extension(path) for path in extensions},
-        driver=find_driver(asks_nvdec=True),
+        driver=Driver() if device == "cpu" else find_driver(asks_nvdec=True),
         torch=_torch(pythons["torch"]) if "torch" in installed else None,
         nvcc=_nvcc(),
         dali_builds=installed_dali_builds(pythons[DALI.module]),
         shm_total_bytes=shm and shm.total,
         shm_free_bytes=shm and shm.free,
         loaders=tuple(
-            info for name, module in modules.items() if module in installed for info in _try_loader(name)
+            info
+            for name, module in modules.items()
+            if module in installed
+            for info in _try_loader(name, "cpu" if device == "cpu" else "auto")
         ),
     )
 
@@ -118,10 +123,10 @@ def _nvcc() -> Nvcc | None:
     return Nvcc(path, release[1], ask("--list-gpu-arch")) if path and release else None
 
 
-def _try_loader(name: str) -> list[LoaderInfo]:
+def _try_loader(name: str, device: Device) -> list[LoaderInfo]:
     """As `check` starts it: in a child, on a known-good clip. Nothing if it needs an absent GPU."""
     try:
-        plan = make_plan(Settings(loaders=(name,)))
+        plan = make_plan(Settings(loaders=(name,), device=device))
         if plan.specs[0].unavailable:
             return []
         with contextlib.closing(CheckWorker(plan)) as worker:

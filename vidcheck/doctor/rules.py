@@ -26,12 +26,12 @@ _NO_KERNEL = 'which gives "no kernel image is available" or "invalid device func
 
 def judge(machine: Machine) -> Iterator[Record]:
     topics: dict[str, Iterable[Finding]] = {
-        "gpu": _gpu(machine),
+        "gpu": _gpu(machine) if machine.needs_gpu else (),
         "torch": _torch(machine),
-        "nvcc": _nvcc(machine),
+        "nvcc": _nvcc(machine) if machine.needs_gpu else (),
         **{f"extension {path}": _extension(machine, path) for path in machine.extensions},
         "dali": _dali(machine),
-        "nvdec": _nvdec(machine),
+        "nvdec": _nvdec(machine) if machine.needs_gpu else (),
         "/dev/shm": _shared_memory(machine),
         **{f"loader {info.id}": _loader(info) for info in machine.loaders},
     }
@@ -75,6 +75,8 @@ def _torch(machine: Machine) -> Iterator[Finding]:
         yield _fact(ran_elsewhere(["torch"], torch.active_python))
     if torch.import_error:
         yield diagnosis("loader-broken", f"torch does not import: {torch.import_error}", reinstall)
+    elif not machine.needs_gpu:
+        yield _fact(f"torch {torch.version}")
     elif torch.cuda is None:
         yield diagnosis(
             "cpu-torch", f"torch {torch.version} is a CPU-only build, so it sees no GPU", reinstall
@@ -175,8 +177,10 @@ def _dali(machine: Machine) -> Iterator[Finding]:
     for build, version in machine.dali_builds.items():
         if reason := build in _DALI_NEEDS and objection(build):
             yield diagnosis("dali-build", f"nvidia-dali-{build} {version} {reason}", swap)
+        elif not machine.needs_gpu:
+            yield _fact(f"nvidia-dali-{build} {version} is installed")
         elif driver_major is None:
-            yield not_checked(f"nvidia-dali-{build} {version} has no driver here to be held against")
+            yield not_checked(f"there is no driver here to compare nvidia-dali-{build} {version} with")
         else:
             yield _fact(f"nvidia-dali-{build} {version} suits the driver")
 

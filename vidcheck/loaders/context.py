@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vidcheck.loaders.client import LoaderClient
+from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.opening import ReportProgress
 from vidcheck.results.settings import Forecast, Settings
 from vidcheck.sources.items import Item
@@ -19,6 +20,7 @@ class CheckContext:
     beat: ReportProgress
     has_exclusive_gpu: bool = False
     scratch_dir: str | None = None  # is removed with the worker, however that ends
+    show_step: ShowStep = lambda *_: None
 
     def made_local(self, item: Item) -> contextlib.AbstractContextManager[str]:
         return item.made_local(self.scratch_dir, lambda: self.beat("read", None))

@@ -133,6 +133,22 @@ def _on_device(spec: LoaderSpec, asked: str, has_gpu: bool) -> LoaderSpec:
     )
 
 
+def moved_spec(text: str, folder: str) -> str:
+    """A spec whose paths start at this folder, as it would be typed in the current one."""
+    if (match := _SPEC.fullmatch(text)) is None or folder == os.getcwd():
+        return text
+
+    def moved(path: str) -> str:
+        return path if path.startswith(("/", "~")) else os.path.relpath(os.path.join(folder, path))
+
+    (file, _, name), environment = match[1].rpartition(":"), match[2]
+    if environment and "/" in environment:
+        environment = os.path.join(".", moved(environment))
+    return (f"{moved(file)}:{name}" if file.endswith(".py") else match[1]) + f"@{environment}" * bool(
+        environment
+    )
+
+
 def absolute_target(target: str, working_dir: str) -> str:
     """`FILE.py:name` with an absolute path. Raises UsageError if there is no such file."""
     location, _, name = target.rpartition(":")

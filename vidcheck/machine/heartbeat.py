@@ -3,11 +3,16 @@
 import mmap
 import os
 import struct
+from collections.abc import Callable
 from typing import NamedTuple
 
 from vidcheck.machine.shared_memory import anonymous_file
 
 _LAYOUT = struct.Struct("Qq16s")
+_STEP_LAYOUT = struct.Struct("QQ64s")  # after that, what a progress line says
+_BYTES = _LAYOUT.size + _STEP_LAYOUT.size
+
+ShowStep = Callable[[str, int, int], None]
 
 
 class Progress(NamedTuple):
@@ -21,9 +26,9 @@ class Heartbeat:
         """Without a descriptor, makes a new one for a worker to inherit."""
         if descriptor is None:
             descriptor = anonymous_file()
-            os.ftruncate(descriptor, _LAYOUT.size)
+            os.ftruncate(descriptor, _BYTES)
         self.descriptor = descriptor
-        self._memory = mmap.mmap(descriptor, _LAYOUT.size)
+        self._memory = mmap.mmap(descriptor, _BYTES)
         self._beats = 0
 
     def beat(self, stage: str, frame_index: int | None) -> None:
@@ -34,6 +39,14 @@ class Heartbeat:
     def read(self) -> Progress:
         beats, index, stage = _LAYOUT.unpack_from(self._memory)
         return Progress(beats, None if index < 0 else index, stage.rstrip(b"\0").decode(errors="replace"))
+
+    def show_step(self, wording: str, done: int, total: int) -> None:
+        """The wording has a {} where the count is to go."""
+        _STEP_LAYOUT.pack_into(self._memory, _LAYOUT.size, done, total, wording.encode())
+
+    def step(self) -> str:
+        done, total, wording = _STEP_LAYOUT.unpack_from(self._memory, _LAYOUT.size)
+        return str(wording.rstrip(b"\0").decode().replace("{}", f"{done:,} of {total:,}"))
 
     def close(self) -> None:
         self._memory.close()

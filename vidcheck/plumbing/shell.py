@@ -28,3 +28,17 @@ def _escaped(letter: str) -> str:
         return "".join(f"\\x{byte:02x}" for byte in os.fsencode(letter))
     except UnicodeEncodeError:
         return f"\\u{ord(letter):04x}"
+
+
+def script_word(word: str) -> str:
+    """For any POSIX shell, and safe to print. `printf` makes what a terminal would act on."""
+    if word.isprintable():
+        return shlex.quote(word)
+    body = word.rstrip("\n")  # a shell drops line breaks from the end of a command's output
+    octal = "".join(
+        letter
+        if letter.isprintable() and letter not in "\\%'"
+        else "".join(f"\\{byte:03o}" for byte in os.fsencode(letter))
+        for letter in body
+    )
+    return f"\"$(printf -- '{octal}')\"" + shlex.quote(word[len(body) :]) * (word != body)

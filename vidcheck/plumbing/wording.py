@@ -1,6 +1,7 @@
 """Small pieces of the sentences in findings."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Iterable, Sequence
 
 
 def count_of(number: int, singular: str, plural: str | None = None) -> str:
@@ -22,3 +23,8 @@ def ran_elsewhere(names: Sequence[str], python: str) -> str:
     return (
         f"{', '.join(names)} ran in the active environment ({python}), which has what vidcheck's own lacks."
     )
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append, or nothing."""
+    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(word, list(choices), 1))

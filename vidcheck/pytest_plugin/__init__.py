@@ -25,11 +25,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Let the faults recorded here pass, and fail on any change.",
     )
     add("--vidcheck-update", action="store_true", help="Record the present behaviour in the baseline.")
-    add("--vidcheck-device", choices=["auto", "cpu", "gpu"], default="auto")
+    add("--vidcheck-device", choices=["auto", "cpu", "gpu"])
     add("--vidcheck-loader-option", action="append", metavar="KEY=VALUE")
     add("--vidcheck-sequence-length", type=int, metavar="N")
-    add("--vidcheck-stride", type=int, default=1, metavar="N")
-    add("--vidcheck-timeout", type=float, default=30.0, metavar="SECONDS")
+    add("--vidcheck-stride", type=int, metavar="N")
+    add("--vidcheck-timeout", type=float, metavar="SECONDS")
+    add("--vidcheck-forecast-dali", metavar="VERSION", help="The DALI whose fn.readers.video is predicted.")
+    add("--vidcheck-fail-on", choices=["error", "warning"], help="With warning, predictions fail too.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -47,7 +49,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def vidcheck_video(pytestconfig: pytest.Config) -> Iterator[Callable[..., Record]]:
     """`vidcheck_video(path, **settings)` checks one video and returns its record.
 
-    The settings are those of `vidcheck.check`, and default to the --vidcheck-* flags.
+    The settings are those of `vidcheck.check`, and default to the --vidcheck-* flags and then to the
+    settings file.
     """
     from vidcheck.pytest_plugin.workers import Workers
 

@@ -17,16 +17,25 @@ from vidcheck.machine.interpreters import active_python
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import count_of
-from vidcheck.pytest_plugin.verdict import behaviours, common_part, departures, entries_of
+from vidcheck.pytest_plugin.verdict import (
+    behaviours,
+    cautions,
+    common_part,
+    departures,
+    entries_of,
+    unrecorded_warnings,
+)
 from vidcheck.pytest_plugin.workers import Workers
 from vidcheck.reports.text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
+from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.sources.addresses import address_under, is_inside, is_url, public, split_member
 from vidcheck.sources.finding import find_corpus
 from vidcheck.sources.items import Item
 
 _REPEATS_OF_A_FAILURE = 3
+_MAX_CAUTIONS = 50
 
 
 class _Observed(msgspec.Struct):
@@ -56,8 +65,12 @@ class Suite:
         self.corpus = find_corpus(
             [source if is_url(source) else os.path.join(start, source) for source in flags.vidcheck]
         )
-        self.items = list(self.corpus.items())
-        if not self.items:
+        self.items = [
+            item
+            for item in self.corpus.items()
+            if not self.workers.rules.excludes(item.key, self.address_of(item.key))
+        ]
+        if not self.items and not self.workers.option("allow_empty"):
             raise UsageError(f"no video was found in {', '.join(map(public, flags.vidcheck))}")
         self.updates: bool = flags.vidcheck_update
         self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
@@ -67,7 +80,14 @@ class Suite:
         elif self._baseline_path and not self.updates:
             raise UsageError(f"the baseline {self._baseline_path} does not exist; --vidcheck-update makes it")
         self._observed: list[_Observed] = []
+        self._cautions: dict[str, None] = {}
         self._is_controller = not hasattr(config, "workerinput")
+
+    def address_of(self, key: str) -> str:
+        return address_under(self.corpus.root, key)
+
+    def pytest_report_header(self) -> list[str]:
+        return [printable(f"vidcheck: {remark}") for remark in self.workers.file.remarks()]
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -82,12 +102,14 @@ class Suite:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
         outcome = yield
-        if isinstance(item, VideoTest) and call.when == "call" and item.observed:
-            outcome.get_result().vidcheck_observed = to_json(item.observed).decode()
+        if isinstance(item, VideoTest) and call.when == "call":
+            outcome.get_result().vidcheck_observed = item.observed and to_json(item.observed).decode()
+            outcome.get_result().vidcheck_cautions = item.cautions
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if text := getattr(report, "vidcheck_observed", None):
             self._observed.append(from_json(text.encode(), _Observed))
+        self._cautions |= dict.fromkeys(getattr(report, "vidcheck_cautions", ()))
 
     def pytest_sessionfinish(self) -> None:
         self.workers.close()
@@ -103,6 +125,13 @@ class Suite:
         write_baseline(self._baseline_path, self.baseline)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._cautions:
+            terminalreporter.section("vidcheck: warnings and predictions", yellow=True)
+            for line in sorted(self._cautions)[:_MAX_CAUTIONS]:
+                terminalreporter.line(line)
+            if len(self._cautions) > _MAX_CAUTIONS:
+                terminalreporter.line(f"... and {len(self._cautions) - _MAX_CAUTIONS:,} more")
+            terminalreporter.line("--vidcheck-fail-on=warning makes a warning or a prediction fail its test.")
         if self._observed:
             terminalreporter.line(
                 f"vidcheck: {count_of(len(self._observed), 'result')} recorded in {self._baseline_path}"
@@ -118,8 +147,10 @@ class Suite:
         keys, whole = {item.key for item in self.items}, {*self.corpus.archives, *self.corpus.folders}
 
         def is_absent(name: str) -> bool:
-            file = split_member(address_under(self.corpus.root, name))[0]
-            if split_member(name)[0] in self.corpus.listings.unreached:
+            file = split_member(self.address_of(name))[0]
+            if split_member(name)[0] in self.corpus.listings.unreached or self.workers.rules.excludes(
+                name, self.address_of(name)
+            ):
                 return False
             return any(is_inside(file, place) for place in whole) or not (
                 is_url(file) or os.path.lexists(file)
@@ -148,6 +179,7 @@ class VideoTest(pytest.Item):
         super().__init__(**node)
         self._suite, self._video, self._spec = suite, video, spec
         self.observed: _Observed | None = None
+        self.cautions: list[str] = []  # for the summary, of a test that does not fail
         self.add_marker("vidcheck")
 
     def runtest(self) -> None:
@@ -156,17 +188,27 @@ class VideoTest(pytest.Item):
             record = suite.workers.check(self._video, suite.workers.settings(loaders=self._spec))
         except (UsageError, CannotCheckError) as error:
             raise pytest.fail.Exception(f"vidcheck: {error}", pytrace=False) from None
+        key = self._video.key
         if suite.updates:
-            self.observed = _Observed(self._video.key, self._spec, self._recordable(record))
-        else:
-            changes = departures(record, self._spec, suite.baseline.get(self._video.key, {}))
-            if changes or (changes is None and record.status == "error"):
-                lines = [click.unstyle(line) for line in describe(record)]
-                if changes:
-                    lines = [*map(printable, changes), "", *lines, "", "--vidcheck-update accepts this."]
-                pytest.fail("\n".join(lines), pytrace=False)
+            self.observed = _Observed(key, self._spec, self._recordable(record))
+        record = with_ignored(record, suite.workers.rules.ignored_codes(key, suite.address_of(key)))
+        if not suite.updates:
+            self._fail_if_worse(record, suite.baseline.get(key, {}))
+        self.cautions = [printable(f"{key}: {line}") for line in cautions(record)]
         if reasons := [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]:
             raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
+
+    def _fail_if_worse(self, record: Record, known: dict[str, Behaviour]) -> None:
+        changes, lines = departures(record, self._spec, known), list(map(click.unstyle, describe(record)))
+        if changes:
+            lines = [*map(printable, changes), "", *lines, "", "--vidcheck-update accepts this."]
+        is_strict = self._suite.workers.option("fail_on") == "warning"
+        if (
+            changes
+            or (changes is None and record.status == "error")
+            or (is_strict and unrecorded_warnings(record, changes is not None))
+        ):
+            pytest.fail("\n".join(lines), pytrace=False)
 
     def _recordable(self, record: Record) -> dict[str, Behaviour]:
         workers, runs = self._suite.workers, [behaviours(record, self._spec)]
@@ -180,7 +222,7 @@ class VideoTest(pytest.Item):
 
     def reportinfo(self) -> tuple[str, int, str]:
         return (
-            printable(address_under(self._suite.corpus.root, self._video.key)),
+            printable(self._suite.address_of(self._video.key)),
             0,
             f"{self.name} (vidcheck)",
         )  # pytest turns the dots of a bare name into ::

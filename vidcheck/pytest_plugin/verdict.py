@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import click
 from msgspec.structs import replace
 
 from vidcheck.diff.behaviour import (
@@ -13,6 +14,7 @@ from vidcheck.diff.behaviour import (
 )
 from vidcheck.loaders.registry import members_of
 from vidcheck.loaders.specs import name_in, split_spec
+from vidcheck.reports.text import describe_finding
 from vidcheck.results.baseline import Behaviour
 from vidcheck.results.records import Record
 
@@ -64,6 +66,19 @@ def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[s
             if relatives[key].checked and relatives[key].outcome and name_in(key) not in ran
         ]
     return found
+
+
+def unrecorded_warnings(record: Record, has_baseline: bool) -> bool:
+    """A baseline holds what was seen, and so accepts that. It holds no forecast."""
+    warnings = (finding for finding in record.findings if finding.severity == "warning")
+    return any(not has_baseline or finding.stage == "forecast" for finding in warnings)
+
+
+def cautions(record: Record) -> Iterator[str]:
+    """What a test that passes must not keep quiet about."""
+    yield from (click.unstyle(describe_finding(f)) for f in record.findings if f.severity == "warning")
+    if release := record.hangs_dali_before:
+        yield f"it would hang fn.readers.video before DALI {release}; see --vidcheck-forecast-dali"
 
 
 def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:

@@ -1,12 +1,16 @@
 """Workers that live as long as a pytest session."""
 
+import contextlib
 import os
 import sys
 from typing import Any
 
 import pytest
 
+from vidcheck.cli.check import command as check_command
+from vidcheck.cli.settings_file import read_settings
 from vidcheck.plumbing.encoding import to_json
+from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Settings, parse_loader_options, settings_of
 from vidcheck.run.plan import make_plan
@@ -15,6 +19,8 @@ from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.addresses import is_url, public, without_file_scheme
 from vidcheck.sources.items import Item, video_at
 
+_SETTINGS = ("device", "sequence_length", "stride", "timeout", "forecast_dali", "min_psnr")
+
 
 class Workers:
     """One for each set of settings, started on first use."""
@@ -22,25 +28,27 @@ class Workers:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._workers: dict[bytes, CheckWorker] = {}
+        with contextlib.chdir(config.invocation_params.dir):
+            self.file = read_settings(check_command)
+            self.rules = self.file.rules(self.option("exclude") or (), self.option("ignore") or ())
+
+    def option(self, flag: str, name: str | None = None) -> Any:
+        """From --vidcheck-FLAG, or else by this name from the settings file. None if in neither."""
+        given = getattr(self._config.option, f"vidcheck_{flag}", None)
+        return self.file.values.get(name or flag) if given is None else given
 
     def settings(self, **overrides: Any) -> Settings:
-        flags = self._config.option
-        given = {
-            "loaders": flags.vidcheck_loader,
-            "device": flags.vidcheck_device,
-            "loader_options": parse_loader_options(flags.vidcheck_loader_option or ()),
-            "sequence_length": flags.vidcheck_sequence_length,
-            "stride": flags.vidcheck_stride,
-            "timeout": flags.vidcheck_timeout,
-        }
-        return settings_of(**{**given, **overrides})
+        given = {name: self.option(name) for name in _SETTINGS}
+        given["loaders"] = self.option("loader", "loaders")
+        given["loader_options"] = parse_loader_options(self.option("loader_option", "loader_options") or ())
+        return settings_of(**{name: value for name, value in given.items() if value is not None} | overrides)
 
     def check_video(self, path: str | os.PathLike[str], **settings: Any) -> Record:
         location = without_file_scheme(os.fspath(path))
-        item = video_at(
-            location if is_url(location) else os.path.abspath(location), os.path.basename(public(location))
-        )
-        return self.check(item, self.settings(**settings))
+        address = location if is_url(location) else os.path.abspath(location)
+        item = video_at(address, os.path.basename(public(location)))
+        record = self.check(item, self.settings(**settings))
+        return with_ignored(record, self.rules.ignored_codes(item.key, public(address)))
 
     def check(self, item: Item, settings: Settings) -> Record:
         key = to_json(settings)

@@ -1,13 +1,12 @@
 """One run of `fix`."""
 
 import contextlib
-import shlex
 from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from vidcheck.machine.ffmpeg import has_fps_mode, require_ffmpeg
-from vidcheck.plumbing.shell import printable
+from vidcheck.plumbing.shell import printable, script_word
 from vidcheck.repair.mending import mend
 from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, fix_tasks
 from vidcheck.results.manifests import manifest_of
@@ -49,7 +48,7 @@ class FixJob:
             (self._dest_dir / RECEIPTS_DIR).rmdir()  # if nothing was written
 
     def script(self) -> Iterator[str]:
-        """For a POSIX shell, in which single quotes keep any name as it is."""
+        """For a POSIX shell."""
         yield "#!/bin/sh"
         yield "# The first plan for each video. None is proved: that takes a run without --dry-run."
         sync_flag = "-fps_mode" if has_fps_mode() else "-vsync"
@@ -68,7 +67,8 @@ class FixJob:
                 words = (
                     sync_flag if w in ("-fps_mode", "-vsync") else w for w in task.record.fix.command[:-1]
                 )
-                yield f"mkdir -p {shlex.quote(str(output.parent))} && {shlex.join([*words, str(output)])}"
+                command = " ".join(map(script_word, [*words, str(output)]))
+                yield f"mkdir -p {script_word(str(output.parent))} && {command}"
 
     def _tasks(self) -> Iterator[FixTask | Repair]:
         return fix_tasks(self._run, self._dest_dir, self._salvage, self._options)

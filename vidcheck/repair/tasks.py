@@ -18,7 +18,7 @@ from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import address_under, is_url, split_member
 from vidcheck.sources.items import Item, video_at
 from vidcheck.traits.encoding import ENCODERS
-from vidcheck.traits.fix_plans import FixOptions, has_lost_frames
+from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
 
@@ -44,7 +44,9 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> I
         abandoned[partial.name.partition(".")[0]].append(str(partial))
     for record in run:
         can_salvage = record.video is not None and record.kind == "video"
-        if has_lost_frames(record.findings) and not (salvage and can_salvage):
+        if _is_accepted(record) and not _has_other_codec(record, options):
+            yield Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
+        elif has_lost_frames(record.findings) and not (salvage and can_salvage):
             yield frames_gone(record.path, record.findings, can_salvage=can_salvage)
         elif record.fix is not None or has_lost_frames(record.findings) or _has_other_codec(record, options):
             name = output_name(record.path, run)
@@ -71,6 +73,11 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> I
             yield Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
         else:
             yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+
+
+def _is_accepted(record: Record) -> bool:
+    is_ignored = any(finding.ignored for finding in record.findings)
+    return is_ignored and record.status not in ("error", "unchecked") and not needs_fix(record.findings)
 
 
 def _has_other_codec(record: Record, options: FixOptions) -> bool:

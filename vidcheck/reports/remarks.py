@@ -19,7 +19,15 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
     if environment.forecasts:
         versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
-        yield f"fn.readers.video of DALI {versions} was forecast from the packets, not run."
+        yield f"fn.readers.video of DALI {versions} did not run here, so its failures are predicted."
+    if older := summary.hangs_dali_before:
+        counts = " and ".join(
+            f"{count_of(older[release], 'video')} before {release}" for release in sorted(older, reverse=True)
+        )
+        yield f"On an old DALI, fn.readers.video would hang on {counts}; --forecast-dali 1.13 shows which."
+    if summary.ignored:
+        counts = ", ".join(f"{code} in {count:,}" for code, count in summary.ignored.most_common())
+        yield f"Ignored: {counts}."
     if settings.quick:
         yield "With --quick no loader ran, so no video counts as checked."
     elif settings.kind == "frame-folder":

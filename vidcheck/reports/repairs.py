@@ -8,9 +8,11 @@ from rich.filesize import decimal
 
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import codec_name
+from vidcheck.results.manifests import read_manifests
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
+from vidcheck.traits.forecast import FORECAST_LOADER
 
 _COLOURS = {
     "fixed": "green",
@@ -31,6 +33,11 @@ class RepairReport:
         self._shown: dict[str, list[Repair]] = defaultdict(list)
         self._output_codecs: set[str] = set()
         self._kept_codecs: Counter[str] = Counter()
+        environments = [manifest.environment for manifest in read_manifests(run.path)]
+        self._concerns_dali = any(
+            found.forecasts or any(info.name == FORECAST_LOADER for info in found.loaders)
+            for found in environments
+        )
         self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
         for record in run:
             if not record.fix and record.status != "error":
@@ -62,7 +69,11 @@ class RepairReport:
             yield from [""] * bool(self._outcomes[outcome])
 
     def totals(self) -> Iterator[str]:
-        if self._output_codecs and len(self._output_codecs | self._kept_codecs.keys()) > 1:
+        if (
+            self._concerns_dali
+            and self._output_codecs
+            and len(self._output_codecs | self._kept_codecs.keys()) > 1
+        ):
             outputs = " and ".join(map(codec_name, sorted(self._output_codecs)))
             rest = ", ".join(
                 f"{count:,} {codec_name(codec)}" for codec, count in self._kept_codecs.most_common()

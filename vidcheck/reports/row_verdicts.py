@@ -47,9 +47,16 @@ class RowJudge:
     def _as_checked(self, record: Record | None, expectation: Expectation | None, has_times: bool) -> Verdict:
         if record is None:
             return Verdict(None if "unchecked" in self.keep else "unchecked")
-        if (broken := expectations.unmet_expectation(expectation, record)) and broken.severity == "error":
+        broken = expectations.unmet_expectation(expectation, record)
+        if (
+            broken
+            and broken.severity == "error"
+            and not any(f.ignored and f.code == broken.code for f in record.findings)
+        ):
             return Verdict("with a wrong range or count")
-        findings = [f for f in record.findings if f.code not in expectations.EXPECTATION_CODES]
+        findings = [
+            f for f in record.findings if f.code not in expectations.EXPECTATION_CODES and not f.ignored
+        ]
         status = status_of(findings)
         is_predicted = any(f.basis == "predicted" and f.code not in _HARMLESS_PREDICTIONS for f in findings)
         objection = None

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from vidcheck.results.catalogue import OUTCOME_MEANINGS
 from vidcheck.results.episodes import EpisodeTally
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
 from vidcheck.sources.selection import is_in_sample
-
-_OUTCOMES = ("agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable")
 
 _MAX_REASONS = 8
 _MAX_SIZES = 1000
@@ -39,6 +38,9 @@ class Summary:
         self.causes: Counter[Cause] = Counter()  # in items, not findings
         self.effects: dict[Cause, Counter[str]] = defaultdict(Counter)
         self.outcomes: dict[LoaderKey, Counter[str]] = defaultdict(Counter)
+        self.cautions: Counter[tuple[str, str]] = Counter()  # see cautions_of
+        self.ignored: Counter[str] = Counter()  # in items, by code
+        self.hangs_dali_before: Counter[str] = Counter()
         self.not_checked = 0
         self.reasons_not_checked: Counter[str] = Counter()
         self._severities: set[str] = set()
@@ -59,6 +61,9 @@ class Summary:
         for cause, effects in causes_of(record).items():
             self.causes[cause] += 1
             self.effects[cause].update(effects)
+        self.cautions.update(cautions_of(record))
+        self.ignored.update({f.code for f in record.findings if f.ignored})
+        self.hangs_dali_before.update(filter(None, [record.hangs_dali_before]))
         self._severities.update(finding.severity for finding in record.findings)
         for result in record.loaders:
             self.outcomes[LoaderKey(result.id, result.version, result.device)][result.outcome] += 1
@@ -74,7 +79,7 @@ class Summary:
         return self.statuses.total()
 
     def outcomes_seen(self) -> list[str]:
-        return [name for name in _OUTCOMES if any(counts[name] for counts in self.outcomes.values())]
+        return [name for name in OUTCOME_MEANINGS if any(counts[name] for counts in self.outcomes.values())]
 
     def ranked_causes(self) -> list[tuple[Cause, int]]:
         return sorted(self.causes.items(), key=lambda entry: (entry[0].severity, -entry[1], entry[0].code))
@@ -102,3 +107,12 @@ def causes_of(record: Record) -> dict[Cause, set[str]]:
             _, effects = found.setdefault(code, (Cause(finding.severity, code), set()))
             effects.update({label_of(finding)} - {code})
     return dict(found.values())
+
+
+def cautions_of(record: Record) -> set[tuple[str, str]]:
+    """Each loader that has a warning or a prediction, which its outcome does not show, and which of them."""
+    return {
+        (finding.loader, "predicted" if finding.basis == "predicted" else "warning")
+        for finding in record.findings
+        if finding.loader and finding.severity == "warning"
+    }

@@ -1,21 +1,20 @@
 """The report for a terminal. It stays short however many items fail."""
 
-import bisect
 from collections.abc import Iterator, Sequence
 
 import click
 
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.plumbing.wording import count_of
+from vidcheck.reports.groups import Group, Groups
 from vidcheck.reports.summary import Summary, label_of
-from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
-from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
+from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data, meaning_of
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 
 _COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
-_MAX_ITEMS = 15
-_MAX_WARNED_ITEMS = 5
+_MAX_ITEMS_IN_FULL = 3  # with more, each gets one line
 _MAX_FINDINGS = 5
-_MAX_CAUSES = 15
+_MAX_GROUPS = 15
 _MAX_DETAIL_LINES = 5
 _DETAIL_TITLES = {
     "line": "at",
@@ -31,30 +30,36 @@ class TextReport:
     def __init__(self, sample_cutoff: int | None = None, *, shows_all_findings: bool = False) -> None:
         self._max_findings = None if shows_all_findings else _MAX_FINDINGS
         self.summary = Summary(sample_cutoff)
-        self._shown: list[Record] = []
+        self._groups = Groups()
 
     def add(self, record: Record) -> None:
         self.summary.add(record)
-        if record.status == "error" or any(finding.severity == "warning" for finding in record.findings):
-            bisect.insort(self._shown, record, key=_rank)
-            del self._shown[_MAX_ITEMS:]
+        self._groups.add(record)
 
     def lines(self, remarks: Sequence[str] = ()) -> Iterator[str]:
-        summary = self.summary
-        errors = [record for record in self._shown if record.status == "error"]
-        for record in self._shown[: len(errors) + _MAX_WARNED_ITEMS]:
-            yield from describe(record, max_findings=self._max_findings)
-            yield ""
-        if unshown := summary.statuses["error"] + summary.mixes["error"] - len(errors):
-            yield from (f"… and {unshown:,} more with errors.", "")
-        if causes := summary.ranked_causes():
+        summary, groups = self.summary, self._groups.ranked()[:_MAX_GROUPS]
+        is_brief = self._groups.items > _MAX_ITEMS_IN_FULL
+        for group in groups:
+            if group.first[0].kind in ("video", "frame-folder") and (is_brief or group.count > 1):
+                yield from _video_group(group, is_brief)
+            else:
+                yield from describe(group.first[0], max_findings=self._max_findings)
+                yield from _like_the_first(group)
+            yield from [""] * (not is_brief or summary.kind == "sample" or group is groups[-1])
+        lost = [group.likeness.code for group in groups if _needs_fresh_copy(group.first[0])]
+        if lost and is_brief:
+            yield from (f"No re-encode can mend {', '.join(dict.fromkeys(lost))}: get fresh copies.", "")
+        if sum(len(group.first) for group in groups) < self._groups.items and summary.kind != "sample":
+            causes = summary.ranked_causes()
             yield heading("By cause")
             rows = [
-                [f"{count:,}", *cause, summary.effects_of(cause)] for cause, count in causes[:_MAX_CAUSES]
+                [f"{count:,}", *cause, summary.effects_of(cause)] for cause, count in causes[:_MAX_GROUPS]
             ]
             yield from table(rows, right_aligned={0})
-            yield from [f"  … and {len(causes) - _MAX_CAUSES} rarer ones"] * (len(causes) > _MAX_CAUSES)
+            yield from [f"  … and {len(causes) - _MAX_GROUPS} rarer ones"] * (len(causes) > _MAX_GROUPS)
             yield ""
+        elif unshown := self._groups.items - sum(group.count for group in groups):
+            yield from (f"… and {unshown:,} more that fail in other ways; --format jsonl lists all.", "")
         if summary.reasons_not_checked:
             yield heading("Not checked")
             reasons = summary.reasons_not_checked.most_common()
@@ -83,8 +88,49 @@ def totals(summary: Summary) -> str:
 def describe(record: Record, *, notes: bool = False, max_findings: int | None = None) -> Iterator[str]:
     """One item: what is wrong, why, and what to run."""
     name = f"index {record.path}" if record.kind == "sample" and record.path.isdigit() else record.path
-    yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(name)}"
-    causes = {finding.cause for finding in record.findings}
+    yield f"{_coloured(record.status)}  {printable(name)}"
+    yield from _finding_lines(record, notes, max_findings)
+    yield from _way_out(record, "it")
+
+
+def _coloured(status: str) -> str:
+    return click.style(status, fg=_COLOURS[status], bold=True)
+
+
+def _video_group(group: Group, is_brief: bool) -> Iterator[str]:
+    severity, code, _ = group.likeness
+    videos = count_of(group.count, group.first[0].kind.replace("-", " "))
+    yield f"{_coloured(severity)}  {heading(code)}, {videos}: {meaning_of(code)}"
+    for record in group.first:
+        if is_brief:
+            own = [f for f in record.findings if (f.cause or f.code) == code and f.severity == severity]
+            found = [f for f in record.findings if f.severity != "note"]
+            more = f" (+{len(found) - 1} more)" * (len(found) > 1)
+            yield f"    {printable(record.path)}: {describe_finding(_most_telling(own)[0])}{more}"
+        else:
+            yield f"    {printable(record.path)}"
+            yield from (f"  {line}" for line in _finding_lines(record, False, _MAX_FINDINGS))
+    if group.count > len(group.first):
+        yield f"    … and {group.count - len(group.first):,} more"
+    if group.first[0].fix or not is_brief:
+        yield from _way_out(group.first[0], "the first" if group.count > 1 else "it")
+
+
+def _like_the_first(group: Group) -> Iterator[str]:
+    """A dataset's other samples that fail in the same way."""
+    if group.count == 1:
+        return
+    indices = ", ".join(record.path for record in group.first) + ", …" * (group.count > len(group.first))
+    how = printable(group.likeness.detail or group.likeness.code)
+    yield f"    {count_of(group.count, 'sample')} fail alike ({how}): {printable(indices)}"
+    for file, count in group.files.most_common(_MAX_DETAIL_LINES):
+        yield f"      {count:,} opened {printable(file)}"
+    if len(group.files) > _MAX_DETAIL_LINES:
+        yield "      … and others opened other files; --format jsonl lists all."
+
+
+def _finding_lines(record: Record, notes: bool, max_findings: int | None) -> Iterator[str]:
+    causes = {finding.cause for finding in record.findings if not finding.ignored}
     found = [f for f in record.findings if f.severity != "note" or f.code == COULD_NOT_CHECK]
     shown = _most_telling(found)[:max_findings] if max_findings else found
     for finding in shown:
@@ -95,19 +141,26 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
         yield f"    also: {', '.join(others)}"
     for finding in record.findings:
         if finding not in found and (notes or finding.code in causes):
-            yield f"    {_role(finding.code, found)}: {finding.code}: {printable(finding.message)}"
+            role = "ignored" if finding.ignored else _role(finding.code, found)
+            yield f"    {role}: {finding.code}: {printable(finding.message)}"
+
+
+def _way_out(record: Record, which: str) -> Iterator[str]:
     if record.fix is not None and not record.fix.command:
         yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
     elif record.fix is not None:
-        yield f"    suggested {'lossless remux' if record.fix.lossless else 're-encode'}, not yet proved:"
-        yield f"      {shell_line(record.fix.command)}"
-    elif any(is_lost_data(f) and f.code != "missing" for f in record.findings):
+        yield f"    this should mend {which} (not yet proved): {shell_line(record.fix.command)}"
+    elif _needs_fresh_copy(record):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
+
+
+def _needs_fresh_copy(record: Record) -> bool:
+    return any(is_lost_data(f) and f.code != "missing" and not f.ignored for f in record.findings)
 
 
 def describe_topic(record: Record) -> Iterator[str]:
     """One of `doctor`'s."""
-    yield f"{click.style(record.status, fg=_COLOURS[record.status], bold=True)}  {printable(record.path)}"
+    yield f"{_coloured(record.status)}  {printable(record.path)}"
     for finding in record.findings:
         yield f"    {printable(finding.message) if finding.code == 'fact' else describe_finding(finding)}"
         yield from _detail_lines(finding)
@@ -157,16 +210,6 @@ def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) 
             for place, (cell, width) in enumerate(zip(row, widths, strict=True))
         ]
         yield ("  " + "  ".join(cells)).rstrip()
-
-
-def _rank(record: Record) -> tuple[bool, bool, bool, str]:
-    """Errors, then what has a fix to offer, then the rest."""
-    return (
-        record.status != "error",
-        record.kind != MIX,
-        record.status != "error" and record.fix is None,
-        record.path.zfill(12) if record.kind == "sample" else record.path,
-    )
 
 
 def _loader_lines(summary: Summary) -> Iterator[str]:

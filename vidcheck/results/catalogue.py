@@ -1,6 +1,7 @@
 """Every finding code, defined once. `explain`, the reports and the docs all read this."""
 
 import functools
+import re
 import tomllib
 from pathlib import Path
 
@@ -10,6 +11,19 @@ from vidcheck.results.records import Finding
 
 # Damage that no re-encode can undo.
 FRAMES_GONE = frozenset({"missing", "unreadable", "no-video", "truncated", "corrupt-frames", "lost-keyframe"})
+
+# What a loader did with a video, and then the two things that can be said of it besides.
+OUTCOME_MEANINGS = {
+    "agrees": "It gave the right frame every time.",
+    "differs": "It gave a wrong frame, or the wrong number of frames.",
+    "hang": "It did not return from a call.",
+    "crash": "Its process died.",
+    "error": "It raised an exception.",
+    "unsupported": "It lacks the video's codec or format.",
+    "unavailable": "It could not be tried here.",
+    "warning": "Something less than a wrong frame was seen, such as other colours.",
+    "predicted": "It is expected to fail, judging by the file's packets. That was not seen to happen.",
+}
 
 
 def is_lost_data(finding: Finding) -> bool:
@@ -24,6 +38,7 @@ class Entry(msgspec.Struct, frozen=True):
     meaning: str
     why: str
     advice: str
+    prevention: str = ""  # when encoding
 
 
 @functools.cache
@@ -35,3 +50,14 @@ def catalogue() -> dict[str, Entry]:
 def meaning_of(code: str) -> str:
     """Empty for a code from a later release."""
     return catalogue()[code].meaning if code in catalogue() else ""
+
+
+@functools.cache
+def glossary() -> dict[str, str]:
+    return tomllib.loads(Path(__file__).with_name("glossary.toml").read_text(encoding="utf-8"))
+
+
+def terms_in(text: str) -> list[str]:
+    """Those of the glossary, but for the two that every reader of a finding has met."""
+    found = (term for term in glossary() if re.search(rf"\b{re.escape(term)}s?\b", text, re.IGNORECASE))
+    return [term for term in found if term not in ("loader", "index")]

@@ -21,6 +21,8 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     probes: list[int]  # where each starts
     wrong_probes: list[tuple[int, int | None]]  # the index asked for, and the frame returned
     pictured: tuple[str, int] | None = None  # stage and index
+    returned_index: int | None = None  # the frame that the returned picture is, if it is one
+    failures: list[tuple[int, str, str]] = []  # index, how and stage, of each hang, crash or error
 
 
 def write_evidence(run_dir: str, name: str, loader_id: str, evidence: Evidence, jpegs: list[bytes]) -> str:

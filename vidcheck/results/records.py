@@ -31,6 +31,9 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     repeats: bool | None = None
     message: str = ""
     details: dict[str, Any] | None = None  # what frame folders, `dataset` and `doctor` have beyond these
+    ignored: Severity | None = (
+        None  # what its severity was, if the user has accepted it and so made it a note
+    )
 
 
 class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -107,6 +110,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str | None = None
     episodes: Episodes | None = None
     labels_digest: str | None = None  # of the times and tables that it was held to
+    hangs_dali_before: str | None = None  # a release, if only older ones are predicted to hang on it
 
 
 MIX = "mix"  # the kind of a record that is about several videos in one reader
@@ -123,7 +127,8 @@ def status_of(findings: Iterable[Finding]) -> Status:
         return "error"
     if any(finding.code in (COULD_NOT_CHECK, NOT_DECODED) for finding in findings):
         return "unchecked"
-    return "warning" if any(finding.severity == "warning" for finding in findings) else "ok"
+    # An error that is ignored fails nothing, but the video is not called right.
+    return "warning" if any(f.severity == "warning" or f.ignored == "error" for f in findings) else "ok"
 
 
 def result_of(info: LoaderInfo, outcome: Outcome) -> LoaderResult:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import xxhash
@@ -16,6 +16,7 @@ from vidcheck.machine.interpreters import active_python
 from vidcheck.mixes.examples import Examples
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.wording import count_of
+from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.manifests import Manifest, Together, read_manifests, store_list, writers_of
 from vidcheck.results.records import NOT_DECODED, Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run, RunWriter, create_run, is_run, read_root
@@ -26,9 +27,11 @@ from vidcheck.run.prefetch import Fetch, Prefetcher
 from vidcheck.run.ray_pool import RayPool
 from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still_stands
 from vidcheck.run.tasks import CheckTask, MixTask
+from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.addresses import address_under, is_inside, public, split_member
-from vidcheck.sources.expectations import FRAMES, SECONDS, held_to
+from vidcheck.sources.expectations import FRAMES, SECONDS
 from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.globs import PathRules
 from vidcheck.sources.items import Item, Unreadable
 from vidcheck.sources.selection import Share, is_in_sample, sample_cutoff
 
@@ -54,6 +57,8 @@ class Scope:
     shard: tuple[int, int] | None = None
     ray: str | None = None
     together: bool = False
+    allow_empty: bool = False
+    rules: PathRules = field(default_factory=PathRules)
 
     def __post_init__(self) -> None:
         for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):
@@ -78,19 +83,22 @@ class Job:
             list_format=scope.list_format or list_format,
             kind=settings.kind,
             run_dir=scope.out,
+            allow_empty=scope.allow_empty,
             timeout_seconds=settings.timeout_seconds,
         )
         if corpus.cameras:
             self._settings = _as_lerobot_loads(settings)
         self._is_new_run = scope.out is not None and not self._join_run(scope.out)
+        self.excluded = 0
         self._share = Share(scope.shard, map(corpus.name_of, corpus.archives))
         self.sample_cutoff = scope.sample and sample_cutoff(
-            (item.key for item in corpus.items()), scope.sample
+            (item.key for item in corpus.items() if not self._excludes(item.key)), scope.sample
         )
         # Archives are read only once, so how many videos they hold is known at the end.
-        self.total = (
-            None if corpus.archives else sum(1 for _ in self._items()) if scope.shard else len(corpus.paths)
-        )
+        self.total = None if corpus.archives else len(corpus.paths)
+        if self.total and (scope.shard or scope.rules.exclude):
+            self.total = sum(1 for _ in self._items())
+        self._workers: Sequence[CheckWorker] = ()
         self.is_finished = False
         self._writer: RunWriter | None = None
         self._less_patient: set[str] = set()
@@ -101,9 +109,13 @@ class Job:
 
     def nothing_found(self) -> str:
         noun = "video" if self._settings.kind == "video" else "folder of frames"
-        return " ".join(
-            [f"no {noun} was found in {', '.join(map(public, self.scope.sources))}.", *self.corpus.remarks]
-        )
+        sources = ", ".join(map(public, self.scope.sources))
+        but = f", but for {self.excluded:,} that --exclude leaves out" * bool(self.excluded)
+        return " ".join([f"no {noun} was found in {sources}{but}.", *self.corpus.remarks])
+
+    def activity(self) -> str:
+        """What is being done with the item that has taken longest so far. For any thread."""
+        return max((worker.activity() for worker in self._workers), default=(0, ""))[1]
 
     def records(self) -> Generator[Record, None, None]:
         """As they finish, and with them the earlier ones that still stand."""
@@ -115,6 +127,7 @@ class Job:
             stack.callback(self._prefetcher.close)
             pool = stack.enter_context(contextlib.closing(self._pool()))
             stack.callback(self._prefetcher.stop)
+            self._workers = pool.workers if isinstance(pool, WorkerPool) else ()
             self.manifest = self._describe(pool.environment())
             earlier = None
             if self.scope.out is not None:
@@ -126,7 +139,7 @@ class Job:
             examples = Examples(self._settings.sequence_length)
             for record in self._each_alone(pool, earlier):
                 if self.scope.together:
-                    examples.add(record)
+                    examples.add(with_ignored(record, ()))
                 yield record
             if self.scope.together:
                 self.together = self._all_together(pool, examples)
@@ -141,7 +154,8 @@ class Job:
             items += 1
             unseen.discard(item.key)
             replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
-            task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns)
+            ignored = self.scope.rules.ignored_codes(item.key, address_under(self.corpus.root, item.key))
+            task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns, ignored)
             if record := self._without_checking(task, earlier.get(item.key) if earlier else None):
                 self.without_work += 1
                 yield record
@@ -183,7 +197,8 @@ class Job:
             MixTask(chosen, {item.key: item for item in self._items() if item.key in keys})
         )
         stamp = {"checked_at_ns": time.time_ns(), "fingerprint": self.manifest.fingerprint}
-        return Together(tuple(replace(record, **stamp) for record in found), tuple(examples.coverage(chosen)))
+        records = (with_ignored(replace(record, **stamp), self.scope.rules.ignore) for record in found)
+        return Together(tuple(records), tuple(examples.coverage(chosen)))
 
     def _pool(self) -> _Pool:
         run_dir = None if self.scope.out is None else os.path.abspath(self.scope.out)
@@ -196,8 +211,19 @@ class Job:
         )
 
     def _items(self, keeps_open: bool = False) -> Iterator[Item]:
-        items = self.corpus.items(self._share.reaches_into, keeps_open)
-        return (item for item in items if self._share.has(item.key))
+        def is_wanted(archive: str) -> bool:
+            return self._share.reaches_into(archive) and not self._excludes(archive)
+
+        self.excluded = sum(self._excludes(self.corpus.name_of(archive)) for archive in self.corpus.archives)
+        for item in self.corpus.items(is_wanted, keeps_open):
+            if self._excludes(item.key):
+                self.excluded += 1
+            elif self._share.has(item.key):
+                yield item
+
+    def _excludes(self, key: str) -> bool:
+        rules = self.scope.rules
+        return bool(rules.exclude) and rules.excludes(key, address_under(self.corpus.root, key))
 
     def _without_checking(self, task: CheckTask, earlier: Record | None) -> Record | None:
         """The record of an item that is unchanged, or is not in the sample."""
@@ -214,12 +240,7 @@ class Job:
             and still_stands(earlier, item, fingerprint, self._less_patient, needs_decoding)
         ):
             self.resumed += 1
-            # The list may have changed where the video has not.
-            return (
-                earlier
-                if held_to(item.expectation, earlier) is earlier
-                else self._stored(task.finished(earlier))
-            )
+            return earlier if task.judged(earlier) == earlier else self._stored(task.finished(earlier))
         if is_sampled:
             return None
         return (

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from vidcheck.mixes.examples import Example
 from vidcheck.results.episodes import with_episodes_named
+from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Episodes, Finding, Record, with_findings
 from vidcheck.sources.expectations import held_to
 from vidcheck.sources.items import Item
@@ -22,6 +23,7 @@ class CheckTask(msgspec.Struct, frozen=True):
     fingerprint: str | None = None  # of the run, if there is one
     # When the record that this one replaces was made. That machine's clock may have been ahead.
     replaces_ns: int = 0
+    ignored_codes: tuple[str, ...] = ()
 
     def run(self, context: "CheckContext") -> Record:
         """In the worker's process, which alone pays for importing the decoders."""
@@ -36,13 +38,18 @@ class CheckTask(msgspec.Struct, frozen=True):
         """Where nothing else is known of the item."""
         return self.finished(with_findings(Record(path=self.item.key, status="unchecked"), [finding]))
 
+    def judged(self, record: Record) -> Record:
+        """By the list and the ignores as they are now, which may have changed where the video has not."""
+        heeded = with_ignored(record, ())
+        return with_ignored(held_to(self.item.expectation, heeded), self.ignored_codes)
+
     def finished(self, record: Record) -> Record:
         if camera := self.item.camera:
             indices = tuple(episode.index for episode in camera.episodes)
             episodes = Episodes(dataset=camera.dataset, cameras=camera.cameras, indices=indices)
-            record = replace(with_episodes_named(record, indices), episodes=episodes)
+            record = replace(with_episodes_named(with_ignored(record, ()), indices), episodes=episodes)
         return replace(
-            held_to(self.item.expectation, record),
+            self.judged(record),
             kind=self.item.kind,
             checked_at_ns=max(time.time_ns(), self.replaces_ns + 1),
             fingerprint=self.fingerprint,

@@ -4,6 +4,7 @@ import pickle
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -65,6 +66,7 @@ class CheckWorker:
         self._environment: Environment | None = None
         self._lock = threading.Lock()
         self._is_stopped = False
+        self._in_hand: tuple[float, str] | None = None  # since when, and the key
 
     def launch(self) -> ChildProcess:
         """Start the process, if there is none, without waiting for it."""
@@ -105,13 +107,22 @@ class CheckWorker:
                 return error.finding
             return record
 
+        self._in_hand = time.monotonic(), task.item.key
         first = attempt(1)
         last = with_second_try(first, lambda answer: isinstance(answer, Finding), attempt)
+        self._in_hand = None
         if isinstance(last, Record):
             return last
         if isinstance(first, Finding) and last.severity == "error":
             last = replace(last, repeats=last.code == first.code)
         return task.record_of(last)
+
+    def activity(self) -> tuple[float, str]:
+        """From any thread: for how many seconds it has had its item, and how far it is."""
+        with self._lock:
+            if self._is_stopped or (in_hand := self._in_hand) is None:
+                return 0, ""
+            return time.monotonic() - in_hand[0], f"{in_hand[1]}: {self._heartbeat.step() or 'reading'}"
 
     def check_together(self, task: MixTask) -> list[Record]:
         try:

@@ -1,6 +1,7 @@
 """A worker's process. It decodes the reference, and supervises the loaders' own processes."""
 
 import contextlib
+import dataclasses
 import faulthandler
 import functools
 import sys
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 import vidcheck
 from vidcheck.child.wire import connect
 from vidcheck.compare.calibration import calibrate
-from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.errors import CannotCheckError, UsageError, told_plainly
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.gpu import SharedGpu
@@ -36,12 +37,15 @@ def main() -> None:
             try:
                 if context is None:
                     context = start_loaders(heartbeat.beat, *unpacked(request))
+                    context = dataclasses.replace(context, show_step=heartbeat.show_step)
                     answer = _environment(context)
                 else:
                     task, arguments, keywords = unpacked(request)
                     answer = task(context, *arguments, **keywords)
             except (UsageError, CannotCheckError) as error:
                 answer = error
+            except (OSError, MemoryError) as error:
+                answer = WorkerLostError(not_checked(f"the machine failed: {told_plainly(error)}"))
             except Exception as error:
                 fault = (
                     f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}: {error}"

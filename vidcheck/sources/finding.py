@@ -35,6 +35,10 @@ _ROWS_GUESSED_FROM = 10_000
 _MAX_EXPANDED = 1_000_000
 
 
+class _NoMatchError(UsageError):
+    """A pattern matches nothing."""
+
+
 class _KindOfItem(NamedTuple):
     file_noun: str
     is_wanted: Callable[[str], bool]  # by a file's name
@@ -58,6 +62,7 @@ def find_corpus(
     kind: Kind = "video",
     run_dir: Path | None = None,
     timeout_seconds: float = 30.0,
+    allow_empty: bool = False,
 ) -> Corpus:
     """Raises UsageError, or CannotCheckError if the storage does not answer."""
     root = root and addresses.without_file_scheme(root)
@@ -68,6 +73,9 @@ def find_corpus(
     for source in sources:
         try:
             finder.add(addresses.without_file_scheme(source))
+        except _NoMatchError:
+            if not allow_empty:
+                raise
         except FileNotFoundError:
             raise UsageError(f"{public(source)} does not exist") from None
         except (remote.StorageError, OverLimitError) as error:
@@ -247,7 +255,7 @@ class _Finder:
 
     def _add_matches(self, pattern: str, matches: list[Place]) -> None:
         if not matches:
-            raise UsageError(f"nothing matches {pattern}")
+            raise _NoMatchError(f"nothing matches {pattern}")
         fixed = "/".join(itertools.takewhile(lambda part: glob.escape(part) == part, pattern.split("/")))
         self._bases.add(fixed if is_url(pattern) else os.path.abspath(fixed or pattern[:1].strip("*?[")))
         for place in matches:
@@ -298,7 +306,7 @@ class _Finder:
             meaning = self._kind.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
             if meaning in (expectations.SECONDS, expectations.SECONDS_OR_FRAMES):
                 corpus.remarks.append(
-                    f"{source} was read as a DALI list with ranges in seconds; see --list-format."
+                    f"{source} was read as paths with a label and a range in seconds; see --list-format."
                 )
         common_dir, tally, names_archives = None, RowTally(), False
         for row in listed.rows():

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.releases import installed_dali_builds, version_of
-from vidcheck.loaders.specs import LoaderSpec
+from vidcheck.loaders.specs import LoaderSpec, name_in
 from vidcheck.machine.interpreters import python_for
 from vidcheck.media.scan import NAL_CODECS
 from vidcheck.plumbing.wording import count_of
@@ -76,6 +76,20 @@ def forecast(
     return list(
         _Forecaster(timeline, trait_codes, target, version_of(target.version).release, settings).findings()
     )
+
+
+def hangs_before(timeline: Timeline, findings: Sequence[Finding], settings: Settings) -> str | None:
+    """The release before which the video would hang, if its findings do not say that it hangs anyway."""
+    traits = {finding.code for finding in findings if finding.loader is None}
+    if any(
+        finding.code == "hang" and name_in(finding.loader or "") == FORECAST_LOADER for finding in findings
+    ):
+        return None
+    for major, minor in (_GAP_RAISES_SINCE, _REWINDS_TO_IDR_SINCE):
+        then = forecast(timeline, traits, Forecast(FORECAST_LOADER, f"{major}.{minor - 1}"), settings)
+        if any(finding.code == "hang" for finding in then) and RATE_REFUSAL not in then[0].message:
+            return f"{major}.{minor}"
+    return None
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.compare.comparison import PictureSink
-from vidcheck.errors import BadFileError, OverLimitError
+from vidcheck.errors import BadFileError, OverLimitError, told_plainly
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import DALI
@@ -37,7 +37,7 @@ from vidcheck.traits.fix_plans import (
     plan_fixes,
     suggest,
 )
-from vidcheck.traits.forecast import FORECAST_LOADER, forecast
+from vidcheck.traits.forecast import FORECAST_LOADER, forecast, hangs_before
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
 from vidcheck.video.findings import judge_loader, race_predictions
@@ -65,6 +65,7 @@ def check_video(
     new_sink = new_sink or (lambda _: FirstWrongPicture() if context.run_dir else None)
     try:
         context.beat("read", None)
+        context.show_step("reading the file and its packets", 0, 0)
         with context.made_local(item) as path:
             facts, digest = regular_file(path), file_digest(path, context.beat)
             file = FileInfo(bytes=facts.st_size, mtime_ns=facts.st_mtime_ns, digest=digest)
@@ -92,9 +93,7 @@ def check_video(
         finding = not_checked(str(error))
     except (OSError, MemoryError) as error:
         record = Record(path=item.key, status="unchecked")
-        finding = not_checked(
-            f"the machine or its storage failed, not the video: {str(error) or 'out of memory'}"
-        )
+        finding = not_checked(f"the machine or its storage failed, not the video: {told_plainly(error)}")
     return CheckedVideo(with_findings(record, [finding]))
 
 
@@ -114,7 +113,7 @@ def _check_file(
 
     runs: list[LoaderRun] = []
     for clients in context.turns():
-        reference, read = read_in_order(Reading(video, settings, new_sink), clients)
+        reference, read = read_in_order(Reading(video, settings, new_sink, context.show_step), clients)
         traits = find_traits(timeline, reference, settings)
         time_probes = labels.time_probes(reference, traits)
         runs += [settle(probe(best_explained(run.asking(time_probes)), traits), traits) for run in read]
@@ -122,7 +121,7 @@ def _check_file(
     results, findings = [], list(traits)
     for run in runs:
         result, found = judge_loader(run)
-        results.append(with_evidence(result, run, context.run_dir, record.path))
+        results.append(with_evidence(result, run, found, context.run_dir, record.path))
         known = _forecast_for(run, timeline, traits) if found else []
         findings += [with_cause(finding, traits, known) for finding in found]
     findings += _predictions(context, timeline, traits)
@@ -185,6 +184,11 @@ def _recorded(
         coded_height=scan.coded_size[1],
         reference_frames=scan.reference_frames,
     )
+    concerns_dali = context.forecasts or any(
+        client.spec.name == FORECAST_LOADER for client in context.clients
+    )
+    if concerns_dali and any(finding.code in RISKY_TRAITS for finding in findings):
+        record = replace(record, hangs_dali_before=hangs_before(timeline, findings, context.settings))
     return with_findings(replace(record, video=info, fix=fix), findings)
 
 

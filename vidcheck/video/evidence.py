@@ -1,7 +1,7 @@
 """Choose what to keep of a failure for the report."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,28 +11,24 @@ from vidcheck.compare.comparison import InOrderVerdict
 from vidcheck.media.conversion import Picture
 from vidcheck.media.images import encode_image
 from vidcheck.results.evidence import Evidence, write_evidence
-from vidcheck.results.records import LoaderResult
+from vidcheck.results.records import Finding, LoaderResult
 from vidcheck.video.loader_run import LoaderRun
 
 _MAX_POINTS = 500
 _PICTURE_SIDE_PIXELS = 400
 _DIFFERENCE_GAIN = 4
-
-
-class _Pair(NamedTuple):
-    stage: str
-    frame_index: int
-    expected: Picture
-    returned: Picture
+_PICTURE_FAULTS = ("dropped-keyframe", "wrong-frame", "pixels-diverge")
 
 
 class FirstWrongPicture:
+    """Of the read in order, with its index."""
+
     def __init__(self) -> None:
-        self.pair: _Pair | None = None
+        self.first: tuple[int, Picture] | None = None
 
     def __call__(self, stage: str, index: int, expected: Picture, returned: Picture, is_right: bool) -> None:
-        if self.pair is None and not is_right:
-            self.pair = _Pair(stage, index, expected.copy(), returned.copy())
+        if self.first is None and not is_right and stage == "order":
+            self.first = index, returned.copy()
 
 
 def difference_picture(expected: Picture, returned: Picture) -> Picture:
@@ -42,17 +38,15 @@ def difference_picture(expected: Picture, returned: Picture) -> Picture:
     return brightened
 
 
-def with_evidence(result: LoaderResult, run: LoaderRun, run_dir: str | None, key: str) -> LoaderResult:
+def with_evidence(
+    result: LoaderResult, run: LoaderRun, findings: Sequence[Finding], run_dir: str | None, key: str
+) -> LoaderResult:
     """Saves it into the run folder, if the loader does not agree."""
     read, keyframes = run.in_order, run.reference.keyframe_indices
-    sink = run.comparison and run.comparison.sink
-    has_pictures = read.delivered or run.after_seeks.faults
-    if not (run_dir and result.outcome != "agrees" and has_pictures and isinstance(sink, FirstWrongPicture)):
+    if not (run_dir and result.outcome != "agrees" and (read.delivered or run.after_seeks.faults)):
         return result
-    pair = sink.pair
-    pictures = (
-        [pair.expected, pair.returned, difference_picture(pair.expected, pair.returned)] if pair else []
-    )
+    shown = ((finding, _pictures_of(finding, run)) for finding in findings if finding.code in _PICTURE_FAULTS)
+    named, pictures = next(((finding, pictures) for finding, pictures in shown if pictures), (None, []))
     wrong_probes = {found.frame_index: found.fault.returned_index for found in run.after_seeks.faults}
     evidence = Evidence(
         frames=len(read.expected),
@@ -60,13 +54,41 @@ def with_evidence(result: LoaderResult, run: LoaderRun, run_dir: str | None, key
         keyframes=keyframes[:: len(keyframes) // _MAX_POINTS + 1],
         probes=sorted({probe.indices[0] for probe in run.probes}),
         wrong_probes=sorted(wrong_probes.items())[:_MAX_POINTS],
-        pictured=(pair.stage, pair.frame_index) if pair else None,
+        pictured=(named.stage or "", named.index or 0) if named else None,
+        returned_index=named.returned_index if named else None,
+        failures=sorted(
+            {
+                (f.index, f.how, f.stage)
+                for f in run.failures
+                if f.index is not None and f.how in ("hang", "crash", "error")
+            }
+        ),
     )
     jpegs = [encode_image(picture, "jpeg", _PICTURE_SIDE_PIXELS) for picture in pictures]
     try:
         return replace(result, evidence=write_evidence(run_dir, key, result.id, evidence, jpegs))
     except OSError:
         return result  # the record matters more, and its writer reports a full disk
+
+
+def _pictures_of(finding: Finding, run: LoaderRun) -> list[Picture]:
+    """Expected, returned and their difference, at the finding's index. Another frame is decoded anew."""
+    assert run.comparison is not None
+    sink, index, other = run.comparison.sink, finding.index or 0, finding.returned_index
+    kept = sink.first if isinstance(sink, FirstWrongPicture) and finding.stage == "order" else None
+    kept = run.after_seeks.first_unknown if finding.stage == "probe" and other is None else kept
+    returned = kept[1] if kept and kept[0] == index else None
+    if returned is None and other is None:
+        return []
+    wanted = {index} if returned is not None else {index, other or 0}
+    numbered = zip(range(max(wanted) + 1), run.comparison.frames_again(), strict=False)
+    frames = {number: frame for number, frame in numbered if number in wanted}
+    if frames.keys() != wanted:
+        return []
+    if returned is None:
+        returned = frames[other or 0].convert(run.comparison.explanation.conversion)
+    expected = run.comparison.expected_like(frames[index], returned)
+    return [expected, returned, difference_picture(expected, returned)]
 
 
 def _psnr_points(read: InOrderVerdict) -> list[tuple[int, float | None]]:

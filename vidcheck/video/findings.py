@@ -224,7 +224,8 @@ def _fault_findings(
         ]
         if cases:
             index, fault, setting = cases[0]
-            tally = f" ({len(cases):,} of {count_of(compared, 'frame')})" if len(cases) > 1 else ""
+            noun = "read" if stage == "probe" else "frame"  # seeks read some frames many times
+            tally = f" ({len(cases):,} of {count_of(compared, noun)})" if len(cases) > 1 else ""
             yield Finding(
                 code=code,
                 severity="warning" if setting else "error",

@@ -28,7 +28,8 @@ def read_in_order(
     readers = [_Reader(client, reading, decode.facts) for client in clients]
     for reader in readers:
         reader.begin()
-    for decoded in itertools.chain(first_frames, decode.frames):
+    for index, decoded in enumerate(itertools.chain(first_frames, decode.frames)):
+        reading.show_step("reading in order, {} frames", index, len(reading.video.scan.packets))
         frame = ReferenceFrame(decoded, reading.video.scan.tags.orientation)
         for reader in readers:
             reader.compare_next(frame)

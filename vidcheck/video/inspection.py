@@ -25,6 +25,7 @@ class InspectedIndex(NamedTuple):
     frame_index: int
     pts: int | None
     is_keyframe: bool
+    is_non_idr: bool
     expected: int | None  # checksums
     delivered: int | None
     psnr_db: float | None
@@ -60,6 +61,15 @@ class _Dump:
 
 def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
     read, keyframes = run.in_order, set(run.reference.keyframe_indices)
+    # Keyframes come in one order, whether by packet or by picture. Hidden ones are at the start.
+    keyframe_packets = [packet for packet in run.reading.video.scan.packets if packet.is_keyframe]
+    by_pts = {packet.pts: packet for packet in keyframe_packets if packet.pts is not None}
+    paired = zip(run.reference.keyframe_indices[::-1], keyframe_packets[::-1], strict=False)
+    non_idr = {
+        index
+        for index, packet in paired
+        if by_pts.get(run.reference.timestamps[index] or 0, packet).is_non_idr_keyframe
+    }
     in_order = {index: f"frame {index}" for index in range(len(read.delivered))}
     in_order |= dict.fromkeys(read.unconfirmed, "unclear")
     in_order |= {index: _what_came(fault) for index, fault in read.faults.items()}
@@ -75,6 +85,7 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
             index,
             run.reference.timestamps[index] if exists else None,
             index in keyframes,
+            index in non_idr,
             read.expected[index] if exists else None,
             read.delivered[index] if index in in_order else None,
             psnr_db(read.errors[index]) if index in read.errors else None,

@@ -9,6 +9,7 @@ from vidcheck.compare.probes import Probe
 from vidcheck.compare.seeks import SeekVerdict
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.failures import Failure, LoaderFailedError, StatedReason
+from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Settings
@@ -25,6 +26,7 @@ class Reading:
     video: Video
     settings: Settings
     new_sink: Callable[[LoaderClient], PictureSink | None] = lambda _: None
+    show_step: ShowStep = lambda *_: None
     patience: int = 1  # times the usual deadlines
     is_brief: bool = False  # the video has hung already, so another stall is not worth a whole timeout
     fresh: bool = False  # in a new process

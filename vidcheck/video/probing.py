@@ -22,6 +22,7 @@ def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
         return run
     planned, asked, failures = _plan(run, traits), list[Probe](), list(run.failures)
     waiting, failed = planned, list[Probe]()
+    run.reading.show_step("seeking, {} probes", 0, len(planned))
     with tempfile.TemporaryFile() as spool:
         seeks = SeekComparison(run.comparison, run.in_order, spool)
         while len(failures) < len(run.failures) + _MAX_FAILED_PROBES and _can_go_on(run, failures):
@@ -34,6 +35,7 @@ def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
                 failed += waiting[:1] * bool(new_failures)
                 asked, waiting = [*asked, waiting[0]], waiting[1:]
                 failures += new_failures
+                run.reading.show_step("seeking, {} probes", len(asked), len(planned))
             failures += close_video(run.client, present.reading, run.reference)
         verdict = seeks.verdict(planned, lambda frames: _read_again(run, frames, failures))
     # A stall after the first had only a brief deadline, and so proves nothing.

@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,10 @@ import msgspec
 
 import vidcheck
 from vidcheck.plumbing.shell import printable, shell_line
-from vidcheck.reports.summary import Summary, causes_of, label_of
-from vidcheck.results.catalogue import catalogue, is_lost_data, meaning_of
+from vidcheck.plumbing.wording import first_few
+from vidcheck.reports.merged import MergedRuns
+from vidcheck.reports.summary import Summary, causes_of, cautions_of, label_of
+from vidcheck.results.catalogue import OUTCOME_MEANINGS, catalogue, is_lost_data, meaning_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import Record
 
@@ -25,24 +29,56 @@ _ROWS_PER_BLOCK = 5000
 _HERE = Path(__file__).parent
 
 
-def page_pieces(
-    records: Iterable[tuple[Record, Path]], summary: Summary, remarks: Sequence[str]
-) -> Iterator[str]:
-    """`records` come with their run folders."""
-    script = (_HERE / "page.js").read_text()
+def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> Iterator[str]:
+    script = "".join((_HERE / name).read_text(encoding="utf-8") for name in ("detail.js", "page.js"))
     template = jinja2.Environment(autoescape=True).from_string((_HERE / "page.html").read_text())
+    loaders, newest = _loader_counts(summary), runs.manifests[-1:]
+    seen = {outcome for _, counts in loaders.values() for outcome in counts}
+    sources = {source for manifest in newest for source in manifest.sources}
     return template.generate(
         summary=summary,
-        outcomes=summary.outcomes_seen(),
+        statuses=summary.statuses + summary.mixes,
+        loaders=loaders,
+        outcomes={outcome: meaning for outcome, meaning in OUTCOME_MEANINGS.items() if outcome in seen},
+        corpus=runs.root + f" ({first_few(sorted(sources), 3)})" * any(m.lists for m in newest),
+        date=newest and time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(newest[0].started_at_ns / 1e9)),
         remarks=remarks,
         meaning_of=meaning_of,
         printable=printable,
         version=vidcheck.__version__,
-        style=(_HERE / "page.css").read_text(),
+        style=(_HERE / "page.css").read_text(encoding="utf-8"),
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        advice=_as_json({code: entry.advice for code, entry in catalogue().items()}),
-        blocks=_Blocks().of(records),
+        catalogue=_as_json({code: [entry.meaning, entry.advice] for code, entry in catalogue().items()}),
+        blocks=_Blocks().of(runs.with_run_dirs()),
+    )
+
+
+def _loader_counts(summary: Summary) -> dict[str, tuple[str, Counter[str]]]:
+    """By id: its versions and devices, and how many items have each outcome or caution."""
+    ran_as: dict[str, list[str]] = defaultdict(list)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, outcomes in summary.outcomes.items():
+        ran_as[key.id].append(" ".join(filter(None, [key.version, key.device])))
+        counts[key.id] += outcomes
+    for (loader_id, caution), count in sorted(summary.cautions.items()):
+        counts[loader_id][caution] = count
+    return {
+        loader_id: (", ".join(ran_as[loader_id]) or "did not run", counts[loader_id]) for loader_id in counts
+    }
+
+
+def _kind_of(record: Record) -> str:
+    """All that the table shows or filters by, but for the path and the length."""
+    causes = causes_of(record)
+    loaders = [*((result.id, result.outcome) for result in record.loaders), *sorted(cautions_of(record))]
+    return _as_json(
+        {
+            "status": record.status,
+            "causes": list(causes),
+            "effects": sorted({effect for effects in causes.values() for effect in effects}),
+            "loaders": [(printable(loader_id), outcome) for loader_id, outcome in loaders],
+        }
     )
 
 
@@ -54,20 +90,11 @@ class _Blocks:
 
     def of(self, records: Iterable[tuple[Record, Path]]) -> Iterator[tuple[str, str]]:
         rows = []
+        kinds: dict[str, int] = {}
         for number, (record, run_dir) in enumerate(records):
-            causes = causes_of(record)
-            effects = sorted({effect for effects in causes.values() for effect in effects})
-            loaders = [
-                f"{result.id} {result.outcome}" for result in record.loaders if result.outcome != "agrees"
-            ]
-            cells = [
-                record.path,
-                record.status,
-                " ".join(cause.code for cause in causes),
-                ", ".join(effects),
-                ", ".join(loaders),
-            ]
-            rows.append([*map(printable, cells), record.frames])
+            rows.append(
+                [printable(record.path), kinds.setdefault(_kind_of(record), len(kinds)), record.frames]
+            )
             is_plain = record.status == "ok" or all(
                 finding.code == "not-decoded" for finding in record.findings
             )
@@ -78,10 +105,16 @@ class _Blocks:
                 yield f"rows-{number}", _as_json(rows)
                 rows = []
         yield "rows-last", _as_json(rows)
+        yield "kinds", f"[{','.join(kinds)}]"
 
     def _detail(self, record: Record, run_dir: Path) -> str:
         findings = [
-            [finding.severity, label_of(finding), printable(finding.loader or ""), printable(finding.message)]
+            [
+                finding.severity,
+                "ignored " * bool(finding.ignored) + label_of(finding),
+                printable(finding.loader or ""),
+                printable(finding.message),
+            ]
             for finding in record.findings
         ]
         detail: dict[str, Any] = {

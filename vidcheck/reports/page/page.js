@@ -1,142 +1,131 @@
-"use strict";
-const [PATH, STATUS, CAUSES, EFFECTS, LOADERS, FRAMES, NUMBER] = [0, 1, 2, 3, 4, 5, 6];
+// The table. All that the reader has chosen lives in the address, so that a link and Back both work.
 const PAGE_ROWS = 100;
 const RANKS = { error: 0, warning: 1, unchecked: 2, ok: 3 };
+const CHOICES = ["status", "cause", "loader", "outcome"];
+const FILTERS = [...CHOICES, "severity", "name"];
 
-const byId = (id) => document.getElementById(id);
-const parsed = (block) => block && JSON.parse(block.textContent);
-const advice = parsed(byId("advice"));
-const rows = [...document.querySelectorAll('script[id^="rows-"]')].flatMap(parsed);
-rows.forEach((row, number) => row.push(number));
-const view = { column: STATUS, direction: 1, first: 0, rows };
+// Rows that differ only in their path and length share one kind.
+const kinds = parsed(byId("kinds"));
+const rows = [...document.querySelectorAll('script[id^="rows-"]')].flatMap(parsed)
+  .map(([path, kind, frames], number) => ({ path, kind: kinds[kind], frames, number }));
+const COLUMNS = {
+  path: (row) => row.path,
+  status: (row) => row.kind.status,
+  cause: (row) => row.kind.causes.map(([, code]) => code).join(", "),
+  findings: (row) => row.kind.effects.join(", "),
+  loaders: (row) => row.kind.loaders.filter(([, outcome]) => outcome !== "agrees").map((pair) => pair.join(" ")).join(", "),
+  frames: (row) => row.frames ?? "",
+};
 
-// Strings become text nodes, so no name is ever read as markup.
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+const stateOf = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
+const hashOf = (state) => `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value)).toString() || "all"}`;
+let state = {};
+let found = { query: null, rows: [] };
+
+function go(changes, { replaces = false } = {}) {
+  history[replaces ? "replaceState" : "pushState"](null, "", hashOf({ ...state, ...changes }));
+  render();
 }
 
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
+function isOfKind(kind, { status, cause, severity, loader, outcome }) {
+  // A loader alone means whatever is wrong with it.
+  const isWanted = ([id, its]) => (!loader || id === loader) && (outcome ? its === outcome : its !== "agrees");
+  return (!status || kind.status === status)
+    && (!cause || kind.causes.some(([its, code]) => code === cause && (!severity || its === severity)))
+    && (!(loader || outcome) || kind.loaders.some(isWanted));
 }
 
-function plot(evidence) {
-  const [left, right, top, bottom, equalDb] = [40, 490, 10, 96, 70];
-  const wrong = evidence.wrong_probes;
-  const last = Math.max(1, evidence.frames - 1, ...evidence.probes, ...wrong.map(([index]) => index));
-  const x = (index) => left + ((right - left) * index) / last;
-  const y = (db) => bottom - ((bottom - top) * (db === null ? equalDb : Math.min(db, 60))) / equalDb;
-  const label = (text, x, y) => shape("text", { x, y, "text-anchor": "end" }, text);
-  const svg = shape("svg", { viewBox: "0 0 500 132", width: 500, role: "img", "aria-label": "PSNR by index" });
-  for (const db of [0, 20, 40, null]) {
-    svg.append(shape("line", { class: "axis", x1: left, x2: right, y1: y(db), y2: y(db) }));
-    svg.append(label(db === null ? "equal" : `${db} dB`, left - 5, y(db) + 3));
-  }
-  for (const index of evidence.keyframes) {
-    svg.append(shape("line", { class: "keyframe", x1: x(index), x2: x(index), y1: top, y2: bottom }));
-  }
-  const points = evidence.in_order.map(([index, db]) => `${x(index)},${y(db)}`);
-  svg.append(shape("polyline", { class: "psnr", points: points.join(" ") }));
-  for (const index of evidence.probes) svg.append(shape("circle", { class: "probe", cx: x(index), cy: 104, r: 1.5 }));
-  for (const [index, returned] of wrong) {
-    const title = shape("title", {}, `index ${index} returned ${returned === null ? "no frame" : `frame ${returned}`}`);
-    svg.append(shape("circle", { class: "wrong", cx: x(index), cy: 112, r: 2.5 }, title));
-  }
-  svg.append(label("probes", left - 5, 110), label("0", left + 3, 128), label(`index ${last}`, right + 4, 128));
-  const legend = "PSNR in order. Dashed: keyframes. Grey: probes. Red: wrong after a seek.";
-  return element("figure", {}, svg, element("figcaption", {}, legend));
+function matchingRows() {
+  const query = JSON.stringify([...FILTERS, "sort", "down"].map((name) => state[name]));
+  if (query === found.query) return found.rows;
+  const words = (state.name || "").toLowerCase().split(/\s+/).filter(Boolean);
+  // Words that are all choices, such as "decord hang", are taken for those as well as for a name.
+  const offers = (name, word) => [...byId(name).options].some(({ value }) => value === word);
+  const order = words.some((word) => offers("loader", word)) ? CHOICES.toReversed() : CHOICES;
+  const choiceOf = (word) => order.find((name) => offers(name, word));
+  const typed = words.length && words.every(choiceOf) && Object.fromEntries(words.map((word) => [choiceOf(word), word]));
+  const wanted = new Set(kinds.filter((kind) => isOfKind(kind, state)));
+  const hasWords = (row) => words.every((word) => row.path.toLowerCase().includes(word)) || (typed && isOfKind(row.kind, typed));
+  const key = state.sort !== "status" && Object.hasOwn(COLUMNS, state.sort) ? COLUMNS[state.sort] : (row) => RANKS[row.kind.status];
+  const direction = state.down ? -1 : 1;
+  const matching = rows.filter((row) => wanted.has(row.kind) && hasWords(row));
+  found = { query, rows: matching.sort((a, b) => direction * ((key(a) > key(b)) - (key(a) < key(b)))) };
+  return found.rows;
 }
 
-function pictures({ pictures, pictured }) {
-  const [stage, index] = pictured || [];
-  const captions = [`expected at index ${index}`, `returned ${stage === "probe" ? "after a seek" : "in order"}`, "difference ×4"];
-  return pictures.map((data, place) =>
-    element("figure", {}, element("img", { src: `data:image/jpeg;base64,${data}`, alt: captions[place] }),
-      element("figcaption", {}, captions[place])));
-}
-
-function command(text) {
-  const code = element("code", {}, text);
-  const button = element("button", { className: "copy" }, "Copy");
-  button.onclick = async () => {
-    getSelection().selectAllChildren(code);
-    // The clipboard API is absent on a page served over plain HTTP.
-    const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
-    button.textContent = copied || document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
-  };
-  return [element("h3", {}, "Suggested command, not yet proved"), element("div", { className: "command" }, code, button)];
-}
-
-function detailOf(row) {
-  const detail = parsed(byId(`detail-${row[NUMBER]}`));
-  const quiet = (text) => element("p", { className: "quiet" }, text);
-  const leftOut = quiet("To keep the page small, not all is shown here. `vidcheck inspect VIDEO` shows it.");
-  if (!detail) return [row[CAUSES] ? leftOut : quiet("No loader read it. `vidcheck report --format jsonl` says why.")];
-  const parts = detail.findings.map(([severity, label, loader, message]) =>
-    element("p", {}, element("b", { className: severity, title: advice[label.split(" ").pop()] || "" }, label),
-      loader ? ` [${loader}]` : "", `: ${message}`));
-  for (const evidence of detail.evidence) {
-    parts.push(element("h3", {}, evidence.loader), element("div", { className: "evidence" }, plot(evidence), ...pictures(evidence)));
-  }
-  if (detail.lacksEvidence) parts.push(leftOut);
-  if (detail.command) parts.push(...command(detail.command));
-  else if (detail.isGone) parts.push(quiet("No re-encode can bring the data back: get a fresh copy."));
-  return parts;
-}
-
-function tableRow(row) {
-  const opener = element("button", { className: "link", ariaExpanded: "false" }, row[PATH]);
-  const cell = (content, className = "") => element("td", { className }, content);
-  const made = element("tr", {}, cell(row[STATUS] === "ok" ? row[PATH] : opener), cell(row[STATUS], row[STATUS]),
-    cell(row[CAUSES]), cell(row[EFFECTS]), cell(row[LOADERS]), cell(row[FRAMES] ?? "", "number"));
+function tableRows(row) {
+  const isOpen = row.path === state.video;
+  const opener = element("button", { className: "link", ariaExpanded: String(isOpen) }, row.path);
   opener.onclick = () => {
-    const isOpen = opener.ariaExpanded === "true";
-    opener.ariaExpanded = String(!isOpen);
-    if (isOpen) made.nextSibling.remove();
-    else made.after(element("tr", { className: "detail" }, element("td", { colSpan: 6 }, ...detailOf(row))));
+    const top = opener.getBoundingClientRect().top;
+    go({ video: isOpen ? "" : row.path, page: String(pageOf(row) || "") });
+    // The row that closes may have been above this one, which is to stay under the pointer.
+    const again = byId(`row-${row.number}`).querySelector("button");
+    again.focus({ preventScroll: true });
+    scrollBy(0, again.getBoundingClientRect().top - top);
   };
-  return made;
+  const cells = Object.entries(COLUMNS).map(([name, text]) =>
+    element("td", { className: name === "status" ? row.kind.status : name }, name === "path" && row.kind.status !== "ok" ? opener : text(row)));
+  const made = element("tr", { id: `row-${row.number}` }, ...cells);
+  if (!isOpen || row.kind.status === "ok") return [made];
+  return [made, element("tr", { className: "detail" }, element("td", { colSpan: cells.length }, ...detailOf(row)))];
 }
 
-function show(first) {
-  const [total, count] = [view.rows.length, (number) => number.toLocaleString("en")];
-  const end = Math.min(first + PAGE_ROWS, total);
-  view.first = first;
-  byId("items").tBodies[0].replaceChildren(...view.rows.slice(first, end).map(tableRow));
-  byId("shown").textContent = total ? `${count(first + 1)} to ${count(end)} of ${count(total)}` : "none";
-  byId("previous").disabled = first === 0;
-  byId("next").disabled = end === total;
+const pageOf = (row) => Math.floor(Math.max(0, matchingRows().indexOf(row)) / PAGE_ROWS);
+
+function render() {
+  state = stateOf(location.hash);
+  const matching = matchingRows();
+  const asked = state.page ? Number(state.page) || 0 : pageOf(rows.find((row) => row.path === state.video));
+  const page = Math.max(0, Math.min(Math.floor(asked), Math.ceil(matching.length / PAGE_ROWS) - 1));
+  const [first, end] = [page * PAGE_ROWS, Math.min((page + 1) * PAGE_ROWS, matching.length)];
+  const count = (number) => number.toLocaleString("en");
+  byId("items").tBodies[0].replaceChildren(...matching.slice(first, end).flatMap(tableRows));
+  byId("shown").textContent = matching.length ? `${count(first + 1)} to ${count(end)} of ${count(matching.length)}` : "none";
+  Object.assign(byId("previous"), { disabled: first === 0, onclick: () => go({ page: String(page - 1), video: "" }) });
+  Object.assign(byId("next"), { disabled: end === matching.length, onclick: () => go({ page: String(page + 1), video: "" }) });
+  markChosen();
 }
 
-function refresh() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const status = byId("status").value;
-  const hasWords = (text) => words.every((word) => text.includes(word));
-  const key = (row) => (view.column === STATUS ? RANKS[row[STATUS]] : row[view.column] ?? -1);
-  view.rows = rows
-    .filter((row) => (!status || row[STATUS] === status) && (!words.length || hasWords(row.slice(0, FRAMES).join(" ").toLowerCase())))
-    .sort((a, b) => view.direction * ((key(a) > key(b)) - (key(a) < key(b))));
-  for (const button of document.querySelectorAll("[data-column]")) {
-    const isSorted = Number(button.dataset.column) === view.column;
-    button.parentNode.ariaSort = isSorted ? (view.direction > 0 ? "ascending" : "descending") : null;
+function markChosen() {
+  byId("search").value = state.name || "";
+  for (const name of CHOICES) Object.assign(byId(name), { value: state[name] || "", className: state[name] ? "chosen" : "" });
+  byId("all").hidden = !FILTERS.some((name) => state[name]);
+  for (const link of document.querySelectorAll("[data-filter]")) {
+    link.ariaCurrent = Object.entries(stateOf(link.hash)).every(([name, value]) => state[name] === value) ? "true" : null;
   }
-  show(0);
+  for (const button of document.querySelectorAll("[data-sort]")) {
+    const isSorted = button.dataset.sort === (state.sort || "status");
+    button.parentNode.ariaSort = isSorted ? (state.down ? "descending" : "ascending") : null;
+  }
 }
 
-byId("search").oninput = byId("status").onchange = refresh;
-byId("previous").onclick = () => show(view.first - PAGE_ROWS);
-byId("next").onclick = () => show(view.first + PAGE_ROWS);
-document.addEventListener("click", ({ target }) => {
-  const { column, cause } = target.dataset || {};
-  if (column) Object.assign(view, { column: Number(column), direction: Number(column) === view.column ? -view.direction : 1 });
-  if (cause) byId("search").value = cause;
-  if (column || cause) refresh();
-});
-refresh();
-// The page opens on its first failure that has pictures.
-const pictured = view.rows.slice(0, PAGE_ROWS).findIndex((row) => parsed(byId(`detail-${row[NUMBER]}`))?.evidence.some((found) => found.pictures.length));
-byId("items").tBodies[0].rows[Math.max(0, pictured)]?.querySelector("button")?.click();
+const FROM_THE_TOP = { page: "", video: "" };
+byId("search").oninput = ({ target }) => go({ name: target.value, ...FROM_THE_TOP }, { replaces: Boolean(state.name) });
+for (const name of CHOICES) {
+  byId(name).onchange = ({ target }) => go({ [name]: target.value, ...(name === "cause" && { severity: "" }), ...FROM_THE_TOP });
+}
+for (const button of document.querySelectorAll("[data-sort]")) {
+  const sort = button.dataset.sort;
+  button.onclick = () => go({ sort, down: sort === (state.sort || "status") && !state.down ? "1" : "", ...FROM_THE_TOP });
+}
+for (const link of document.querySelectorAll("[data-filter], #all")) {
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    state = {};
+    go(stateOf(link.hash));
+    byId("filters").scrollIntoView();
+  };
+}
+addEventListener("hashchange", render);
+render();
+if (location.hash) {
+  (document.querySelector(".detail")?.previousSibling || byId("filters")).scrollIntoView();
+} else {
+  // The page opens on its first failure that has pictures.
+  const first = matchingRows().slice(0, PAGE_ROWS);
+  const hasPictures = (row) => parsed(byId(`detail-${row.number}`))?.evidence.some((evidence) => evidence.pictures.length);
+  const opened = first.find(hasPictures) || first.find((row) => row.kind.status !== "ok");
+  if (opened) go({ video: opened.path }, { replaces: true });
+}

@@ -1,0 +1,98 @@
+"""The settings file, and leaving out files or findings."""
+
+import pytest
+from support import check, finding, vidcheck
+
+from vidcheck.cli.check import command
+from vidcheck.cli.settings_file import read_settings
+from vidcheck.errors import UsageError
+from vidcheck.sources.globs import PathRules
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    (tmp_path / "below").mkdir()
+    monkeypatch.chdir(tmp_path / "below")
+
+    def read_saved(text, name="vidcheck.toml"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_settings(command)
+
+    return read_saved
+
+
+def test_options_stand_under_their_flags_and_paths_start_at_the_file(read):
+    found = read(
+        '\ufeff[tool.vidcheck]\r\nloader = ["dali@2.0.0", "my.py:Mine@env/bin/python"]\r\n'
+        'fail-on = "warning"\r\ntimeout = 5\r\nquick = true\r\nout = "run"\r\n'
+        'loader-option = {step = 2}\r\nexclude = "raw"\r\n',
+        "pyproject.toml",
+    )
+    assert found.values == {
+        "loaders": ["dali@2.0.0", "../my.py:Mine@./../env/bin/python"],
+        "fail_on": "warning",
+        "timeout": 5.0,
+        "quick": True,
+        "out": "../run",
+        "loader_options": ["step=2"],
+        "exclude": ["raw"],
+    }
+    assert read("jobs = 1").values == {"jobs": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("fail_on = 'warning'", "no setting 'fail_on'. Did you mean fail-on?"),
+        ("fail-on = 'warn'", "fail-on: 'warn' is not one of"),
+        ("forecast-dali = 1.10", "forecast-dali: Expected `str`"),
+        ("jobs = 0", "jobs: 0 is not in the range"),
+        ("quick = 'no'", "quick: Expected `bool`"),
+        ("ignore = ['wrong-matrx']", "Did you mean wrong-matrix?"),
+        ("per-file-ignores = {'a' = ['not-checked']}", "not-checked cannot be ignored"),
+        ("loader = [", "vidcheck.toml: "),
+        ("jobs = 1".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_mistake_is_refused_by_name(read, text, said):
+    with pytest.raises(UsageError) as raised:
+        read(text)
+    assert said in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        *((one, True) for one in ("*.mp4", "raw", "raw/", "raw/*", "videos/raw", "./videos/raw/*.mp4")),
+        *((one, True) for one in ("**/raw/**", "a [1].mp4", "/home/me/videos/*")),
+        *((one, False) for one in ("*.avi", "ra", "home", "me/videos", "other/raw")),
+    ],
+)
+def test_patterns(pattern, matches):
+    rules = PathRules(exclude=[pattern], base_dirs=["/home/me"])
+    assert rules.excludes("raw/a [1].mp4", "/home/me/videos/raw/a [1].mp4") == matches
+
+
+def test_an_ignored_finding_stays_in_the_record_and_fails_nothing(corpus, tmp_path):
+    root = corpus({"old/a.mp4": "h264_open_gop.mp4", "raw/b.mp4": "error_page.mp4"})
+    (tmp_path / "vidcheck.toml").write_text(
+        'loader = ["decord"]\nout = "run"\nexclude = ["raw"]\nfail-on = "warning"\n'
+        '[per-file-ignores]\n"corpus/old/*" = ["wrong-frame"]\n'
+    )
+    outcome = check("corpus", cwd=tmp_path)
+    assert (outcome.code, finding(outcome.record, "wrong-frame")["ignored"]) == (0, "error")
+    for said in (f"Settings: {tmp_path}/vidcheck.toml", "Excluded: 1 file", "Ignored: wrong-frame in 1"):
+        assert said in outcome.err
+    assert vidcheck("report", tmp_path / "run", "--format", "good").out == f"{root}/old/a.mp4\n"
+
+    flags = ["--config", "/dev/null", "--out", "run", "--exclude", "raw"]
+    heeded = check("corpus", *flags, loaders=["decord"], cwd=tmp_path)
+    assert (heeded.code, heeded.record["status"], "Resumed: 1" in heeded.err) == (1, "error", True)
+    assert check("corpus", *flags, "--ignore", "non-idr-keyframe", loaders=["decord"], cwd=tmp_path).code == 0
+    assert list(check("corpus", "--exclude", "old", "--quick", cwd=tmp_path).records) == ["raw/b.mp4"]
+
+
+@pytest.mark.parametrize(("sources", "otherwise"), [([], 2), (["-"], 3), (["*.mp4"], 2)])
+def test_no_video_passes_only_with_allow_empty(sources, otherwise, tmp_path):
+    assert vidcheck("check", *sources, "--allow-empty", input=b"", cwd=tmp_path).code == 0
+    assert vidcheck("check", *sources, input=b"", cwd=tmp_path).code == otherwise

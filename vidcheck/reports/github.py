@@ -1,0 +1,30 @@
+"""Annotations for GitHub Actions, which shows each beside the file that it names."""
+
+import os
+from collections.abc import Iterator
+
+import click
+
+from vidcheck.plumbing.shell import printable
+from vidcheck.reports.summary import causes_of
+from vidcheck.reports.text import describe
+from vidcheck.results.records import COULD_NOT_CHECK, Record
+from vidcheck.sources.addresses import address_under, is_url, split_member
+
+
+def annotations(record: Record, root: str) -> Iterator[str]:
+    """One at most, since GitHub shows only the first ten of each level."""
+    causes = list(causes_of(record))
+    if not causes and all(finding.code != COULD_NOT_CHECK for finding in record.findings):
+        return
+    level, code = causes[0] if causes else ("warning", COULD_NOT_CHECK)
+    file = split_member(address_under(root, record.path))[0]
+    properties = {"title": f"vidcheck: {code}"}
+    if not is_url(file) and os.path.lexists(file):
+        properties["file"] = printable(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or "."))
+    listed = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in sorted(properties.items()))
+    yield f"::{level} {listed}::" + _escaped("\n".join(map(click.unstyle, describe(record))), "\n")
+
+
+def _escaped(text: str, letters: str) -> str:
+    return text.translate({ord(letter): f"%{ord(letter):02X}" for letter in f"%{letters}"})
