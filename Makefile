@@ -1,6 +1,8 @@
 # `make demo` and `make test` need only Python. Each other test target says what more it needs.
 PYTHON ?= python3
 VENV   := .venv
+# The tests start vidcheck a thousand times, and each start would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)

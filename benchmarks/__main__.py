@@ -1,13 +1,16 @@
 """python -m benchmarks [NAME...]. Prints the rows of the tables in docs/performance.md."""
 
+import compileall
 import sys
 
-from benchmarks import scale, speed, stored
+import vidcheck
+from benchmarks import own_cost, scale, speed, stored
 
 _ALL = [
-    speed.small,
-    speed.large,
-    speed.psnr,
+    own_cost.gpu,
+    own_cost.noise,
+    own_cost.long_video,
+    speed.script,
     speed.loaders,
     speed.quick,
     speed.jobs,
@@ -21,5 +24,6 @@ _BY_NAME = {benchmark.__name__: benchmark for benchmark in [*_ALL, scale.scale]}
 
 if unknown := set(sys.argv[1:]) - _BY_NAME.keys():
     sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(_BY_NAME)}")
+compileall.compile_dir(vidcheck.__path__[0], quiet=1)  # as an installer would
 for name in sys.argv[1:] or _BY_NAME:
     _BY_NAME[name]()

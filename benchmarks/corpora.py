@@ -1,5 +1,6 @@
-"""The benchmarks' videos: H.264 with x264's defaults, of a textured scene that pans under sensor noise."""
+"""The benchmarks' videos: H.264 with x264's defaults, of camera footage or of a made scene that pans."""
 
+import itertools
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 HOME = Path(__file__).parent.parent / ".tools" / "bench"
 
+_FOOTAGE = Path(__file__).parents[2] / "shared/real-videos/nasa_13013.mp4"
 _DISTINCT_CLIPS = 10  # the others are copies, which cost a decoder the same
 
 
@@ -44,24 +46,36 @@ def _pictures(seed: int, width: int, height: int, frames: int) -> Iterator[NDArr
         yield (view + grain[y : y + height, x : x + width]).clip(0, 255).astype(np.uint8)
 
 
-def corpus(clips: int, width: int, height: int, frames: int) -> Path:
-    folder = HOME / f"{clips}-at-{width}x{height}x{frames}"
+def _camera_pictures(seed: int, width: int, height: int, frames: int) -> Iterator[NDArray[np.uint8]]:
+    with av.open(str(_FOOTAGE)) as container:
+        footage = [
+            frame.to_ndarray(format="rgb24") for frame in container.decode(container.streams.best("video"))
+        ]
+    for picture in itertools.islice(itertools.cycle(footage), 30 * seed, 30 * seed + frames):
+        yield cv2.resize(picture, (width, height), interpolation=cv2.INTER_CUBIC)
+
+
+def corpus(clips: int, width: int, height: int, frames: int, is_camera: bool = False) -> Path:
+    folder = HOME / f"{clips}-at-{width}x{height}x{frames}{'-camera' * is_camera}"
     if not folder.exists():
         shutil.rmtree(partial := HOME / "partial", ignore_errors=True)
         partial.mkdir(parents=True)
         for number in range(clips):
-            os.link(_clip(number % _DISTINCT_CLIPS, width, height, frames), partial / f"{number:04}.mp4")
+            os.link(
+                _clip(number % _DISTINCT_CLIPS, width, height, frames, is_camera),
+                partial / f"{number:04}.mp4",
+            )
         partial.rename(folder)
     return folder
 
 
-def _clip(seed: int, width: int, height: int, frames: int) -> Path:
-    path = HOME / f"clip-{seed}-{width}x{height}x{frames}.mp4"
+def _clip(seed: int, width: int, height: int, frames: int, is_camera: bool) -> Path:
+    path = HOME / f"clip-{seed}-{width}x{height}x{frames}{'-camera' * is_camera}.mp4"
     if not path.exists():
         with av.open(str(HOME / "partial.mp4"), "w") as output:
             stream = output.add_stream("libx264", rate=30, width=width, height=height, pix_fmt="yuv420p")
             stream.thread_type = "FRAME"  # PyAV's default would cut each picture into slices
-            for picture in _pictures(seed, width, height, frames):
+            for picture in (_camera_pictures if is_camera else _pictures)(seed, width, height, frames):
                 output.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
             output.mux(stream.encode())
         (HOME / "partial.mp4").rename(path)

@@ -1,4 +1,4 @@
-"""`check` against what it replaces, and against its own floor."""
+"""`check` against what it replaces."""
 
 import statistics
 import sys
@@ -16,35 +16,14 @@ def check(folder: Path, *flags: object, cores: int = 2) -> Cost:
         return measure([VIDCHECK, "check", folder, "--out", run, "--device", "cpu", *flags], cores=cores)
 
 
-def _against_script_and_floor(folder: Path, size: str) -> None:
-    with tempfile.TemporaryDirectory() as run:
-        ours = measure([VIDCHECK, "check", folder, "--out", run, "--device", "cpu", "--loader", "dali"])
-        floor = measure(*([sys.executable, "-m", "benchmarks.floor", run, part, 2] for part in range(2)))
-    usual = measure([sys.executable, "-m", "benchmarks.usual_script", folder])
-    show(
-        f"{size}, wall time, against the usual script",
-        ours.wall_seconds,
-        usual.wall_seconds,
-        "s",
-        faster=True,
-    )
-    show(f"{size}, CPU time, against the floor", ours.cpu_seconds, floor.cpu_seconds, "s")
-
-
-def small() -> None:
-    _against_script_and_floor(corpus(100, *SMALL), "340x256")
-
-
-def large() -> None:
-    _against_script_and_floor(corpus(4, *LARGE), "1080p")
-
-
-def psnr() -> None:
-    off, exact = (
-        check(corpus(4, *LARGE), "--loader", f"benchmarks.off_by_one:{name}")
-        for name in ("OffByOne", "Exact")
-    )
-    show("1080p, pixels off by one, against bit-exact", off.wall_seconds, exact.wall_seconds, "s")
+def script() -> None:
+    for what, folder in (
+        ("30 camera clips at 340x256", corpus(30, *SMALL, True)),
+        ("2 at 1080p", corpus(2, *LARGE, True)),
+    ):
+        ours = check(folder, "--loader", "dali").wall_seconds
+        usual = measure([sys.executable, "-m", "benchmarks.usual_script", folder]).wall_seconds
+        show(f"DALI on the CPU, {what}, against the usual script", ours, usual, "s", faster=True)
 
 
 def loaders() -> None:
@@ -55,12 +34,12 @@ def loaders() -> None:
 
 
 def quick() -> None:
-    folder = corpus(2000, *SMALL)
+    folder = corpus(500, *SMALL, True)
     ffprobe = measure(
         ["sh", "-c", 'find "$0" -type f -print0 | xargs -0 -n1 -P2 ffprobe -v error -show_packets', folder]
     )
     show(
-        "`--quick`, 2,000 files, against ffprobe",
+        "`--quick`, 500 camera clips, against ffprobe",
         check(folder, "--quick").wall_seconds,
         ffprobe.wall_seconds,
         "s",

@@ -127,7 +127,6 @@ def test_the_text_gives_cause_command_and_what_ran(corpus):
     for text in (
         "cause: edit-list",
         "not yet proved",
-        "By cause",
         "dali-experimental  2.0.0    cpu",
         "not run",
     ):

@@ -2,12 +2,15 @@
 
 import functools
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import check_in_process
 from make_samples import encode, nearly_still, numbered
 from stand_ins import Faithful, Rounds
+
+from vidcheck.compare.pixels import gap
 
 FRAMES, KEYFRAMES = 30, [0, 24]
 
@@ -55,3 +58,17 @@ def test_a_drop(named, video, dropped, loader):
 def test_a_repeat(named, video, index, loader):
     found = named(video, [i - (i == index) for i in range(FRAMES)], loader)["wrong-frame"]
     assert (found.index, found.returned_index, "repeating" in found.message) == (index, index - 1, True)
+
+
+@seeded
+@given(st.integers(1, 400), st.integers(1, 400), st.sampled_from([1, 2, 4, 5, 255]))
+def test_the_gap_is_what_plain_arithmetic_gives(height, width, levels):
+    generator = np.random.default_rng(height)
+    expected = generator.integers(0, 256, (height, width, 3))
+    picture = (expected + generator.integers(-levels, levels + 1, expected.shape)).clip(0, 255)
+    signed = (picture - expected).reshape(-1, 3)
+    assert gap(picture.astype(np.uint8), expected.astype(np.uint8)) == (
+        pytest.approx(np.square(signed).mean()),
+        (-signed).max(axis=0).clip(0).tolist(),
+        signed.max(axis=0).clip(0).tolist(),
+    )

@@ -123,6 +123,7 @@ def test_it_imports_nothing_when_unused(run, tmp_path):
 def test_a_prediction_is_shown_and_can_fail_and_the_settings_file_is_read(run, corpus, tmp_path):
     corpus({"open.mp4": "h264_open_gop.mp4"})
     settings = 'loader = ["pyav"]\nforecast-dali = "1.13"\nexclude = ["clips", "b.*"]\n'
+    settings += 'ignore = ["wrong-frame"]\n'
     (tmp_path / "vidcheck.toml").write_text(settings)
     printed = run("--vidcheck=corpus")
     assert "1 passed" in printed and "open.mp4: predicted hang: fn.readers.video 1.13" in printed

@@ -80,10 +80,14 @@ class Comparison:
         if picture is None:
             return
         is_exact = self._expected[index] == self._delivered[index]
-        is_right = is_exact or frame.explains(picture, self.explanation, self.codec_levels)
-        expected = self.expected_like(frame, picture)
+        expected, is_right = self.expected_like(frame, picture), is_exact
         if not is_exact:
-            self._errors[index] = pixels.errors(expected, picture)[0]
+            gap, (conversion, band) = pixels.gap(picture, expected), self.explanation
+            self._errors[index] = gap.mean_squared_error
+            # The band as it stands is the strictest case, and settles nearly every picture.
+            is_right = (
+                expected is frame.render(conversion)[0] and gap.is_within(band.below, band.above)
+            ) or frame.explains(picture, self.explanation, self.codec_levels)
         if not is_right:
             self._unexplained[index] = pixels.signature(picture)
             if _is_sampled(len(self._unexplained)):
@@ -95,6 +99,11 @@ class Comparison:
                 self._witness = frame, is_exact
         if self.sink:
             self.sink("order", index, expected, picture, is_right)
+
+    def prepare(self, frame: ReferenceFrame) -> None:
+        """Does the converting that `add` would. For another thread, ahead of it."""
+        if self._is_settled:
+            frame.render(self.explanation.conversion)
 
     def other_explanation(self) -> Explanation | None:
         """One to read the video again with. The first picture may have been blank, or itself wrong."""

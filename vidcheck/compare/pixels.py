@@ -1,9 +1,11 @@
 """Arithmetic on pictures. Errors are in 8-bit levels."""
 
 import math
+import operator
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -18,7 +20,8 @@ SIGNATURE_CELLS = 24
 _COLOUR_CELL_PIXELS = 4
 
 _LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
-_STRIP_BYTES = 1 << 17  # temporaries of this size stay in the processor's cache
+_COUNTED_LEVELS = 4
+_STRIP_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache
 
 
 def checksum(picture: Picture) -> int:
@@ -45,32 +48,57 @@ def absolute_difference(first: Picture, second: Picture) -> Picture:
     return difference
 
 
+class Gap(NamedTuple):
+    """Between a picture and the one that was expected."""
+
+    mean_squared_error: float
+    below: list[int]  # the furthest that it lies below, in each channel
+    above: list[int]
+
+    def is_within(self, below: Sequence[int], above: Sequence[int]) -> bool:
+        return all(map(operator.le, (*self.below, *self.above), (*below, *above)))
+
+
+def gap(picture: Picture, expected: Picture) -> Gap:
+    """Exact, and in one pass over memory, by NumPy's SIMD routines for bytes."""
+    height, channels = len(picture), picture.shape[2]
+    rows, expected_rows = picture.reshape(height, -1), expected.reshape(height, -1)
+    step, squares = max(1, _STRIP_BYTES // rows.shape[1]), 0
+    furthest = np.zeros((2, rows.shape[1]), np.uint8)
+    for top in range(0, height, step):
+        own, other = rows[top : top + step], expected_rows[top : top + step]
+        larger = np.maximum(own, other)
+        below, above = larger - own, np.subtract(larger, other, out=larger)
+        # The maximum down the rows is taken first, since NumPy does that with SIMD.
+        peaks = np.array([np.maximum.reduce(below), np.maximum.reduce(above)])
+        np.maximum(furthest, peaks, out=furthest)
+        squares += _sum_of_squares(np.add(below, above, out=below), int(peaks.max()))
+    by_channel = np.ascontiguousarray(furthest.reshape(2, -1, channels).swapaxes(1, 2))
+    return Gap(squares / rows.size, *by_channel.max(axis=2).tolist())
+
+
+def _sum_of_squares(levels: NDArray[np.uint8], peak: int) -> int:
+    if peak > _COUNTED_LEVELS:
+        return int(np.square(levels, dtype=np.uint16).sum(dtype=np.uint64))
+    # Counting is far quicker than multiplying, and n squared is the sum of the first n odd numbers.
+    return sum((2 * n + 1) * int(np.count_nonzero(levels > n if n else levels)) for n in range(peak))
+
+
 def errors(first: Picture, second: Picture) -> tuple[float, int]:
-    """The exact mean squared error and the largest error, by NumPy's SIMD routines for bytes."""
-    flat_first, flat_second = first.reshape(-1), second.reshape(-1)
-    squares = largest = 0
-    for start in range(0, flat_first.size, _STRIP_BYTES):
-        strip = slice(start, start + _STRIP_BYTES)
-        difference = absolute_difference(flat_first[strip], flat_second[strip])
-        peak = int(difference.max())
-        if peak <= 1:
-            squares += int(np.count_nonzero(difference))
-        else:
-            squares += int(np.square(difference, dtype=np.uint16).sum(dtype=np.uint64))
-        largest = max(largest, peak)
-    return squares / flat_first.size, largest
+    """The mean squared error and the largest error."""
+    found = gap(first, second)
+    return found.mean_squared_error, max(*found.below, *found.above)
 
 
 def is_between(
     picture: Picture, lowest: Picture, highest: Picture, below: Sequence[int], above: Sequence[int]
 ) -> bool:
     """With so many levels to spare on either side, in each channel."""
-    for smaller, larger, spare in ((picture, lowest, below), (highest, picture, above)):
-        excess = np.maximum(smaller, larger) - smaller
-        # The maximum down the rows is taken first, since NumPy does that with SIMD.
-        if excess.size and (excess.max(axis=0).max(axis=0) > spare).any():
-            return False
-    return True
+    if not picture.size:
+        return True
+    from_lowest = gap(picture, lowest)
+    from_highest = from_lowest if highest is lowest else gap(picture, highest)
+    return Gap(0, from_lowest.below, from_highest.above).is_within(below, above)
 
 
 def block_errors(first: Picture, second: Picture) -> Grid:

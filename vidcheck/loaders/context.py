@@ -1,7 +1,7 @@
 """What a worker keeps from item to item, and hands to each task."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from vidcheck.loaders.client import LoaderClient
@@ -21,6 +21,7 @@ class CheckContext:
     has_exclusive_gpu: bool = False
     scratch_dir: str | None = None  # is removed with the worker, however that ends
     show_step: ShowStep = lambda *_: None
+    has_spare_core: Callable[[], bool] = bool  # whether another job's core is idle now
 
     def made_local(self, item: Item) -> contextlib.AbstractContextManager[str]:
         return item.made_local(self.scratch_dir, lambda: self.beat("read", None))

@@ -9,6 +9,7 @@ from vidcheck.loaders import releases
 from vidcheck.results.settings import Kind
 
 ALL = "all"
+FORECAST_LOADER = "dali-reader"  # the one whose failures can be predicted
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from vidcheck.machine.shared_memory import anonymous_file
 
 _LAYOUT = struct.Struct("Qq16s")
 _STEP_LAYOUT = struct.Struct("QQ64s")  # after that, what a progress line says
-_BYTES = _LAYOUT.size + _STEP_LAYOUT.size
+_BYTES = _LAYOUT.size + _STEP_LAYOUT.size + 1  # the last byte alone goes from the supervisor to the worker
 
 ShowStep = Callable[[str, int, int], None]
 
@@ -47,6 +47,12 @@ class Heartbeat:
     def step(self) -> str:
         done, total, wording = _STEP_LAYOUT.unpack_from(self._memory, _LAYOUT.size)
         return str(wording.rstrip(b"\0").decode().replace("{}", f"{done:,} of {total:,}"))
+
+    def set_spare_core(self, is_spare: bool) -> None:
+        self._memory[-1] = is_spare
+
+    def has_spare_core(self) -> bool:
+        return bool(self._memory[-1])
 
     def close(self) -> None:
         self._memory.close()

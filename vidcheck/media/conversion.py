@@ -1,6 +1,7 @@
 """Turn a decoded frame into RGB in any of the ways that loaders do."""
 
 import functools
+import threading
 from typing import Any, NamedTuple, cast
 
 import av.filter
@@ -14,6 +15,7 @@ from vidcheck.media.tags import AS_STORED, Orientation, PictureTags
 Picture = NDArray[np.uint8]  # height, width, RGB
 
 _UNSPECIFIED = 2
+_PLAIN_FORMATS = ("yuv420p", "yuvj420p")
 
 
 class _Scaler(NamedTuple):
@@ -100,7 +102,10 @@ def convert(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Pic
     frame.color_trc = tags.transfer if conversion.tone_mapped else _UNSPECIFIED
     frame.color_primaries = tags.primaries if conversion.tone_mapped else _UNSPECIFIED
     cached_graph = _tone_mapping_graph if conversion.tone_mapped else _plain_graph
-    graph = cached_graph(frame.width, frame.height, frame.format.name, options, scaler.writes_bgr)
+    is_plain = frame.format.name in _PLAIN_FORMATS and not (conversion.size or conversion.tone_mapped)
+    via_planes = is_plain and not (width % 2 or height % 2) and "full_chroma_int" in scaler.options
+    output = "gbrp" if via_planes else "bgr24" if scaler.writes_bgr else "rgb24"
+    graph = cached_graph(frame.width, frame.height, frame.format.name, options, output, threading.get_ident())
     graph.push(frame)
     picture = cast(Picture, cast(VideoFrame, graph.pull()).to_ndarray())
     if scaler.writes_bgr != conversion.red_blue_swapped:
@@ -145,7 +150,13 @@ def _from_planes(planes: list[NDArray[Any]], pixel_format: str) -> VideoFrame:
     return frame
 
 
-def _graph(width: int, height: int, pixel_format: str, scale_options: str, bgr: bool) -> av.filter.Graph:
+def _graph(
+    width: int, height: int, pixel_format: str, scale_options: str, output: str, _thread: int
+) -> av.filter.Graph:
+    """A graph holds the frame that is in it, so no two threads may share one."""
+    # swscale's accurate conversion takes half the time as planes, and at an even size gives the same bytes.
+    # The flag `unstable` would pack them a little faster, but it crashes now and then on small pictures.
+    packing = [("scale", "flags=neighbor"), ("format", "rgb24")] if output == "gbrp" else []
     graph = av.filter.Graph()
     graph.threads = 1
     graph.link_nodes(
@@ -153,7 +164,8 @@ def _graph(width: int, height: int, pixel_format: str, scale_options: str, bgr: 
             "buffer", f"video_size={width}x{height}:pix_fmt={pixel_format}:time_base=1/1:pixel_aspect=1/1"
         ),
         graph.add("scale", scale_options),
-        graph.add("format", "bgr24" if bgr else "rgb24"),
+        graph.add("format", output),
+        *(graph.add(*step) for step in packing),
         graph.add("buffersink"),
     ).configure()
     return graph

@@ -65,6 +65,11 @@ def read_keyframe(codec: str, data: bytes, prefix_bytes: int) -> Keyframe:
 def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
     """False for a packet of headers or markers alone."""
     slice_types = range(1, 6) if codec == "h264" else range(32)
+    is_one_unit = (
+        len(data) > prefix_bytes > 0 and int.from_bytes(data[:prefix_bytes]) == len(data) - prefix_bytes
+    )
+    if is_one_unit:  # as nearly all are
+        return unit_type(codec, data[prefix_bytes:]) in slice_types
     return any(unit_type(codec, unit) in slice_types for unit in units(data, prefix_bytes))
 
 

@@ -34,7 +34,7 @@ class FixJob:
             require_ffmpeg()
         for fingerprint, count in self._to_mend.items():
             plan = plan_of(manifest_of(self._run.path, fingerprint), say)
-            with contextlib.closing(WorkerPool(plan, min(plan.jobs(jobs), count), _mend)) as pool:
+            with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, count)) as pool:
                 pool.environment()
                 for task in self._tasks():
                     if isinstance(task, FixTask) and task.record.fingerprint == fingerprint:

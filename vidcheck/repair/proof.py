@@ -6,6 +6,7 @@ from collections.abc import Generator, Sequence
 import numpy as np
 
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.machine.ffmpeg import run_ffmpeg
 from vidcheck.machine.interpreters import active_python
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
@@ -13,7 +14,7 @@ from vidcheck.results.settings import Forecast
 from vidcheck.sources.items import VideoFile
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixPlan
-from vidcheck.traits.forecast import FORECAST_LOADER, default_version
+from vidcheck.traits.forecast import default_version
 from vidcheck.video.check import check_video
 
 

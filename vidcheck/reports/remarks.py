@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from vidcheck.loaders.registry import DALI, LOADERS, library_of
+from vidcheck.loaders.registry import DALI, FORECAST_LOADER, LOADERS, library_of
 from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
-from vidcheck.traits.forecast import FORECAST_LOADER
 
 _Z_95 = 1.96
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import click
 from rich.filesize import decimal
 
+from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import codec_name
 from vidcheck.results.manifests import read_manifests
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
-from vidcheck.traits.forecast import FORECAST_LOADER
 
 _COLOURS = {
     "fixed": "green",

@@ -46,9 +46,8 @@ class TextReport:
                 yield from describe(group.first[0], max_findings=self._max_findings)
                 yield from _like_the_first(group)
             yield from [""] * (not is_brief or summary.kind == "sample" or group is groups[-1])
-        lost = [group.likeness.code for group in groups if _needs_fresh_copy(group.first[0])]
-        if lost and is_brief:
-            yield from (f"No re-encode can mend {', '.join(dict.fromkeys(lost))}: get fresh copies.", "")
+        if is_brief and (ways_out := list(_ways_out(groups))):
+            yield from (*ways_out, "")
         if sum(len(group.first) for group in groups) < self._groups.items and summary.kind != "sample":
             causes = summary.ranked_causes()
             yield heading("By cause")
@@ -112,8 +111,22 @@ def _video_group(group: Group, is_brief: bool) -> Iterator[str]:
             yield from (f"  {line}" for line in _finding_lines(record, False, _MAX_FINDINGS))
     if group.count > len(group.first):
         yield f"    … and {group.count - len(group.first):,} more"
-    if group.first[0].fix or not is_brief:
+    if not is_brief:
         yield from _way_out(group.first[0], "the first" if group.count > 1 else "it")
+    elif command := _command_of(group):
+        yield f"      {command}"
+
+
+def _command_of(group: Group) -> str:
+    return shell_line(group.first[0].fix.command) if group.first[0].fix else ""
+
+
+def _ways_out(groups: Sequence[Group]) -> Iterator[str]:
+    """Said once for all, where each group is shown in brief."""
+    if any(map(_command_of, groups)):
+        yield "Each ffmpeg command should mend the first video of its group, but is not yet proved."
+    if lost := [group.likeness.code for group in groups if _needs_fresh_copy(group.first[0])]:
+        yield f"No re-encode can mend {', '.join(dict.fromkeys(lost))}: get fresh copies."
 
 
 def _like_the_first(group: Group) -> Iterator[str]:
@@ -149,7 +162,8 @@ def _way_out(record: Record, which: str) -> Iterator[str]:
     if record.fix is not None and not record.fix.command:
         yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
     elif record.fix is not None:
-        yield f"    this should mend {which} (not yet proved): {shell_line(record.fix.command)}"
+        yield f"    this should mend {which}, but is not yet proved:"
+        yield f"      {shell_line(record.fix.command)}"
     elif _needs_fresh_copy(record):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
 

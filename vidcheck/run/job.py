@@ -205,10 +205,7 @@ class Job:
         if self.scope.ray is not None:
             return RayPool(self.scope.ray, self._settings, run_dir, self.scope.jobs)
         plan = replace(make_plan(self._settings, self._say), run_dir=run_dir)
-        jobs = plan.jobs(self.scope.jobs)
-        return WorkerPool(
-            plan, jobs if self.total is None else max(1, min(jobs, self.total)), self._prefetcher.check
-        )
+        return WorkerPool(plan, plan.jobs(self.scope.jobs), self._prefetcher.check, self.total)
 
     def _items(self, keeps_open: bool = False) -> Iterator[Item]:
         def is_wanted(archive: str) -> bool:

@@ -41,6 +41,8 @@ class Pool(Generic[W, T, R]):
     def results(self, *, waits_for_all: bool = False) -> Iterator[R]:
         """Those that are ready. It waits while enough tasks are in hand, so that few are taken ahead."""
         while self._unfinished >= (1 if waits_for_all else 2 * len(self.workers)) or not self._done.empty():
+            if waits_for_all:
+                self._wind_down(self._unfinished)
             self._unfinished -= 1
             yield self._done.get().result()
 
@@ -51,6 +53,9 @@ class Pool(Generic[W, T, R]):
         for worker in self.workers:
             worker.close()
 
+    def _wind_down(self, unfinished: int) -> None:
+        """No more tasks will come."""
+
     def _run(self, task: T) -> R:
         worker = self._idle.get()
         try:
@@ -60,8 +65,17 @@ class Pool(Generic[W, T, R]):
 
 
 class WorkerPool(Pool[CheckWorker, T, R]):
-    def __init__(self, plan: Plan, jobs: int, work: Callable[[CheckWorker, T], R]) -> None:
-        super().__init__([CheckWorker(plan, number) for number in range(jobs)], work)
+    def __init__(
+        self, plan: Plan, jobs: int, work: Callable[[CheckWorker, T], R], tasks: int | None = None
+    ) -> None:
+        """No more workers start than there are `tasks`, if that is known."""
+        count = jobs if tasks is None else max(1, min(jobs, tasks))
+        super().__init__([CheckWorker(plan, number) for number in range(count)], work)
+        self._jobs = jobs
+
+    def _wind_down(self, unfinished: int) -> None:
+        for worker in self.workers if unfinished < self._jobs else ():
+            worker.lend_core()
 
     def environment(self) -> Environment:
         """Starts every worker. Raises UsageError or CannotCheckError."""

@@ -101,6 +101,8 @@ class CheckWorker:
         """Gives a record whatever the item does to the process."""
 
         def attempt(patience: int) -> Record | Finding:
+            if patience > 1:  # with two threads at work, the heartbeat cannot say which of them crashed
+                self._heartbeat.set_spare_core(False)
             try:
                 record: Record = self._call((task.run, (), {}), patience)
             except WorkerLostError as error:
@@ -116,6 +118,10 @@ class CheckWorker:
         if isinstance(first, Finding) and last.severity == "error":
             last = replace(last, repeats=last.code == first.code)
         return task.record_of(last)
+
+    def lend_core(self) -> None:
+        """Another job has no more to do, so this one may use a second thread."""
+        self._heartbeat.set_spare_core(True)
 
     def activity(self) -> tuple[float, str]:
         """From any thread: for how many seconds it has had its item, and how far it is."""

@@ -37,7 +37,9 @@ def main() -> None:
             try:
                 if context is None:
                     context = start_loaders(heartbeat.beat, *unpacked(request))
-                    context = dataclasses.replace(context, show_step=heartbeat.show_step)
+                    context = dataclasses.replace(
+                        context, show_step=heartbeat.show_step, has_spare_core=heartbeat.has_spare_core
+                    )
                     answer = _environment(context)
                 else:
                     task, arguments, keywords = unpacked(request)

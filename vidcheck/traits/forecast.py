@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from vidcheck.loaders.registry import DALI
+from vidcheck.loaders.registry import DALI, FORECAST_LOADER
 from vidcheck.loaders.releases import installed_dali_builds, version_of
 from vidcheck.loaders.specs import LoaderSpec, name_in
 from vidcheck.machine.interpreters import python_for
@@ -21,7 +21,6 @@ from vidcheck.traits.numbering import Numbering, expected_frames
 from vidcheck.traits.nvdec import nvdec_objection
 from vidcheck.traits.timing import Timeline
 
-FORECAST_LOADER = "dali-reader"
 RATE_REFUSAL = "it takes the rate for variable"
 FORECAST_OPTIONS = ("skip_vfr_check", "pad_sequences", "step")  # the loader options that change a forecast
 

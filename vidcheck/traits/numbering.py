@@ -27,8 +27,13 @@ class Numbering:
         starts_at_zero = scan.container == "matroska" or (
             scan.container == "mov" and not scan.frames_from_header
         )
-        self._start_pts, self._scale = 0 if starts_at_zero else scan.start_pts or 0, scan.time_base * rate
-        pictures = [(self._number(p.pts), p) for p in scan.packets if p.pts is not None and p.has_picture]
+        start_pts = 0 if starts_at_zero else scan.start_pts or 0
+        frames, per_pts = (scan.time_base * rate).as_integer_ratio()
+        stamps = {*timeline.stamps, *(packet.pts for packet in scan.packets)}
+        self._numbers = {
+            pts: round_ratio((pts - start_pts) * frames, per_pts) for pts in stamps if pts is not None
+        }
+        pictures = [(self._numbers[p.pts], p) for p in scan.packets if p.pts is not None and p.has_picture]
         self.keyframes: list[tuple[int, PacketFacts]] = [pair for pair in pictures if pair[1].is_keyframe]
         self.first_key = self.keyframes[0][0] if self.keyframes else None
         self.counts = Counter(number for number, _ in pictures)
@@ -41,9 +46,12 @@ class Numbering:
 
     def first_shift(self, expected: int, span_frames: int) -> tuple[int, int] | None:
         """A number that gives another frame, with that frame, in a clip that meets no gap first."""
+        numbers = [self._numbers[pts] for pts in self._timeline.stamps]
+        if numbers == list(range(len(numbers))):
+            return None
         frames: dict[int, int] = {}
-        for index, pts in enumerate(self._timeline.stamps):
-            frames.setdefault(self._number(pts), index)
+        for index, number in enumerate(numbers):
+            frames.setdefault(number, index)
         shift, unbroken = None, 0
         for number in sorted(n for n in frames if max(self.first_key or 0, 0) <= n < expected):
             if number - 1 not in frames:
@@ -53,6 +61,3 @@ class Numbering:
             if shift and unbroken >= span_frames:
                 return shift
         return None
-
-    def _number(self, pts: int) -> int:
-        return round_ratio((pts - self._start_pts) * self._scale.numerator, self._scale.denominator)

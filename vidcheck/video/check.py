@@ -10,7 +10,7 @@ from vidcheck.compare.comparison import PictureSink
 from vidcheck.errors import BadFileError, OverLimitError, told_plainly
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
-from vidcheck.loaders.registry import DALI
+from vidcheck.loaders.registry import DALI, FORECAST_LOADER
 from vidcheck.machine.ffmpeg import has_fps_mode
 from vidcheck.media.opening import file_digest, regular_file
 from vidcheck.media.reference import Video
@@ -37,7 +37,7 @@ from vidcheck.traits.fix_plans import (
     plan_fixes,
     suggest,
 )
-from vidcheck.traits.forecast import FORECAST_LOADER, forecast, hangs_before
+from vidcheck.traits.forecast import forecast, hangs_before
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
 from vidcheck.video.findings import judge_loader, race_predictions
@@ -113,7 +113,9 @@ def _check_file(
 
     runs: list[LoaderRun] = []
     for clients in context.turns():
-        reference, read = read_in_order(Reading(video, settings, new_sink, context.show_step), clients)
+        reference, read = read_in_order(
+            Reading(video, settings, new_sink, context.show_step, context.has_spare_core), clients
+        )
         traits = find_traits(timeline, reference, settings)
         time_probes = labels.time_probes(reference, traits)
         runs += [settle(probe(best_explained(run.asking(time_probes)), traits), traits) for run in read]

@@ -1,5 +1,7 @@
 """Read a video from start to end through its loaders, beside one decode of the reference."""
 
+import bisect
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +13,7 @@ from vidcheck.loaders.failures import Failure, LoaderFailedError
 from vidcheck.media.conversion import Picture
 from vidcheck.media.reference import ReferenceFacts
 from vidcheck.video.loader_run import LoaderRun, Reading, close_video
+from vidcheck.video.read_ahead import read_ahead
 
 # Decoded before any loader is waited for, so that its first deadline rests on a known pace.
 _PACE_FRAMES = 4
@@ -28,11 +31,21 @@ def read_in_order(
     readers = [_Reader(client, reading, decode.facts) for client in clients]
     for reader in readers:
         reader.begin()
-    for index, decoded in enumerate(itertools.chain(first_frames, decode.frames)):
-        reading.show_step("reading in order, {} frames", index, len(reading.video.scan.packets))
-        frame = ReferenceFrame(decoded, reading.video.scan.tags.orientation)
+
+    def render(frame: ReferenceFrame) -> None:
         for reader in readers:
-            reader.compare_next(frame)
+            reader.prepare(frame)
+
+    video = reading.video
+    frames = (
+        ReferenceFrame(one, video.scan.tags.orientation)
+        for one in itertools.chain(first_frames, decode.frames)
+    )
+    with contextlib.closing(read_ahead(frames, reading.has_spare_core, render, video.beat)) as ahead:
+        for index, frame in enumerate(ahead):
+            reading.show_step("reading in order, {} frames", index, len(video.scan.packets))
+            for reader in readers:
+                reader.compare_next(frame)
     return decode.facts, [reader.finish() for reader in readers]
 
 
@@ -71,6 +84,12 @@ class _Reader:
         # A loader that never stops is cut off well past anything that the file could hold.
         self._pictures = client.read_in_order(4 * self._packets + 256, self._allowed_seconds, reading.padded)
 
+    def prepare(self, frame: ReferenceFrame) -> None:
+        if (
+            self._comparison and not self._comparison.explanation.conversion.tone_mapped
+        ):  # slow to set up twice
+            self._comparison.prepare(frame)
+
     def compare_next(self, frame: ReferenceFrame) -> None:
         if self._comparison:
             self._comparison.add(frame, self._next_picture())
@@ -108,6 +127,8 @@ class _Reader:
         frames_to_pass = self._packets
         if self._frames_delivered and not self._client.spec.loader.rewinds:
             # DALI's legacy reader goes back to a keyframe for each clip.
-            keyframe = [0, 0, *self._reference.keyframe_indices[-2:]][-2]
+            keyframes = self._reference.keyframe_indices
+            passed = bisect.bisect_right(keyframes, self._frames_delivered)
+            keyframe = keyframes[passed - 2] if passed > 1 else 0
             frames_to_pass = self._frames_delivered - keyframe + self._reading.settings.sequence_length
         return self._reading.allowed_seconds(frames_to_pass, self._reference)

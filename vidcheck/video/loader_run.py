@@ -27,6 +27,7 @@ class Reading:
     settings: Settings
     new_sink: Callable[[LoaderClient], PictureSink | None] = lambda _: None
     show_step: ShowStep = lambda *_: None
+    has_spare_core: Callable[[], bool] = bool
     patience: int = 1  # times the usual deadlines
     is_brief: bool = False  # the video has hung already, so another stall is not worth a whole timeout
     fresh: bool = False  # in a new process
