@@ -6,9 +6,9 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-EXTRA_MARKS := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
+EXTRA_MARKS := slow or ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
 
-.PHONY: install demo lint test test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
+.PHONY: install demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
 	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
@@ -35,6 +35,9 @@ lint-workflows: .tools/actionlint/bin/actionlint  # micromamba
 
 test: install
 	$(PYTEST) -m 'not ($(EXTRA_MARKS))'
+
+test-slow: install  # only Python, and some minutes
+	$(PYTEST) -m 'slow and not ffmpeg'
 
 test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'

@@ -14,9 +14,10 @@ from support import ROOT, needs, vidcheck
 from vidcheck.results.catalogue import catalogue
 
 PAGES = [ROOT / "README.md", ROOT / "sample_videos/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEED_FFMPEG = ("fixing", "walkthrough", "encoding")
 WITH_EXAMPLES = [
     pytest.param(
-        page, id=page.stem, marks=[pytest.mark.ffmpeg] * (page.stem in ("fixing", "walkthrough", "encoding"))
+        page, id=page.stem, marks=pytest.mark.ffmpeg if page.stem in NEED_FFMPEG else pytest.mark.slow
     )
     for page in PAGES[1:]  # the README installs, so its test is among those of packaging
     if "```sh\n" in page.read_text()

@@ -26,7 +26,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: make demo test
+      - run: make demo test test-slow
 
   more:
     name: make ${{ matrix.targets }}

@@ -1,23 +1,36 @@
 """Fuzz one of the parsers that vidcheck wrote. Needs atheris.
 
-python tests/robustness/fuzz.py nal|lists|cuda|frames -max_total_time=600
+python tests/robustness/fuzz.py nal|containers|lists|tar|lerobot|settings|cuda|frames -max_total_time=600
 """
 
 import contextlib
 import io
 import os
 import sys
+import tempfile
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def saved(data, name):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, name)).parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+        yield path
 
 
 def parse_nal(data):
     from vidcheck.media import nal
     from vidcheck.media.frame_numbers import FrameNumbers
+    from vidcheck.media.parameter_sets import first_parameter_set
 
     for codec in ("h264", "hevc"):
         for prefix_bytes in {nal.length_prefix_bytes(codec, data), 0, 4}:
             nal.read_keyframe(codec, data, prefix_bytes)
             nal.has_picture(codec, data, prefix_bytes)
-    nal.h264_is_monochrome(data)
+        first_parameter_set(
+            codec, [*nal.header_units(codec, data), bytes([{"h264": 7, "hevc": 66}[codec]]) + data]
+        )
     numbers = FrameNumbers(data)
     for packet in data.split(b"\xff\xff"):
         numbers.follows_gap(packet, len(packet) % 4 == 0, len(packet))
@@ -38,12 +51,57 @@ def parse_lists(data):
         rows = list(listed.rows())
         meaning = expectations.guess_meaning(rows)
         for row in rows:
-            expectations.expectation_of(row, meaning)
+            for path in row.paths:
+                expectations.expectation_of(row, meaning, path)
+                expectations.times_of(row, meaning, path)
             assert all("\0" not in path and os.fsencode(path) for path in row.paths)
         swapped = (
             listed.swapped(row, dict.fromkeys(row.paths, "/new.mp4")) if row.paths else row for row in rows
         )
         listed.write(filter(None, swapped), io.BytesIO())
+
+
+def parse_containers(data):
+    from vidcheck.media.containers import is_cut_short, matroska_states_rate
+
+    with saved(data, "video") as path:
+        matroska_states_rate(str(path), 0)
+        for container in ("matroska", "avi", "flv"):
+            is_cut_short(str(path), container)
+
+
+def parse_tar(data):
+    from vidcheck.sources.archives.rewriting import rewrite
+    from vidcheck.sources.finding import find_corpus
+    from vidcheck.sources.places import Place
+
+    with saved(data, "shard.tar") as path:
+        names = [item.key.partition("#")[2] for item in find_corpus([str(path)]).items()]
+        rewrite(Place(str(path)), dict.fromkeys(names), io.BytesIO())
+
+
+def parse_lerobot(data):
+    """info.json, a zero byte, and then episodes.jsonl."""
+    from vidcheck.errors import UsageError
+    from vidcheck.sources.lerobot import read_dataset
+    from vidcheck.sources.places import Place
+
+    info, _, episodes = data.partition(b"\0")
+    with saved(info, "meta/info.json") as path, contextlib.suppress(UsageError):
+        path.with_name("episodes.jsonl").write_bytes(episodes)
+        read_dataset(str(path.parent.parent), Place)
+
+
+def parse_settings(data):
+    from vidcheck.cli.check import command
+    from vidcheck.cli.settings_file import read_settings
+    from vidcheck.errors import UsageError
+
+    with saved(data, "vidcheck.toml") as path, contextlib.suppress(UsageError):
+        found = read_settings(command, str(path))
+        rules = found.rules(found.values.get("exclude", ()), ())
+        rules.excludes("a/b.tar#c.mp4", "/a/b.tar#c.mp4")
+        rules.ignored_codes("a.mp4", "/a.mp4")
 
 
 def parse_cuda(data):

@@ -4,7 +4,10 @@ import os
 import random
 import uuid
 
+import pytest
 from support import SAMPLES, check, findings, processes_marked, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def damaged(data, chooser):

@@ -10,6 +10,8 @@ from support import SAMPLES, check, codes, finding, findings, stand_in, vidcheck
 ADAPTER = """
 from stand_ins import Faithful
 
+pytestmark = pytest.mark.slow
+
 class Mine(Faithful):
     def after_seek(self, index):
         import helper

@@ -24,6 +24,8 @@ if "worker_main" in " ".join(sys.orig_argv):
 # DALI's reader, but for an error in the padded last clip.
 FAILS_IN_PADDING = """
 import os, sys
+
+pytestmark = pytest.mark.slow
 if "vidcheck_child" in " ".join(sys.orig_argv):
     from nvidia.dali import fn
     real = fn.experimental.readers.video

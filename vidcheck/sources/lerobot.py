@@ -38,7 +38,7 @@ def read_dataset(top: str, place_of: PlaceOf) -> Dataset | None:
         return _dataset(top, json.loads(text), place_of)
     except ImportError:
         raise UsageError(f"{public(top)} is a LeRobot dataset, and {NEEDS_PYARROW}") from None
-    except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError, FileNotFoundError) as error:
+    except (LookupError, AttributeError, TypeError, ValueError, ArithmeticError, FileNotFoundError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise UsageError(
             f"the metadata of the LeRobot dataset {public(top)} cannot be read: {cause}"
