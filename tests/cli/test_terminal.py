@@ -28,7 +28,7 @@ def test_the_summary_warns_of_old_releases(corpus):
 def test_a_log_shows_how_far_the_video_in_hand_is(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LOG_SECONDS", 0.001)
     monkeypatch.setattr(progress, "_LONGEST_LOG_SECONDS", 0.001)
-    job = Job(Scope(sources=[str(SAMPLES / "h264_clean.mp4")]), Settings(loaders=(stand_in("Faithful"),)))
+    job = Job(Scope(sources=[str(SAMPLES / "h264_clean.mp4")]), Settings(loaders=(stand_in("Plods"),)))
     with progress.progress("checking", 1, activity=job.activity):
         wait_until(lambda: capsys.readouterr().err)
         list(job.records())

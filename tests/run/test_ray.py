@@ -7,7 +7,8 @@ import subprocess
 import uuid
 
 import pytest
-from support import VIDCHECK, check, processes_marked, stand_in, started, wait_until
+from storage import shard
+from support import SAMPLES, VIDCHECK, check, processes_marked, stand_in, started, wait_until
 
 from vidcheck.results.settings import Settings
 from vidcheck.run.ray_pool import gpus_per_task
@@ -80,3 +81,15 @@ def test_an_address_with_no_cluster_is_refused_at_once(corpus):
 )
 def test_only_a_loader_that_uses_a_gpu_asks_ray_for_one(settings, resources, gpus):
     assert gpus_per_task(settings, resources) == gpus
+
+
+@pytest.mark.ray
+def test_shards_ignores_and_together_give_what_they_give_here(tmp_path):
+    members = {name: SAMPLES / name for name in [*NAMES[:3], "vp9_clean.mp4"]}
+    flags = [shard(tmp_path / "s.tar", members), "--together", "--ignore", "edit-list"]
+    here, on_ray = (check(*flags, *more, loaders=["decord"]) for more in ([], ["--ray", "local"]))
+    assert comparable(on_ray.lines) == comparable(here.lines)
+    assert (on_ray.records["s.tar#h264_edit_list.mp4"]["status"], "together" in on_ray.err) == (
+        "warning",
+        True,
+    )

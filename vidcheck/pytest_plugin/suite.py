@@ -26,7 +26,7 @@ from vidcheck.pytest_plugin.verdict import (
     unrecorded_warnings,
 )
 from vidcheck.pytest_plugin.workers import Workers
-from vidcheck.reports.text import describe
+from vidcheck.reports.item_text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record

@@ -14,7 +14,7 @@ from vidcheck.diff.behaviour import (
 )
 from vidcheck.loaders.registry import members_of
 from vidcheck.loaders.specs import name_in, split_spec
-from vidcheck.reports.text import describe_finding
+from vidcheck.reports.item_text import describe_finding
 from vidcheck.results.baseline import Behaviour
 from vidcheck.results.records import Record
 

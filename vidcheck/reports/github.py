@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import click
 
 from vidcheck.plumbing.shell import printable
+from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import causes_of
-from vidcheck.reports.text import describe
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.sources.addresses import address_under, is_url, split_member
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from vidcheck.plumbing.shell import printable
-from vidcheck.reports.text import describe, heading, table
+from vidcheck.reports.item_text import describe
+from vidcheck.reports.text import heading, table
 from vidcheck.video.inspection import InspectedIndex, Inspection
 
 _COLUMNS = ["index", "pts", "key", "reference", "loader", "PSNR", "in order", "after a seek", ""]

@@ -6,8 +6,8 @@ from xml.sax.saxutils import escape, quoteattr
 import click
 
 from vidcheck.plumbing.shell import printable
+from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import Summary
-from vidcheck.reports.text import describe
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 
 

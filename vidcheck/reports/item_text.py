@@ -1,0 +1,103 @@
+"""One item as text: what is wrong with it, why, and what to run."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from vidcheck.plumbing.shell import printable, shell_line
+from vidcheck.reports.summary import label_of
+from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+
+COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
+_MAX_DETAIL_LINES = 5
+_DETAIL_TITLES = {
+    "line": "at",
+    "source": "code",
+    "raised_as": "raised as",
+    "printed": "printed",
+    "files": "opened",
+    "command": "run",
+}
+
+
+def describe(record: Record, *, notes: bool = False, max_findings: int | None = None) -> Iterator[str]:
+    """One item: what is wrong, why, and what to run."""
+    name = f"index {record.path}" if record.kind == "sample" and record.path.isdigit() else record.path
+    yield f"{coloured(record.status)}  {printable(name)}"
+    yield from finding_lines(record, notes, max_findings)
+    yield from way_out(record, "it")
+
+
+def coloured(status: str) -> str:
+    return click.style(status, fg=COLOURS[status], bold=True)
+
+
+def finding_lines(record: Record, notes: bool, max_findings: int | None) -> Iterator[str]:
+    causes = {finding.cause for finding in record.findings if not finding.ignored}
+    found = [f for f in record.findings if f.severity != "note" or f.code == COULD_NOT_CHECK]
+    shown = most_telling(found)[:max_findings] if max_findings else found
+    for finding in shown:
+        yield f"    {describe_finding(finding)}"
+        if record.kind != "frame-folder":  # whose message already names the files
+            yield from _detail_lines(finding)
+    if others := dict.fromkeys(label_of(finding) for finding in found if finding not in shown):
+        yield f"    also: {', '.join(others)}"
+    for finding in record.findings:
+        if finding not in found and (notes or finding.code in causes):
+            role = "ignored" if finding.ignored else _role(finding.code, found)
+            yield f"    {role}: {finding.code}: {printable(finding.message)}"
+
+
+def way_out(record: Record, which: str) -> Iterator[str]:
+    if record.fix is not None and not record.fix.command:
+        yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
+    elif record.fix is not None:
+        yield f"    this should mend {which}, but is not yet proved:"
+        yield f"      {shell_line(record.fix.command)}"
+    elif needs_fresh_copy(record):
+        yield "    No re-encode can bring the data back: get a fresh, readable copy."
+
+
+def needs_fresh_copy(record: Record) -> bool:
+    return any(is_lost_data(f) and f.code != "missing" and not f.ignored for f in record.findings)
+
+
+def describe_topic(record: Record) -> Iterator[str]:
+    """One of `doctor`'s."""
+    yield f"{coloured(record.status)}  {printable(record.path)}"
+    for finding in record.findings:
+        yield f"    {printable(finding.message) if finding.code == 'fact' else describe_finding(finding)}"
+        yield from _detail_lines(finding)
+
+
+def _role(trait: str, found: Sequence[Finding]) -> str:
+    """A trait that explains only a warning must not read as the cause of an error above it."""
+    effects = [finding for finding in found if finding.cause == trait]
+    if not effects:
+        return "note"
+    if any(f.severity == "error" for f in found) and all(f.severity != "error" for f in effects):
+        return f"cause of {', '.join(dict.fromkeys(map(label_of, effects)))}"
+    return "cause"
+
+
+def _detail_lines(finding: Finding) -> Iterator[str]:
+    for key, title in _DETAIL_TITLES.items():
+        value = (finding.details or {}).get(key) or []
+        lines = value if isinstance(value, list) else value.splitlines()
+        yield from (f"      {title}: {printable(line)}" for line in lines[-_MAX_DETAIL_LINES:])
+
+
+def most_telling(findings: Sequence[Finding]) -> list[Finding]:
+    """Of a damaged file the damage, since loaders must then fail; of a forecast, its first finding."""
+    damage = [finding for finding in findings if finding.code in FRAMES_GONE and finding.severity == "error"]
+    predictions = {finding.loader: finding for finding in findings[::-1] if finding.basis == "predicted"}
+    kept = [finding for finding in findings if finding.basis == "observed" or finding in predictions.values()]
+    return damage or kept
+
+
+def describe_finding(finding: Finding) -> str:
+    loader = f" [{finding.loader}]" if finding.loader and finding.basis == "observed" else ""
+    return click.style(label_of(finding), fg=COLOURS.get(finding.severity)) + printable(
+        f"{loader}: {finding.message}"
+    )
