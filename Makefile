@@ -111,7 +111,7 @@ docs: $(VENV)/.torch
 	$(BIN)/python docs/write_tables.py cpu
 	tests/simulated_gpu/run $(BIN)/python docs/write_tables.py gpu
 
-bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH
+bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH, and ../shared
 	$(BIN)/python -m benchmarks
 
 $(VENV)/pyvenv.cfg:
