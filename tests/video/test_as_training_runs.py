@@ -7,10 +7,10 @@ import pytest
 from make_samples import encode, numbered
 from support import SAMPLES, check, codes, finding, findings, stand_in, vidcheck
 
+pytestmark = pytest.mark.slow
+
 ADAPTER = """
 from stand_ins import Faithful
-
-pytestmark = pytest.mark.slow
 
 class Mine(Faithful):
     def after_seek(self, index):

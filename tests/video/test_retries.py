@@ -7,6 +7,8 @@ from support import SAMPLES, check, codes, finding, result, stand_in
 
 import vidcheck
 
+pytestmark = pytest.mark.slow
+
 CLEAN = SAMPLES / "h264_clean.mp4"
 
 # Python imports this into every process. It makes the reference decoder fail at one frame.
@@ -24,8 +26,6 @@ if "worker_main" in " ".join(sys.orig_argv):
 # DALI's reader, but for an error in the padded last clip.
 FAILS_IN_PADDING = """
 import os, sys
-
-pytestmark = pytest.mark.slow
 if "vidcheck_child" in " ".join(sys.orig_argv):
     from nvidia.dali import fn
     real = fn.experimental.readers.video
