@@ -6,6 +6,8 @@ import av
 import pytest
 from support import check, vidcheck
 
+from vidcheck.machine.ffmpeg import has_fps_mode
+
 pytestmark = [pytest.mark.ffmpeg, pytest.mark.xdist_group("times")]
 
 RATE = 25
@@ -21,7 +23,7 @@ RECIPES = {
     "open.ts": [*_OPEN_GOP, "-c:a", "aac"],
     "open.flv": [*_OPEN_GOP, "-c:a", "aac"],
     "program.mpg": ["-c:v", "mpeg2video", "-q:v", "3", "-bf", "2"],
-    "vp8.webm": ["-c:v", "libvpx", "-c:a", "libopus"],
+    "vp8.webm": ["-c:v", "libvpx", "-c:a", "opus", "-strict", "-2"],  # not every build has libopus
     "dropped.avi": [*_DROPS, "-c:v", "mjpeg", "-c:a", "pcm_s16le"],
     "dropped.mkv": [*_DROPS, *_OPEN_GOP, "-c:a", "aac"],
 }
@@ -48,17 +50,13 @@ def mended(tmp_path_factory):
     """For a forecast of DALI's GPU reader, which wants a steady rate."""
     (root := tmp_path_factory.mktemp("times") / "corpus").mkdir()
     for name, arguments in RECIPES.items():
-        vfr = ["-vsync" if _is_old_ffmpeg() else "-fps_mode", "vfr"]
+        vfr = ["-fps_mode" if has_fps_mode() else "-vsync", "vfr"]
         ffmpeg("-f", "lavfi", "-i", _PICTURE, "-f", "lavfi", "-i", _SOUND, *vfr, *arguments, root / name)
     ffmpeg("-ss", "0.5", "-i", root / "open.mp4", "-c", "copy", root / "cut.mp4")
     check(root, "--out", run := root.parent / "run", "--forecast-dali", "2.0", loaders=["decord"])
     return root, vidcheck(
         "fix", run, "--dest", root.parent / "fixed", "--uniform", "--format", "jsonl"
     ).records
-
-
-def _is_old_ffmpeg():
-    return b"fps_mode" not in subprocess.run(["ffmpeg", "-h", "long"], capture_output=True).stdout
 
 
 @pytest.mark.parametrize("name", [*RECIPES, "cut.mp4"])
