@@ -59,19 +59,10 @@ def test_invisible_vp8_frames_are_not_taken_for_repeated_timestamps(tmp_path):
 
 @pytest.mark.ffmpeg
 def test_a_reason_that_the_loader_printed_is_quoted(tmp_path):
-    sound = ["-f", "lavfi", "-i", "sine=r=8000:d=20:samples_per_frame=16", "-c:a", "pcm_u8"]
-    command = [
-        "ffmpeg",
-        "-v",
-        "error",
-        "-f",
-        "lavfi",
-        "-i",
-        "testsrc2=s=96x64:r=1:d=20",
-        *sound,
-        tmp_path / "a.mkv",
-    ]
-    subprocess.run(command, check=True)
+    # 5,000 packets of sound lie between two frames, however ffmpeg interleaves. OpenCV gives up after 4,096.
+    picture = ["-f", "lavfi", "-i", "testsrc2=s=96x64:r=1/5:d=30"]
+    sound = ["-f", "lavfi", "-i", "sine=r=8000:d=30:samples_per_frame=8", "-c:a", "pcm_u8"]
+    subprocess.run(["ffmpeg", "-v", "error", *picture, *sound, tmp_path / "a.mkv"], check=True)
     found = findings(check(tmp_path / "a.mkv", loaders=["opencv"]).record, loader="opencv")
     assert {entry["cause"] for entry in found} == {"sparse-video"}
     assert "OPENCV_FFMPEG_READ_ATTEMPTS" in found[0]["message"]
