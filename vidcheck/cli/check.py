@@ -135,8 +135,9 @@ def command(
             report.add(record)
             if output_format == "jsonl":
                 terminal.print_json(record)
-            for line in annotations(record, job.corpus.root) if output_format == "github" else ():
-                terminal.print_result(line)
+            elif output_format == "github":
+                for line in annotations(record, job.corpus.root):
+                    terminal.print_result(line.encode())
             if record.kind != MIX:
                 advance(f"{report.summary.statuses['error']:,} with errors", job.without_work)
     if not job.total and scope.shard is None:

@@ -35,14 +35,13 @@ def print_report(report: TextReport, remarks: Sequence[str], *, prints_lines: bo
         print_lines(report.lines(remarks))
 
 
-def print_result(line: str) -> None:
-    _RESULTS.buffer.write(f"{line}\n".encode())
+def print_result(line: bytes) -> None:
+    _RESULTS.buffer.write(line + b"\n")
     _RESULTS.buffer.flush()
 
 
 def print_json(value: object) -> None:
-    _RESULTS.buffer.write(to_json(value) + b"\n")
-    _RESULTS.buffer.flush()
+    print_result(to_json(value))
 
 
 def stop_on_sigterm() -> None:

@@ -102,7 +102,8 @@ class Comparison:
 
     def prepare(self, frame: ReferenceFrame) -> None:
         """Does the converting that `add` would. For another thread, ahead of it."""
-        if self._is_settled:
+        # Each thread would set up a tone mapping of its own, which takes seconds.
+        if self._is_settled and not self.explanation.conversion.tone_mapped:
             frame.render(self.explanation.conversion)
 
     def other_explanation(self) -> Explanation | None:

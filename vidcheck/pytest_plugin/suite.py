@@ -65,11 +65,7 @@ class Suite:
         self.corpus = find_corpus(
             [source if is_url(source) else os.path.join(start, source) for source in flags.vidcheck]
         )
-        self.items = [
-            item
-            for item in self.corpus.items()
-            if not self.workers.rules.excludes(item.key, self.address_of(item.key))
-        ]
+        self.items = [item for item in self.corpus.items() if not self._excludes(item.key)]
         if not self.items and not self.workers.option("allow_empty"):
             raise UsageError(f"no video was found in {', '.join(map(public, flags.vidcheck))}")
         self.updates: bool = flags.vidcheck_update
@@ -85,6 +81,9 @@ class Suite:
 
     def address_of(self, key: str) -> str:
         return address_under(self.corpus.root, key)
+
+    def _excludes(self, key: str) -> bool:
+        return self.workers.rules.excludes(key, self.address_of(key))
 
     def pytest_report_header(self) -> list[str]:
         return [printable(f"vidcheck: {remark}") for remark in self.workers.file.remarks()]
@@ -148,9 +147,7 @@ class Suite:
 
         def is_absent(name: str) -> bool:
             file = split_member(self.address_of(name))[0]
-            if split_member(name)[0] in self.corpus.listings.unreached or self.workers.rules.excludes(
-                name, self.address_of(name)
-            ):
+            if split_member(name)[0] in self.corpus.listings.unreached or self._excludes(name):
                 return False
             return any(is_inside(file, place) for place in whole) or not (
                 is_url(file) or os.path.lexists(file)

@@ -101,7 +101,7 @@ def _video_group(group: Group, is_brief: bool) -> Iterator[str]:
     if group.count > len(group.first):
         yield f"    … and {group.count - len(group.first):,} more"
     if not is_brief:
-        yield from way_out(group.first[0], "the first" if group.count > 1 else "it")
+        yield from way_out(group.first[0], "the first")
     elif command := _command_of(group):
         yield f"      {command}"
 

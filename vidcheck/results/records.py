@@ -31,9 +31,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     repeats: bool | None = None
     message: str = ""
     details: dict[str, Any] | None = None  # what frame folders, `dataset` and `doctor` have beyond these
-    ignored: Severity | None = (
-        None  # what its severity was, if the user has accepted it and so made it a note
-    )
+    # What its severity was, if the user has accepted it and so made it a note.
+    ignored: Severity | None = None
 
 
 class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):

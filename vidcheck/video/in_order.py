@@ -85,9 +85,7 @@ class _Reader:
         self._pictures = client.read_in_order(4 * self._packets + 256, self._allowed_seconds, reading.padded)
 
     def prepare(self, frame: ReferenceFrame) -> None:
-        if (
-            self._comparison and not self._comparison.explanation.conversion.tone_mapped
-        ):  # slow to set up twice
+        if self._comparison:
             self._comparison.prepare(frame)
 
     def compare_next(self, frame: ReferenceFrame) -> None:
