@@ -10,8 +10,8 @@ from storage import downloads, parquet, s3_server, shard, web_server
 from support import SAMPLES, SHARED, VIDCHECK, check, codes, finding, snapshot, started, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.addresses import public
 from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.urls import public
 
 CLEAN = SAMPLES / "h264_clean.mp4"
 

@@ -23,7 +23,7 @@ from vidcheck.reports.row_verdicts import RowJudge
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
 from vidcheck.results.manifests import gaps_in
-from vidcheck.sources.addresses import is_url
+from vidcheck.sources.urls import is_url
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
 

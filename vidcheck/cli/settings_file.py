@@ -13,8 +13,8 @@ from vidcheck.loaders.specs import moved_spec
 from vidcheck.plumbing.encoding import from_builtins
 from vidcheck.plumbing.wording import did_you_mean
 from vidcheck.results.ignoring import require_ignorable
-from vidcheck.sources.addresses import is_url
 from vidcheck.sources.globs import PathRules
+from vidcheck.sources.urls import is_url
 
 _PER_FILE = "per-file-ignores"
 _KINDS = {"integer": int, "integer range": int, "float": float, "float range": float, "boolean": bool}

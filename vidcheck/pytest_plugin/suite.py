@@ -30,9 +30,10 @@ from vidcheck.reports.item_text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
-from vidcheck.sources.addresses import address_under, is_inside, is_url, public, split_member
+from vidcheck.sources.addresses import address_under, is_inside, split_member
 from vidcheck.sources.finding import find_corpus
 from vidcheck.sources.items import Item
+from vidcheck.sources.urls import is_url, public
 
 _REPEATS_OF_A_FAILURE = 3
 _MAX_CAUTIONS = 50

@@ -16,8 +16,8 @@ from vidcheck.results.settings import Settings, parse_loader_options, settings_o
 from vidcheck.run.plan import make_plan
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
-from vidcheck.sources.addresses import is_url, public, without_file_scheme
 from vidcheck.sources.items import Item, video_at
+from vidcheck.sources.urls import is_url, public, without_file_scheme
 
 _SETTINGS = ("device", "sequence_length", "stride", "timeout", "forecast_dali", "min_psnr")
 

@@ -15,8 +15,9 @@ from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
-from vidcheck.sources.addresses import address_under, is_url, split_member
+from vidcheck.sources.addresses import address_under, split_member
 from vidcheck.sources.items import Item, video_at
+from vidcheck.sources.urls import is_url
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix
 

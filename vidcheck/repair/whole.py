@@ -26,14 +26,7 @@ from vidcheck.results.manifests import StoredList
 from vidcheck.results.records import MIX, Record, with_findings
 from vidcheck.results.repairs import Repair
 from vidcheck.sources import expectations
-from vidcheck.sources.addresses import (
-    address_under,
-    is_archive_name,
-    is_inside,
-    is_url,
-    name_under,
-    split_member,
-)
+from vidcheck.sources.addresses import address_under, is_archive_name, is_inside, name_under, split_member
 from vidcheck.sources.archives import parquet
 from vidcheck.sources.archives.reading import is_parquet
 from vidcheck.sources.archives.rewriting import rewrite, sample_of
@@ -41,6 +34,7 @@ from vidcheck.sources.folders import is_video_name, walk
 from vidcheck.sources.items import video_at
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
 from vidcheck.sources.places import Place
+from vidcheck.sources.urls import is_url
 
 LEFT_OUT, GOOD_EPISODES = "left-out.tsv", "good-episodes.json"
 

@@ -9,7 +9,8 @@ from vidcheck.plumbing.shell import printable
 from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import causes_of
 from vidcheck.results.records import COULD_NOT_CHECK, Record
-from vidcheck.sources.addresses import address_under, is_url, split_member
+from vidcheck.sources.addresses import address_under, split_member
+from vidcheck.sources.urls import is_url
 
 
 def annotations(record: Record, root: str) -> Iterator[str]:

@@ -14,7 +14,8 @@ from vidcheck.loaders.specs import name_in
 from vidcheck.results.manifests import read_manifests, together_in
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
-from vidcheck.sources.addresses import address_under, common_root, is_url, name_under
+from vidcheck.sources.addresses import address_under, common_root, name_under
+from vidcheck.sources.urls import is_url
 
 
 class MergedRuns:

@@ -11,9 +11,9 @@ from vidcheck.results.records import Record, status_of
 from vidcheck.results.repairs import Repair, read_receipt
 from vidcheck.run.resume import is_unchanged
 from vidcheck.sources import expectations
-from vidcheck.sources.addresses import is_url
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.items import FrameFolder, Member, video_at
+from vidcheck.sources.urls import is_url
 
 # A predicted count only leaves the last frames unread.
 _HARMLESS_PREDICTIONS = ("frame-count",)

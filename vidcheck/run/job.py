@@ -28,12 +28,13 @@ from vidcheck.run.ray_pool import RayPool
 from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still_stands
 from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
-from vidcheck.sources.addresses import address_under, is_inside, public, split_member
+from vidcheck.sources.addresses import address_under, is_inside, split_member
 from vidcheck.sources.expectations import FRAMES, SECONDS
 from vidcheck.sources.finding import find_corpus
 from vidcheck.sources.globs import PathRules
 from vidcheck.sources.items import Item, Unreadable
 from vidcheck.sources.selection import Share, is_in_sample, sample_cutoff
+from vidcheck.sources.urls import public
 
 _Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool
 

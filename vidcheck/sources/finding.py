@@ -17,8 +17,8 @@ from braceexpand import braceexpand
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, expectations, lerobot, remote
-from vidcheck.sources.addresses import is_archive_name, is_url, public
+from vidcheck.sources import addresses, expectations, lerobot, remote, urls
+from vidcheck.sources.addresses import is_archive_name
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.parquet import holds_videos
 from vidcheck.sources.archives.reading import is_parquet
@@ -28,6 +28,7 @@ from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list, likeliest_ba
 from vidcheck.sources.lists.rows import Resolver, Row, RowTally
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.places import Place
+from vidcheck.sources.urls import is_url, public
 
 STDIN = "-"
 
@@ -65,14 +66,14 @@ def find_corpus(
     allow_empty: bool = False,
 ) -> Corpus:
     """Raises UsageError, or CannotCheckError if the storage does not answer."""
-    root = root and addresses.without_file_scheme(root)
+    root = root and urls.without_file_scheme(root)
     if root is not None and not is_url(root) and not os.path.isdir(root):
         raise UsageError(f"the root {root} is not a folder")
     root = root and (addresses.joined(root, ".") if is_url(root) else os.path.abspath(root))
     finder = _Finder(Corpus(kind, Listings(run_dir), timeout_seconds), root, list_format)
     for source in sources:
         try:
-            finder.add(addresses.without_file_scheme(source))
+            finder.add(urls.without_file_scheme(source))
         except _NoMatchError:
             if not allow_empty:
                 raise
@@ -196,8 +197,8 @@ class _Finder:
 
     def _add_url(self, url: str) -> None:
         place = self._corpus.place_of(address := self._note(url))
-        name = addresses.name_of(address)
-        if "*" in name or (glob.escape(name) != name and not addresses.is_http(url)):
+        name = urls.name_of(address)
+        if "*" in name or (glob.escape(name) != name and not urls.is_http(url)):
             self._add_matches(name, remote.files_under(place, is_pattern=True))
         elif addresses.split_member(name)[1] or is_video_name(name) or self._holds_videos(url):
             self._add_file(url)
@@ -206,7 +207,7 @@ class _Finder:
                 self._add_list(address, self._spool(listed), [addresses.folder_of(address)])
         elif self._add_dataset(addresses.joined(url, ".")):
             pass
-        elif addresses.is_http(url) and not name.endswith("/") and name.count("/") > 2:
+        elif urls.is_http(url) and not name.endswith("/") and name.count("/") > 2:
             self._add_file(url)
         else:
             self._add_remote_folder(place)

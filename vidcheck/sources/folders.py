@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from vidcheck.sources.addresses import name_of
+from vidcheck.sources.urls import name_of
 
 VIDEO_ENDINGS = frozenset(
     {

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vidcheck.sources.addresses import is_url, split_member
+from vidcheck.sources.addresses import split_member
+from vidcheck.sources.urls import is_url
 
 
 @dataclass(frozen=True, kw_only=True)

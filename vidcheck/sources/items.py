@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from vidcheck.errors import BadFileError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.settings import Kind
-from vidcheck.sources.addresses import is_url, name_of, public, split_member
+from vidcheck.sources.addresses import split_member
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.reading import entry_named
 from vidcheck.sources.episodes import Camera
@@ -20,6 +20,7 @@ from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
 from vidcheck.sources.places import Place, Stamp, local_stamp
 from vidcheck.sources.scratch import local_copy
+from vidcheck.sources.urls import is_url, name_of, public
 
 OnProgress = Callable[[], None]
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.addresses import joined, public
+from vidcheck.sources.addresses import joined
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.episodes import Camera, Episode
 from vidcheck.sources.places import Place
+from vidcheck.sources.urls import public
 
 INFO = "meta/info.json"
 

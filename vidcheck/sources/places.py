@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
-from vidcheck.sources.addresses import is_url, public
+from vidcheck.sources.urls import is_url, public
 
 
 class Stamp(NamedTuple):

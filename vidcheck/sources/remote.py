@@ -12,9 +12,9 @@ from typing import IO, TYPE_CHECKING, Any, cast
 from urllib.parse import quote
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.addresses import is_http, public, without_secrets
 from vidcheck.sources.places import Place, Stamp
 from vidcheck.sources.scratch import refuse_if_no_room
+from vidcheck.sources.urls import is_http, public, without_secrets
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -68,6 +68,36 @@ def files_under(place: Place, is_pattern: bool) -> list[Place]:
         for name, facts in sorted(found.items())
         if facts["type"] == "file"
     ]
+
+
+def tree_under(folder: Place) -> tuple[list[str], list[Place]]:
+    """Return the addresses of all subfolders, empty ones too, and all files with their stamps.
+
+    Raises StorageError if any part cannot be listed.
+    """
+    filesystem, top = _filesystem(folder), _request_url(folder)
+    prefix = "" if is_http(top) else top.partition(":")[0] + "://"
+    folders: set[str] = set()
+    files: dict[str, Place] = {}
+    waiting = [top]
+    while waiting:
+        url = waiting.pop()
+        with _translated(folder):
+            entries = filesystem.ls(url, detail=True)
+        for facts in entries:
+            location = prefix + facts["name"]
+            if location.rstrip("/") == url.rstrip("/"):
+                continue
+            if facts["type"] == "file":
+                files[location] = Place(
+                    location, None if is_http(top) else _stamp(facts), folder.timeout_seconds
+                )
+            elif (address := public(location).rstrip("/")) not in folders:
+                folders.add(address)
+                waiting.append(location)
+    for place in files.values():
+        place.stamp()
+    return sorted(folders), [files[location] for location in sorted(files)]
 
 
 def opened(place: Place, seekable: bool) -> IO[bytes]:

@@ -11,10 +11,11 @@ from typing import IO, Any
 
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.plumbing.mistakes import pointer_or_page
-from vidcheck.sources.addresses import folder_of, is_url, joined, without_file_scheme
+from vidcheck.sources.addresses import folder_of, joined
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.places import Place
+from vidcheck.sources.urls import is_url, without_file_scheme
 
 NEEDS_PYARROW = "Parquet needs the extra `parquet`: pip install 'vidcheck[parquet]'"
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 from vidcheck.errors import BadFileError
-from vidcheck.sources.addresses import name_of
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.parquet import parquet_entries
 from vidcheck.sources.archives.tar import tar_entries
 from vidcheck.sources.places import Place
+from vidcheck.sources.urls import name_of
 
 
 def is_parquet(address: str) -> bool:

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.addresses import name_of
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.ranges import COLUMNS, JSON_KEYS, range_keys, with_range
 from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path_key, key_of
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS
+from vidcheck.sources.urls import name_of
 
 _BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
 _CHUNK_CHARACTERS = 1 << 16

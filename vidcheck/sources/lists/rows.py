@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
 from vidcheck.plumbing.wording import count_of
-from vidcheck.sources import addresses
+from vidcheck.sources import addresses, urls
 from vidcheck.sources.folders import videos_under
 from vidcheck.sources.lists.text import ListText
 
@@ -83,16 +83,16 @@ class Resolver:
     def absolute(self, written: str) -> str:
         if ":" not in written and "#" not in written and self.base_dir.startswith("/"):
             return os.path.normpath(written if written.startswith("/") else f"{self.base_dir}/{written}")
-        name, member = addresses.split_member(addresses.without_file_scheme(written))
-        if not addresses.is_url(name):
+        name, member = addresses.split_member(urls.without_file_scheme(written))
+        if not urls.is_url(name):
             name = os.path.normpath(name) if name.startswith("/") else addresses.joined(self.base_dir, name)
-        if (address := addresses.public(name)) != name:
+        if (address := urls.public(name)) != name:
             self.secret_urls[address] = name
         return f"{address}#{member}" if member else address
 
     def written_like(self, written: str, path: str) -> str:
         base_dir = self.new_base_dir or self.base_dir
-        is_absolute = written.startswith("/") or any(map(addresses.is_url, (written, path, base_dir)))
+        is_absolute = written.startswith("/") or any(map(urls.is_url, (written, path, base_dir)))
         written = path if is_absolute else os.path.relpath(path, base_dir)
         try:
             written.encode(self.encoding)
