@@ -22,6 +22,10 @@ class BadFileError(Exception):
         return self._message
 
 
+class SourceChangedError(Exception):
+    """A file of the corpus does not hold the bytes that were checked."""
+
+
 class OverLimitError(Exception):
     """The item is past one of vidcheck's own limits, or needs what is not installed."""
 

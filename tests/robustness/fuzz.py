@@ -71,13 +71,17 @@ def parse_containers(data):
 
 
 def parse_tar(data):
-    from vidcheck.sources.archives.rewriting import rewrite
-    from vidcheck.sources.finding import find_corpus
+    from vidcheck.errors import SourceChangedError
+    from vidcheck.sources.archives.formats import TAR
+    from vidcheck.sources.archives.listing import Listings
+    from vidcheck.sources.archives.rewriting import Edits
     from vidcheck.sources.places import Place
 
     with saved(data, "shard.tar") as path:
-        names = [item.key.partition("#")[2] for item in find_corpus([str(path)]).items()]
-        rewrite(Place(str(path)), dict.fromkeys(names), io.BytesIO())
+        listing = Listings(None).read(Place(str(path)))
+        TAR.samples(listing.names, listing.sidecars)
+        with contextlib.suppress(SourceChangedError):
+            TAR.rewrite(Place(str(path)), Edits({}, {}, listing.names, is_damaged=True), io.BytesIO())
 
 
 def parse_lerobot(data):

@@ -11,6 +11,7 @@ from support import SAMPLES, check, codes, finding, snapshot, vidcheck
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.sources.archives.tar import zstd
 from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.items import Scratch
 
 CLEAN, FAULTY = ((SAMPLES / name).read_bytes() for name in ("h264_clean.mp4", "h264_open_gop.mp4"))
 
@@ -18,9 +19,10 @@ CLEAN, FAULTY = ((SAMPLES / name).read_bytes() for name in ("h264_clean.mp4", "h
 def contents(*sources, **options):
     """Each item's bytes, or its fault, as the pass over its archive gives them."""
     found = {}
-    for item in find_corpus(list(map(str, sources)), **options).items(keeps_open=True):
+    scratch = Scratch()
+    for item in find_corpus(list(map(str, sources)), **options).items(reader=scratch.archive_reader):
         try:
-            with item.made_local() as path, open(path, "rb") as file:
+            with item.made_local(scratch) as path, open(path, "rb") as file:
                 found[item.key] = file.read()
         except BadFileError as error:
             found[item.key] = f"{error.code}: {error}"

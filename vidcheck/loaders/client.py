@@ -28,8 +28,9 @@ from vidcheck.loaders.gpu import MAX_KEPT_BYTES, SharedGpu, decoder_bytes
 from vidcheck.loaders.specs import LoaderSpec
 from vidcheck.machine.interpreters import active_python
 from vidcheck.media.conversion import Conversion, Picture
-from vidcheck.media.opening import ReportProgress, file_digest
+from vidcheck.media.opening import ReportProgress
 from vidcheck.plumbing.encoding import from_builtins
+from vidcheck.plumbing.files import file_digest
 from vidcheck.results.settings import LoaderInfo, Settings
 
 Allowance = Callable[[], float]  # seconds; a function, since the reference's pace is learnt on the way
@@ -302,7 +303,7 @@ class LoaderClient:
             raise LoaderUnavailableError(reason, is_absent=is_absent) from None
         self.features = features = from_builtins(reply, Features)
         files = sorted({*map(os.path.realpath, [*features.source_files, *self.spec.source_files])})
-        digests = "".join(file_digest(file, self._beat) for file in files)
+        digests = "".join(file_digest(file) for file in files)
         digest = xxhash.xxh3_128_hexdigest(digests.encode()) if files else None
         self.info = replace(
             self.info, version=features.version, device=self.spec.device, source_digest=digest

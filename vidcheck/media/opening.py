@@ -10,7 +10,6 @@ from typing import Any
 
 import av
 import av.logging
-import xxhash
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
@@ -73,15 +72,6 @@ def regular_file(path: str) -> os.stat_result:
         code = "missing" if error.errno in (errno.ENOENT, errno.ENOTDIR) else "unreadable"
         raise BadFileError(code, _FILE_FAULTS[error.errno]) from None
     return facts
-
-
-def file_digest(path: str, beat: ReportProgress) -> str:
-    digest = xxhash.xxh3_128()
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-            beat("read", None)
-    return digest.hexdigest()
 
 
 @contextlib.contextmanager

@@ -20,14 +20,19 @@ MAX_FAILURES = 3  # for each loader; each takes about eight fresh processes to n
 def check_mixes(
     context: CheckContext, examples: Mapping[str, Sequence[Example]], items: Mapping[str, Item]
 ) -> list[Record]:
-    """A record for each failure. `examples` are by loader, and `items` by key."""
+    """A record for each failure. `examples` are by loader, and `items` by key in the corpus's order."""
     records = []
     for client in context.clients:
         if len(chosen := examples.get(client.info.id, ())) < 2:
             continue
         try:
             with contextlib.ExitStack() as stack:
-                paths = {one.key: stack.enter_context(context.made_local(items[one.key])) for one in chosen}
+                keys = {example.key for example in chosen}
+                paths = {
+                    key: stack.enter_context(context.made_local(item))
+                    for key, item in items.items()
+                    if key in keys
+                }
                 for culprits, fault in _failures(MixReader(client, context.settings, chosen, paths), chosen):
                     records.append(_record_of(client.info.id, culprits, fault))
         except (LoaderUnavailableError, BadFileError, OverLimitError, OSError) as error:

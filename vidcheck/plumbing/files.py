@@ -1,11 +1,13 @@
-"""Write a file so that a reader sees all of it or none of it."""
+"""Write a file so that a reader sees all of it or none of it, and know a file again by its digest."""
 
 import contextlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
+
+import xxhash
 
 
 @contextlib.contextmanager
@@ -23,3 +25,18 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with atomic_file(path) as file:
         file.write(data)
+
+
+def file_digest(path: str | Path, on_progress: Callable[[], None] = lambda: None) -> str:
+    """Return the digest that records and receipts hold of a file."""
+    with open(path, "rb", buffering=0) as file:
+        return stream_digest(file, on_progress)
+
+
+def stream_digest(file: IO[bytes], on_progress: Callable[[], None] = lambda: None) -> str:
+    """Return the digest of what is left to read of an open file."""
+    digest = xxhash.xxh3_128()
+    while block := file.read(1 << 20):
+        digest.update(block)
+        on_progress()
+    return digest.hexdigest()

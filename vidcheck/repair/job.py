@@ -14,7 +14,6 @@ from vidcheck.results.repairs import RECEIPTS_DIR, Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
-from vidcheck.run.resume import is_unchanged
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.traits.fix_plans import FixOptions
 
@@ -76,7 +75,7 @@ class FixJob:
 
 def _has_changed(task: FixTask) -> bool:
     try:
-        return not is_unchanged(task.record, task.item)
+        return not task.item.is_unchanged_since(task.record)
     except OSError:
         return True
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError
 from vidcheck.loaders.context import CheckContext
 from vidcheck.machine.ffmpeg import FfmpegError, run_ffmpeg
-from vidcheck.media.opening import file_digest, regular_file
+from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
 from vidcheck.plumbing.files import write_atomically
@@ -113,7 +113,7 @@ class _Mender:
             regular_file(self._source)
         except BadFileError:
             return False
-        return file_digest(self._source, self._context.beat) == self._record.file.digest
+        return self._context.digest_of(self._source) == self._record.file.digest
 
     def _still_stands(self, receipt: Receipt) -> bool:
         return (
@@ -121,7 +121,7 @@ class _Mender:
             == (self._record.file.digest, self._record.fingerprint)
             and (receipt.output_name, receipt.options) == (self._task.output_name, repr(self._task.options))
             and self._output.is_file()
-            and file_digest(str(self._output), self._context.beat) == receipt.output_digest
+            and self._context.digest_of(str(self._output)) == receipt.output_digest
         )
 
     @property
@@ -212,7 +212,7 @@ class _Mender:
         receipt = Receipt(
             output_name=self._task.output_name,
             source_digest=self._record.file.digest or "",
-            output_digest=file_digest(str(self._partial), self._context.beat),
+            output_digest=self._context.digest_of(str(self._partial)),
             output_bytes=self._partial.stat().st_size,
             fingerprint=self._record.fingerprint,
             repair=repair,

@@ -28,8 +28,9 @@ from vidcheck.results.repairs import Repair
 from vidcheck.sources import expectations
 from vidcheck.sources.addresses import address_under, is_archive_name, is_inside, name_under, split_member
 from vidcheck.sources.archives import parquet
-from vidcheck.sources.archives.reading import is_parquet
-from vidcheck.sources.archives.rewriting import rewrite, sample_of
+from vidcheck.sources.archives.formats import archive_format, is_parquet
+from vidcheck.sources.archives.listing import Listings
+from vidcheck.sources.archives.rewriting import Edits
 from vidcheck.sources.folders import is_video_name, walk
 from vidcheck.sources.items import video_at
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
@@ -136,10 +137,12 @@ class WholeCorpus:
 
     def _place_archive(self, archive: str, verdicts: dict[str, Verdict]) -> None:
         key, place = name_under(self._runs.root, archive), Place(archive)
-        spoiled = {sample_of(name, archive) for name, verdict in verdicts.items() if verdict.objection}
+        listing = Listings(None).read(place)
+        samples = archive_format(place).samples(listing.names, listing.sidecars or [])
+        spoiled = {samples.get(name) for name, verdict in verdicts.items() if verdict.objection}
         kept: dict[str, str | None] = {}
         for name, (objection, repair) in verdicts.items():
-            if sample_of(name, archive) in spoiled:
+            if samples.get(name) in spoiled:
                 record = self._runs.get(f"{archive}#{name}" if name else archive)
                 why = (
                     f"{objection}: {_first_reason(record)}" if objection and record else "with another video"
@@ -155,8 +158,19 @@ class WholeCorpus:
             return
         stamps = [os.stat(path).st_mtime_ns for path in kept.values() if path]
         made_from = xxhash.xxh3_128_hexdigest(to_json([place.stamp()[1:], kept, stamps]))
+        records = {name: self._runs.get(f"{archive}#{name}") for name in kept}
+        edits = Edits(
+            {name: record.file.digest or "" for name, record in records.items() if record},
+            {name: path for name, path in kept.items() if path},
+            {name for name, sample in samples.items() if sample in spoiled},
+            listing.damage is not None,
+        )
         try:
-            self._placer.write(self._name_of(archive), functools.partial(rewrite, place, kept), made_from)
+            self._placer.write(
+                self._name_of(archive),
+                functools.partial(archive_format(place).rewrite, place, edits),
+                made_from,
+            )
         except BadFileError as error:
             self._left_out[key] = f"with errors: {error}"
 

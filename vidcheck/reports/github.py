@@ -9,8 +9,7 @@ from vidcheck.plumbing.shell import printable
 from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import causes_of
 from vidcheck.results.records import COULD_NOT_CHECK, Record
-from vidcheck.sources.addresses import address_under, split_member
-from vidcheck.sources.urls import is_url
+from vidcheck.sources.addresses import Address
 
 
 def annotations(record: Record, root: str) -> Iterator[str]:
@@ -19,10 +18,12 @@ def annotations(record: Record, root: str) -> Iterator[str]:
     if not causes and all(finding.code != COULD_NOT_CHECK for finding in record.findings):
         return
     level, code = causes[0] if causes else ("warning", COULD_NOT_CHECK)
-    file = split_member(address_under(root, record.path))[0]
+    address = Address.of_key(root, record.path)
     properties = {"title": f"vidcheck: {code}"}
-    if not is_url(file) and os.path.lexists(file):
-        properties["file"] = printable(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE") or "."))
+    if address.is_local_file:
+        properties["file"] = printable(
+            os.path.relpath(address.base, os.environ.get("GITHUB_WORKSPACE") or ".")
+        )
     listed = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in sorted(properties.items()))
     yield f"::{level} {listed}::" + _escaped("\n".join(map(click.unstyle, describe(record))), "\n")
 

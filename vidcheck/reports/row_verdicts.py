@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from vidcheck.results.records import Record, status_of
 from vidcheck.results.repairs import Repair, read_receipt
-from vidcheck.run.resume import is_unchanged
 from vidcheck.sources import expectations
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.items import FrameFolder, Member, video_at
@@ -100,6 +99,6 @@ def is_stale(address: str, record: Record | None) -> bool:
             return not item.stamp()
         if isinstance(item, Member):
             return item.stamp().mtime_ns != record.file.mtime_ns
-        return not is_unchanged(record, item)
+        return not item.is_unchanged_since(record)
     except OSError:
         return True

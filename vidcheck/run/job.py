@@ -29,6 +29,7 @@ from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still
 from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.addresses import address_under, is_inside, split_member
+from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.expectations import FRAMES, SECONDS
 from vidcheck.sources.finding import find_corpus
 from vidcheck.sources.globs import PathRules
@@ -151,7 +152,7 @@ class Job:
 
     def _each_alone(self, pool: _Pool, earlier: RecordReader | None) -> Iterator[Record]:
         unseen, items = earlier.paths() if earlier else set(), 0
-        for item in self._items(keeps_open=isinstance(pool, WorkerPool)):
+        for item in self._items(self._prefetcher.archive_reader):
             items += 1
             unseen.discard(item.key)
             replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
@@ -208,12 +209,12 @@ class Job:
         plan = replace(make_plan(self._settings, self._say), run_dir=run_dir)
         return WorkerPool(plan, plan.jobs(self.scope.jobs), self._prefetcher.check, self.total)
 
-    def _items(self, keeps_open: bool = False) -> Iterator[Item]:
+    def _items(self, reader: ArchiveReader | None = None) -> Iterator[Item]:
         def is_wanted(archive: str) -> bool:
             return self._share.reaches_into(archive) and not self._excludes(archive)
 
         self.excluded = sum(self._excludes(self.corpus.name_of(archive)) for archive in self.corpus.archives)
-        for item in self.corpus.items(is_wanted, keeps_open):
+        for item in self.corpus.items(is_wanted, reader):
             if self._excludes(item.key):
                 self.excluded += 1
             elif self._share.has(item.key):

@@ -12,7 +12,8 @@ from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.results.records import Record
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
-from vidcheck.sources.items import Item, LocalCopy, Member, RemoteVideo, Unreadable
+from vidcheck.sources.archives.reader import ArchiveReader
+from vidcheck.sources.items import Item, LocalCopy, Member, RemoteVideo, Scratch, Unreadable
 
 _POLL_SECONDS = 0.1
 
@@ -29,6 +30,7 @@ class Prefetcher:
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="vidcheck-", ignore_cleanup_errors=True)
         self._is_stopped = False
+        self.archive_reader = ArchiveReader()  # for the pass that finds the members, too
 
     def begin(self, task: CheckTask) -> "Fetch | CheckTask":
         if not isinstance(task.item, Member | RemoteVideo):
@@ -58,7 +60,8 @@ class Prefetcher:
     def _fetch(self, fetch: Fetch) -> None:
         item = fetch.task.item
         try:
-            path = fetch.copy.enter_context(item.made_local(self._scratch.name, self._heed_stop))
+            scratch = Scratch(self._scratch.name, self._heed_stop, self.archive_reader)
+            path = fetch.copy.enter_context(item.made_local(scratch))
             result: Item = LocalCopy(key=item.key, path=path, original_stamp=item.stamp())
         except (BadFileError, OverLimitError, OSError) as error:
             result = Unreadable(key=item.key, error=error)

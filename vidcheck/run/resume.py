@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 from vidcheck.results.settings import Environment, Settings
-from vidcheck.sources.items import Item, LocalItem
+from vidcheck.sources.items import Item
 
 
 def fingerprint_of(settings: Settings, environment: Environment) -> str:
@@ -48,26 +48,6 @@ def still_stands(
     if NOT_DECODED in codes and needs_decoding:
         return False
     try:
-        return is_unchanged(record, item)
+        return bool(item.is_unchanged_since(record))
     except OSError:
         return False
-
-
-def is_unchanged(record: Record, item: Item) -> bool:
-    """Raises OSError."""
-    stamp, file = item.stamp(), record.file
-    if stamp.mtime_ns is None and stamp.frame_names is None:
-        return stamp.etag is not None and stamp.etag == file.etag
-    is_untouched = stamp.changed_at_ns < (record.checked_at_ns or 0)
-    if stamp.frame_names is not None:
-        return is_untouched and stamp.frame_names == (file.frame_digests or {}).keys()
-    if stamp.bytes not in (None, file.bytes):
-        return False
-    if is_untouched and stamp.mtime_ns == file.mtime_ns:
-        return True
-    if not isinstance(item, LocalItem):
-        return False
-    # A checkout or a copy gives the same bytes a new time, and `cp -p` or rsync give new bytes the old one.
-    from vidcheck.media.opening import file_digest
-
-    return file_digest(item.location, lambda *_: None) == file.digest

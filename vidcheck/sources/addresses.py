@@ -5,13 +5,51 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from vidcheck.sources.urls import is_http, is_url, name_of
 
 TAR_ENDINGS = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
-ARCHIVE_ENDINGS = (*TAR_ENDINGS, ".parquet")
+PARQUET_ENDINGS = (".parquet",)
+ARCHIVE_ENDINGS = (*TAR_ENDINGS, *PARQUET_ENDINGS)
 
 _MEMBER = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, ARCHIVE_ENDINGS))}))#(.+)", re.IGNORECASE | re.DOTALL)
+
+
+class Address(NamedTuple):
+    """Which item is meant. How a URL is fetched, with its secrets, is the business of a `Place`."""
+
+    base: str  # an absolute path, or a URL in the form that is stored
+    member: str | None = None  # inside that archive
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """Return what a path, a URL or `ARCHIVE#MEMBER` means. A file that has that very name comes first."""
+        base, member = split_member(text)
+        if member is None or os.path.lexists(text):
+            return cls(text)
+        return cls(base, member)
+
+    @classmethod
+    def of_key(cls, root: str | os.PathLike[str], key: str) -> "Address":
+        """Return the address of the record whose `path` is this key, in a run with this root."""
+        return cls.parse(address_under(os.fspath(root), key))
+
+    def __str__(self) -> str:
+        return self.base if self.member is None else f"{self.base}#{self.member}"
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.base.startswith("/")
+
+    @property
+    def is_local_file(self) -> bool:
+        """Whether it is, or lies in, a file that is on this machine now."""
+        return not self.is_remote and os.path.lexists(self.base)
+
+    def key_under(self, root: str) -> str:
+        """Return the `path` that its record has in a run with this root."""
+        return str(self._replace(base=name_under(root, self.base)))
 
 
 def joined(base: str, relative: str) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses
 from vidcheck.sources.archives.listing import Listings
+from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.items import FrameFolder, Item, VideoFile, video_at
@@ -63,13 +64,13 @@ class Corpus:
             self.times[address] = (*earlier, *times)
 
     def items(
-        self, takes_archive: Callable[[str], bool] = lambda _: True, keeps_open: bool = False
+        self, takes_archive: Callable[[str], bool] = lambda _: True, reader: ArchiveReader | None = None
     ) -> Iterator[Item]:
-        """With `keeps_open`, an archive's video must be made local before the next item is taken."""
+        """Yield every item. With this reader, an archive's video is made local by the pass that finds it."""
         yield from self.loose_items()
         for address in self.archives:
             if takes_archive(key := self.name_of(address)):
-                yield from self.listings.items(self.place_of(address), key, keeps_open)
+                yield from self.listings.items(self.place_of(address), key, reader or ArchiveReader())
 
     def loose_items(self) -> Iterator[Item]:
         """Those that are known without reading an archive."""

@@ -19,9 +19,9 @@ from vidcheck.plumbing.wording import count_of
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses, expectations, lerobot, remote, urls
 from vidcheck.sources.addresses import is_archive_name
+from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.parquet import holds_videos
-from vidcheck.sources.archives.reading import is_parquet
 from vidcheck.sources.corpus import Corpus, FoundList
 from vidcheck.sources.folders import is_frame_name, is_video_name, videos_under, walk
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list, likeliest_base, open_list

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import msgspec
@@ -11,10 +12,11 @@ from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError
 from vidcheck.plumbing.encoding import to_json
+from vidcheck.plumbing.files import file_digest
+from vidcheck.results.records import Record
 from vidcheck.results.settings import Kind
-from vidcheck.sources.addresses import split_member
-from vidcheck.sources.archives.entries import Entry
-from vidcheck.sources.archives.reading import entry_named
+from vidcheck.sources.addresses import Address
+from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
@@ -22,7 +24,14 @@ from vidcheck.sources.places import Place, Stamp, local_stamp
 from vidcheck.sources.scratch import local_copy
 from vidcheck.sources.urls import is_url, name_of, public
 
-OnProgress = Callable[[], None]
+
+@dataclass(frozen=True)
+class Scratch:
+    """Where and how the items that are no local files are copied."""
+
+    folder: str | None = None
+    on_progress: Callable[[], None] = lambda: None
+    archive_reader: ArchiveReader = field(default_factory=ArchiveReader)
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,10 +53,21 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
         """Raises OSError."""
         raise NotImplementedError
 
-    def made_local(
-        self, scratch_dir: str | None = None, on_progress: OnProgress = lambda: None
-    ) -> contextlib.AbstractContextManager[str]:
-        """An absolute path from which every loader and the reference read the same bytes.
+    def is_unchanged_since(self, record: Record) -> bool | None:
+        """Return whether it still has the bytes of the record, or None if its storage cannot say.
+
+        Raises OSError.
+        """
+        stamp = self.stamp()
+        if stamp.mtime_ns is None:
+            return None if stamp.etag is None else stamp.etag == record.file.etag
+        if stamp.mtime_ns != record.file.mtime_ns:
+            return False
+        # `cp -p` and rsync give new bytes the old time, but `chmod` touches the file in the same way.
+        return True if _is_untouched(stamp, record) else None
+
+    def made_local(self, scratch: Scratch | None = None) -> contextlib.AbstractContextManager[str]:
+        """Give an absolute path from which every loader and the reference read the same bytes.
 
         Raises BadFileError, OverLimitError or OSError.
         """
@@ -57,13 +77,22 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
 class LocalItem(Item, frozen=True, kw_only=True):
     location: str  # absolute
 
-    def made_local(self, *_: object, **__: object) -> contextlib.AbstractContextManager[str]:
+    def made_local(self, scratch: Scratch | None = None) -> contextlib.AbstractContextManager[str]:
         return contextlib.nullcontext(self.location)
 
 
 class VideoFile(LocalItem, frozen=True):
     def stamp(self) -> Stamp:
         return local_stamp(self.location)
+
+    def is_unchanged_since(self, record: Record) -> bool:
+        stamp = self.stamp()
+        if stamp.bytes != record.file.bytes:
+            return False
+        if stamp.mtime_ns == record.file.mtime_ns and _is_untouched(stamp, record):
+            return True
+        # A checkout or a copy gives the same bytes a new time.
+        return file_digest(self.location) == record.file.digest
 
 
 class FrameFolder(LocalItem, frozen=True):
@@ -74,6 +103,10 @@ class FrameFolder(LocalItem, frozen=True):
             changes = {entry.name: entry.stat().st_ctime_ns for entry in entries if is_frame_name(entry.name)}
         return Stamp(max(changes.values(), default=0), frame_names=frozenset(changes))
 
+    def is_unchanged_since(self, record: Record) -> bool:
+        stamp = self.stamp()
+        return _is_untouched(stamp, record) and stamp.frame_names == (record.file.frame_digests or {}).keys()
+
 
 class RemoteVideo(Item, frozen=True, kw_only=True):
     place: Place
@@ -82,14 +115,15 @@ class RemoteVideo(Item, frozen=True, kw_only=True):
         return self.place.stamp()
 
     @contextlib.contextmanager
-    def made_local(
-        self, scratch_dir: str | None = None, on_progress: OnProgress = lambda: None
-    ) -> Iterator[str]:
+    def made_local(self, scratch: Scratch | None = None) -> Iterator[str]:
+        scratch = scratch or Scratch()
         with as_finding():
             size_bytes, source = self.stamp().bytes, self.place.open()
         with (
             source,
-            local_copy(source, name_of(self.place.address), size_bytes, scratch_dir, on_progress) as path,
+            local_copy(
+                source, name_of(self.place.address), size_bytes, scratch.folder, scratch.on_progress
+            ) as path,
         ):
             yield path
 
@@ -99,19 +133,17 @@ class Member(Item, frozen=True, kw_only=True):
 
     archive: Place
     name: str
-    at_hand: Entry | None = None  # while a pass over the archive stands at it
 
     def stamp(self) -> Stamp:
         return self.archive.stamp()._replace(bytes=None)
 
     @contextlib.contextmanager
-    def made_local(
-        self, scratch_dir: str | None = None, on_progress: OnProgress = lambda: None
-    ) -> Iterator[str]:
+    def made_local(self, scratch: Scratch | None = None) -> Iterator[str]:
+        scratch = scratch or Scratch()
         with as_finding():
-            entry = self.at_hand or entry_named(self.archive, self.name, on_progress)
+            entry = scratch.archive_reader.entry_named(self.archive, self.name, scratch.on_progress)
             source = entry.open()
-        with local_copy(source, self.name, entry.size_bytes, scratch_dir, on_progress) as path:
+        with local_copy(source, self.name, entry.size_bytes, scratch.folder, scratch.on_progress) as path:
             del entry, source  # a cell of Parquet is all in memory
             yield path
 
@@ -125,7 +157,7 @@ class LocalCopy(Item, frozen=True, kw_only=True):
     def stamp(self) -> Stamp:
         return self.original_stamp
 
-    def made_local(self, *_: object, **__: object) -> contextlib.AbstractContextManager[str]:
+    def made_local(self, scratch: Scratch | None = None) -> contextlib.AbstractContextManager[str]:
         return contextlib.nullcontext(self.path)
 
 
@@ -137,18 +169,22 @@ class Unreadable(Item, frozen=True, kw_only=True):
     def stamp(self) -> Stamp:
         raise OSError(str(self.error))
 
-    def made_local(self, *_: object, **__: object) -> contextlib.AbstractContextManager[str]:
+    def made_local(self, scratch: Scratch | None = None) -> contextlib.AbstractContextManager[str]:
         raise self.error
 
 
 def video_at(location: str, key: str, place_of: Callable[[str], Place] = Place) -> Item:
-    """Whatever kind of address it is."""
-    archive, member = split_member(location)
-    if member is not None and not os.path.lexists(location):
-        return Member(key=key, archive=place_of(archive), name=member)
+    """Return the item for a path, a URL or a member of an archive."""
+    address = Address.parse(location)
+    if address.member is not None:
+        return Member(key=key, archive=place_of(address.base), name=address.member)
     if is_url(location):
         return RemoteVideo(key=public(key), place=place_of(location))
     return VideoFile(key=key, location=location)
+
+
+def _is_untouched(stamp: Stamp, record: Record) -> bool:
+    return stamp.changed_at_ns < (record.checked_at_ns or 0)
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import DALI, FORECAST_LOADER
 from vidcheck.machine.ffmpeg import has_fps_mode
-from vidcheck.media.opening import file_digest, regular_file
+from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 from vidcheck.results.records import (
@@ -67,7 +67,7 @@ def check_video(
         context.beat("read", None)
         context.show_step("reading the file and its packets", 0, 0)
         with context.made_local(item) as path:
-            facts, digest = regular_file(path), file_digest(path, context.beat)
+            facts, digest = regular_file(path), context.digest_of(path)
             file = FileInfo(bytes=facts.st_size, mtime_ns=facts.st_mtime_ns, digest=digest)
             if not isinstance(item, LocalItem):
                 file = replace(file, mtime_ns=item.stamp().mtime_ns, etag=item.stamp().etag)
@@ -82,7 +82,7 @@ def check_video(
                 checked = CheckedVideo(with_findings(record, [_damage(error)]))
             # Decoders report failing storage, or a file that is still being written, as damage.
             if checked.record.status != "error" or (
-                os.path.exists(path) and file_digest(path, context.beat) == digest
+                os.path.exists(path) and context.digest_of(path) == digest
             ):
                 return checked if isinstance(item, LocalItem) else _without_path(checked, path)
             record = replace(checked.record, loaders=(), fix=None)

@@ -5,8 +5,9 @@ from typing import IO, NamedTuple
 
 
 class Entry(NamedTuple):
-    """A video in an archive. It can be opened only until the next is taken."""
+    """A member of an archive. It can be opened only until the next is taken."""
 
     name: str
-    size_bytes: int | None
+    size_bytes: int | None  # None if the archive only points to its bytes
     open: Callable[[], IO[bytes]]  # this, and reading, raise BadFileError or OSError
+    is_video: bool = True

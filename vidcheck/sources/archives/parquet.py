@@ -50,7 +50,7 @@ def parquet_entries(place: Place, first: str | None = None) -> Generator[Entry, 
                     for name, value in itertools.chain(*(parts(name, cells[name]) for name in columns)):
                         data = value.get("bytes") if isinstance(value, dict) else value
                         size = None if data is None else len(data)
-                        yield Entry(f"{row}:{name}", size, functools.partial(_content, place, value))
+                        yield Entry(f"{row}:{name}", size, functools.partial(content_of, place, value))
             except (OSError, ValueError) as error:
                 raise _damage(error, f"is damaged in rows {rows.start} to {rows.stop - 1}") from None
 
@@ -123,7 +123,7 @@ def video_columns(file: Any) -> list[str]:
     return found
 
 
-def _content(place: Place, value: Any) -> IO[bytes]:
+def content_of(place: Place, value: Any) -> IO[bytes]:
     data, path = (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
     if data is not None:
         return io.BytesIO(data)

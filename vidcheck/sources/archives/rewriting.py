@@ -1,94 +1,150 @@
-"""Write an archive again, with some of its videos replaced and some left out."""
+"""Write an archive again, with some of its videos replaced and some of its samples left out."""
 
+import bisect
 import contextlib
 import copy
 import os
-import re
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import IO, Any, BinaryIO
 
-from vidcheck.errors import BadFileError
+from vidcheck.errors import BadFileError, SourceChangedError
+from vidcheck.plumbing.files import stream_digest
 from vidcheck.sources.archives import parquet, tar
-from vidcheck.sources.archives.reading import is_parquet
 from vidcheck.sources.places import Place
-
-# For each video that stays, by name: the file that takes its place, or None.
-Kept = Mapping[str, str | None]
 
 _ROWS_AT_A_TIME = 32
 _SPOOL_BYTES = 32 << 20
 
 
-def rewrite(place: Place, kept: Kept, output: BinaryIO) -> None:
-    """A sample or a row goes whole if one of its videos does. Damage ends the copy, and is no error."""
-    (_rewrite_parquet if is_parquet(place.address) else _rewrite_tar)(place, kept, output)
+@dataclass
+class Edits:
+    """What is to become of an archive's members, by name. A writer holds the archive to it as it goes."""
+
+    digests: Mapping[str, str]  # of the videos that stay, as they were checked
+    replacements: Mapping[str, str]  # the files that take the places of some of those
+    left_out: Collection[str]  # videos and sidecars
+    is_damaged: bool = False  # so the copy ends where the damage starts
+    _seen: set[str] = field(default_factory=set, init=False)
+
+    def content_of(self, name: str, original: IO[bytes]) -> IO[bytes]:
+        """Return what to write for a video. Raises SourceChangedError if it is not the checked one."""
+        original.seek(0)
+        if stream_digest(original) != self.digests.get(name):
+            raise SourceChangedError
+        self._seen.add(name)
+        original.seek(0)
+        return open(self.replacements[name], "rb") if name in self.replacements else original
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        """Enclose the copying. Raises unless the archive ended as it did in the check."""
+        try:
+            yield
+        except BadFileError:
+            if not self.is_damaged:
+                raise
+        if len(self._seen) < len(self.digests):
+            raise SourceChangedError
 
 
-def sample_of(name: str, address: str) -> str:
-    """A row of Parquet. WebDataset groups members by their name up to its first dot."""
-    return name.partition(":")[0] if is_parquet(address) else re.sub(r"\.[^/]*$", "", name)
+def rewrite_tar(place: Place, edits: Edits, output: BinaryIO) -> None:
+    """Copy a shard's members in their order. Raises SourceChangedError, BadFileError or OSError."""
+    with (
+        tar.compressing(place.address, output) as stream,
+        tarfile.open(fileobj=stream, mode="w|") as archive,
+        edits.applied(),
+    ):
+        for entry, header in tar.members(place):
+            if entry.name in edits.left_out:
+                continue
+            # A member is added only once it has come whole.
+            with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as original:
+                if header.isreg():
+                    shutil.copyfileobj(entry.open(), original)
+                with edits.content_of(entry.name, original) if entry.is_video else original as content:
+                    _add_member(archive, header, content)
 
 
-def _rewrite_tar(place: Place, kept: Kept, output: BinaryIO) -> None:
-    with tar.compressing(place.address, output) as stream, tarfile.open(fileobj=stream, mode="w|") as archive:
-        for sample in _samples(place):
-            if all(name in kept for name, _, _ in sample if name):
-                for name, header, content in sample:
-                    with open(new, "rb") if (new := kept.get(name or "")) else content as source:
-                        header.size = source.seek(0, os.SEEK_END)
-                        header.pax_headers = {k: v for k, v in header.pax_headers.items() if k != "size"}
-                        source.seek(0)
-                        archive.addfile(header, source)
-            archive.members.clear()  # type: ignore[attr-defined]
+def _add_member(archive: tarfile.TarFile, header: tarfile.TarInfo, content: IO[bytes]) -> None:
+    header = copy.copy(header)
+    header.size = content.seek(0, os.SEEK_END)
+    header.pax_headers = {key: value for key, value in header.pax_headers.items() if key != "size"}
+    content.seek(0)
+    archive.addfile(header, content)
+    archive.members.clear()  # type: ignore[attr-defined]
 
 
-def _samples(place: Place) -> Iterator[list[tuple[str | None, tarfile.TarInfo, IO[bytes]]]]:
-    """Each member with its name if it is a video. One that damage may have cut short is not given."""
-    sample: list[tuple[str | None, tarfile.TarInfo, IO[bytes]]] = []
-    with contextlib.suppress(BadFileError):
-        for video_name, header, opened in tar.members(place):
-            if sample and sample_of(header.name, "") != sample_of(sample[0][1].name, ""):
-                yield sample
-                sample = []
-            content: IO[bytes] = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
-            if header.isreg():
-                shutil.copyfileobj(opened(), content)
-            sample.append((video_name, copy.copy(header), content))
-        yield sample
+def new_tar_names(staying: Collection[str], _leaving: Collection[str]) -> dict[str, str]:
+    """Return each member's name in the rewritten shard, which is its old one."""
+    return {name: name for name in staying}
 
 
-def _rewrite_parquet(place: Place, kept: Kept, output: BinaryIO) -> None:
+def rewrite_parquet(place: Place, edits: Edits, output: BinaryIO) -> None:
+    """Copy a Parquet file's schema and rows. Raises SourceChangedError, BadFileError or OSError."""
     import pyarrow.parquet
 
-    with parquet.opened(place) as file, pyarrow.parquet.ParquetWriter(output, file.schema_arrow) as writer:
+    rows_left_out = _rows_of(edits.left_out)
+    with (
+        edits.applied(),
+        parquet.opened(place) as file,
+        pyarrow.parquet.ParquetWriter(output, file.schema_arrow) as writer,
+    ):
         columns, start = parquet.video_columns(file), 0
-        for batch in file.iter_batches(_ROWS_AT_A_TIME, use_threads=False):
-            table, rows = pyarrow.table(batch), range(start, start := start + len(batch))
-            stays = [True] * len(rows)
-            for column in columns:
-                named = [
-                    (f"{row}:{column}", cell)
-                    for row, cell in zip(rows, table[column].to_pylist(), strict=True)
-                ]
-                for place_in_batch, (name, cell) in enumerate(named):
-                    stays[place_in_batch] &= all(part in kept for part, _ in parquet.parts(name, cell))
-                cells = pyarrow.array(
-                    [_replaced(name, cell, kept) for name, cell in named], table[column].type
-                )
-                table = table.set_column(table.column_names.index(column), table.field(column), cells)
-            if any(stays):
-                writer.write_table(table.filter(stays))
+        # One row at a time, as in the check, reaches every row before the damage.
+        for batch in file.iter_batches(1 if edits.is_damaged else _ROWS_AT_A_TIME, use_threads=False):
+            staying = [row for row in range(start, start + len(batch)) if row not in rows_left_out]
+            if staying:
+                table = pyarrow.table(batch).take([row - start for row in staying])
+                writer.write_table(_edited_table(place, table, staying, columns, edits))
+            start += len(batch)
 
 
-def _replaced(name: str, value: Any, kept: Kept) -> Any:
-    if new := kept.get(name):
-        with open(new, "rb") as file:
-            return {**value, "bytes": file.read()} if isinstance(value, dict) else file.read()
+def _edited_table(place: Place, table: Any, rows: list[int], columns: list[str], edits: Edits) -> Any:
+    import pyarrow
+
+    for column in columns:
+        cells = [
+            _edited_cell(place, f"{row}:{column}", cell, edits)
+            for row, cell in zip(rows, table[column].to_pylist(), strict=True)
+        ]
+        array = pyarrow.array(cells, table[column].type)
+        table = table.set_column(table.column_names.index(column), table.field(column), array)
+    return table
+
+
+def _edited_cell(place: Place, name: str, value: Any, edits: Edits) -> Any:
+    """Return the cell with its videos replaced. One that only names a file gets that file's bytes."""
     if isinstance(value, list):
-        return [_replaced(f"{name}[{index}]", inner, kept) for index, inner in enumerate(value)]
+        return [_edited_cell(place, f"{name}[{index}]", inner, edits) for index, inner in enumerate(value)]
     if isinstance(value, dict) and "bytes" not in value:
-        return {key: _replaced(f"{name}.{key}", inner, kept) for key, inner in value.items()}
-    return value
+        return {
+            key: _edited_cell(place, f"{name}.{key}", inner, edits)
+            if isinstance(inner, bytes | dict | list)
+            else inner
+            for key, inner in value.items()
+        }
+    if isinstance(value, str):
+        return value
+    with parquet.content_of(place, value) as source, tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as original:
+        shutil.copyfileobj(source, original)
+        with edits.content_of(name, original) as content:
+            data = content.read()
+    return {**value, "bytes": data} if isinstance(value, dict) else data
+
+
+def new_parquet_names(staying: Collection[str], leaving: Collection[str]) -> dict[str, str]:
+    """Return each cell's name in the rewritten file, where its row has moved up past those that left."""
+    gone = sorted(_rows_of(leaving))
+    parts = {name: name.partition(":") for name in staying}
+    return {
+        name: f"{int(row) - bisect.bisect(gone, int(row))}:{column}"
+        for name, (row, _, column) in parts.items()
+    }
+
+
+def _rows_of(names: Iterable[str]) -> set[int]:
+    return {int(row) for name in names if (row := name.partition(":")[0]).isdecimal()}

@@ -78,8 +78,9 @@ class _Member(io.RawIOBase):
             return int(self._file.readinto(buffer))
 
 
-def tar_entries(place: Place) -> Generator[Entry, None, None]:
-    yield from (Entry(name, header.size, opened) for name, header, opened in members(place) if name)
+def tar_entries(place: Place, _first: str | None = None) -> Generator[Entry, None, None]:
+    """Yield every member but the folders. A shard has no index, so it is always read from its start."""
+    yield from (entry for entry, header in members(place) if not header.isdir())
 
 
 def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManager[Any]:
@@ -88,8 +89,8 @@ def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManag
     return opener(output, "wb") if opener else contextlib.nullcontext(output)
 
 
-def members(place: Place) -> Iterator[tuple[str | None, tarfile.TarInfo, Callable[[], Any]]]:
-    """Each with its name if it is a video. Raises BadFileError after the last, if the shard is not whole."""
+def members(place: Place) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
+    """Yield each member with its header. Raises BadFileError after the last, if the shard is not whole."""
     seen: Counter[str] = Counter()
     last_whole: str | None = None
     header: tarfile.TarInfo | None = None
@@ -115,11 +116,12 @@ def members(place: Place) -> Iterator[tuple[str | None, tarfile.TarInfo, Callabl
             while header := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]
                 name = header.name.removeprefix("./")
-                unique = None
-                if is_video_name(name) and not header.isdir():
+                is_video = is_video_name(name) and not header.isdir()
+                if is_video:
                     seen[name] += 1
-                    unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
-                yield unique, header, functools.partial(_Member, archive, header)
+                unique = f"{name} ({seen[name]})" if seen[name] > 1 else name
+                opener_of_member: Any = functools.partial(_Member, archive, header)
+                yield Entry(unique, header.size, opener_of_member, is_video), header
                 if stream.tell() < archive.offset:
                     stream.seek(archive.offset - 1)
                     if not stream.read(1):
