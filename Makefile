@@ -85,8 +85,12 @@ test-browser: $(VENV)/.playwright  # chromium on PATH
 test-nvcc: install  # nvcc on PATH
 	$(PYTEST) -m nvcc
 
-test-ray: $(VENV)/.ray
-	$(BIN)/pytest --quiet -m ray
+# Ray asks cloud metadata addresses unless it is stopped, so its tests get a network with only loopback.
+# Any user but root needs a user namespace to make one.
+LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh
+
+test-ray: $(VENV)/.ray  # unshare and ip on PATH, and root or user namespaces
+	$(LOOPBACK_ONLY) $(BIN)/pytest --quiet -m ray
 
 test-s3: $(VENV)/.moto  # ../shared
 	$(PYTEST) -m s3

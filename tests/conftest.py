@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 
 # As in a worker. With a thread for each core, checks in the tests' own processes crawl under xdist.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -28,6 +29,14 @@ def pytest_terminal_summary(terminalreporter):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not find_driver().gpus:
         (pytest.fail if os.environ.get("VIDCHECK_REQUIRE_GPU") == "1" else pytest.skip)("no GPU is visible")
+    if item.get_closest_marker("ray"):
+        others = [name for _, name in socket.if_nameindex() if name != "lo"]
+        if others:
+            pytest.fail(
+                "Ray can ask cloud metadata addresses, so its tests run only where loopback is the one "
+                f"network interface. Here there is also {', '.join(others)}. Use `make test-ray`.",
+                pytrace=False,
+            )
 
 
 @pytest.fixture

@@ -45,5 +45,8 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends ffmpeg
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends ffmpeg iproute2
+      - name: Let make test-ray make its network namespace, which Ubuntu 24.04 allows only to root
+        if: contains(matrix.targets, 'test-ray')
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make ${{ matrix.targets }}
