@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import tempfile
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from vidcheck.diff.changes import Change
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.failures import LoaderFailedError
+from vidcheck.machine.scratch_folders import ScratchFolder
 from vidcheck.media.conversion import Picture
 from vidcheck.media.opening import regular_file
 from vidcheck.plumbing.wording import count_of
@@ -46,7 +46,7 @@ class _Replay:
         spec = next((spec for spec in plan.specs if spec.id == loader_id), None)
         if spec is None or spec.device != recorded.device:
             raise _NotMeasuredError(f"{loader_id} cannot run on the {recorded.device} here")
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="vidcheck-"))
+        scratch = stack.enter_context(contextlib.closing(ScratchFolder())).path
         self._client = stack.enter_context(
             contextlib.closing(LoaderClient(spec, plan.settings, scratch, calibrate))
         )

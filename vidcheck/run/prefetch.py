@@ -1,7 +1,6 @@
 """Copy items to local scratch while the ones before them are being checked."""
 
 import contextlib
-import tempfile
 import threading
 from concurrent.futures import CancelledError, Future, wait
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError, OverLimitError
+from vidcheck.machine.scratch_folders import ScratchFolder
 from vidcheck.results.records import Record
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
@@ -28,7 +28,7 @@ class Prefetcher:
     """The pool takes two tasks for each worker, and so that many copies exist at most."""
 
     def __init__(self) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="vidcheck-", ignore_cleanup_errors=True)
+        self._scratch = ScratchFolder()
         self._is_stopped = False
         self.archive_reader = ArchiveReader()  # for the pass that finds the members, too
 
@@ -55,12 +55,12 @@ class Prefetcher:
         self._is_stopped = True
 
     def close(self) -> None:
-        self._scratch.cleanup()
+        self._scratch.close()
 
     def _fetch(self, fetch: Fetch) -> None:
         item = fetch.task.item
         try:
-            scratch = Scratch(self._scratch.name, self._heed_stop, self.archive_reader)
+            scratch = Scratch(self._scratch.path, self._heed_stop, self.archive_reader)
             path = fetch.copy.enter_context(item.made_local(scratch))
             result: Item = LocalCopy(key=item.key, path=path, original_stamp=item.stamp())
         except (BadFileError, OverLimitError, OSError) as error:

@@ -2,7 +2,6 @@
 
 import pickle
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from vidcheck.machine.process import (
     ProcessTooLargeError,
     vidcheck_command,
 )
+from vidcheck.machine.scratch_folders import ScratchFolder
 from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.records import Finding, Record, not_checked, unchecked_mix
 from vidcheck.results.settings import Environment
@@ -61,7 +61,7 @@ class CheckWorker:
         self._plan = plan
         self._number = number
         self._heartbeat = Heartbeat()
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch: ScratchFolder | None = None
         self._process: ChildProcess | None = None
         self._environment: Environment | None = None
         self._lock = threading.Lock()
@@ -74,10 +74,10 @@ class CheckWorker:
             if self._is_stopped:
                 raise CannotCheckError("the run was stopped")
             if self._process is None:
-                self._scratch = tempfile.TemporaryDirectory(prefix="vidcheck-", ignore_cleanup_errors=True)
+                self._scratch = ScratchFolder()
                 command = vidcheck_command("vidcheck.run.worker_main")
                 self._process = ChildProcess(command, [self._heartbeat.descriptor])
-                self._process.send(packed((self._plan, self._number, self._scratch.name)))
+                self._process.send(packed((self._plan, self._number, self._scratch.path)))
             return self._process
 
     def environment(self) -> Environment:
@@ -162,7 +162,7 @@ class CheckWorker:
         if process is not None:
             process.close()
         if self._scratch is not None:
-            self._scratch.cleanup()
+            self._scratch.close()
 
     def _answer(self, process: ChildProcess, silence_seconds: float) -> Any:
         last_progress, heard_at_seconds = self._heartbeat.read(), 0.0
