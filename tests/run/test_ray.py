@@ -5,13 +5,16 @@ import os
 import socket
 import subprocess
 import uuid
+from pathlib import Path
+from types import SimpleNamespace
 
+import conftest
 import pytest
 from storage import shard
 from support import SAMPLES, VIDCHECK, check, processes_marked, stand_in, started, wait_until
 
 from vidcheck.results.settings import Settings
-from vidcheck.run.ray_pool import gpus_per_task
+from vidcheck.run.ray_pool import gpus_per_task, without_usage_reporter
 
 NAMES = ["h264_clean.mp4", "h264_edit_list.mp4", "error_page.mp4", "vp9_truncated.mp4"]
 
@@ -30,7 +33,8 @@ def test_a_node_killed_in_mid_run_changes_no_result(corpus, monkeypatch):
     root = corpus({f"{copy}/{name}": name for copy in range(3) for name in NAMES})
     loaders = ["dali", stand_in("Plods")]  # slow enough that both nodes are busy at the kill
     node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
-    cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+    with without_usage_reporter():
+        cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
     try:
         monkeypatch.setenv("VIDCHECK_TEST_MARK", mark := uuid.uuid4().hex)
         doomed = cluster.add_node(**node)
@@ -58,6 +62,29 @@ def test_ray_local_starts_ray_here_and_leaves_nothing(corpus):
     outcome = check(root, "--ray", "local", env={"VIDCHECK_TEST_MARK": (mark := uuid.uuid4().hex)})
     assert (outcome.code, comparable(outcome.lines)) == (1, comparable(check(root).lines))
     wait_until(lambda: not processes_marked(mark))
+
+
+def unroutable_attempts():
+    """How often the kernel has found no IPv4 route for a process of this network namespace."""
+    lines = Path("/proc/net/snmp").read_text().splitlines()
+    names, counts = (line.split() for line in lines if line.startswith("Ip:"))
+    return int(counts[names.index("OutNoRoutes")])
+
+
+@pytest.mark.ray
+def test_ray_local_asks_no_address_beyond_loopback(corpus):
+    before = unroutable_attempts()
+    outcome = check(corpus(NAMES[0]), "--ray", "local", loaders=["decord"])
+    assert (outcome.code, unroutable_attempts() - before) == (0, 0)
+
+
+def test_a_ray_test_is_refused_beside_another_interface(monkeypatch):
+    item = SimpleNamespace(get_closest_marker=lambda name: name == "ray")
+    monkeypatch.setattr(socket, "if_nameindex", lambda: [(1, "lo")])
+    conftest.pytest_runtest_setup(item)
+    monkeypatch.setattr(socket, "if_nameindex", lambda: [(1, "lo"), (2, "eth0")])
+    with pytest.raises(pytest.fail.Exception, match=r"also eth0\. Use `make test-ray`"):
+        conftest.pytest_runtest_setup(item)
 
 
 @pytest.mark.ray

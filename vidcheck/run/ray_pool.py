@@ -87,6 +87,17 @@ def _is_on_loopback_only(address: str) -> bool:
     return _listens("127.0.0.1", int(head[2])) and not _listens("127.0.0.2", int(head[2]))
 
 
+def without_usage_reporter() -> contextlib.AbstractContextManager[object]:
+    """Return a context in which Ray starts a head node without its API server.
+
+    With the dashboard off, that process only reports usage. It asks the metadata addresses of three clouds
+    before it looks at RAY_USAGE_STATS_ENABLED, and Ray has no option that leaves it out.
+    """
+    from unittest import mock  # here, since it would slow every start of vidcheck
+
+    return mock.patch("ray._private.node.Node.start_api_server", create=True)
+
+
 class RayPool:
     def __init__(self, address: str, settings: Settings, run_dir: str | None, jobs: int | None) -> None:
         self._jobs, self._setup = jobs, _Setup(settings, run_dir, os.getcwd())
@@ -110,7 +121,11 @@ class RayPool:
             local = {"include_dashboard": False, "num_cpus": self._jobs, "object_store_memory": 100 << 20}
             quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
             try:
-                ray.init(address, **quiet, **(local if address == "local" else {}))
+                if address == "local":
+                    with without_usage_reporter():
+                        ray.init(address, **quiet, **local)
+                else:
+                    ray.init(address, **quiet)
             except (OSError, ValueError, RuntimeError) as error:
                 raise CannotCheckError(f"Ray cannot be reached at {address}: {error}") from None
         gpus = gpus_per_task(settings, ray.cluster_resources())
