@@ -72,6 +72,7 @@ class Resolver:
     encoding: str = "utf-8"  # of the list
     new_base_dir: str | None = None  # where the list is going, if elsewhere
     secret_urls: dict[str, str] = field(default_factory=dict)  # by the addresses that were made of them
+    address_of: Callable[[str], str] = field(default=urls.public, kw_only=True)  # from a URL as it is written
 
     def resolve(self, *readings: str) -> str:
         """The first reading that exists, else the first. The usual single one costs no look at the disk."""
@@ -86,7 +87,7 @@ class Resolver:
         name, member = addresses.split_member(urls.without_file_scheme(written))
         if not urls.is_url(name):
             name = os.path.normpath(name) if name.startswith("/") else addresses.joined(self.base_dir, name)
-        if (address := urls.public(name)) != name:
+        if (address := self.address_of(name)) != name:
             self.secret_urls[address] = name
         return f"{address}#{member}" if member else address
 
