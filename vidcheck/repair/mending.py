@@ -1,6 +1,7 @@
 """Mend one video: try each plan until one is proved. Runs in a worker."""
 
 import contextlib
+import io
 import os
 import uuid
 from pathlib import Path
@@ -13,7 +14,7 @@ from vidcheck.machine.ffmpeg import FfmpegError, run_ffmpeg
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
-from vidcheck.plumbing.files import write_atomically
+from vidcheck.plumbing.files import stream_digest, write_atomically
 from vidcheck.plumbing.wording import count_of
 from vidcheck.repair import losses, proof
 from vidcheck.repair.likeness import UnlikeError, raw_frames, shown_pictures, worst_psnr_db
@@ -45,7 +46,8 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
             return mender.without_output("unproved", f"no fix can be proved on this machine: {error}")
         except OSError as error:
             raise CannotCheckError(
-                f"{task.item.key} could not be mended: {error}. What was finished is kept; run again to go on"
+                f"{task.item.key} could not be mended into {task.dest_dir}: {error}. "
+                "What was finished is kept; run again to go on"
             ) from None
         finally:
             mender.clear_partials()
@@ -59,6 +61,7 @@ class _Mender:
         self._context, self._source, self._task = context, source, task
         self._record, self._dest_dir = task.record, Path(task.dest_dir)
         self._output = self._dest_dir / task.output_name
+        self._timestamps = self._dest_dir / f"{task.output_name}.timestamps.csv"
         self._receipt_path = receipt_path(self._dest_dir, task.record.path)
         self._partial = self._receipt_path.with_suffix(f".{uuid.uuid4().hex[:8]}.partial")
         self._failed: tuple[Record, FixPlan] | None = None
@@ -69,9 +72,8 @@ class _Mender:
         receipt = read_receipt(self._dest_dir, self._record.path)
         if receipt and self._still_stands(receipt):
             return self._located(receipt.repair)
-        is_ours = receipt is not None and receipt.output_name == self._task.output_name
-        if os.path.lexists(self._output) and not is_ours:
-            return self.without_output("skipped", f"{self._output} exists, and vidcheck did not write it")
+        if refusal := self._refusal_to_overwrite(receipt):
+            return refusal
 
         beat, settings = self._context.beat, self._context.settings
         self._video = video = Video(self._source, scan_video(self._source, beat), beat)
@@ -119,10 +121,31 @@ class _Mender:
         return (
             (receipt.source_digest, receipt.fingerprint)
             == (self._record.file.digest, self._record.fingerprint)
-            and (receipt.output_name, receipt.options) == (self._task.output_name, repr(self._task.options))
-            and self._output.is_file()
-            and self._context.digest_of(str(self._output)) == receipt.output_digest
+            and receipt.options == repr(self._task.options)
+            and self._is_output_of(receipt)
         )
+
+    def _is_output_of(self, receipt: Receipt) -> bool:
+        """Return whether the file at the output's path is still the one of this receipt."""
+        if receipt.output_name != self._task.output_name or not self._output.is_file():
+            return False
+        return self._context.digest_of(str(self._output)) == receipt.output_digest
+
+    def _refusal_to_overwrite(self, receipt: Receipt | None) -> Repair | None:
+        """Return the result for a video in whose output's place lies a file of the user's."""
+        strangers = []
+        if os.path.lexists(self._output) and not (receipt and self._is_output_of(receipt)):
+            strangers.append(self._output)
+        if os.path.lexists(self._timestamps) and not (receipt and self._are_timestamps_of(receipt)):
+            strangers.append(self._timestamps)
+        if not strangers:
+            return None
+        return self.without_output("skipped", f"{strangers[0]} exists, and vidcheck did not write it")
+
+    def _are_timestamps_of(self, receipt: Receipt) -> bool:
+        if receipt.repair.timestamps is None or not self._timestamps.is_file():
+            return False
+        return receipt.timestamps_digest in (None, self._context.digest_of(str(self._timestamps)))
 
     @property
     def _deadline_seconds(self) -> float:
@@ -176,6 +199,8 @@ class _Mender:
     ) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
+        if refusal := self._refusal_to_overwrite(read_receipt(self._dest_dir, self._record.path)):
+            return refusal
         reference = self._reference
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
         how = (
@@ -209,6 +234,8 @@ class _Mender:
         """The output appears last, so one that exists always has its receipt."""
         with open(self._partial, "rb") as file:
             os.fsync(file.fileno())
+        rows = "".join(f"{index},{seconds:.6f}\n" for index, seconds in enumerate(old_seconds))
+        timestamps = f"index,seconds\n{rows}".encode()
         receipt = Receipt(
             output_name=self._task.output_name,
             source_digest=self._record.file.digest or "",
@@ -217,12 +244,14 @@ class _Mender:
             fingerprint=self._record.fingerprint,
             repair=repair,
             options=repr(self._task.options),
+            timestamps_digest=stream_digest(io.BytesIO(timestamps)) if repair.timestamps else None,
         )
+        for earlier in (self._output, self._timestamps):  # the new receipt would not know them
+            earlier.unlink(missing_ok=True)
         write_receipt(self._dest_dir, receipt)
         self._output.parent.mkdir(parents=True, exist_ok=True)
         if repair.timestamps:
-            rows = "".join(f"{index},{seconds:.6f}\n" for index, seconds in enumerate(old_seconds))
-            write_atomically(self._dest_dir / repair.timestamps, f"index,seconds\n{rows}".encode())
+            write_atomically(self._timestamps, timestamps)
         os.replace(self._partial, self._output)
 
     def _located(self, repair: Repair) -> Repair:

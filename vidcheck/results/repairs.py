@@ -48,6 +48,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     fingerprint: str | None  # of the run whose loaders proved it
     repair: Repair
     options: str | None = None  # those of `fix`. Without them the receipt is from before time was proved
+    timestamps_digest: str | None = None
 
 
 def receipt_path(dest_dir: Path, name: str) -> Path:
