@@ -17,6 +17,7 @@ LAYERS = [
     "compare",
     "video frame_folders mixes",
     "run",
+    "curation",
     "reports diff repair doctor datasets",
     "cli pytest_plugin __main__ __init__",
 ]

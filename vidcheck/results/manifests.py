@@ -14,6 +14,8 @@ from vidcheck.plumbing.files import atomic_file
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Environment, Settings
 
+PIPE_PREFIXES = ("/dev/fd/", "/dev/stdin", "/proc/")
+
 
 class StoredList(msgspec.Struct, frozen=True):
     """A list among the sources, as it was when the run began."""
@@ -22,6 +24,10 @@ class StoredList(msgspec.Struct, frozen=True):
     copy: str  # relative to the run folder. It is not there if the list holds signed URLs
     base_dir: str  # where its relative paths start
     meaning: str  # of the numbers after a path
+
+    @property
+    def is_piped(self) -> bool:
+        return self.source == "standard input" or self.source.startswith(PIPE_PREFIXES)
 
 
 class Together(msgspec.Struct, frozen=True):
@@ -36,6 +42,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     started_at_ns: int
     working_dir: str
     sources: tuple[str, ...]
+    root: str | None = None  # if the user gave one
     sources_digest: str  # the same wherever the command was typed
     items: int
     settings: Settings

@@ -277,6 +277,7 @@ class Job:
             started_at_ns=time.time_ns(),
             working_dir=os.getcwd(),
             sources=tuple(map(public, self.scope.sources)),
+            root=self.scope.root and public(self.scope.root),
             sources_digest=xxhash.xxh3_64_hexdigest(to_json(sorted(self.corpus.sources))),
             items=self.total or 0,
             folders=tuple(self.corpus.folders),

@@ -1,0 +1,65 @@
+"""The three things that can become of a video, a row of a list, or an episode."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from vidcheck.results.repairs import Repair
+
+
+class Reason(StrEnum):
+    """Why something is left out. Each value can follow a count, as in "3 with errors"."""
+
+    ERRORS = "with errors"
+    PREDICTED = "with a predicted failure"
+    UNCHECKED = "unchecked"
+    CHANGED = "gone or changed since the check"
+    TOO_SHORT = "shorter than a clip"
+    WRONG_RANGE = "with a wrong range or count"
+    NOT_UNDERSTOOD = "with a video or a range that was not understood"
+    RETIMED = "fixed, but retimed so that the range in seconds would shift"
+    OTHER_CODEC = "of another codec, and not re-encoded"
+    PARTNER = "with another video"
+    CUT_SAMPLE = "in a sample that the damage may have cut short"
+    NO_PLACE_FOR_PATH = "fixed, but this format has no place for a path; see `fix --whole`"
+    NOT_FETCHED = "not fetched"
+    OCCUPIED = "with a file in its place that vidcheck did not write"
+
+
+@dataclass(frozen=True, slots=True)
+class Keep:
+    """It is fit to train on as it is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Replace:
+    """A mended file takes its place."""
+
+    repair: Repair
+
+    @property
+    def path(self) -> str:
+        assert self.repair.output is not None
+        return self.repair.output
+
+
+@dataclass(frozen=True, slots=True)
+class Drop:
+    """It is left out."""
+
+    reason: Reason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else str(self.reason)
+
+    @property
+    def lacks_verdict(self) -> bool:
+        """Whether it may well be healthy, and another check or another try would say."""
+        return self.reason in (Reason.UNCHECKED, Reason.CHANGED, Reason.NOT_UNDERSTOOD, Reason.NOT_FETCHED)
+
+
+Decision = Keep | Replace | Drop
+
+KEEP = Keep()
+NO_RECORD = Drop(Reason.UNCHECKED, "the run has no record of it")
+CHANGED = Drop(Reason.CHANGED)

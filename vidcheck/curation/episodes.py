@@ -1,0 +1,116 @@
+"""The decisions on LeRobot datasets. An episode is kept only if it is good in every camera."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from vidcheck.curation import verdicts
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.decisions import CHANGED, KEEP, Decision, Drop, Keep, Reason, Replace
+from vidcheck.results.records import Episodes, Record
+from vidcheck.sources.addresses import Address
+from vidcheck.sources.items import Item
+
+_TABLE_CHANGED = Drop(Reason.CHANGED, "its table or its metadata")
+_CAMERA_UNCHECKED = Drop(Reason.UNCHECKED, "the run has no record of one of its cameras")
+
+
+@dataclass
+class DatasetDecisions:
+    episodes: dict[int, Decision] = field(default_factory=dict)  # `Replace` if a camera's file is mended
+    # A checked file stays even with bad episodes in it, since the good ones may need it.
+    files: dict[Address, Decision] = field(default_factory=dict)
+    episodes_in: dict[Address, tuple[int, ...]] = field(default_factory=dict)
+
+    def good(self) -> list[int]:
+        """Return the episodes to train on, as `LeRobotDataset(episodes=...)` takes them."""
+        return sorted(index for index, decision in self.episodes.items() if not isinstance(decision, Drop))
+
+    def add(self, index: int, of_camera: Decision) -> None:
+        """Join one more camera's decision to an episode's: the first `Drop`, else the first `Replace`."""
+        so_far = self.episodes.get(index, KEEP)
+        if isinstance(so_far, Keep) or (isinstance(so_far, Replace) and isinstance(of_camera, Drop)):
+            self.episodes[index] = of_camera
+
+    def drop_file(self, address: Address, why: Drop) -> None:
+        """Take back the decision on a file that could not be delivered, and on the episodes in it."""
+        self.files[address] = why
+        for index in self.episodes_in[address]:
+            self.add(index, why)
+
+
+def decide_datasets(curator: Curator) -> dict[str, DatasetDecisions]:
+    """Return the decisions on each dataset of the corpus, by its address."""
+    datasets: dict[str, DatasetDecisions] = {}
+    cameras_needed: dict[str, int] = {}
+    for address, held in _dataset_videos(curator).items():
+        dataset = datasets.setdefault(held.dataset, DatasetDecisions())
+        cameras_needed[held.dataset] = held.cameras
+        dataset.episodes_in[address] = held.indices
+        _decide_file(curator, address, held.indices, dataset)
+    for top, dataset in datasets.items():
+        cameras_seen = Counter(index for indices in dataset.episodes_in.values() for index in set(indices))
+        for index, cameras in cameras_seen.items():
+            if cameras < cameras_needed[top] and "unchecked" not in curator.policy.keep:
+                dataset.add(index, _CAMERA_UNCHECKED)
+    return datasets
+
+
+def _dataset_videos(curator: Curator) -> dict[Address, Episodes]:
+    """Return the episodes of each video, as the metadata has them now or else as they were recorded."""
+    runs = curator.inventory.runs
+    videos = {Address.of_key(runs.root, record.path): record.episodes for record in runs if record.episodes}
+    for address, camera in curator.inventory.cameras.items():
+        indices = tuple(episode.index for episode in camera.episodes)
+        videos[Address(address)] = Episodes(dataset=camera.dataset, cameras=camera.cameras, indices=indices)
+    return videos
+
+
+def _decide_file(
+    curator: Curator, address: Address, indices: tuple[int, ...], dataset: DatasetDecisions
+) -> None:
+    record = curator.inventory.runs.get(address.base)
+    if record is None or record.file.digest is None:
+        file = of_all = curator.video(address)
+    elif curator.has_changed(address, record):
+        file = of_all = CHANGED
+    else:
+        file = _file_to_train_on(curator, record)
+        of_all = _TABLE_CHANGED if _has_other_tables(curator, address, record) else file
+    errors = _errors_by_episode(record, is_mended=isinstance(file, Replace)) if record else {}
+    dataset.files[address] = file
+    for index in indices:
+        dataset.add(index, errors.get(index, of_all))
+
+
+def _file_to_train_on(curator: Curator, record: Record) -> Decision:
+    """Return whether a video that is unchanged stays, is replaced, or is of use to no episode."""
+    repair = curator.repair_of(record)
+    if repair is not None and not repair.retimed:
+        return Replace(repair)
+    if refusal := verdicts.refusal_as_unchecked(record, curator.policy):
+        return refusal
+    if record.video is None:
+        return verdicts.judge_original(record, curator.policy)
+    return verdicts.refusal_for_codec(record, curator.policy) or KEEP
+
+
+def _errors_by_episode(record: Record, is_mended: bool) -> dict[int, Drop]:
+    """Return the first error of each episode that has one. A mended file is rid of the loaders' errors."""
+    errors: dict[int, Drop] = {}
+    for finding in record.findings:
+        episode = (finding.details or {}).get("episode")
+        is_cured = is_mended and finding.loader is not None
+        if finding.severity == "error" and episode is not None and not is_cured:
+            errors.setdefault(episode, verdicts.drop_for(Reason.ERRORS, finding))
+    return errors
+
+
+def _has_other_tables(curator: Curator, address: Address, record: Record) -> bool:
+    """Return whether the tables that a video was held to are known to have changed or gone."""
+    inventory = curator.inventory
+    camera = inventory.cameras.get(address.base)
+    if camera is None:
+        return not inventory.unreached_source if address.is_remote else inventory.is_on_this_machine
+    if address in curator.videos_with_times:  # the record's digest is of a list's times as well
+        return False
+    return Item(key=record.path, camera=camera).labels_digest() != record.labels_digest

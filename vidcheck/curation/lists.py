@@ -1,0 +1,60 @@
+"""The lists among a run's sources, as they were when it was checked."""
+
+import os
+from typing import NamedTuple
+
+from vidcheck.results.manifests import StoredList, copy_name, read_manifests
+from vidcheck.run.merged import MergedRuns
+from vidcheck.sources import expectations, urls
+from vidcheck.sources.lists.detection import open_list
+from vidcheck.sources.lists.rows import ListFormat, Resolver
+from vidcheck.sources.lists.text import ListText
+
+
+class RunList(NamedTuple):
+    stored: StoredList
+    original: str  # where the user has it
+    path: str | None  # where it can be read. One with signed URLs is not copied, and may be gone
+
+    @property
+    def has_secrets(self) -> bool:
+        return self.path == self.original
+
+
+def lists_of(runs: MergedRuns) -> list[RunList]:
+    """Return the newest version of each list."""
+    found = [(manifest, run.path) for run in runs.runs for manifest in read_manifests(run.path)]
+    newest = {}
+    for manifest, run_dir in sorted(found, key=lambda pair: pair[0].started_at_ns):
+        for stored in manifest.lists:
+            original = stored.source
+            if not urls.is_url(original):
+                original = os.path.normpath(os.path.join(manifest.working_dir, original))
+            newest[original] = stored, str(run_dir / stored.copy)
+    return [
+        RunList(stored, original, _readable_path(stored, original, copy))
+        for original, (stored, copy) in newest.items()
+    ]
+
+
+def _readable_path(stored: StoredList, original: str, copy: str) -> str | None:
+    if os.path.exists(copy):
+        return copy
+    if os.path.isfile(original) and copy_name(original) == stored.copy:
+        return original
+    return None
+
+
+def open_run_list(runs: MergedRuns, run_list: RunList) -> ListFormat:
+    """Open a list so that its rows name the run's records, wherever this is run."""
+
+    def address_of(url: str) -> str:
+        address, former = urls.public(url), urls.former_address(url)
+        return former if former and runs.has(former) and not runs.has(address) else address
+
+    assert run_list.path is not None
+    stored = run_list.stored
+    resolver = Resolver(stored.base_dir, runs.has, lambda _: runs.paths(), address_of=address_of)
+    listed = open_list(ListText(run_list.path, stored.source), resolver)
+    listed.reads_ranges = stored.meaning != expectations.LABELS
+    return listed

@@ -1,0 +1,27 @@
+"""Which mended file there is for a record."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vidcheck.plumbing.files import file_digest
+from vidcheck.results.records import Record
+from vidcheck.results.repairs import Repair, read_receipt
+
+RepairOf = Callable[[Record], Repair | None]
+
+
+def no_repair(_: Record) -> None:
+    """Stand for a corpus of which nothing was mended."""
+
+
+def repair_in(fixed_dir: Path, record: Record) -> Repair | None:
+    """Return the repair in a folder of `fix`, if it is of these bytes and is still what was proved."""
+    receipt = read_receipt(fixed_dir, record.path)
+    if receipt is None or not receipt.repair.fixed or receipt.source_digest != record.file.digest:
+        return None
+    output = fixed_dir.absolute() / receipt.output_name
+    if not output.is_file() or file_digest(output) != receipt.output_digest:
+        return None
+    return replace(receipt.repair, output=str(output))
