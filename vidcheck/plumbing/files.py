@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,10 +11,19 @@ from typing import IO, BinaryIO
 import xxhash
 
 
+def partial_beside(path: Path) -> Path:
+    """Return a new name under which a file can be written before it takes the place of `path`."""
+    return path.with_name(f".{uuid.uuid4().hex}.partial")
+
+
+def is_partial_name(name: str) -> bool:
+    return re.fullmatch(r"\.[0-9a-f]{32}\.partial", name) is not None
+
+
 @contextlib.contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = partial_beside(path)
     try:
         with open(partial, "wb") as file:
             yield file

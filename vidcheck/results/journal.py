@@ -1,0 +1,84 @@
+"""The journal of a destination of `fix --whole`: whose corpus it holds, and what vidcheck has put there."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from vidcheck.errors import UsageError
+from vidcheck.plumbing.encoding import from_json, to_json
+from vidcheck.plumbing.files import atomic_file, file_digest
+from vidcheck.results.run_folder import refuse_if_newer
+
+FORMAT = 1
+
+
+class CorpusName(msgspec.Struct, frozen=True, kw_only=True):
+    """The journal's first line."""
+
+    format: int = FORMAT
+    root: str
+    sources: tuple[str, ...]  # absolute. A list from a pipe goes by the digest of its content
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """The file of the corpus that a copy was made from. If that has changed, the copy may be the last."""
+
+    address: str
+    version: str | None = None  # None if it is not known
+
+
+class Placed(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A link, a file or a folder, with enough to know it again."""
+
+    name: str  # relative to the destination
+    is_folder: bool = False
+    target: str | None = None  # of a symbolic link
+    size_bytes: int | None = None
+    digest: str | None = None
+    origin: Origin | None = None  # None for what vidcheck composes, such as left-out.tsv
+    made_from: str | None = None  # equal values give equal content, so it need not be written again
+
+    def is_at(self, path: Path) -> bool:
+        """Return whether what lies at this path is still this very thing."""
+        try:
+            facts = path.lstat()
+            if self.is_folder:
+                return stat.S_ISDIR(facts.st_mode)
+            if stat.S_ISLNK(facts.st_mode):
+                return os.readlink(path) == self.target
+            is_alike = stat.S_ISREG(facts.st_mode) and facts.st_size == self.size_bytes
+            return is_alike and file_digest(path) == self.digest
+        except OSError:
+            return False
+
+
+def read_journal(path: Path) -> tuple[CorpusName, list[Placed]] | None:
+    """Return a journal's corpus and entries, or None if there is no journal."""
+    try:
+        first, _, rest = path.read_bytes().partition(b"\n")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        corpus = from_json(first, CorpusName)
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged ({error}); give --dest a new folder") from None
+    refuse_if_newer(corpus.format, FORMAT, path)
+    entries = []
+    for line in rest.splitlines():
+        with contextlib.suppress(ValueError):  # torn by a kill or a full disk
+            entries.append(from_json(line, Placed))
+    return corpus, entries
+
+
+def write_journal(path: Path, corpus: CorpusName, entries: Iterable[Placed]) -> None:
+    with atomic_file(path) as file:
+        file.writelines(to_json(line) + b"\n" for line in (corpus, *entries))
+
+
+def append_to_journal(path: Path, entry: Placed) -> None:
+    with open(path, "ab") as file:
+        file.write(to_json(entry) + b"\n")
