@@ -130,7 +130,8 @@ def test_a_hugging_face_parquet_keeps_its_schema_and_its_other_columns(tmp_path)
 def test_a_lerobot_dataset_keeps_its_layout_and_names_its_bad_episodes(tmp_path):
     root = write_dataset(tmp_path / "robot", "v2.1", [None, "short", None])
     outcome, ready = made_whole(root, loaders=["pyav"])
-    assert "1 episode of 3 remain bad (1)" in outcome.out
+    assert "2 as they were, 0 mended, 1 left out" in outcome.out
+    assert (ready / "left-out.tsv").read_text().startswith("episode 1\twith errors")
     assert json.loads((ready / "good-episodes.json").read_text()) == [0, 2]
     for path, content in snapshot(root).items():
         assert (ready / path.relative_to(root)).read_bytes() == content

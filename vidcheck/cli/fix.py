@@ -9,11 +9,13 @@ import click
 
 from vidcheck.cli import options, terminal
 from vidcheck.cli.progress import progress
+from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
+from vidcheck.plumbing.wording import count_of
 from vidcheck.repair.job import FixJob
-from vidcheck.repair.placing import work_dir_of
 from vidcheck.repair.tasks import commonest_codec
-from vidcheck.repair.whole import WholeCorpus
+from vidcheck.repair.whole.job import WholeJob
+from vidcheck.repair.whole.outcome import Outcome
 from vidcheck.reports.repairs import RepairReport
 from vidcheck.results.run_folder import Run
 from vidcheck.traits.fix_plans import FixOptions
@@ -28,6 +30,7 @@ from vidcheck.traits.fix_plans import FixOptions
 @click.option(
     "--whole", is_flag=True, help="Make --dest a complete corpus: good videos linked, mended ones in place."
 )
+@click.option("--copy", is_flag=True, help="With --whole: real files instead of links to the originals.")
 @click.option("--uniform", is_flag=True, help="Also re-encode healthy videos that lack the commonest codec.")
 @click.option(
     "--crf",
@@ -49,6 +52,7 @@ def command(
     dest: Path,
     salvage: bool,
     whole: bool,
+    copy: bool,
     uniform: bool,
     crf: float | None,
     keyframe_interval: int | None,
@@ -58,7 +62,7 @@ def command(
 ) -> None:
     """Mend the faulty videos of a run. An output is kept only once it is proved. Originals never change.
 
-    Exit codes: 0 all mended, 1 some remain, 2 bad usage, 3 a check or a proof could not be made here.
+    Exit codes: 0 all mended, 1 some remain, 2 bad usage, 3 the run is partial, or a proof could not be made.
     """
     terminal.stop_on_sigterm()
     run = Run(run_dir)
@@ -66,33 +70,44 @@ def command(
         raise UsageError(
             "--dry-run prints the commands that `check` suggested, and takes no option that changes them"
         )
+    if copy and not whole:
+        raise UsageError("--copy goes with --whole")
     codec = commonest_codec(run) if uniform else None
-    job = FixJob(
-        run,
-        work_dir_of(dest) if whole else dest,
-        salvage,
-        FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec),
-    )
+    fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
     if dry_run:
-        sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in job.script())
+        script = FixJob(run, dest, salvage, fix_options).script()
+        sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
         return
     report = RepairReport(run, codec)
     prints_lines = output_format == "jsonl"
-    with (
-        contextlib.ExitStack() as stack,
-        terminal.finally_printing(lambda: _print_report(report, prints_lines)) as has_result,
-        progress("mending", len(run), prints_results=prints_lines) as advance,
-        contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,
-    ):
-        corpus = WholeCorpus(stack, run_dir, dest) if whole else None
-        for repair in map(corpus.located, repairs) if corpus else repairs:
-            has_result()
-            report.add(repair)
-            if prints_lines:
-                terminal.print_json(repair)
-            advance("", job.without_work)
-        report.remarks += corpus.assemble() if corpus else []
+    with contextlib.ExitStack() as stack:
+        if whole:
+            corpus = WholeJob(stack, run_dir, dest, Policy(codec=codec), salvage)
+            job = FixJob(run, corpus.layout.work_dir, salvage, fix_options, corpus.inventory.place_of)
+        else:
+            corpus, job = None, FixJob(run, dest, salvage, fix_options)
+        with (
+            terminal.finally_printing(lambda: _print_report(report, prints_lines)) as has_result,
+            progress("mending", len(run), prints_results=prints_lines) as advance,
+            contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,
+        ):
+            for repair in map(corpus.take, repairs) if corpus else repairs:
+                has_result()
+                report.add(repair)
+                if prints_lines:
+                    terminal.print_json(repair)
+                advance("", job.without_work)
+            if corpus:
+                _add_outcome(report, corpus.assemble(makes_copies=copy))
     raise click.exceptions.Exit(report.exit_code())
+
+
+def _add_outcome(report: RepairReport, outcome: Outcome) -> None:
+    report.remarks += [f"Warning: {warning}" for warning in outcome.warnings] + outcome.remarks
+    report.has_other_faults = outcome.has_faults
+    if outcome.without_verdict:
+        lines = count_of(outcome.without_verdict, "item")
+        report.gaps.append(f"it has no verdict on {lines} left out, which may be healthy")
 
 
 def _print_report(report: RepairReport, prints_lines: bool) -> None:

@@ -1,6 +1,7 @@
 """`vidcheck report`."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterable
@@ -10,20 +11,23 @@ from typing import BinaryIO
 import click
 
 from vidcheck.cli import options, terminal
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.inventory import Inventory
+from vidcheck.curation.mended import no_repair, repair_in
+from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import atomic_file
+from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
 from vidcheck.reports.github import annotations
 from vidcheck.reports.junit import junit_lines
-from vidcheck.reports.merged import MergedRuns
 from vidcheck.reports.remarks import remarks
-from vidcheck.reports.row_verdicts import RowJudge
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
 from vidcheck.results.manifests import gaps_in
-from vidcheck.sources.urls import is_url
+from vidcheck.run.merged import MergedRuns
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
 
@@ -76,17 +80,9 @@ def command(
         gaps = [f"The run is not whole: {gap}." for gap in gaps_in(runs.manifests)]
         file = stack.enter_context(_opened(output, runs))
         if writes_list:
-            judge = RowJudge(keep, fixed, is_url(runs.root) or os.path.exists(runs.root))
-            clean = CleanList(runs, output_format == "good", judge, source)
-            clean.write(file)
-            for remark in clean.remarks():
-                terminal.say(remark)
-            if runs.together and any(record.status == "error" for record in runs.together.records):
-                terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")
+            _write_list(runs, file, output_format == "good", Policy(keep), fixed, source)
         elif output_format == "episodes":
-            episodes, said = good_episodes(runs, keep)
-            file.write(f"{episodes}\n".encode())
-            terminal.say(said)
+            _write_episodes(runs, file, Policy(keep))
         elif output_format == "jsonl":
             file.writelines(to_json(record) + b"\n" for record in runs)
         else:
@@ -95,6 +91,38 @@ def command(
     for gap in gaps if output or output_format != "text" else ():
         terminal.say(gap)
     raise click.exceptions.Exit(3 if gaps else 0)
+
+
+def _write_list(
+    runs: MergedRuns, file: BinaryIO, wants_good: bool, policy: Policy, fixed: Path | None, source: str | None
+) -> None:
+    curator = Curator(Inventory(runs), policy, functools.partial(repair_in, fixed) if fixed else no_repair)
+    clean = CleanList(curator, wants_good)
+    clean.write(file, source)
+    for remark in clean.remarks():
+        terminal.say(remark)
+    if fixed and not clean.has_swapped:
+        terminal.say(f"No fixed file in {fixed} matches a video of this run, so none is used.")
+    _say_what_is_unconfirmed(curator)
+    if runs.together and any(record.status == "error" for record in runs.together.records):
+        terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")
+
+
+def _write_episodes(runs: MergedRuns, file: BinaryIO, policy: Policy) -> None:
+    curator = Curator(Inventory(runs), policy)
+    episodes, said = good_episodes(curator)
+    file.write(f"{episodes}\n".encode())
+    terminal.say(said)
+    _say_what_is_unconfirmed(curator)
+
+
+def _say_what_is_unconfirmed(curator: Curator) -> None:
+    if not curator.inventory.is_on_this_machine:
+        root = curator.inventory.runs.root
+        terminal.say(f"{root} is not on this machine, so its videos are taken to be unchanged.")
+    elif curator.unconfirmed:
+        videos = count_of(len(curator.unconfirmed), "video")
+        terminal.say(f"Taken to be unchanged, since the storage did not say: {videos}.")
 
 
 def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContextManager[BinaryIO]:

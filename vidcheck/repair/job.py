@@ -1,43 +1,53 @@
 """One run of `fix`."""
 
 import contextlib
-from collections import Counter
-from collections.abc import Generator, Iterator
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from vidcheck.machine.ffmpeg import has_fps_mode, require_ffmpeg
 from vidcheck.plumbing.shell import printable, script_word
 from vidcheck.repair.mending import mend
-from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, fix_tasks
+from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, fix_tasks, in_archive_order
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.worker import CheckWorker, WorkerLostError
+from vidcheck.sources.places import Place
 from vidcheck.traits.fix_plans import FixOptions
 
 
 class FixJob:
-    def __init__(self, run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> None:
-        self._run, self._dest_dir, self._salvage, self._options = run, dest_dir.absolute(), salvage, options
+    def __init__(
+        self,
+        run: Run,
+        dest_dir: Path,
+        salvage: bool,
+        options: FixOptions,
+        place_of: Callable[[str], Place] = Place,
+    ) -> None:
+        self._run, self._dest_dir, self._place_of = run, dest_dir.absolute(), place_of
+        self._tasks = functools.partial(fix_tasks, run, self._dest_dir, salvage, options, place_of)
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
-        self._to_mend = Counter(
-            task.record.fingerprint for task in self._tasks() if isinstance(task, FixTask)
-        )
+        self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
+        for task in self._tasks():
+            if isinstance(task, FixTask):
+                self._by_fingerprint[task.record.fingerprint].append(task)
         self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:
-        """One for every record, as they finish."""
-        if self._to_mend:
+        """Yield a result for every record, as they finish."""
+        if self._by_fingerprint:
             require_ffmpeg()
-        for fingerprint, count in self._to_mend.items():
+        for fingerprint, tasks in self._by_fingerprint.items():
             plan = plan_of(manifest_of(self._run.path, fingerprint), say)
-            with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, count)) as pool:
+            with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, len(tasks))) as pool:
                 pool.environment()
-                for task in self._tasks():
-                    if isinstance(task, FixTask) and task.record.fingerprint == fingerprint:
-                        pool.submit(task)
+                for task in in_archive_order(tasks, self._run, self._place_of):
+                    pool.submit(task)
                     yield from pool.results()
                 yield from pool.results(waits_for_all=True)
         for result in (task for task in self._tasks() if isinstance(task, Repair)):
@@ -68,9 +78,6 @@ class FixJob:
                 )
                 command = " ".join(map(script_word, [*words, str(output)]))
                 yield f"mkdir -p {script_word(str(output.parent))} && {command}"
-
-    def _tasks(self) -> Iterator[FixTask | Repair]:
-        return fix_tasks(self._run, self._dest_dir, self._salvage, self._options)
 
 
 def _has_changed(task: FixTask) -> bool:

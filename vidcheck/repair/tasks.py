@@ -1,9 +1,11 @@
 """Which of a run's videos are to be mended, and where each output goes."""
 
+import contextlib
+import functools
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -15,8 +17,10 @@ from vidcheck.results.catalogue import FRAMES_GONE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
-from vidcheck.sources.addresses import address_under, split_member
+from vidcheck.sources.addresses import Address, address_under, split_member
+from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.items import Item, video_at
+from vidcheck.sources.places import Place
 from vidcheck.sources.urls import is_url
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix
@@ -36,8 +40,10 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
     abandoned: tuple[str, ...] = ()  # what a killed run left of this video
 
 
-def fix_tasks(run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> Iterator[FixTask | Repair]:
-    """For each record a task or, where there is nothing to try, the result."""
+def fix_tasks(
+    run: Run, dest_dir: Path, salvage: bool, options: FixOptions, place_of: Callable[[str], Place]
+) -> Iterator[FixTask | Repair]:
+    """Yield for each record a task or, where there is nothing to try, the result."""
     if os.path.realpath(dest_dir) == os.path.realpath(run.root):
         raise UsageError(f"--dest is the corpus itself, {run.root}, and originals are never changed")
     abandoned = defaultdict(list)
@@ -56,7 +62,7 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> I
                 continue
             left = tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ()))
             yield FixTask(
-                item=video_at(address_under(str(run.root), record.path), record.path),
+                item=video_at(address_under(str(run.root), record.path), record.path, place_of),
                 record=record,
                 dest_dir=str(dest_dir),
                 output_name=name,
@@ -74,6 +80,24 @@ def fix_tasks(run: Run, dest_dir: Path, salvage: bool, options: FixOptions) -> I
             yield Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
         else:
             yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+
+
+def in_archive_order(tasks: Iterable[FixTask], run: Run, place_of: Callable[[str], Place]) -> list[FixTask]:
+    """Return the tasks so that each archive's members come as they are stored, and need only one pass."""
+    listings = Listings(run.path)
+
+    @functools.cache
+    def positions_in(base: str) -> dict[str, int]:
+        with contextlib.suppress(OSError):
+            if listing := listings.known(place_of(base)):
+                return {name: position for position, name in enumerate(listing.names)}
+        return {}
+
+    def order(task: FixTask) -> tuple[str, int]:
+        base, member = Address.of_key(run.root, task.record.path)
+        return base, 0 if member is None else positions_in(base).get(member, 0)
+
+    return sorted(tasks, key=order)
 
 
 def _is_accepted(record: Record) -> bool:

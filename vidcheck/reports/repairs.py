@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import codec_name
-from vidcheck.results.manifests import read_manifests
+from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
@@ -27,13 +27,16 @@ _MAX_OF_EACH = 15
 
 class RepairReport:
     def __init__(self, run: Run, uniform_codec: str | None) -> None:
+        manifests = read_manifests(run.path)
         self.remarks: list[str] = []
+        self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
+        self.has_other_faults = False  # beyond those of the repairs
         self._source_bytes = self._output_bytes = 0
         self._outcomes: Counter[str] = Counter()
         self._shown: dict[str, list[Repair]] = defaultdict(list)
         self._output_codecs: set[str] = set()
         self._kept_codecs: Counter[str] = Counter()
-        environments = [manifest.environment for manifest in read_manifests(run.path)]
+        environments = [manifest.environment for manifest in manifests]
         self._concerns_dali = any(
             found.forecasts or any(info.name == FORECAST_LOADER for info in found.loaders)
             for found in environments
@@ -85,6 +88,7 @@ class RepairReport:
             sizes = _sizes(self._source_bytes, self._output_bytes)
             yield f"In all, {sizes}. A higher --crf gives smaller files."
         yield from map(printable, self.remarks)
+        yield from (f"The run is not whole: {gap}." for gap in self.gaps)
         counts = [
             f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
             for o in (*_COLOURS, "unchecked", "not-needed")
@@ -93,9 +97,13 @@ class RepairReport:
         yield ", ".join(counts) or "The run has no records."
 
     def exit_code(self) -> int:
+        if self.gaps:
+            return 3
         if any(self._outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
             return 1
-        return 3 if self._outcomes["unproved"] or self._lacks_a_check else 0
+        if self._outcomes["unproved"] or self._lacks_a_check:
+            return 3
+        return 1 if self.has_other_faults else 0
 
 
 def _sizes(source_bytes: int, output_bytes: int) -> str:

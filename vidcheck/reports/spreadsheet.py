@@ -17,7 +17,7 @@ def csv_lines(records: Iterable[Record]) -> Iterator[str]:
     # Quoted, or a spreadsheet that splits at semicolons would start a cell inside a name.
     writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
     for record in records:
-        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in _cells(record)])
+        writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in _cells(record)])
         yield buffer.getvalue()
         buffer.seek(0)
         buffer.truncate()
@@ -41,7 +41,7 @@ def _cells(record: Record) -> list[str | int | None]:
     ]
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, quoted or not."""
+def as_text(cell: str) -> str:
+    """Return a cell that a spreadsheet will not run, as it does one that starts like a formula."""
     shown = printable(cell)
     return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@")) else shown

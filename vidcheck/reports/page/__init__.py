@@ -15,11 +15,11 @@ import msgspec
 import vidcheck
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.plumbing.wording import first_few
-from vidcheck.reports.merged import MergedRuns
 from vidcheck.reports.summary import Summary, causes_of, cautions_of, label_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS, catalogue, is_lost_data, meaning_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import Record
+from vidcheck.run.merged import MergedRuns
 
 # Past these a page gets slow to open and too large to send. Every item still has its row.
 _EVIDENCE_BYTES = 24 << 20

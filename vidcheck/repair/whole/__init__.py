@@ -1,0 +1,1 @@
+"""`fix --whole`: write the decisions of `curation` out as a corpus."""

@@ -1,0 +1,79 @@
+"""Take up a destination whose journal, `placed.jsonl`, has only names: no corpus, no targets, no digests."""
+
+import contextlib
+import os
+from pathlib import Path, PurePosixPath
+
+from vidcheck.curation.inventory import Inventory
+from vidcheck.errors import UsageError
+from vidcheck.plumbing.encoding import from_json
+from vidcheck.plumbing.files import file_digest
+from vidcheck.repair.whole.layout import GOOD_EPISODES, LEFT_OUT, PIPED_LIST, Layout
+from vidcheck.results.journal import Origin, Placed
+from vidcheck.results.repairs import RECEIPTS_DIR, Receipt
+from vidcheck.sources.addresses import address_under, is_archive_name
+from vidcheck.sources.folders import is_video_name
+
+_COMPOSED = (LEFT_OUT, GOOD_EPISODES, PIPED_LIST, "metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+def journal_path(layout: Layout) -> Path:
+    return layout.work_dir / "placed.jsonl"
+
+
+def entries_of(layout: Layout, inventory: Inventory) -> list[Placed]:
+    """Return an entry for each file that is plainly vidcheck's. Raises UsageError for another corpus."""
+    path = journal_path(layout)
+    if not path.is_file():
+        return []
+    made_from: dict[str, str] = {}
+    for line in path.read_bytes().splitlines():
+        with contextlib.suppress(ValueError):
+            made_from.update([from_json(line, tuple[str, str])])
+    _refuse_other_corpus(layout, inventory, list(made_from))
+    mended_digests = _mended_digests(layout)
+    composed = {*_COMPOSED, *(os.path.basename(one.stored.source) for one in inventory.lists)}
+    entries = []
+    for name, source in made_from.items():
+        file, original = layout.dest_dir / name, address_under(layout.root, name)
+        if file.is_symlink():
+            target = os.readlink(file)
+            if target == original or (name.startswith("outside/") and inventory.runs.has(target)):
+                entries.append(Placed(name=name, target=target))
+        elif file.is_file():
+            digest = file_digest(file)
+            is_written = file.name.removeprefix("vidcheck-") in composed or (source and is_archive_name(name))
+            is_untouched = file.stat().st_mtime_ns <= path.stat().st_mtime_ns
+            if digest == source or digest in mended_digests or (is_written and is_untouched):
+                # Its origin's version is not known, so it will be set aside rather than removed.
+                origin = None if file.name == LEFT_OUT else Origin(original)
+                entries.append(
+                    Placed(name=name, size_bytes=file.stat().st_size, digest=digest, origin=origin)
+                )
+    folders = {str(folder) for entry in entries for folder in PurePosixPath(entry.name).parents[:-1]}
+    return entries + [Placed(name=folder, is_folder=True) for folder in sorted(folders)]
+
+
+def _refuse_other_corpus(layout: Layout, inventory: Inventory, names: list[str]) -> None:
+    """Refuse a destination in which at least half of the videos and archives are strange to this corpus."""
+    bases = {*(address.base for address in inventory.loose_items()), *inventory.recorded_members}
+    known = strange = 0
+    for name in names:
+        file = layout.dest_dir / name
+        if not (is_video_name(name) or is_archive_name(name)) or not file.exists():
+            continue
+        original = os.readlink(file) if file.is_symlink() else address_under(layout.root, name)
+        if original in bases:
+            known += 1
+        elif is_video_name(name) or not original.startswith(f"{layout.root}/"):  # or it may be a table
+            strange += not name.startswith("outside/")
+    if strange and strange >= known:
+        raise UsageError(f"{layout.dest_dir} holds another corpus. Give each its own --dest")
+
+
+def _mended_digests(layout: Layout) -> set[str]:
+    digests = set()
+    for path in (layout.work_dir / RECEIPTS_DIR).glob("*.json"):
+        with contextlib.suppress(ValueError):
+            digests.add(from_json(path.read_bytes(), Receipt).output_digest)
+    return digests

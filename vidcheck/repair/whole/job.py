@@ -1,0 +1,67 @@
+"""One run of `fix --whole`: claim the destination, hear what was mended, and then assemble the corpus."""
+
+import contextlib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.decisions import Replace
+from vidcheck.curation.inventory import Inventory
+from vidcheck.curation.verdicts import Policy
+from vidcheck.errors import UsageError
+from vidcheck.repair.whole.assembly import Assembly
+from vidcheck.repair.whole.claiming import claim, refuse_absent_corpus
+from vidcheck.repair.whole.destination import Destination
+from vidcheck.repair.whole.layout import Layout
+from vidcheck.repair.whole.outcome import Outcome
+from vidcheck.results.records import Record
+from vidcheck.results.repairs import Repair
+from vidcheck.run.merged import MergedRuns
+from vidcheck.sources.addresses import Address
+
+
+class WholeJob:
+    """Creating one raises for a request that cannot be met, before anything is mended or written."""
+
+    def __init__(
+        self, stack: contextlib.ExitStack, run_dir: str, dest_dir: Path, policy: Policy, salvage: bool
+    ) -> None:
+        self._runs, self._policy = MergedRuns(stack, [run_dir]), policy
+        if any(one.settings.quick or one.settings.kind != "video" for one in self._runs.manifests[-1:]):
+            raise UsageError("--whole needs a run in which videos were decoded, so not one of --quick")
+        self.layout = Layout.of(dest_dir, self._runs.root)
+        if salvage and self.layout.works_inside:
+            raise UsageError(
+                f"--salvage keeps its files beside {self.layout.dest_dir}, which cannot be done here; "
+                "give --dest a folder inside it"
+            )
+        self.inventory = Inventory(self._runs)
+        self._corpus, self._earlier = claim(stack, self.layout, self.inventory)
+        self._repairs: dict[str, Repair] = {}  # by key
+        self._curator = Curator(self.inventory, policy, self._repair_of)
+
+    def take(self, repair: Repair) -> Repair:
+        """Note what became of a video, and return it with the path that its output will have in the end."""
+        if not repair.fixed:
+            return repair
+        self._repairs[repair.path] = repair
+        address = Address.of_key(self._runs.root, repair.path)
+        decision = self._curator.by_record(address, self._runs.get(str(address)))
+        if self.layout.works_inside:  # the work folder will be gone
+            repair = replace(repair, output=None, timestamps=None)
+        if not isinstance(decision, Replace):
+            return replace(repair, reason=f"{repair.reason}; not used, since its labels are times")
+        if address.member is not None:
+            return repair
+        return replace(repair, output=str(self.layout.dest_dir / self.layout.name_of(address.base)))
+
+    def assemble(self, makes_copies: bool) -> Outcome:
+        """Fill the destination, by a fresh look at the corpus, since mending may have taken hours."""
+        inventory = Inventory(self._runs)
+        refuse_absent_corpus(inventory)
+        destination = Destination(self.layout, self._corpus, self._earlier, inventory.version_of)
+        return Assembly(Curator(inventory, self._policy, self._repair_of), destination, makes_copies).run()
+
+    def _repair_of(self, record: Record) -> Repair | None:
+        return self._repairs.get(record.path)

@@ -1,0 +1,223 @@
+"""Deliver what a corpus has besides videos: its lists, its folders, and the other files in them."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.decisions import CHANGED, NO_RECORD, Drop, Reason
+from vidcheck.curation.lists import RunList, open_run_list
+from vidcheck.errors import UsageError
+from vidcheck.plumbing.wording import count_of, first_few
+from vidcheck.repair.whole.dataset_cards import CARD_NAMES, without_counts
+from vidcheck.repair.whole.delivery import Delivery, failure_of
+from vidcheck.repair.whole.destination import Destination, OccupiedError, Writer
+from vidcheck.repair.whole.layout import PIPED_LIST
+from vidcheck.repair.whole.lists import ListFinder, MovedList
+from vidcheck.repair.whole.outcome import Outcome
+from vidcheck.reports.clean_lists import rows_line
+from vidcheck.sources import expectations
+from vidcheck.sources.addresses import Address, folder_of
+from vidcheck.sources.folders import is_video_name
+from vidcheck.sources.lists.detection import LIST_ENDINGS
+from vidcheck.sources.lists.rows import ListFormat, Row
+from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.scratch import local_copy
+
+_ROWS_GUESSED_FROM = 10_000
+_NAMES_SEARCHED_FOR = 200
+_BYTES_SEARCHED = 64 << 20
+
+
+class LabelDelivery:
+    """Runs after the videos are delivered, since a row stays only if its videos have arrived."""
+
+    def __init__(
+        self,
+        curator: Curator,
+        destination: Destination,
+        delivery: Delivery,
+        outcome: Outcome,
+        items: Collection[str],
+    ) -> None:
+        """`items` are the addresses of the corpus's videos, and of its archives that hold some."""
+        self._curator, self._inventory = curator, curator.inventory
+        self._destination, self._layout = destination, destination.layout
+        self._delivery, self._outcome, self._items = delivery, outcome, items
+        self._finder = ListFinder(items)
+        self._stems = {os.path.splitext(item)[0] for item in items}
+        self._absent = [item for item in items if Address.parse(item) not in delivery.new_addresses]
+
+    def deliver(self, datasets: Collection[str]) -> None:
+        """Deliver all of it. The tables of these LeRobot datasets are passed on as they are."""
+        folders, files = self._inventory.tree()
+        for folder in folders:  # an empty one too, or the classes after it would get other numbers
+            failure_of(functools.partial(self._destination.make_folder, self._layout.folder_name_of(folder)))
+        for run_list in self._inventory.lists:
+            self._deliver_run_list(run_list, files)
+        tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
+        for file in files:
+            if file in self._items or self._destination.has(self._layout.name_of(file)):
+                continue
+            address = Address(file)
+            failure = (
+                self._delivery.file(address) if file.startswith(tables) else self._deliver_other(address)
+            )
+            if failure is not None:
+                self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
+
+    def _deliver_run_list(self, run_list: RunList, files: Collection[str]) -> None:
+        stored = run_list.stored
+        if run_list.path is None:
+            self._outcome.also_left_out[stored.source] = CHANGED
+            return
+
+        def refusal_of(row: Row) -> Drop | None:
+            decision = self._curator.row(row, stored.meaning)
+            return decision if isinstance(decision, Drop) else None
+
+        moved = self._moved(open_run_list(self._inventory.runs, run_list), refusal_of)
+        file_name = (
+            PIPED_LIST if stored.is_piped else os.path.basename(self._layout.name_of(run_list.original))
+        )
+        name = os.path.join(self._layout.folder_name_of(stored.base_dir), file_name)
+        namesake = os.path.join(stored.base_dir, file_name)
+        if namesake in files and namesake != run_list.original:
+            name = _prefixed(name)
+        path = write_at_free_name(self._destination, name, moved.write, self._outcome)
+        self._note_dropped_rows(stored.source, moved)
+        tally = Counter(str(drop.reason) for _, drop in moved.dropped) + Counter(good=moved.kept_rows)
+        self._outcome.remarks.append(f"{path} is the list. {rows_line(tally)}")
+
+    def _deliver_other(self, address: Address) -> Drop | None:
+        if is_video_name(address.base):  # it has come since the corpus was searched
+            return NO_RECORD
+        failure = failure_of(lambda: self._rewrite_if_outdated(address))
+        if failure is not None or self._destination.has(self._layout.name_of(address.base)):
+            return failure
+        return self._delivery.file(address)
+
+    def _rewrite_if_outdated(self, address: Address) -> None:
+        """Write a list or a dataset card anew, if it would no longer fit the videos."""
+        stem, ending = os.path.splitext(address.base)
+        is_sidecar = stem in self._stems or stem in self._items
+        if os.path.basename(address.base) in CARD_NAMES:
+            self._rewrite_card(address)
+        elif ending.lower() in LIST_ENDINGS and not is_sidecar:
+            with self._made_local(address) as path:
+                self._rewrite_list(address, path)
+
+    def _rewrite_card(self, address: Address) -> None:
+        if not self._outcome.left_out:
+            return
+        with self._inventory.place_of(address.base).open() as file:
+            card = without_counts(os.path.basename(address.base), file.read())
+        if card is not None:
+            name = self._layout.name_of(address.base)
+            self._destination.write(name, lambda output: output.write(card), origin=address.base)
+            self._outcome.remarks.append(f"{self._layout.dest_dir / name} no longer states the row counts.")
+
+    def _rewrite_list(self, address: Address, path: str) -> None:
+        name = self._layout.name_of(address.base)
+        try:
+            moved = self._found_list(ListText(path, name), folder_of(address.base))
+        except UsageError:
+            moved = None
+        if moved is None:
+            self._warn_if_it_names_absent_videos(name, path)
+        elif moved.dropped or moved.has_edited_rows:
+            self._destination.write(name, moved.write, origin=address.base)
+            self._note_dropped_rows(name, moved)
+            rows = count_of(moved.kept_rows + len(moved.dropped), "row")
+            self._outcome.remarks.append(
+                f"{self._layout.dest_dir / name} keeps {moved.kept_rows:,} of {rows}."
+            )
+
+    def _found_list(self, text: ListText, folder: str) -> MovedList | None:
+        """Return a list that the run was not given, read to its end, or None if the file is not one."""
+        listed = self._finder.open(text, folder)
+        if listed is None:
+            return None
+        meaning = expectations.NAMED
+        if not listed.names_its_fields:
+            meaning = expectations.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
+        moved = self._moved(listed, functools.partial(self._refusal_of_found_row, meaning))
+        for _ in moved.rows():
+            pass
+        return moved
+
+    def _refusal_of_found_row(self, meaning: str, row: Row) -> Drop | None:
+        """Return why a row goes. What it expects was never checked, so only its videos count."""
+        folders = tuple(f"{folder}/" for folder in self._inventory.folders)
+        for path in row.paths:
+            is_of_corpus = path in self._items or path.startswith(folders)
+            if is_of_corpus and Address.parse(path) not in self._delivery.new_addresses:
+                is_known = path in self._items
+                return (
+                    Drop(Reason.PARTNER)
+                    if is_known
+                    else Drop(Reason.ERRORS, "missing: its video is not there")
+                )
+        return self._curator.refusal_for_row_times(row, meaning)
+
+    def _moved(self, listed: ListFormat, refusal_of: Callable[[Row], Drop | None]) -> MovedList:
+        new_base_dir = self._layout.dest_dir / self._layout.folder_name_of(listed.resolver.base_dir)
+        return MovedList(listed, str(new_base_dir), self._delivery.new_addresses, refusal_of)
+
+    def _note_dropped_rows(self, list_name: str, moved: MovedList) -> None:
+        """Name each dropped row, unless the line of one of its videos explains it."""
+        for row, drop in moved.dropped:
+            keys = (Address.parse(path).key_under(self._layout.root) for path in row.paths)
+            if not any(key in self._outcome.left_out for key in keys):
+                self._outcome.also_left_out[f"{list_name}, line {row.line}"] = drop
+
+    def _warn_if_it_names_absent_videos(self, name: str, path: str) -> None:
+        if not self._absent:
+            return
+        with open(path, "rb") as file:
+            content = file.read(_BYTES_SEARCHED)
+        names = map(os.path.basename, self._absent[:_NAMES_SEARCHED_FOR])
+        if named := [one for one in names if os.fsencode(one) in content]:
+            self._outcome.warnings.append(
+                f"{self._layout.dest_dir / name} is in no format that vidcheck can write, "
+                f"and still names what is left out: {first_few(named, 3)}."
+            )
+
+    @contextlib.contextmanager
+    def _made_local(self, address: Address) -> Iterator[str]:
+        place = self._inventory.place_of(address.base)
+        with place.open() as source:  # which refuses a pipe
+            if address.is_remote:
+                with local_copy(source, "", place.stamp().bytes, None, lambda: None) as path:
+                    yield path
+            else:
+                yield address.base
+
+
+def write_at_free_name(destination: Destination, name: str, writer: Writer, outcome: Outcome) -> Path:
+    """Write a file of vidcheck's own making, under another name if this one is taken. Returns its path."""
+    dest_dir = destination.layout.dest_dir
+    try:
+        destination.make_folder(os.path.dirname(name))
+    except OccupiedError as error:
+        raise UsageError(
+            f"{error} is in the way of {dest_dir / name}, and vidcheck did not put it there"
+        ) from None
+    while True:
+        try:
+            destination.write(name, writer)
+        except OccupiedError:
+            if not destination.has(name):
+                outcome.warnings.append(f"{dest_dir / name} is not as vidcheck wrote it, and is left alone.")
+            name = _prefixed(name)
+        else:
+            return dest_dir / name
+
+
+def _prefixed(name: str) -> str:
+    folder, file_name = os.path.split(name)
+    return os.path.join(folder, f"vidcheck-{file_name}")

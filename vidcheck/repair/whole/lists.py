@@ -1,0 +1,97 @@
+"""Write lists for the destination, so that each row leads to a video that is there."""
+
+import itertools
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from vidcheck.curation.decisions import Drop
+from vidcheck.sources.addresses import Address, name_under
+from vidcheck.sources.lists.detection import open_list
+from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
+from vidcheck.sources.lists.text import ListText
+
+_ROWS_SAMPLED = 200
+
+
+@dataclass
+class MovedList:
+    """A list on its way into the destination, where its relative paths will start at `new_base_dir`."""
+
+    listed: ListFormat
+    new_base_dir: str
+    new_addresses: Mapping[Address, str]
+    refusal_of: Callable[[Row], Drop | None]
+    kept_rows: int = 0
+    dropped: list[tuple[Row, Drop]] = field(default_factory=list)
+    has_edited_rows: bool = False
+
+    def write(self, output: BinaryIO) -> None:
+        self.listed.write(self.rows(), output)
+
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows that stay, and count them. A row that leads to the right files is not touched."""
+        self.kept_rows, self.dropped = 0, []
+        self.listed.resolver.new_base_dir = self.new_base_dir
+        from_new_place = open_list(self.listed.text, Resolver(self.new_base_dir))
+        for row, as_read_there in zip(self.listed.rows(), from_new_place.rows(), strict=True):
+            if row.is_header:
+                yield row
+            elif refusal := self.refusal_of(row):
+                self.dropped.append((row, refusal))
+            else:
+                self.kept_rows += 1
+                yield self._repointed(row, as_read_there.paths)
+
+    def _repointed(self, row: Row, paths_from_new_place: Collection[str]) -> Row:
+        moves = {}
+        for path in row.paths:
+            new_address = self.new_addresses.get(Address.parse(path))
+            if new_address is not None and new_address not in paths_from_new_place:
+                moves[path] = new_address
+        swapped = self.listed.swapped(row, moves) if moves else None
+        self.has_edited_rows |= swapped is not None
+        return swapped or row
+
+
+class ListFinder:
+    """Recognises the lists of a corpus that the run was not given, such as a `train.csv` in its folder."""
+
+    def __init__(self, addresses: Collection[str]) -> None:
+        self._addresses = addresses  # of the corpus's videos and archives
+        self._by_file_name: dict[str, list[str]] = defaultdict(list)
+        for address in addresses:
+            self._by_file_name[os.path.basename(address)].append(address)
+
+    def open(self, text: ListText, folder: str) -> ListFormat | None:
+        """Return the list that lies in `folder`, or None if it names nothing of the corpus.
+
+        Its paths may start elsewhere, as those of UCF101's lists do. Raises UsageError for what is no list.
+        """
+        votes: Counter[str] = Counter()
+        rows = self._opened(text, folder).rows()
+        for path in (path for row in rows for path in row.paths):
+            votes.update(self._possible_bases(path, folder))
+            if votes.total() >= _ROWS_SAMPLED:
+                break
+        if not votes:
+            return None
+        listed = self._opened(text, max(votes, key=lambda base: (votes[base], base == folder)))
+        first_rows = list(itertools.islice(listed.rows(), 2))
+        is_one_document = len(first_rows) == 1 and len(first_rows[0].paths) > 1
+        return None if is_one_document else listed
+
+    def _possible_bases(self, path: str, folder: str) -> list[str]:
+        if path in self._addresses:
+            return [folder]
+        ending = f"/{name_under(folder, path)}"
+        namesakes = self._by_file_name.get(os.path.basename(path), ())
+        return [address.removesuffix(ending) for address in namesakes if address.endswith(ending)]
+
+    def _opened(self, text: ListText, base_dir: str) -> ListFormat:
+        def videos_under(top: str) -> Iterator[str]:
+            return (address for address in self._addresses if address.startswith(f"{top}/"))
+
+        return open_list(text, Resolver(base_dir, self._addresses.__contains__, videos_under))
