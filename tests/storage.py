@@ -4,6 +4,8 @@ import contextlib
 import functools
 import http.server
 import io
+import pathlib
+import re
 import socket
 import subprocess
 import sys
@@ -34,15 +36,39 @@ def parquet(path, row_group_size=2, **columns):
 
 class _Handler(http.server.SimpleHTTPRequestHandler):
     def send_head(self):
-        name = self.path.partition("?")[0].lstrip("/")
-        self.server.requests.append((self.command, self.path))
-        if statuses := self.server.statuses.get(name):
+        server, name = self.server, self.path.partition("?")[0].lstrip("/")
+        server.requests.append((self.command, self.path))
+        self.path = server.aliases.get(self.path, self.path)
+        if statuses := server.statuses.get(name):
             return self.send_error(statuses.pop())
+        path = pathlib.Path(self.translate_path(self.path))
+        if not path.exists():
+            return self.send_error(server.status_if_absent)
+        if server.serves_ranges and (
+            asked := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+        ):
+            part = path.read_bytes()[int(asked[1]) : int(asked[2]) + 1]
+            self.send_response(206)
+            self.send_header("Content-Length", len(part))
+            self.end_headers()
+            return io.BytesIO(part)
         return super().send_head()
 
+    def send_header(self, name, value):
+        if name != "Content-Length" or self.server.states_lengths:
+            super().send_header(name, value)
+
+    def end_headers(self):
+        for name, value in self.server.headers.items():
+            self.send_header(name, value)
+        super().end_headers()
+
     def copyfile(self, source, output):
+        cuts = self.server.cuts
+        data = source.read(cuts.pop() if cuts else self.server.most_bytes)
+        self.server.sent_bytes.append(len(data))
         with contextlib.suppress(ConnectionError):
-            output.write(source.read(self.server.most_bytes))
+            output.write(data)
 
     def log_message(self, *_):
         pass
@@ -50,12 +76,17 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
 @contextlib.contextmanager
 def web_server(folder):
-    """It serves no ranges. `statuses` holds, by name, the errors that it gives first."""
+    """`statuses` holds, by name, the errors that it gives first, and `aliases` the file for a query.
+
+    It cuts each body after `most_bytes`, and the next ones after the numbers in `cuts`.
+    """
     with http.server.ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(_Handler, directory=folder)
     ) as server:
         server.url, server.requests, server.statuses = f"http://127.0.0.1:{server.server_port}", [], {}
-        server.most_bytes = -1
+        server.most_bytes, server.cuts, server.sent_bytes = -1, [], []
+        server.aliases, server.headers, server.status_if_absent = {}, {}, 404
+        server.serves_ranges, server.states_lengths = False, True
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield server

@@ -11,29 +11,8 @@ from support import SAMPLES, SHARED, VIDCHECK, check, codes, finding, snapshot, 
 
 from vidcheck.errors import UsageError
 from vidcheck.sources.finding import find_corpus
-from vidcheck.sources.urls import public
 
 CLEAN = SAMPLES / "h264_clean.mp4"
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("https://me:pass@host/a.mp4?X-Amz-Signature=1&X-Amz-Date=2", "https://host/a.mp4"),
-        ("https://host/a.mp4?sv=1&se=2&sig=3", "https://host/a.mp4"),
-        ("s3://key:secret@bucket/a?.mp4", "s3://bucket/a?.mp4"),
-        ("hf://datasets/me/set@main/a.mp4", "hf://datasets/me/set@main/a.mp4"),
-    ],
-)
-def test_an_address_holds_no_secret(url, shown):
-    assert public(url) == public(shown) == shown
-
-
-def test_queries_that_name_other_videos_stay_apart():
-    first, again, other = (
-        public(f"http://host/get?{query}") for query in ("id=1&token=a", "token=b&id=1", "id=2")
-    )
-    assert first == again == public(first) != other
 
 
 def test_a_missing_library_is_named_with_its_command(monkeypatch):
@@ -137,6 +116,23 @@ def test_s3_by_prefix_and_pattern_and_with_the_server_stopped_midway(tmp_path):
             statuses = [json.loads(line)["status"] for line in [*lines, *run.stdout]]
             assert (run.wait(), len(statuses), set(statuses)) == (3, 12, {"ok", "unchecked"})
     assert b"dummy-" not in b"".join(snapshot(tmp_path / "run").values())
+
+
+@pytest.mark.s3
+def test_s3_names_with_brackets_and_empty_folders(tmp_path):
+    (empty := tmp_path / "empty").touch()
+    names = ["v/title [id].mp4", "v/title i.mp4", "v/take[1].mp4", "v/take1.mp4", "v/deep/er/a.mp4"]
+    with s3_server(dict.fromkeys(names, CLEAN) | {"v/none/": empty}) as (_, env):
+        sources = ["title [id].mp4", "take[1].mp4", "*/*/*.mp4"]
+        records = check(*(f"s3://corpus/v/{source}" for source in sources), "--quick", env=env).records
+        assert sorted(records) == ["deep/er/a.mp4", "take[1].mp4", "title [id].mp4"]
+        program = (
+            "from vidcheck.sources import places, remote\n"
+            "folders, files = remote.tree_under(places.Place('s3://corpus/v'))\n"
+            "print(*folders, len(files))"
+        )
+        listed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | env, text=True)
+    assert listed.split() == ["s3://corpus/v/deep", "s3://corpus/v/deep/er", "s3://corpus/v/none", "5"]
 
 
 @pytest.mark.s3

@@ -74,11 +74,20 @@ class Suite:
         self.baseline: Baseline = {}
         if self._baseline_path and self._baseline_path.exists():
             self.baseline = read_baseline(self._baseline_path)
+            self._rename_former_keys()
         elif self._baseline_path and not self.updates:
             raise UsageError(f"the baseline {self._baseline_path} does not exist; --vidcheck-update makes it")
         self._observed: list[_Observed] = []
         self._cautions: dict[str, None] = {}
         self._is_controller = not hasattr(config, "workerinput")
+
+    def _rename_former_keys(self) -> None:
+        """Give the baseline today's keys. Of URLs that shared a former one, the last was the one checked."""
+        keys = {item.key for item in self.items}
+        for item in reversed(self.items):
+            former = self.corpus.former_key(item.key)
+            if former in self.baseline and former not in keys and item.key not in self.baseline:
+                self.baseline[item.key] = self.baseline.pop(former)
 
     def address_of(self, key: str) -> str:
         return address_under(self.corpus.root, key)

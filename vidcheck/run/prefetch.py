@@ -62,7 +62,9 @@ class Prefetcher:
         try:
             scratch = Scratch(self._scratch.path, self._heed_stop, self.archive_reader)
             path = fetch.copy.enter_context(item.made_local(scratch))
-            result: Item = LocalCopy(key=item.key, path=path, original_stamp=item.stamp())
+            result: Item = LocalCopy(
+                key=item.key, path=path, original_stamp=item.stamp(), original_may_be_cut=item.may_be_cut()
+            )
         except (BadFileError, OverLimitError, OSError) as error:
             result = Unreadable(key=item.key, error=error)
         except Exception as error:

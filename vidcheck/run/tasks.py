@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from vidcheck.mixes.examples import Example
 from vidcheck.results.episodes import with_episodes_named
 from vidcheck.results.ignoring import with_ignored
-from vidcheck.results.records import Episodes, Finding, Record, with_findings
+from vidcheck.results.records import Episodes, Finding, Record, not_checked, with_findings
 from vidcheck.sources.expectations import held_to
 from vidcheck.sources.items import Item
+from vidcheck.sources.places import NO_LENGTH
 
 if TYPE_CHECKING:
     from vidcheck.loaders.context import CheckContext
@@ -44,6 +45,8 @@ class CheckTask(msgspec.Struct, frozen=True):
         return with_ignored(held_to(self.item.expectation, heeded), self.ignored_codes)
 
     def finished(self, record: Record) -> Record:
+        if self.item.may_be_cut() and (damage := _damage_in(self.judged(record))):
+            return self.record_of(not_checked(f"{NO_LENGTH} ({damage.message})"))
         if camera := self.item.camera:
             indices = tuple(episode.index for episode in camera.episodes)
             episodes = Episodes(dataset=camera.dataset, cameras=camera.cameras, indices=indices)
@@ -55,6 +58,14 @@ class CheckTask(msgspec.Struct, frozen=True):
             fingerprint=self.fingerprint,
             labels_digest=self.item.labels_digest() if record.file.digest else None,
         )
+
+
+def _damage_in(record: Record) -> Finding | None:
+    """Return the first error that is the file's own, and no loader's."""
+    for finding in record.findings:
+        if finding.loader is None and "error" in (finding.severity, finding.ignored):
+            return finding
+    return None
 
 
 class MixTask(msgspec.Struct, frozen=True):

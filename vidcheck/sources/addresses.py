@@ -13,7 +13,8 @@ TAR_ENDINGS = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz"
 PARQUET_ENDINGS = (".parquet",)
 ARCHIVE_ENDINGS = (*TAR_ENDINGS, *PARQUET_ENDINGS)
 
-_MEMBER = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, ARCHIVE_ENDINGS))}))#(.+)", re.IGNORECASE | re.DOTALL)
+_ANY_ENDING = "|".join(map(re.escape, ARCHIVE_ENDINGS))
+_MEMBER = re.compile(rf"(.*?(?:{_ANY_ENDING})(?:\?[^#]*)?)#(.+)", re.IGNORECASE | re.DOTALL)
 
 
 class Address(NamedTuple):

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses
+from vidcheck.sources import addresses, urls
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.episodes import Camera
@@ -55,6 +55,12 @@ class Corpus:
     def place_of(self, address: str) -> Place:
         return self.places.get(address) or Place(address, timeout_seconds=self.timeout_seconds)
 
+    def former_key(self, key: str) -> str | None:
+        """Return the key that earlier runs and baselines gave an item, or None if it is this one."""
+        address = addresses.Address.of_key(self.root, key)
+        former = urls.former_address(self.place_of(address.base).location)
+        return former and address._replace(base=former).key_under(self.root)
+
     def expect(self, address: str, expectation: Expectation | None, times: list[float]) -> None:
         """What one more row says of an item."""
         known = self.paths.get(address)
@@ -90,3 +96,5 @@ class Corpus:
     def close(self) -> None:
         for spool in self.spools:
             spool.close()
+        for place in self.places.values():
+            place.fetched = None

@@ -1,7 +1,6 @@
 """From the user's sources to a corpus: files, folders, patterns, lists, archives and URLs."""
 
 import contextlib
-import glob
 import itertools
 import os
 import shutil
@@ -17,17 +16,18 @@ from braceexpand import braceexpand
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, expectations, lerobot, remote, urls
+from vidcheck.sources import addresses, expectations, lerobot, patterns, remote, urls
 from vidcheck.sources.addresses import is_archive_name
 from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.parquet import holds_videos
+from vidcheck.sources.connections import require_library
 from vidcheck.sources.corpus import Corpus, FoundList
 from vidcheck.sources.folders import is_frame_name, is_video_name, videos_under, walk
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list, likeliest_base, open_list
 from vidcheck.sources.lists.rows import Resolver, Row, RowTally
 from vidcheck.sources.lists.text import ListText
-from vidcheck.sources.places import Place
+from vidcheck.sources.places import Place, RefusedError, StorageError
 from vidcheck.sources.urls import is_url, public
 
 STDIN = "-"
@@ -79,7 +79,7 @@ def find_corpus(
                 raise
         except FileNotFoundError:
             raise UsageError(f"{public(source)} does not exist") from None
-        except (remote.StorageError, OverLimitError) as error:
+        except (StorageError, OverLimitError) as error:
             raise CannotCheckError(f"{public(source)} cannot be read: {error}") from None
     return finder.finish()
 
@@ -112,7 +112,9 @@ class _Finder:
 
     def finish(self) -> Corpus:
         corpus = self._corpus
-        corpus.root = public(self._root or "") or addresses.common_root(self._bases) or os.getcwd()
+        corpus.root = (
+            public(self._root or "", is_folder=True) or addresses.common_root(self._bases) or os.getcwd()
+        )
         if passed_over := self._other_endings:
             endings = ", ".join(ending or "no ending" for ending, _ in passed_over.most_common(4))
             files = count_of(passed_over.total(), "file")
@@ -138,7 +140,7 @@ class _Finder:
             self._add_file(f"{path}#{member}")
         elif self._root and is_url(self._root) and not source.startswith("/"):
             self._add_url(addresses.joined(self._root, source))
-        elif glob.escape(source) != source:
+        elif patterns.is_pattern(source):
             self._add_pattern(source)
         elif must_exist:
             raise FileNotFoundError
@@ -164,9 +166,16 @@ class _Finder:
         if self._corpus.kind != "video":
             raise UsageError(f"folders of frames must be local, and {public(location)} is not")
         if (scheme := location.partition(":")[0]) not in self._schemes:
-            remote.require_library(location)
+            require_library(location)
             self._schemes.add(scheme)
+        archive, member = addresses.split_member(location)
+        if member and place is None:
+            return f"{self._note(archive)}#{member}"
         address = public(location)
+        if (known := self._corpus.places.get(address)) and place is None:
+            if location in (address, known.location):
+                return address
+            _refuse_if_two_files(known, Place(location, None, known.timeout_seconds))
         if place or address != location:
             self._corpus.places[address] = place or Place(location, None, self._corpus.timeout_seconds)
         return address
@@ -176,6 +185,8 @@ class _Finder:
         if not self._is_archive(location) or not is_parquet(location):
             return self._is_archive(location)
         place = self._corpus.place_of(self._note(location))
+        if is_url(location):
+            self._corpus.places[place.address] = place  # so that what is fetched now is not fetched again
         try:
             return self._corpus.listings.has(place) or holds_videos(place)
         except OverLimitError as error:
@@ -196,21 +207,41 @@ class _Finder:
                 self._add_list(source, self._spool(pipe), [os.getcwd()])
 
     def _add_url(self, url: str) -> None:
-        place = self._corpus.place_of(address := self._note(url))
+        name = urls.name_of(public(url))
+        if patterns.is_pattern(name) and not addresses.split_member(name)[1]:
+            require_library(url)
+            self._add_matches(name, remote.files_matching(Place(url, None, self._corpus.timeout_seconds)))
+        else:
+            self._add_named_url(url)
+
+    def _add_named_url(self, url: str) -> None:
+        address = self._note(url)
         name = urls.name_of(address)
-        if "*" in name or (glob.escape(name) != name and not urls.is_http(url)):
-            self._add_matches(name, remote.files_under(place, is_pattern=True))
-        elif addresses.split_member(name)[1] or is_video_name(name) or self._holds_videos(url):
+        if addresses.split_member(name)[1] or is_video_name(address) or self._holds_videos(url):
             self._add_file(url)
         elif name.lower().endswith(LIST_ENDINGS):
-            with place.open() as listed:
+            place = self._corpus.place_of(address)
+            with place.open(seekable=place.fetched is not None) as listed:
+                place.fetched = None
                 self._add_list(address, self._spool(listed), [addresses.folder_of(address)])
-        elif self._add_dataset(addresses.joined(url, ".")):
-            pass
-        elif urls.is_http(url) and not name.endswith("/") and name.count("/") > 2:
-            self._add_file(url)
         else:
-            self._add_remote_folder(place)
+            self._add_url_without_ending(self._corpus.place_of(address))
+
+    def _add_url_without_ending(self, place: Place) -> None:
+        top, name = addresses.joined(place.location, "."), urls.name_of(place.address)
+        refusal = None
+        try:
+            if self._add_dataset(top):
+                return
+        except RefusedError as error:
+            refusal = error  # which may mean only that there is no dataset
+        if urls.is_http(top) and not name.endswith("/") and name.count("/") > 2:
+            self._add_file(place.location)
+            return
+        found = remote.files_under(place)
+        if refusal and public(addresses.joined(top, lerobot.INFO)) in (one.address for one in found):
+            raise refusal
+        self._add_remote_folder(place, found)
 
     def _add_dataset(self, top: str) -> bool:
         """Whether it is a LeRobot dataset."""
@@ -223,51 +254,54 @@ class _Finder:
             return False  # the folder's record will say so
         if not dataset:
             return False
-        self._bases.add(public(top))
-        corpus.folders.append(public(top))
+        top = urls.name_of(public(top))
+        self._bases.add(top)
+        corpus.folders.append(top)
         for location, camera in dataset.cameras.items():
             corpus.paths.setdefault(address := self._note(location))
             corpus.cameras[address] = camera
-        tables = tuple(f"{public(top)}/{folder}/" for folder in ("data", "meta"))
+        tables = tuple(f"{top}/{folder}/" for folder in ("data", "meta"))
         corpus.archives = {address: None for address in corpus.archives if not address.startswith(tables)}
         if dataset.unlisted_episodes:
             corpus.unread_rows += dataset.unlisted_episodes
             episodes = count_of(dataset.unlisted_episodes, "episode")
-            corpus.remarks.append(
-                f"Not checked: {episodes} that {public(top)} counts, and does not describe."
-            )
+            corpus.remarks.append(f"Not checked: {episodes} that {top} counts, and does not describe.")
         return True
 
-    def _add_remote_folder(self, folder: Place) -> None:
-        top = folder.address.rstrip("/")
-        if not (found := remote.files_under(folder, is_pattern=False)):
+    def _add_remote_folder(self, folder: Place, found: list[Place]) -> None:
+        top = urls.name_of(folder.address).rstrip("/")
+        if not found:
             raise FileNotFoundError
         if [place.address for place in found] == [top]:
             self._add_file(folder.location)
             return
         self._corpus.folders.append(top)
+        self._corpus.places[f"{top}/"] = folder  # with its query, for listing it again
         self._bases.add(top)
         for place in found:
-            self._add_found(*os.path.split(self._note(place.location, place)))
+            address = self._note(place.location, place)
+            if is_video_name(address) or self._is_found_archive(address):
+                self._add_file(address)
+            else:
+                self._pass_over(address)
 
     def _add_pattern(self, pattern: str) -> None:
-        matches = sorted(map(os.path.abspath, glob.iglob(pattern, recursive=True)))
-        self._add_matches(pattern, list(map(Place, matches)))
+        self._add_matches(pattern, list(map(Place, patterns.local_matches(pattern))))
 
     def _add_matches(self, pattern: str, matches: list[Place]) -> None:
         if not matches:
             raise _NoMatchError(f"nothing matches {pattern}")
-        fixed = "/".join(itertools.takewhile(lambda part: glob.escape(part) == part, pattern.split("/")))
-        self._bases.add(fixed if is_url(pattern) else os.path.abspath(fixed or pattern[:1].strip("*?[")))
+        folder = patterns.split_pattern(pattern)[0]
+        self._bases.add(folder.rstrip("/") if is_url(pattern) else os.path.abspath(folder))
         for place in matches:
             path = self._note(place.location, place)
             is_named = is_video_name(path) or self._is_archive(path) or pattern.lower().endswith(LIST_ENDINGS)
             if is_named and is_url(path):
-                self._add_url(path)
+                self._add_named_url(path)
             elif is_named or os.path.isdir(path):
                 self._add_path(path, path)
             else:
-                self._other_endings[os.path.splitext(path)[1].lower()] += 1
+                self._pass_over(path)
 
     def _add_folder(self, top: str) -> None:
         paths = self._corpus.paths
@@ -290,10 +324,17 @@ class _Finder:
     def _add_found(self, folder: str, name: str) -> None:
         if self._kind.is_wanted(name):
             self._corpus.paths.setdefault(self._kind.location_of(folder, name))
-        elif self._is_archive(name) and name != "metadata.parquet":  # Hugging Face's list of a folder
+        elif self._is_found_archive(name):
             self._corpus.archives.setdefault(os.path.join(folder, name))
         else:
-            self._other_endings[os.path.splitext(name)[1].lower()] += 1
+            self._pass_over(name)
+
+    def _is_found_archive(self, name: str) -> bool:
+        """Return whether a file in a folder is an archive, and not Hugging Face's list of that folder."""
+        return self._is_archive(name) and os.path.basename(urls.name_of(name)) != "metadata.parquet"
+
+    def _pass_over(self, name: str) -> None:
+        self._other_endings[os.path.splitext(urls.name_of(name))[1].lower()] += 1
 
     def _add_list(self, source: str, path: str, base_dirs: list[str]) -> None:
         text, corpus = ListText(path, source), self._corpus
@@ -310,8 +351,10 @@ class _Finder:
                     f"{source} was read as paths with a label and a range in seconds; see --list-format."
                 )
         common_dir, tally, names_archives = None, RowTally(), False
+        has_secrets = False
         for row in listed.rows():
             tally.add(row)
+            has_secrets = has_secrets or urls.holds_secret(str(row.raw))  # in any column
             for item in row.paths:
                 if not item.startswith("/"):
                     url = addresses.split_member(item)[0]
@@ -330,10 +373,12 @@ class _Finder:
                     common_dir = os.path.join(os.path.commonpath([folder, common_dir or folder]), "")
         corpus.remarks += tally.remarks(source)
         corpus.unread_rows += tally.unread
-        self._bases.add(os.path.normpath(common_dir) if common_dir else public(base_dir))
+        self._bases.add(os.path.normpath(common_dir) if common_dir else public(base_dir, is_folder=True))
         if not names_archives:  # a row of such a list is neither good nor bad as a whole
-            has_secrets = bool(resolver.secret_urls)
-            corpus.lists.append(FoundList(source, path, public(base_dir), meaning, has_secrets))
+            has_secrets = has_secrets or bool(resolver.secret_urls)
+            corpus.lists.append(
+                FoundList(source, path, public(base_dir, is_folder=True), meaning, has_secrets)
+            )
 
     def _resolver(self, base_dir: str) -> Resolver:
         if not is_url(base_dir):
@@ -345,8 +390,8 @@ class _Finder:
             if not listing:
                 listing.add("")
                 with contextlib.suppress(OSError):
-                    folder = Place(base_dir.rstrip("/") + "/", None, self._corpus.timeout_seconds)
-                    listing.update(place.address for place in remote.files_under(folder, is_pattern=False))
+                    folder = Place(base_dir, None, self._corpus.timeout_seconds)
+                    listing.update(place.address for place in remote.files_under(folder))
             return listing
 
         return Resolver(base_dir, lambda address: address in files(), files)
@@ -357,6 +402,18 @@ class _Finder:
         shutil.copyfileobj(pipe, spool)
         spool.flush()
         return f"/proc/self/fd/{spool.fileno()}"
+
+
+def _refuse_if_two_files(first: Place, second: Place) -> None:
+    """Raise UsageError if two URLs with one address differ in a token that picks the file."""
+    if urls.tokens_of(first.location) == urls.tokens_of(second.location):
+        return
+    with contextlib.suppress(OSError):  # one of the tokens may have expired
+        if first.stamp() != second.stamp():
+            raise UsageError(
+                f"two URLs of {first.address} differ only in a secret, and the server gives other files for "
+                "them; tell them apart with a parameter, such as &id=1"
+            )
 
 
 def _expanded(source: str) -> list[str]:

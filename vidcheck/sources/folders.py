@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from vidcheck.sources.urls import name_of
+from vidcheck.sources.urls import file_names
 
 VIDEO_ENDINGS = frozenset(
     {
@@ -16,7 +16,12 @@ VIDEO_ENDINGS = frozenset(
 
 
 def is_video_name(name: str) -> bool:
-    name = name_of(name) if "?" in name else name
+    if "?" in name:
+        return any(map(_has_video_ending, file_names(name)))
+    return _has_video_ending(name)
+
+
+def _has_video_ending(name: str) -> bool:
     return name[name.rfind(".") :].lower() in VIDEO_ENDINGS
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vidcheck.sources.addresses import split_member
+from vidcheck.sources.patterns import with_tags_escaped
 from vidcheck.sources.urls import is_url
 
 
@@ -39,7 +40,7 @@ class PathRules:
         pattern = pattern.removeprefix("./")
         # A name such as `clip [x1].mp4` is meant as it stands, and `**/` can stand for no folder at all.
         return pattern in wholes or any(
-            fnmatch.filter(wholes, one) for one in {pattern, pattern.replace("**/", "")}
+            fnmatch.filter(wholes, with_tags_escaped(one)) for one in {pattern, pattern.replace("**/", "")}
         )
 
 

@@ -53,6 +53,10 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
         """Raises OSError."""
         raise NotImplementedError
 
+    def may_be_cut(self) -> bool:
+        """Return whether the bytes that were made local came with nothing that marks their end."""
+        return False
+
     def is_unchanged_since(self, record: Record) -> bool | None:
         """Return whether it still has the bytes of the record, or None if its storage cannot say.
 
@@ -114,6 +118,9 @@ class RemoteVideo(Item, frozen=True, kw_only=True):
     def stamp(self) -> Stamp:
         return self.place.stamp()
 
+    def may_be_cut(self) -> bool:
+        return self.place.may_be_cut
+
     @contextlib.contextmanager
     def made_local(self, scratch: Scratch | None = None) -> Iterator[str]:
         scratch = scratch or Scratch()
@@ -153,6 +160,10 @@ class LocalCopy(Item, frozen=True, kw_only=True):
 
     path: str
     original_stamp: Stamp
+    original_may_be_cut: bool = False
+
+    def may_be_cut(self) -> bool:
+        return self.original_may_be_cut
 
     def stamp(self) -> Stamp:
         return self.original_stamp

@@ -9,7 +9,7 @@ from vidcheck.errors import UsageError
 from vidcheck.sources.addresses import joined
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.episodes import Camera, Episode
-from vidcheck.sources.places import Place
+from vidcheck.sources.places import Place, RefusedError
 from vidcheck.sources.urls import public
 
 INFO = "meta/info.json"
@@ -38,11 +38,11 @@ def read_dataset(top: str, place_of: PlaceOf) -> Dataset | None:
 
         return _dataset(top, json.loads(text), place_of)
     except ImportError:
-        raise UsageError(f"{public(top)} is a LeRobot dataset, and {NEEDS_PYARROW}") from None
+        raise UsageError(f"{public(top, is_folder=True)} is a LeRobot dataset, and {NEEDS_PYARROW}") from None
     except (LookupError, AttributeError, TypeError, ValueError, ArithmeticError, FileNotFoundError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise UsageError(
-            f"the metadata of the LeRobot dataset {public(top)} cannot be read: {cause}"
+            f"the metadata of the LeRobot dataset {public(top, is_folder=True)} cannot be read: {cause}"
         ) from None
 
 
@@ -71,7 +71,7 @@ def _dataset(top: str, info: dict[str, Any], place_of: PlaceOf) -> Dataset:
             video = path_of(info["video_path"], f"videos/{key}")
             if video not in cameras:
                 cameras[video] = Camera(
-                    dataset=public(top),
+                    dataset=public(top, is_folder=True),
                     cameras=len(keys),
                     fps=fps,
                     size=_size(info["features"][key]),
@@ -101,7 +101,7 @@ def _rows_of_v3(top: str, info: dict[str, Any], place_of: PlaceOf) -> Iterator[d
         )
         try:
             file = place_of(joined(top, name)).open(seekable=True)
-        except FileNotFoundError:
+        except (FileNotFoundError, RefusedError):  # episodes that this leaves out are counted
             if not number:
                 raise
             return

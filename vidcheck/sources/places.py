@@ -3,9 +3,21 @@
 import os
 import stat
 from dataclasses import dataclass, field
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from vidcheck.errors import BadFileError
+from vidcheck.sources.fetched import Fetched
 from vidcheck.sources.urls import is_url, public
+
+NO_LENGTH = "the server stated no length, so the transfer may have been cut"
+
+
+class StorageError(OSError):
+    """A refusal, throttling or a timeout, which says nothing of the file."""
+
+
+class RefusedError(StorageError):
+    """Status 403, which S3 also gives for an absent key to those who may not list the bucket."""
 
 
 class Stamp(NamedTuple):
@@ -30,6 +42,11 @@ class Place:
     location: str = field(repr=False)  # a URL may hold a password or a signature
     known_stamp: Stamp | None = None
     timeout_seconds: float = 30.0
+    may_be_cut: bool = field(default=False, compare=False)  # it was sent with nothing that marks its end
+    fetched: Fetched | None = field(default=None, compare=False, repr=False)  # for the next seekable reading
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"fetched": None}  # an open file stays in its process
 
     @property
     def address(self) -> str:
@@ -43,6 +60,10 @@ class Place:
             self.known_stamp = remote.stamp_of(self)
         self.known_stamp = self.known_stamp or local_stamp(self.location)
         return self.known_stamp
+
+    def blamed(self, damage: BadFileError) -> Exception:
+        """Return the error to raise for damage in what was read, which may be the transfer's."""
+        return StorageError(f"{NO_LENGTH} ({damage})") if self.may_be_cut else damage
 
     def open(self, *, seekable: bool = False) -> IO[bytes]:
         self.stamp()

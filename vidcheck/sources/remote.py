@@ -1,73 +1,61 @@
-"""URLs, through fsspec. Every failure leaves here as an OSError whose text holds no secret."""
+"""Reading and listing URLs. Every failure leaves here as an OSError whose text holds no secret."""
 
 import contextlib
+import functools
 import io
-import os
-import shutil
-import tempfile
-import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, TYPE_CHECKING, Any, cast
-from urllib.parse import quote
+from urllib.parse import unquote, urlsplit
 
-from vidcheck.errors import UsageError
-from vidcheck.sources.places import Place, Stamp
-from vidcheck.sources.scratch import refuse_if_no_room
-from vidcheck.sources.urls import is_http, public, without_secrets
+from vidcheck.sources import index_pages, patterns
+from vidcheck.sources.connections import filesystem_of, request_url, translated
+from vidcheck.sources.fetched import Fetched, FetchedReader
+from vidcheck.sources.places import NO_LENGTH, Place, Stamp, StorageError
+from vidcheck.sources.urls import is_http, name_of, public, split_query, with_query
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-_PACKAGES = {"gs": "gcsfs", "gcs": "gcsfs", "hf": "huggingface_hub"}  # beyond the extra
-_SCHEMES = ("http", "https", "s3", *_PACKAGES)
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "Last-Modified")  # S3 and HTTP, Google, Hugging Face, HTTP
 _BLOCK_BYTES = 8 << 20
-_HTTP_TRIES = 4
-# A library takes up to a minute to give up on a server that is down, and must not do so for each video.
-_FAILURES_UNTIL_DOWN, _DOWN_SECONDS = 3, 30.0
-
-_failures_in_a_row: Counter[str] = Counter()  # both by host
-_down_until: dict[str, float] = {}
-
-
-class StorageError(OSError):
-    """A refusal, throttling or a timeout, which says nothing of the file."""
-
-
-def require_library(url: str) -> None:
-    """Raises UsageError, with the command that installs what is missing."""
-    scheme = url.partition(":")[0].lower()
-    if scheme not in _SCHEMES:
-        raise UsageError(f"{public(url)}: vidcheck reads file, {', '.join(_SCHEMES)}, but not {scheme}://")
-    try:
-        import fsspec
-
-        fsspec.get_filesystem_class(scheme)
-        if is_http(url):
-            import aiohttp_retry  # noqa: F401
-    except ImportError:
-        command = f"pip install 'vidcheck[remote]' {_PACKAGES.get(scheme, '')}".strip()
-        raise UsageError(f"{scheme}:// needs the extra `remote`: {command}") from None
+_BUFFER_BYTES = 1 << 20
+_STAMPING_THREADS = 8
+_PARTIAL_CONTENT = 206
+_STOPPED_EARLY = "the server stopped before the end of the file"
 
 
 def stamp_of(place: Place) -> Stamp:
-    with _translated(place):
-        return _stamp(_filesystem(place).info(_request_url(place)))
+    with translated(place):
+        return _stamp(filesystem_of(place).info(request_url(place)))
 
 
-def files_under(place: Place, is_pattern: bool) -> list[Place]:
-    """In order, with the stamps that the listing gives."""
-    filesystem, url = _filesystem(place), _request_url(place)
-    strictly = {"on_error": "raise"} if is_http(url) else {}  # or a folder that fails would pass for empty
-    with _translated(place):
-        found = (filesystem.glob if is_pattern else filesystem.find)(url, detail=True, **strictly)
-    prefix = "" if is_http(url) else url.partition(":")[0] + "://"
-    return [
-        Place(prefix + name, None if is_http(url) else _stamp(facts), place.timeout_seconds)
-        for name, facts in sorted(found.items())
-        if facts["type"] == "file"
-    ]
+def files_under(folder: Place) -> list[Place]:
+    """Return all files in order, with any stamps that the listing gives.
+
+    Raises StorageError if any part cannot be listed.
+    """
+    return [place for place in _walk(folder) if not _is_folder(place)]
+
+
+def files_matching(pattern: Place) -> list[Place]:
+    """Return the files that match, or the one that has this very name. Raises as `files_under` does."""
+    path, query, _ = split_query(pattern.location)
+    top, parts = patterns.split_pattern(path)
+
+    def names_of(place: Place) -> list[str]:
+        return name_of(place.location).rstrip("/").split("/")[top.count("/") :]
+
+    def is_worth_listing(folder: Place) -> bool:
+        return patterns.may_match_below(names_of(folder), parts)
+
+    folder = Place(with_query(top, query), None, pattern.timeout_seconds)
+    try:
+        found = _walk(folder, None if parts[0] == patterns.ANY_DEPTH else is_worth_listing)
+    except FileNotFoundError:
+        return []
+    matches = [place for place in found if not _is_folder(place) and patterns.matches(names_of(place), parts)]
+    return [place for place in matches if names_of(place) == parts] or matches
 
 
 def tree_under(folder: Place) -> tuple[list[str], list[Place]]:
@@ -75,61 +63,141 @@ def tree_under(folder: Place) -> tuple[list[str], list[Place]]:
 
     Raises StorageError if any part cannot be listed.
     """
-    filesystem, top = _filesystem(folder), _request_url(folder)
-    prefix = "" if is_http(top) else top.partition(":")[0] + "://"
-    folders: set[str] = set()
-    files: dict[str, Place] = {}
+    found = _walk(folder)
+    files = [place for place in found if not _is_folder(place)]
+    with ThreadPoolExecutor(_STAMPING_THREADS) as pool:
+        list(pool.map(Place.stamp, [place for place in files if place.known_stamp is None]))
+    return sorted({name_of(place.address).rstrip("/") for place in found if _is_folder(place)}), files
+
+
+def _is_folder(place: Place) -> bool:
+    return name_of(place.location).endswith("/")
+
+
+def _walk(top: Place, is_worth_listing: Callable[[Place], bool] | None = None) -> list[Place]:
+    """Return the files and folders below, in order. fsspec's own walk takes a folder that fails for empty."""
+    if not is_http(top.location) and is_worth_listing is None:
+        return sorted(_objects_in(top, at_any_depth=True), key=lambda place: place.location)
+    found: dict[str, Place] = {}
     waiting = [top]
     while waiting:
-        url = waiting.pop()
-        with _translated(folder):
+        folder = waiting.pop()
+        try:
+            entries = list(_links_in(folder) if is_http(top.location) else _objects_in(folder))
+        except OSError as error:
+            if folder is top:
+                raise
+            raise StorageError(f"{name_of(folder.address)} cannot be listed: {error}") from None
+        for place in entries:
+            # A page links to a folder again for each order in which it can be shown.
+            key = name_of(place.address) if _is_folder(place) else place.address
+            is_new = found.setdefault(key, place) is place
+            if is_new and _is_folder(place) and (is_worth_listing is None or is_worth_listing(place)):
+                waiting.append(place)
+    return [found[key] for key in sorted(found)]
+
+
+def _objects_in(folder: Place, at_any_depth: bool = False) -> Iterator[Place]:
+    """Yield what a store lists. For any depth it gives one flat listing, which fails as a whole."""
+    filesystem, url = filesystem_of(folder), folder.location.rstrip("/")
+    with translated(folder):
+        if at_any_depth:
+            entries = filesystem.find(url, withdirs=True, detail=True).values()
+        else:
             entries = filesystem.ls(url, detail=True)
-        for facts in entries:
-            location = prefix + facts["name"]
-            if location.rstrip("/") == url.rstrip("/"):
-                continue
-            if facts["type"] == "file":
-                files[location] = Place(
-                    location, None if is_http(top) else _stamp(facts), folder.timeout_seconds
-                )
-            elif (address := public(location).rstrip("/")) not in folders:
-                folders.add(address)
-                waiting.append(location)
-    for place in files.values():
-        place.stamp()
-    return sorted(folders), [files[location] for location in sorted(files)]
+    for facts in entries:
+        location = f"{url.partition(':')[0]}://{facts['name']}"
+        if facts["type"] == "file" and not location.endswith("/"):
+            yield Place(location, _stamp(facts), folder.timeout_seconds)
+        elif location.rstrip("/") != url:
+            yield Place(location.rstrip("/") + "/", None, folder.timeout_seconds)
+
+
+def _links_in(folder: Place) -> Iterator[Place]:
+    path, query, _ = split_query(folder.location)
+    page = Place(with_query(path.rstrip("/") + "/", query), Stamp(), folder.timeout_seconds)
+    with _WebStream(page) as stream:
+        answer = stream.response
+        reached = str(answer.url.with_query(None))
+        if (name := _folder_name(path)) and name != _folder_name(reached):  # such as a page to log in
+            raise StorageError(f"the server leads to {public(reached)} instead")
+        if "html" not in answer.headers.get("Content-Type", "html"):
+            raise StorageError(f"the server gives {answer.content_type}, and no page of links")
+        text = stream.readall().decode(errors="surrogateescape")
+    for url in index_pages.urls_below(page.location, text):
+        yield Place(url, None, folder.timeout_seconds)
+
+
+def _folder_name(url: str) -> str:
+    return unquote(urlsplit(url).path).rstrip("/").rpartition("/")[2]
 
 
 def opened(place: Place, seekable: bool) -> IO[bytes]:
-    filesystem, url, size = _filesystem(place), _request_url(place), place.stamp().bytes
-    with _translated(place):
-        if not is_http(url):
-            file = filesystem.open(
-                url, block_size=_BLOCK_BYTES, cache_type="none" if seekable else "readahead"
-            )
-        elif seekable and size and _serves_ranges(filesystem, url, size):
-            file = filesystem.open(url, size=size, cache_type="none")
-        else:
-            file = filesystem.open(url, size=size or 1, block_size=0)
-            return _copied(place, _Reader(place, file)) if seekable else _buffered(_Reader(place, file))
-    return cast(IO[bytes], _Reader(place, file)) if seekable else _buffered(_Reader(place, file))
+    if seekable:
+        fetched = place.fetched or _first_fetch(place)
+        place.fetched = fetched if fetched.may_wait() else None
+        return cast(IO[bytes], FetchedReader(fetched, _Parts(place).fetch))
+    if is_http(place.location):
+        return io.BufferedReader(_WebStream(place), _BUFFER_BYTES)
+    return io.BufferedReader(_Stream(place, block_size=_BLOCK_BYTES, cache_type="readahead"), _BUFFER_BYTES)
 
 
-class _Reader(io.RawIOBase):
-    def __init__(self, place: Place, file: Any) -> None:
-        self._place, self._file = place, file
+def _first_fetch(place: Place) -> Fetched:
+    """Ask a web server for the last byte. One that serves no parts answers with the whole file."""
+    size_bytes = place.stamp().bytes
+    if not is_http(place.location):
+        return Fetched(size_bytes or 0)
+    with _WebStream(
+        place, {"Range": f"bytes={size_bytes - 1}-{size_bytes - 1}"} if size_bytes else {}
+    ) as stream:
+        if size_bytes and stream.response.status == _PARTIAL_CONTENT:
+            return Fetched(size_bytes)
+        return Fetched.whole(stream, size_bytes)
+
+
+class _Parts:
+    """A remote file, read by ranges. It is opened when the first is wanted."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place
+
+    @functools.cached_property
+    def _file(self) -> Any:
+        place = self._place
+        size = {"size": place.stamp().bytes} if is_http(place.location) else {}  # or it would be asked again
+        return filesystem_of(place).open(request_url(place), cache_type="none", **size)
+
+    def fetch(self, start: int, stop: int) -> bytes:
+        with translated(self._place):
+            self._file.seek(start)
+            data: bytes = self._file.read(stop - start)
+            if not data:
+                raise ConnectionError(_STOPPED_EARLY)
+        return data[: stop - start]
+
+
+class _Stream(io.RawIOBase):
+    """A remote file, read from its start to its end."""
+
+    _file: Any = None
+
+    def __init__(self, place: Place, **options: Any) -> None:
+        self._place = place
+        with translated(place):
+            self._file = filesystem_of(place).open(request_url(place), **options)
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer).cast("B")
-        with _translated(self._place):
+        with translated(self._place):
             data = self._file.read(len(view))
-            if not data and len(view) and self.tell() < (self._place.stamp().bytes or 0):
-                raise ConnectionError("the server stopped before the end of the file")
+            if not data and len(view):
+                self._confirm_end()
         view[: len(data)] = data
         return len(data)
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return int(self._file.seek(offset, whence))
+    def _confirm_end(self) -> None:
+        if self.tell() < (self._place.stamp().bytes or 0):
+            raise ConnectionError(_STOPPED_EARLY)
 
     def tell(self) -> int:
         return int(self._file.tell())
@@ -138,93 +206,33 @@ class _Reader(io.RawIOBase):
         return True
 
     def close(self) -> None:
-        self._file.close()
+        if self._file is not None:
+            self._file.close()
         super().close()
 
 
-def _buffered(reader: _Reader) -> IO[bytes]:
-    return io.BufferedReader(reader, 1 << 20)
+class _WebStream(_Stream):
+    def __init__(self, place: Place, headers: dict[str, str] | None = None) -> None:
+        size_bytes = place.stamp().bytes
+        super().__init__(place, size=size_bytes or 1, block_size=0, headers=headers or {})
+        self.response = self._file.r
+        is_chunked = "chunked" in self.response.headers.get("Transfer-Encoding", "").lower()
+        place.may_be_cut = size_bytes is None and self.response.content_length is None and not is_chunked
+        self._is_end_in_doubt = place.may_be_cut
 
-
-def _copied(place: Place, reader: _Reader) -> IO[bytes]:
-    with reader:
-        refuse_if_no_room(place.stamp().bytes)
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(reader, copy)
-    return copy
-
-
-def _serves_ranges(filesystem: Any, url: str, size: int) -> bool:
-    try:
-        with filesystem.open(url, size=size, cache_type="none") as file:
-            file.seek(size - 1)
-            return bool(file.read(1))
-    except ValueError:  # fsspec's answer to a server that ignores the range
-        return False
+    def _confirm_end(self) -> None:
+        """Where only the closing of the connection ends a body, a second transfer must not get further."""
+        super()._confirm_end()
+        if not self._is_end_in_doubt:
+            return
+        self._is_end_in_doubt = False
+        with contextlib.closing(_WebStream(self._place)) as again:
+            again._is_end_in_doubt = False
+            while again.read(_BUFFER_BYTES):
+                if again.tell() > self.tell():
+                    raise StorageError(f"{NO_LENGTH}, and a second one gave more")
 
 
 def _stamp(facts: dict[str, Any]) -> Stamp:
     version = next((str(facts[key]).strip('"') for key in _VERSION_KEYS if facts.get(key)), None)
     return Stamp(bytes=facts["size"], etag=version and f"{facts['size']}:{version}")
-
-
-def _request_url(place: Place) -> str:
-    """What is escaped stays as it is, since a signature covers the very spelling."""
-    return (
-        quote(os.fsencode(place.location), "%/:?&=@+,;!$'()*[]~")
-        if is_http(place.location)
-        else place.location
-    )
-
-
-def _filesystem(place: Place) -> Any:
-    require_library(place.location)
-    import fsspec
-
-    if is_http(place.location):
-        client = {"timeout_seconds": place.timeout_seconds}
-        return fsspec.filesystem(
-            "http", get_client=_http_client, client_kwargs=client, encoded=True, simple_links=False
-        )
-    return fsspec.filesystem(place.location.partition(":")[0].lower(), use_listings_cache=False)
-
-
-async def _http_client(timeout_seconds: float, **_: object) -> Any:
-    """fsspec's own tries nothing twice, and ends any transfer after five minutes."""
-    import aiohttp
-    from aiohttp_retry import ExponentialRetry, RetryClient
-
-    timeout = aiohttp.ClientTimeout(sock_connect=timeout_seconds, sock_read=timeout_seconds)
-    passing: set[type[Exception]] = {aiohttp.ClientConnectionError, TimeoutError}
-    retries = ExponentialRetry(_HTTP_TRIES, statuses={408, 429}, exceptions=passing)
-    return RetryClient(timeout=timeout, trust_env=True, retry_options=retries)
-
-
-@contextlib.contextmanager
-def _translated(place: Place) -> Iterator[None]:
-    host = "/".join(place.address.split("/")[:3])
-    if time.monotonic() < _down_until.get(host, 0):
-        raise StorageError(f"{host} has failed to answer {_FAILURES_UNTIL_DOWN} times in a row")
-    try:
-        yield
-    except (StorageError, UsageError):
-        raise
-    except Exception as error:  # each file system has its own
-        # Over HTTP, fsspec calls a file not found whatever went wrong.
-        cause = (
-            error.__cause__
-            if is_http(place.location)
-            and isinstance(error.__cause__, Exception)
-            and isinstance(error, FileNotFoundError)
-            else error
-        )
-        status = getattr(cause, "status", None)
-        if status in (404, 410) or isinstance(cause, FileNotFoundError):
-            raise FileNotFoundError("the server has no such file") from None
-        if any(word in kind.__name__ for kind in type(cause).__mro__ for word in ("Connect", "Timeout")):
-            _failures_in_a_row[host] += 1
-            if _failures_in_a_row[host] >= _FAILURES_UNTIL_DOWN:
-                _down_until[host] = time.monotonic() + _DOWN_SECONDS
-        said = f"HTTP status {status}" if status else f"{type(cause).__name__}: {without_secrets(str(cause))}"
-        raise StorageError(f"{host} did not give it ({said.rstrip(': ')})") from None
-    _failures_in_a_row[host] = 0

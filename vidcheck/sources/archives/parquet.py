@@ -53,6 +53,7 @@ def parquet_entries(place: Place, first: str | None = None) -> Generator[Entry, 
                         yield Entry(f"{row}:{name}", size, functools.partial(content_of, place, value))
             except (OSError, ValueError) as error:
                 raise _damage(error, f"is damaged in rows {rows.start} to {rows.stop - 1}") from None
+    place.fetched = None
 
 
 @contextlib.contextmanager
@@ -69,7 +70,7 @@ def opened(place: Place) -> Iterator[Any]:
             damage = _damage(error, "is cut off, or is not Parquet")
             source.seek(0)
             mistake = pointer_or_page(source.read(512))
-            raise BadFileError("unreadable", mistake) if mistake else damage from None
+            raise BadFileError("unreadable", mistake) if mistake else place.blamed(damage) from None
 
 
 def _damage(error: Exception, how: str) -> BadFileError:

@@ -68,13 +68,14 @@ class _Unbuffered(io.RawIOBase):
 
 
 class _Member(io.RawIOBase):
-    def __init__(self, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
+    def __init__(self, place: Place, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
         if not header.isreg():
             raise BadFileError("unreadable", "it is a link or a device, which a reader of shards passes over")
+        self._place = place
         self._file: Any = archive.extractfile(header)
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        with _as_damage(lambda: "inside this member"):
+        with _as_damage(self._place, lambda: "inside this member"):
             return int(self._file.readinto(buffer))
 
 
@@ -98,7 +99,7 @@ def members(place: Place) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
     def where() -> str:
         return f"after the member {last_whole}" if last_whole else "before its first whole member"
 
-    with place.open() as file, _as_damage(where):
+    with place.open() as file, _as_damage(place, where):
         start = file.peek(512)[:512]  # type: ignore[attr-defined]
         if mistake := pointer_or_page(start):
             raise BadFileError("unreadable", mistake)
@@ -120,7 +121,7 @@ def members(place: Place) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
                 if is_video:
                     seen[name] += 1
                 unique = f"{name} ({seen[name]})" if seen[name] > 1 else name
-                opener_of_member: Any = functools.partial(_Member, archive, header)
+                opener_of_member: Any = functools.partial(_Member, place, archive, header)
                 yield Entry(unique, header.size, opener_of_member, is_video), header
                 if stream.tell() < archive.offset:
                     stream.seek(archive.offset - 1)
@@ -134,7 +135,7 @@ def members(place: Place) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
 
 
 @contextlib.contextmanager
-def _as_damage(where: Callable[[], str]) -> Iterator[None]:
+def _as_damage(place: Place, where: Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, OSError) as error:
@@ -143,5 +144,5 @@ def _as_damage(where: Callable[[], str]) -> Iterator[None]:
         if isinstance(error, EOFError) or any(
             word in str(error) for word in ("empty", "truncated", "end of data")
         ):
-            raise BadFileError("truncated", f"the shard is cut off {where()}") from None
+            raise place.blamed(BadFileError("truncated", f"the shard is cut off {where()}")) from None
         raise BadFileError("unreadable", f"the shard is damaged {where()}: {error}") from None
