@@ -154,3 +154,19 @@ def test_uniform_gives_every_video_the_commonest_codec(corpus):
     assert (outcome.code, "2 as they were, 1 mended" in outcome.out) == (0, True)
     assert {record["video"]["codec"] for record in check(ready, loaders=LOADERS).lines} == {"h264"}
     assert barcodes(ready / "c.mp4") == ALL_FRAMES
+
+
+def test_uniform_delivers_the_mended_file_even_if_it_is_retimed(corpus):
+    root = corpus({"a.mp4": WHOLE, "b.mp4": WHOLE, "c.mp4": "vp9_variable_rate.mp4"})
+    outcome, ready = made_whole(root, "--uniform")
+    assert "2 as they were, 1 mended" in outcome.out
+    assert {record["video"]["codec"] for record in check(ready, loaders=LOADERS).lines} == {"h264"}
+
+
+def test_a_file_of_the_users_in_the_place_of_an_output_is_not_replaced(corpus, tmp_path):
+    check(corpus({"a.mp4": MENDABLE}), "--out", tmp_path / "run", loaders=LOADERS)
+    command = ["fix", tmp_path / "run", "--dest", tmp_path / "fixed", "--format", "jsonl"]
+    assert vidcheck(*command).record["outcome"] == "fixed"
+    (tmp_path / "fixed/a.mp4").write_text("mine")
+    assert vidcheck(*command).record["outcome"] == "skipped"
+    assert (tmp_path / "fixed/a.mp4").read_text() == "mine"

@@ -11,7 +11,7 @@ from vidcheck.plumbing.files import file_digest
 from vidcheck.repair.whole.layout import GOOD_EPISODES, LEFT_OUT, PIPED_LIST, Layout
 from vidcheck.results.journal import Origin, Placed
 from vidcheck.results.repairs import RECEIPTS_DIR, Receipt
-from vidcheck.sources.addresses import address_under, is_archive_name
+from vidcheck.sources.addresses import Address, address_under, is_archive_name
 from vidcheck.sources.folders import is_video_name
 
 _COMPOSED = (LEFT_OUT, GOOD_EPISODES, PIPED_LIST, "metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -63,10 +63,12 @@ def _refuse_other_corpus(layout: Layout, inventory: Inventory, names: list[str])
         if not (is_video_name(name) or is_archive_name(name)) or not file.exists():
             continue
         original = os.readlink(file) if file.is_symlink() else address_under(layout.root, name)
+        is_table = bool(inventory.cameras) and not is_video_name(name)
+        has_left = not Address(original).is_remote and not os.path.exists(original)
         if original in bases:
             known += 1
-        elif is_video_name(name) or not original.startswith(f"{layout.root}/"):  # or it may be a table
-            strange += not name.startswith("outside/")
+        elif not (is_table or has_left):
+            strange += 1
     if strange and strange >= known:
         raise UsageError(f"{layout.dest_dir} holds another corpus. Give each its own --dest")
 

@@ -6,12 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import BinaryIO
+from urllib.parse import unquote
 
 from vidcheck.curation.decisions import Drop
 from vidcheck.sources.addresses import Address, name_under
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
 from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.urls import is_http, public
 
 _ROWS_SAMPLED = 200
 
@@ -62,7 +64,9 @@ class ListFinder:
     def __init__(self, addresses: Collection[str]) -> None:
         self._addresses = addresses  # of the corpus's videos and archives
         self._by_file_name: dict[str, list[str]] = defaultdict(list)
-        for address in addresses:
+        # A web server's index escapes the names that a list has as they are.
+        self._by_plain_url = {_plain(address): address for address in addresses if is_http(address)}
+        for address in map(_plain, addresses):
             self._by_file_name[os.path.basename(address)].append(address)
 
     def open(self, text: ListText, folder: str) -> ListFormat | None:
@@ -86,12 +90,20 @@ class ListFinder:
     def _possible_bases(self, path: str, folder: str) -> list[str]:
         if path in self._addresses:
             return [folder]
-        ending = f"/{name_under(folder, path)}"
-        namesakes = self._by_file_name.get(os.path.basename(path), ())
+        ending = f"/{name_under(_plain(folder), _plain(path))}"
+        namesakes = self._by_file_name.get(os.path.basename(ending), ())
         return [address.removesuffix(ending) for address in namesakes if address.endswith(ending)]
 
     def _opened(self, text: ListText, base_dir: str) -> ListFormat:
         def videos_under(top: str) -> Iterator[str]:
             return (address for address in self._addresses if address.startswith(f"{top}/"))
 
-        return open_list(text, Resolver(base_dir, self._addresses.__contains__, videos_under))
+        def address_of(url: str) -> str:
+            return self._by_plain_url.get(_plain(public(url)), public(url))
+
+        resolver = Resolver(base_dir, self._addresses.__contains__, videos_under, address_of=address_of)
+        return open_list(text, resolver)
+
+
+def _plain(address: str) -> str:
+    return unquote(address, errors="surrogateescape") if is_http(address) else address
