@@ -11,6 +11,7 @@ import random
 import re
 import shutil
 import tarfile
+from urllib.parse import unquote
 
 import pyarrow.parquet
 import pytest
@@ -89,7 +90,8 @@ def checked(source, run, way, chance, excluded):
         whole = chance.randint(2, len(lines) - 1)
         records.write_bytes(b"".join(lines[:whole]) + lines[whole][:40])
         writer.write_text(json.dumps(json.loads(writer.read_text()) | {"finished": False}))
-    return vidcheck("report", run, "--format", "jsonl").records
+    records = vidcheck("report", run, "--format", "jsonl").records
+    return {unquote(key): record for key, record in records.items()}
 
 
 def made_ready(run, dest, flags, protected):
@@ -101,7 +103,7 @@ def made_ready(run, dest, flags, protected):
     assert totals, outcome
     lines = [line.split("\t") for line in (dest / "left-out.tsv").read_text().splitlines()]
     assert all(reason for _, reason in lines)
-    return outcome, int(totals[1]), int(totals[2]), {key for key, _ in lines}
+    return outcome, int(totals[1]), int(totals[2]), {unquote(key) for key, _ in lines}
 
 
 def change_a_file(path, chance):
@@ -126,7 +128,7 @@ def test_a_destination_holds_what_was_checked_and_good_and_nothing_else(kind, wa
         source = corpus.source
         if kind.startswith("http"):
             source = stack.enter_context(web_server(corpus.root)).url + "/"
-        records = checked(source, run, way, chance, chance.choice(corpus.keys))
+        records = checked(source, run, way, chance, "*" + chance.choice(corpus.keys).rpartition("/")[2])
         good = {n for n, key in enumerate(corpus.keys) if records.get(key, {}).get("status") == "ok"}
         assert not good & corpus.bad
         mine = []
@@ -152,7 +154,7 @@ def test_a_destination_holds_what_was_checked_and_good_and_nothing_else(kind, wa
     assert (kept, left_out) == (len(delivered), len(named))
     assert all(key in named or key.partition("#")[0] in named for key in gone)
     assert named <= gone | {key.partition("#")[0] for key in gone}
-    assert {n for n, key in enumerate(corpus.keys) if key in reported.replace("%20", " ")} == delivered.keys()
+    assert {n for n, key in enumerate(corpus.keys) if key in unquote(reported)} == delivered.keys()
     is_partial = way != "whole" or bool(mine)
     assert (outcome.code, "not whole" in outcome.out) == ((3, True) if is_partial else (1, False))
     assert not flags or not any(path.is_symlink() for path in dest.rglob("*"))

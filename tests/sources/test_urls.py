@@ -1,6 +1,7 @@
 """Which URLs are one video, and what of them is stored."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -161,3 +162,14 @@ def test_a_baseline_with_former_keys_still_holds(corpus, tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
     assert "--vidcheck-update accepts this" in done.stdout
+
+
+def test_a_former_key_that_two_videos_shared_makes_neither_good(corpus, tmp_path):
+    listed, run = tmp_path / "list.txt", tmp_path / "run"
+    with web_server(corpus({"a.mp4": "h264_clean.mp4", "b.mp4": "h264_clean.mp4"})) as server:
+        paths = ["a.mp4?file=hockey_1", "a.mp4?file=hockey_2", "b.mp4?file=hockey_3"]
+        listed.write_text("".join(f"{server.url}/{path}\n" for path in paths))
+        check(listed, "--out", run, loaders=["pyav"])
+        (records,) = run.glob("records/*")
+        records.write_text(re.sub(r"\?file=hockey_\d", "", records.read_text()))
+        assert vidcheck("report", run, "--format", "good").out == f"{server.url}/{paths[2]}\n"

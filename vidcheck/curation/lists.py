@@ -1,6 +1,9 @@
 """The lists among a run's sources, as they were when it was checked."""
 
+import functools
 import os
+from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from vidcheck.results.manifests import StoredList, copy_name, read_manifests
@@ -47,11 +50,34 @@ def _readable_path(stored: StoredList, original: str, copy: str) -> str | None:
 
 def open_run_list(runs: MergedRuns, run_list: RunList) -> ListFormat:
     """Open a list so that its rows name the run's records, wherever this is run."""
+    shared_formers = functools.cache(lambda: _shared_former_addresses(runs))
 
     def address_of(url: str) -> str:
         address, former = urls.public(url), urls.former_address(url)
-        return former if former and runs.has(former) and not runs.has(address) else address
+        if former is None or runs.has(address) or not runs.has(former):
+            return address
+        return address if former in shared_formers() else former
 
+    return _open_with(runs, run_list, address_of)
+
+
+def _shared_former_addresses(runs: MergedRuns) -> set[str]:
+    """Return the keys that an earlier release gave to several videos. Their records speak for none."""
+    videos: dict[str, set[str]] = defaultdict(set)
+
+    def note(url: str) -> str:
+        address = urls.public(url)
+        videos[urls.former_address(url) or address].add(address)
+        return address
+
+    for run_list in lists_of(runs):
+        if run_list.path is not None:
+            for _ in _open_with(runs, run_list, note).rows():
+                pass
+    return {former for former, addresses in videos.items() if len(addresses) > 1}
+
+
+def _open_with(runs: MergedRuns, run_list: RunList, address_of: Callable[[str], str]) -> ListFormat:
     assert run_list.path is not None
     stored = run_list.stored
     resolver = Resolver(stored.base_dir, runs.has, lambda _: runs.paths(), address_of=address_of)

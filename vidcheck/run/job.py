@@ -152,9 +152,12 @@ class Job:
 
     def _each_alone(self, pool: _Pool, earlier: RecordReader | None) -> Iterator[Record]:
         unseen, items = earlier.paths() if earlier else set(), 0
+        formers: set[str] = set()  # the keys that an earlier release gave these URLs
         for item in self._items(self._prefetcher.archive_reader):
             items += 1
             unseen.discard(item.key)
+            if unseen and "?" in item.key and (former := self.corpus.former_key(item.key)) in unseen:
+                formers.add(former)
             replaces_ns = earlier.checked_at_ns(item.key) if earlier else 0
             ignored = self.scope.rules.ignored_codes(item.key, address_under(self.corpus.root, item.key))
             task = CheckTask(item, self.scope.suspects, self.manifest.fingerprint, replaces_ns, ignored)
@@ -169,9 +172,9 @@ class Job:
         yield from map(self._stored, pool.results(waits_for_all=True))
         self.total = items
         if earlier and unseen:
-            self._forget(earlier, unseen)
+            self._forget(earlier, unseen, formers)
 
-    def _forget(self, earlier: RecordReader, unseen: set[str]) -> None:
+    def _forget(self, earlier: RecordReader, unseen: set[str], formers: set[str]) -> None:
         """The records of videos that have left these sources. Other sources may share the run folder."""
         assert self._writer and self.scope.out
         corpus, same_sources = self.corpus, writers_of(self.scope.out, self.manifest.sources_digest)
@@ -182,6 +185,8 @@ class Job:
         def has_left(key: str) -> bool:
             if not self._share.has(key) or split_member(key)[0] in corpus.listings.unreached:
                 return False
+            if key in formers:
+                return True
             address = address_under(corpus.root, key)
             return earlier.writer_of(key) in same_sources or (
                 address.startswith(wholes) and not os.path.lexists(address)
@@ -277,7 +282,7 @@ class Job:
             started_at_ns=time.time_ns(),
             working_dir=os.getcwd(),
             sources=tuple(map(public, self.scope.sources)),
-            root=self.scope.root and public(self.scope.root),
+            root=self.scope.root and public(self.scope.root, is_folder=True),
             sources_digest=xxhash.xxh3_64_hexdigest(to_json(sorted(self.corpus.sources))),
             items=self.total or 0,
             folders=tuple(self.corpus.folders),
