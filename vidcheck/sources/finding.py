@@ -223,7 +223,9 @@ class _Finder:
             place = self._corpus.place_of(address)
             with place.open(seekable=place.fetched is not None) as listed:
                 place.fetched = None
-                self._add_list(address, self._spool(listed), [addresses.folder_of(address)])
+                copy = self._spool(listed)
+            place.confirm_end_of_list(copy)
+            self._add_list(address, copy, [addresses.folder_of(address)])
         else:
             self._add_url_without_ending(self._corpus.place_of(address))
 

@@ -65,6 +65,15 @@ class Place:
         """Return the error to raise for damage in what was read, which may be the transfer's."""
         return StorageError(f"{NO_LENGTH} ({damage})") if self.may_be_cut else damage
 
+    def confirm_end_of_list(self, path: str) -> None:
+        """Raise StorageError if nothing marked the end of a list, and its copy at `path` stops in a row."""
+        if not self.may_be_cut:
+            return
+        with open(path, "rb") as copy:
+            copy.seek(max(0, os.path.getsize(path) - 8))
+            if not copy.read().rstrip(b"\0").endswith((b"\n", b"]", b"PAR1")):
+                raise StorageError(f"{NO_LENGTH}, and it ends inside a row")
+
     def open(self, *, seekable: bool = False) -> IO[bytes]:
         self.stamp()
         if is_url(self.location):

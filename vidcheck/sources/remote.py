@@ -4,7 +4,6 @@ import contextlib
 import functools
 import io
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, TYPE_CHECKING, Any, cast
 from urllib.parse import unquote, urlsplit
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "Last-Modified")  # S3 and HTTP, Google, Hugging Face, HTTP
 _BLOCK_BYTES = 8 << 20
 _BUFFER_BYTES = 1 << 20
-_STAMPING_THREADS = 8
 _PARTIAL_CONTENT = 206
 _STOPPED_EARLY = "the server stopped before the end of the file"
 
@@ -59,14 +57,12 @@ def files_matching(pattern: Place) -> list[Place]:
 
 
 def tree_under(folder: Place) -> tuple[list[str], list[Place]]:
-    """Return the addresses of all subfolders, empty ones too, and all files with their stamps.
+    """Return the addresses of all subfolders, empty ones too, and all files.
 
     Raises StorageError if any part cannot be listed.
     """
     found = _walk(folder)
     files = [place for place in found if not _is_folder(place)]
-    with ThreadPoolExecutor(_STAMPING_THREADS) as pool:
-        list(pool.map(Place.stamp, [place for place in files if place.known_stamp is None]))
     return sorted({name_of(place.address).rstrip("/") for place in found if _is_folder(place)}), files
 
 
@@ -124,6 +120,8 @@ def _links_in(folder: Place) -> Iterator[Place]:
         if "html" not in answer.headers.get("Content-Type", "html"):
             raise StorageError(f"the server gives {answer.content_type}, and no page of links")
         text = stream.readall().decode(errors="surrogateescape")
+    if page.may_be_cut and "</html>" not in text.lower():
+        raise StorageError(f"{NO_LENGTH}, and the page does not end")
     for url in index_pages.urls_below(page.location, text):
         yield Place(url, None, folder.timeout_seconds)
 

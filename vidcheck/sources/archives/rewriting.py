@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import copy
+import io
 import os
 import shutil
 import tarfile
@@ -18,6 +19,7 @@ from vidcheck.sources.places import Place
 
 _ROWS_AT_A_TIME = 32
 _SPOOL_BYTES = 32 << 20
+_MAX_LABEL_BYTES = 64 << 10
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Edits:
 
 def rewrite_tar(place: Place, edits: Edits, output: BinaryIO) -> None:
     """Copy a shard's members in their order. Raises SourceChangedError, BadFileError or OSError."""
+    link_targets: dict[str, bytes] = {}  # the labels that leave, to which one that stays may be a hard link
     with (
         tar.compressing(place.address, output) as stream,
         tarfile.open(fileobj=stream, mode="w|") as archive,
@@ -60,6 +63,13 @@ def rewrite_tar(place: Place, edits: Edits, output: BinaryIO) -> None:
     ):
         for entry, header in tar.members(place):
             if entry.name in edits.left_out:
+                if header.isreg() and not entry.is_video and header.size <= _MAX_LABEL_BYTES:
+                    with contextlib.suppress(BadFileError):  # the shard may end inside it
+                        link_targets[header.name] = entry.open().read()
+                continue
+            if header.islnk() and header.linkname in link_targets:
+                label = io.BytesIO(link_targets[header.linkname])
+                _add_member(archive, _as_regular_file(header), label)
                 continue
             # A member is added only once it has come whole.
             with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as original:
@@ -67,6 +77,13 @@ def rewrite_tar(place: Place, edits: Edits, output: BinaryIO) -> None:
                     shutil.copyfileobj(entry.open(), original)
                 with edits.content_of(entry.name, original) if entry.is_video else original as content:
                     _add_member(archive, header, content)
+
+
+def _as_regular_file(link: tarfile.TarInfo) -> tarfile.TarInfo:
+    header = copy.copy(link)
+    header.type, header.linkname = tarfile.REGTYPE, ""
+    header.pax_headers = {key: value for key, value in header.pax_headers.items() if key != "linkpath"}
+    return header
 
 
 def _add_member(archive: tarfile.TarFile, header: tarfile.TarInfo, content: IO[bytes]) -> None:
