@@ -13,6 +13,7 @@ import yaml
 from storage import s3_server, shard, web_server
 from support import SAMPLES, check, snapshot, vidcheck
 
+from vidcheck.repair.whole.dataset_cards import updated_card
 from vidcheck.repair.whole.layout import Layout
 
 WHOLE, LOST = "h264_clean.mp4", "h264_truncated.mp4"
@@ -84,8 +85,12 @@ def test_a_destination_belongs_to_one_corpus_that_is_there(corpus, checked, tmp_
     root.mkdir()
     outcome = train()
     assert (outcome.code, "mounted" in outcome.err, names(ready)) == (3, True, before)
+    shutil.copy(tmp_path / "away/train.txt", root)
+    checked(root / "train.txt", out="train")  # a nightly check, which finds every video missing
+    assert (train().code, names(ready)) == (3, before)
 
-    (tmp_path / "away").replace(root)
+    shutil.copy(tmp_path / "away/a.mp4", root)
+    checked(root / "train.txt", out="train")
     shutil.rmtree(ready)
     corpus({"a.mp4": LOST}, folder="ready")
     outcome = train()
@@ -139,6 +144,8 @@ def test_lists_and_cards_in_a_folder_follow_the_videos(corpus, checked, tmp_path
     files = {
         "splits/train.txt": "a/1.mp4 0\nb/=2.mp4 1\n",
         "absolute.jsonl": json.dumps({"video": str(root / "videos/a/1.mp4")}) + "\n",
+        "from_above.txt": "corpus/videos/a/1.mp4 0\n",
+        "splits/captions.txt": "one\ntwo\n",
         "by_name.json": '{\n"=2.mp4": {"label": 1}\n}',
         "videos/b/=2.json": '{"video": "=2.mp4"}',
         "README.md": "---\nlicense: mit\ndataset_info:\n  splits:\n  - num_examples: 3\n---\n# Clips\n",
@@ -149,8 +156,11 @@ def test_lists_and_cards_in_a_folder_follow_the_videos(corpus, checked, tmp_path
     outcome, ready = checked(root)(), tmp_path / "ready"
     assert (ready / "splits/train.txt").read_text() == "a/1.mp4 0\n"
     assert json.loads((ready / "absolute.jsonl").read_text()) == {"video": str(ready / "videos/a/1.mp4")}
+    assert (ready / "from_above.txt").read_text() == "videos/a/1.mp4 0\n"
+    assert "captions.txt has as many lines as train.txt had" in outcome.out
+    assert "No video is left in videos/b" in outcome.out
     assert (ready / "videos/b/=2.json").read_text() == files["videos/b/=2.json"]
-    assert "by_name.json is in no format that vidcheck can write, and still names" in outcome.out
+    assert "by_name.json is not a list that vidcheck can rewrite, and still names" in outcome.out
     _, header, text = (ready / "README.md").read_text().split("---\n")
     assert (yaml.safe_load(header), text) == ({"license": "mit", "dataset_info": {}}, "# Clips\n")
     assert (ready / "left-out.tsv").read_text().startswith('"\'=3,@4.mp4"\t')
@@ -205,3 +215,36 @@ def test_a_remote_folder_keeps_its_labels(storage, corpus, checked, tmp_path):
     ready = tmp_path / "ready"
     assert names(ready) == sorted({*names(root), "left-out.tsv"} - {"b/2.mp4"})
     assert (ready / "metadata.csv").read_text() == "file_name,label\na b/1.mp4,0\nc/3.mp4,2\n"
+
+
+def test_a_card_loses_the_splits_and_files_that_are_gone():
+    splits = [{"split": "train", "path": ["a.parquet", "gone.parquet"]}, {"split": "test", "path": "gone-*"}]
+    configs = [{"config_name": "all", "data_files": splits}, {"config_name": "small", "data_files": "gone"}]
+    card = updated_card(".huggingface.yaml", yaml.dump({"configs": configs}).encode(), lambda p: "gone" in p)
+    kept = [{"config_name": "all", "data_files": [{"split": "train", "path": ["a.parquet"]}]}]
+    assert yaml.safe_load(card) == {"configs": kept}
+
+
+def test_a_server_that_half_answers_costs_no_file(corpus, checked, tmp_path):
+    root, ready = corpus({"set/a.mp4": WHOLE, "set/b.mp4": WHOLE}), tmp_path / "ready"
+    (root / "set/a.txt").write_text("a caption")
+    (root / "away.html").write_text("<html>Back soon</html>")
+    with web_server(root) as server:
+        fix = checked(f"{server.url}/set/")
+        fix()
+        before = names(ready)
+        server.aliases = {"/set/": "/away.html"}
+        assert (fix().code, names(ready)) == (3, before)
+        server.aliases, server.statuses = {}, {"set/a.txt": [403] * 20}
+        assert (fix().code, list(left_out(ready))) == (3, ["a.txt"])
+    assert (tmp_path / "ready.vidcheck/set-aside/a.txt").read_text() == "a caption"
+
+
+def test_a_list_or_an_index_that_is_cut_without_a_length_is_not_taken_for_whole(corpus):
+    root = corpus({"a.mp4": WHOLE, "b.mp4": WHOLE})
+    (root / "list.txt").write_text("a.mp4\nb.mp4\n")
+    with web_server(root) as server:
+        server.states_lengths, server.most_bytes = False, 8
+        for source in ("list.txt", ""):
+            outcome = check(f"{server.url}/{source}", loaders=["pyav"])
+            assert (outcome.code, "may have been cut" in outcome.err) == (3, True)

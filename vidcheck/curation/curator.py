@@ -51,7 +51,11 @@ class Curator:
         if address.base not in self._loose:
             record = self._runs.get(address.base)
             decision = self.by_record(address, record)
-            if not isinstance(decision, Drop) and self.has_changed(address, record):
+            if isinstance(decision, Drop):
+                was_read = record is not None and record.file.digest is not None
+                if was_read and self.inventory.is_unchanged(address, record) is False:
+                    decision = CHANGED  # it may be the fresh copy that its finding asked for
+            elif self.has_changed(address, record):
                 decision = CHANGED
             self._loose[address.base] = decision
         return self._loose[address.base]

@@ -5,8 +5,10 @@ import contextlib
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from vidcheck.curation.lists import lists_of, open_run_list
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
@@ -24,10 +26,15 @@ from vidcheck.sources.folders import walk
 from vidcheck.sources.items import FrameFolder, Item, video_at
 from vidcheck.sources.lists.detection import is_list
 from vidcheck.sources.places import Place
-from vidcheck.sources.urls import is_url, without_file_scheme
+from vidcheck.sources.urls import is_url, name_of, without_file_scheme
 
 _REQUESTS_AT_ONCE = 16
 _FILES_QUEUED = 1024
+
+
+class Tree(NamedTuple):
+    folders: list[str]
+    files: dict[str, None]  # in order
 
 
 class Inventory:
@@ -92,26 +99,45 @@ class Inventory:
             stamp.etag if stamp.mtime_ns is None else f"{stamp.bytes}:{stamp.mtime_ns}:{stamp.changed_at_ns}"
         )
 
-    def absent_part(self) -> str | None:
-        """Say which source, or that the whole corpus, has vanished as it does when its storage is away."""
+    def absent_part(self, seen_before: Iterable[str] = ()) -> str | None:
+        """Say what part of the corpus has vanished as it does when its storage is away, if any has.
+
+        A check that ran meanwhile knows no such files, so `seen_before` names those of earlier times.
+        """
         if self.unreached_source:
             return self.unreached_source
-        checked = sorted({Address.parse(path).base for path in self.runs.paths()})
-        parts = {self.runs.root: checked}
+        known = sorted({*(Address.parse(path).base for path in self.runs.paths()), *seen_before})
+        parts = {self.runs.root: known}
         for folder in set(self.folders) - {self.runs.root}:
-            start, end = (bisect.bisect_left(checked, folder + mark) for mark in ("/", chr(ord("/") + 1)))
-            parts[folder] = checked[start:end]
+            start, end = (bisect.bisect_left(known, folder + mark) for mark in ("/", chr(ord("/") + 1)))
+            parts[folder] = known[start:end]
         for part, files in parts.items():
             if files and not any(map(self._is_there, files)):
-                return f"none of the checked files of {part} can be found"
+                why = self._storage_errors.get(files[0], "is its storage mounted?")
+                return f"none of the videos of {part} can be found ({why})"
+        return self._unlisted_file(known)
+
+    def _unlisted_file(self, known: Iterable[str]) -> str | None:
+        """Say which remote file exists though its folder does not show it, as behind a maintenance page."""
+        tops = tuple(f"{name_of(top)}/" for top in self.folders if is_url(top))
+        if not tops:
+            return None
+        try:
+            listed = {unquote(address) for address in self.tree.files}
+        except OSError as error:
+            return f"{tops[0]} cannot be listed: {error}"
+        for base in known:
+            if base.startswith(tops) and unquote(base) not in listed and self._is_there(base):
+                return f"{base} exists, but the server does not list it, and so may hide other files"
         return None
 
-    def tree(self) -> tuple[list[str], dict[str, None]]:
-        """Return every folder and every file of the sources, in order. Raises OSError."""
-        folders, files = [], dict.fromkeys([*self._lists_of_archives, *self.recorded_members])
+    @functools.cached_property
+    def tree(self) -> Tree:
+        """Every folder and every file of the sources. Raises OSError."""
+        folders, files = [], dict.fromkeys(self._lists_of_archives)
         for top in self.folders:
             if is_url(top):
-                subfolders, places = remote.tree_under(self.place_of(f"{top}/"))
+                subfolders, places = remote.tree_under(self.place_of(top))
                 folders += subfolders
                 for place in places:
                     files[self._places.setdefault(place.address, place).address] = None
@@ -119,10 +145,18 @@ class Inventory:
             for folder, names in walk(top):
                 folders.append(folder)
                 files |= dict.fromkeys(os.path.join(folder, name) for name in names or ())
-        return folders, files
+        return Tree(folders, files)
 
     def _is_there(self, base: str) -> bool:
-        return base not in self._storage_errors if is_url(base) else os.path.exists(base)
+        if not is_url(base):
+            return os.path.exists(base)
+        if base in self._storage_errors:
+            return False
+        try:
+            self.place_of(base).stamp()
+        except (OSError, UsageError):
+            return False
+        return True
 
     @functools.cached_property
     def _storage_errors(self) -> dict[str, OSError]:

@@ -22,6 +22,7 @@ from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
 from vidcheck.repair.times import Retiming, retiming
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
+from vidcheck.sources.places import StorageError
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.fix_plans import FixPlan, has_lost_frames
 from vidcheck.traits.timing import Timeline
@@ -32,6 +33,9 @@ _SLOWEST_PIXELS_PER_SECOND = 500_000
 
 
 def mend(context: CheckContext, task: FixTask) -> Repair:
+    """Return what became of one video. Raises CannotCheckError if the destination cannot be written."""
+    if _is_taken_as_unchanged(task) and (earlier := _Mender(context, "", task).earlier_repair()):
+        return earlier
     with contextlib.ExitStack() as stack:
         try:
             source = stack.enter_context(context.made_local(task.item))
@@ -53,6 +57,14 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
             mender.clear_partials()
 
 
+def _is_taken_as_unchanged(task: FixTask) -> bool:
+    """Return whether the source need not be fetched to know it. A storage that fails undoes no repair."""
+    try:
+        return bool(task.item.is_unchanged_since(task.record))
+    except OSError as error:
+        return isinstance(error, StorageError)
+
+
 class _Mender:
     _video: Video
     _reference: ReferenceFacts
@@ -69,10 +81,9 @@ class _Mender:
     def mend(self) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
-        receipt = read_receipt(self._dest_dir, self._record.path)
-        if receipt and self._still_stands(receipt):
-            return self._located(receipt.repair)
-        if refusal := self._refusal_to_overwrite(receipt):
+        if earlier := self.earlier_repair():
+            return earlier
+        if refusal := self._refusal_to_overwrite():
             return refusal
 
         beat, settings = self._context.beat, self._context.settings
@@ -102,6 +113,14 @@ class _Mender:
             "failed", self._loaders_own() or f"no cure was proved; in the last, {reason}"
         )
 
+    def earlier_repair(self) -> Repair | None:
+        """Return the repair of an earlier run, if it is of the checked bytes and is still there."""
+        receipt = read_receipt(self._dest_dir, self._record.path)
+        if receipt is None or not self._is_current(receipt):
+            return None
+        self.clear_partials()
+        return self._located(receipt.repair)
+
     def without_output(self, outcome: RepairOutcome, reason: str) -> Repair:
         return Repair(path=self._record.path, outcome=outcome, reason=reason)
 
@@ -117,7 +136,7 @@ class _Mender:
             return False
         return self._context.digest_of(self._source) == self._record.file.digest
 
-    def _still_stands(self, receipt: Receipt) -> bool:
+    def _is_current(self, receipt: Receipt) -> bool:
         return (
             (receipt.source_digest, receipt.fingerprint)
             == (self._record.file.digest, self._record.fingerprint)
@@ -131,9 +150,9 @@ class _Mender:
             return False
         return self._context.digest_of(str(self._output)) == receipt.output_digest
 
-    def _refusal_to_overwrite(self, receipt: Receipt | None) -> Repair | None:
+    def _refusal_to_overwrite(self) -> Repair | None:
         """Return the result for a video in whose output's place lies a file of the user's."""
-        strangers = []
+        receipt, strangers = read_receipt(self._dest_dir, self._record.path), []
         if os.path.lexists(self._output) and not (receipt and self._is_output_of(receipt)):
             strangers.append(self._output)
         if os.path.lexists(self._timestamps) and not (receipt and self._are_timestamps_of(receipt)):
@@ -199,7 +218,7 @@ class _Mender:
     ) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
-        if refusal := self._refusal_to_overwrite(read_receipt(self._dest_dir, self._record.path)):
+        if refusal := self._refusal_to_overwrite():
             return refusal
         reference = self._reference
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()

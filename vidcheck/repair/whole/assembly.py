@@ -99,7 +99,7 @@ class Assembly:
             outcome.remarks.append(f"Not there, since nothing in them is kept: {names}.")
         if aside := self._destination.set_aside:
             files = f"{count_of(len(aside), 'file')} ({first_few(aside, 2)})"
-            outcome.remarks.append(f"Set aside, since the originals have gone or changed: {files}.")
+            outcome.remarks.append(f"Set aside, since the originals may not be had again: {files}.")
         trainable = [name for name in strangers if is_video_name(name) or is_archive_name(name)]
         if trainable:
             outcome.warnings.append(

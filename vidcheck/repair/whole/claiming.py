@@ -27,7 +27,13 @@ def claim(
     Raises UsageError if it is not to be had, and CannotCheckError if the corpus is not there.
     """
     _refuse_overlap(layout, inventory)
-    refuse_absent_corpus(inventory)
+    for run_list in inventory.lists:
+        if run_list.path is None:
+            raise CannotCheckError(
+                f"{run_list.stored.source} has signed URLs, and has gone or changed since the check. "
+                "Check it again into the same run folder, which reuses every verdict"
+            )
+    refuse_absent_corpus(inventory, ())
     with writing_to(layout.dest_dir):
         layout.dest_dir.mkdir(parents=True, exist_ok=True)
     _lock(stack, layout)
@@ -35,19 +41,20 @@ def claim(
     sources = {source for manifest in manifests for source in _absolute_sources(manifest)}
     corpus = CorpusName(root=layout.root, sources=tuple(sorted(sources)))
     earlier = _earlier_entries(layout, corpus, inventory)
+    if earlier:
+        refuse_absent_corpus(inventory, earlier)
     with writing_to(layout.journal):
         write_journal(layout.journal, corpus, earlier)
         first_format.journal_path(layout).unlink(missing_ok=True)
     return corpus, earlier
 
 
-def refuse_absent_corpus(inventory: Inventory) -> None:
+def refuse_absent_corpus(inventory: Inventory, earlier: Sequence[Placed]) -> None:
     """Raise CannotCheckError for a corpus that is not mounted or does not answer, which would look empty."""
-    absent = inventory.absent_part()
+    originals = (entry.origin.address if entry.origin else entry.target or "" for entry in earlier)
+    absent = inventory.absent_part(one for one in originals if is_video_name(one) or is_archive_name(one))
     if absent is not None:
-        raise CannotCheckError(
-            f"the corpus is not there: {absent}. Is its storage mounted? The destination is as it was"
-        )
+        raise CannotCheckError(f"the corpus is not there: {absent}. The destination is as it was")
 
 
 def _refuse_overlap(layout: Layout, inventory: Inventory) -> None:
@@ -70,9 +77,10 @@ def _lock(stack: contextlib.ExitStack, layout: Layout) -> None:
 def _earlier_entries(layout: Layout, corpus: CorpusName, inventory: Inventory) -> list[Placed]:
     """Return the journal's entries, if it is this folder's and this corpus's. An empty folder starts anew."""
     names = [name for name in names_in(layout) if not is_partial_name(os.path.basename(name))]
+    journal = read_journal(layout.journal)  # which refuses a file that is no journal
     if not names:
         return []
-    owner, entries = read_journal(layout.journal) or (corpus, first_format.entries_of(layout, inventory))
+    owner, entries = journal or (corpus, first_format.entries_of(layout, inventory))
     if not _describes_folder(layout, entries, names):
         raise UsageError(f"--whole needs a new or empty folder, and {layout.dest_dir} is neither")
     if not _is_same_corpus(owner, corpus):

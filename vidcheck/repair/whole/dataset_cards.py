@@ -1,7 +1,9 @@
 """Hugging Face's descriptions of a dataset. `load_dataset` raises if the rows are not as many as they say."""
 
+import copy
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 CARD_NAMES = ("README.md", ".huggingface.yaml", "dataset_infos.json")
@@ -10,8 +12,11 @@ _COUNTS = ("splits", "download_size", "dataset_size", "size_in_bytes", "download
 _FRONT_MATTER = re.compile(r"(\s*---\r?\n)(.*?\n)(---(?:\r?\n.*)?)", re.DOTALL)
 
 
-def without_counts(name: str, content: bytes) -> bytes | None:
-    """Return a card without the counts, which `datasets` then works out, or None if it states none."""
+def updated_card(name: str, content: bytes, is_emptied: Callable[[str], bool]) -> bytes | None:
+    """Return a card without its counts and without the patterns that no longer match, or None if it has none.
+
+    `datasets` works out the counts that are not stated.
+    """
     import yaml
 
     try:
@@ -25,9 +30,28 @@ def without_counts(name: str, content: bytes) -> bytes | None:
         card = yaml.safe_load(header)
     except (ValueError, yaml.YAMLError):
         return None
-    if not isinstance(card, dict) or not _remove_counts(card.get("dataset_info")):
+    if not isinstance(card, dict):
+        return None
+    original = copy.deepcopy(card)
+    _remove_counts(card.get("dataset_info"))
+    if isinstance(card.get("configs"), list):
+        card["configs"] = _without_emptied(card["configs"], is_emptied)
+    if card == original:
         return None
     return f"{before}{yaml.safe_dump(card, sort_keys=False, allow_unicode=True)}{after}".encode()
+
+
+def _without_emptied(value: Any, is_emptied: Callable[[str], bool]) -> Any:
+    """Return configurations, splits or patterns without those that are left with no file."""
+    if isinstance(value, str):
+        return None if is_emptied(value) else value
+    if isinstance(value, list):
+        return [kept for part in value if (kept := _without_emptied(part, is_emptied))]
+    for key in ("data_files", "path"):
+        if isinstance(value, dict) and value.get(key):
+            kept = _without_emptied(value[key], is_emptied)
+            return {**value, key: kept} if kept else None
+    return value
 
 
 def _remove_counts(infos: Any) -> bool:

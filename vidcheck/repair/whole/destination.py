@@ -14,6 +14,7 @@ from vidcheck.errors import CannotCheckError, SourceChangedError
 from vidcheck.plumbing.files import file_digest, is_partial_name, partial_beside
 from vidcheck.repair.whole.layout import Layout
 from vidcheck.results.journal import CorpusName, Origin, Placed, append_to_journal, write_journal
+from vidcheck.sources.addresses import Address
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -51,7 +52,7 @@ class Destination:
 
     def has(self, name: str) -> bool:
         """Return whether this run has put a file at this name."""
-        return name in self._placed
+        return name in self._placed and name not in self._folders
 
     def make_folder(self, name: str) -> None:
         """Raises OccupiedError for a file in the way, or a link, which might lead into the corpus."""
@@ -189,7 +190,7 @@ class Destination:
         if entry.is_folder:
             with contextlib.suppress(OSError):  # it holds a file of the user's
                 path.rmdir()
-        elif self._may_be_last_copy(entry):
+        elif not self._is_easy_to_make_again(entry):
             aside = self.layout.set_aside_path(entry.name)
             with writing_to(aside):
                 aside.parent.mkdir(parents=True, exist_ok=True)
@@ -202,6 +203,11 @@ class Destination:
         if entry.origin is None:
             return False
         return entry.origin.version is None or entry.origin != self._origin(entry.origin.address)
+
+    def _is_easy_to_make_again(self, entry: Placed) -> bool:
+        """Return whether a file that nothing replaces can go. A server may answer, and yet give no file."""
+        is_fetched = entry.origin is not None and Address(entry.origin.address).is_remote
+        return not is_fetched and not self._may_be_last_copy(entry)
 
     def _origin(self, address: str) -> Origin:
         return Origin(address, self._version_of(address))

@@ -59,7 +59,7 @@ class WholeJob:
     def assemble(self, makes_copies: bool) -> Outcome:
         """Fill the destination, by a fresh look at the corpus, since mending may have taken hours."""
         inventory = Inventory(self._runs)
-        refuse_absent_corpus(inventory)
+        refuse_absent_corpus(inventory, self._earlier)
         destination = Destination(self.layout, self._corpus, self._earlier, inventory.version_of)
         return Assembly(Curator(inventory, self._policy, self._repair_of), destination, makes_copies).run()
 

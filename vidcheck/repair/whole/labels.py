@@ -1,7 +1,9 @@
 """Deliver what a corpus has besides videos: its lists, its folders, and the other files in them."""
 
 import contextlib
+import fnmatch
 import functools
+import glob
 import itertools
 import os
 from collections import Counter
@@ -13,7 +15,8 @@ from vidcheck.curation.decisions import CHANGED, NO_RECORD, Drop, Reason
 from vidcheck.curation.lists import RunList, open_run_list
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.wording import count_of, first_few
-from vidcheck.repair.whole.dataset_cards import CARD_NAMES, without_counts
+from vidcheck.repair.whole import stale_labels
+from vidcheck.repair.whole.dataset_cards import CARD_NAMES, updated_card
 from vidcheck.repair.whole.delivery import Delivery, failure_of
 from vidcheck.repair.whole.destination import Destination, OccupiedError, Writer
 from vidcheck.repair.whole.layout import PIPED_LIST
@@ -23,14 +26,12 @@ from vidcheck.reports.clean_lists import rows_line
 from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address, folder_of
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.lists.detection import LIST_ENDINGS
+from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
 from vidcheck.sources.lists.rows import ListFormat, Row
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.scratch import local_copy
 
 _ROWS_GUESSED_FROM = 10_000
-_NAMES_SEARCHED_FOR = 200
-_BYTES_SEARCHED = 64 << 20
 
 
 class LabelDelivery:
@@ -50,17 +51,18 @@ class LabelDelivery:
         self._delivery, self._outcome, self._items = delivery, outcome, items
         self._finder = ListFinder(items)
         self._stems = {os.path.splitext(item)[0] for item in items}
-        self._absent = [item for item in items if Address.parse(item) not in delivery.new_addresses]
+        self._absent = sorted(item for item in items if Address.parse(item) not in delivery.new_addresses)
+        self._lists: dict[Path, MovedList] = {}  # by their paths in the destination
 
     def deliver(self, datasets: Collection[str]) -> None:
         """Deliver all of it. The tables of these LeRobot datasets are passed on as they are."""
-        folders, files = self._inventory.tree()
+        folders, files = self._inventory.tree
         for folder in folders:  # an empty one too, or the classes after it would get other numbers
             failure_of(functools.partial(self._destination.make_folder, self._layout.folder_name_of(folder)))
         for run_list in self._inventory.lists:
             self._deliver_run_list(run_list, files)
         tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
-        for file in files:
+        for file in {**files, **self._inventory.recorded_members}:  # an archive may hold no video
             if file in self._items or self._destination.has(self._layout.name_of(file)):
                 continue
             address = Address(file)
@@ -69,10 +71,28 @@ class LabelDelivery:
             )
             if failure is not None:
                 self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
+            if failure is not None and failure.reason == Reason.OCCUPIED:
+                self._outcome.warnings.append(
+                    f"{failure.detail} is not as vidcheck wrote it, and may be stale."
+                )
+        for path, moved in self._lists.items():
+            self._outcome.warnings += stale_labels.parallel_files(path, moved, self._lists)
+        if not datasets:
+            self._remark_on_emptied_folders(folders)
+
+    def _remark_on_emptied_folders(self, folders: Collection[str]) -> None:
+        absent = [item for item in self._absent if is_video_name(item) and Address.parse(item).member is None]
+        emptied = stale_labels.emptied_folders(absent, set(self._items) - set(self._absent))
+        below_root = set(folders) - {self._layout.root}
+        if names := [self._layout.folder_name_of(folder) for folder in emptied if folder in below_root]:
+            self._outcome.remarks.append(
+                f"No video is left in {first_few(names, 3)}. A reader that takes its classes from the files, "
+                "as Hugging Face's videofolder does, now numbers them differently."
+            )
 
     def _deliver_run_list(self, run_list: RunList, files: Collection[str]) -> None:
         stored = run_list.stored
-        if run_list.path is None:
+        if run_list.path is None:  # it has signed URLs, and changed while the videos were being mended
             self._outcome.also_left_out[stored.source] = CHANGED
             return
 
@@ -80,15 +100,16 @@ class LabelDelivery:
             decision = self._curator.row(row, stored.meaning)
             return decision if isinstance(decision, Drop) else None
 
-        moved = self._moved(open_run_list(self._inventory.runs, run_list), refusal_of)
+        moved = self._moved(open_run_list(self._inventory.runs, run_list), refusal_of, "")
         file_name = (
             PIPED_LIST if stored.is_piped else os.path.basename(self._layout.name_of(run_list.original))
         )
-        name = os.path.join(self._layout.folder_name_of(stored.base_dir), file_name)
+        name = os.path.relpath(os.path.join(moved.new_base_dir, file_name), self._layout.dest_dir)
         namesake = os.path.join(stored.base_dir, file_name)
         if namesake in files and namesake != run_list.original:
             name = _prefixed(name)
         path = write_at_free_name(self._destination, name, moved.write, self._outcome)
+        self._lists[path] = moved
         self._note_dropped_rows(stored.source, moved)
         tally = Counter(str(drop.reason) for _, drop in moved.dropped) + Counter(good=moved.kept_rows)
         self._outcome.remarks.append(f"{path} is the list. {rows_line(tally)}")
@@ -107,29 +128,42 @@ class LabelDelivery:
         is_sidecar = stem in self._stems or stem in self._items
         if os.path.basename(address.base) in CARD_NAMES:
             self._rewrite_card(address)
-        elif ending.lower() in LIST_ENDINGS and not is_sidecar:
+        elif ending.lower() in stale_labels.LABEL_ENDINGS and not is_sidecar:
             with self._made_local(address) as path:
                 self._rewrite_list(address, path)
 
     def _rewrite_card(self, address: Address) -> None:
         if not self._outcome.left_out:
             return
+        folder = folder_of(address.base)
+
+        def is_emptied(pattern: str) -> bool:
+            matches = fnmatch.filter(self._items, f"{glob.escape(folder)}/{pattern.replace('**/', '*')}")
+            return bool(matches) and all(
+                Address.parse(one) not in self._delivery.new_addresses for one in matches
+            )
+
         with self._inventory.place_of(address.base).open() as file:
-            card = without_counts(os.path.basename(address.base), file.read())
+            card = updated_card(os.path.basename(address.base), file.read(), is_emptied)
         if card is not None:
             name = self._layout.name_of(address.base)
             self._destination.write(name, lambda output: output.write(card), origin=address.base)
-            self._outcome.remarks.append(f"{self._layout.dest_dir / name} no longer states the row counts.")
+            self._outcome.remarks.append(
+                f"{self._layout.dest_dir / name} has lost what it said of the rows that left."
+            )
 
     def _rewrite_list(self, address: Address, path: str) -> None:
         name = self._layout.name_of(address.base)
         try:
-            moved = self._found_list(ListText(path, name), folder_of(address.base))
+            may_be_list = name.lower().endswith(LIST_ENDINGS) or (not Path(name).suffix and is_list(path))
+            moved = self._found_list(ListText(path, name), folder_of(address.base)) if may_be_list else None
         except UsageError:
             moved = None
         if moved is None:
             self._warn_if_it_names_absent_videos(name, path)
-        elif moved.dropped or moved.has_edited_rows:
+            return
+        self._lists[self._layout.dest_dir / name] = moved
+        if moved.dropped or moved.has_edited_rows:
             self._destination.write(name, moved.write, origin=address.base)
             self._note_dropped_rows(name, moved)
             rows = count_of(moved.kept_rows + len(moved.dropped), "row")
@@ -145,28 +179,33 @@ class LabelDelivery:
         meaning = expectations.NAMED
         if not listed.names_its_fields:
             meaning = expectations.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
-        moved = self._moved(listed, functools.partial(self._refusal_of_found_row, meaning))
+        refusal_of = functools.partial(self._refusal_of_found_row, meaning)
+        moved = self._moved(listed, refusal_of, self._layout.folder_name_of(folder))
         for _ in moved.rows():
             pass
         return moved
 
     def _refusal_of_found_row(self, meaning: str, row: Row) -> Drop | None:
         """Return why a row goes. What it expects was never checked, so only its videos count."""
-        folders = tuple(f"{folder}/" for folder in self._inventory.folders)
-        for path in row.paths:
-            is_of_corpus = path in self._items or path.startswith(folders)
-            if is_of_corpus and Address.parse(path) not in self._delivery.new_addresses:
-                is_known = path in self._items
-                return (
-                    Drop(Reason.PARTNER)
-                    if is_known
-                    else Drop(Reason.ERRORS, "missing: its video is not there")
-                )
+        for address in map(Address.parse, row.paths):
+            if address in self._delivery.new_addresses:
+                continue
+            if str(address) in self._items:
+                return Drop(Reason.PARTNER)
+            if address.is_remote or address.is_local_file:
+                return Drop(Reason.UNCHECKED, "its video lies outside what was checked")
+            return Drop(Reason.ERRORS, "missing: its video is not there")
         return self._curator.refusal_for_row_times(row, meaning)
 
-    def _moved(self, listed: ListFormat, refusal_of: Callable[[Row], Drop | None]) -> MovedList:
-        new_base_dir = self._layout.dest_dir / self._layout.folder_name_of(listed.resolver.base_dir)
-        return MovedList(listed, str(new_base_dir), self._delivery.new_addresses, refusal_of)
+    def _moved(
+        self, listed: ListFormat, refusal_of: Callable[[Row], Drop | None], own_folder: str
+    ) -> MovedList:
+        """Return a list on its way. Paths that started above the root will start at its own folder."""
+        base_dir = listed.resolver.base_dir
+        new_base = self._layout.folder_name_of(base_dir) if self._layout.holds(base_dir) else own_folder
+        return MovedList(
+            listed, str(self._layout.dest_dir / new_base), self._delivery.new_addresses, refusal_of
+        )
 
     def _note_dropped_rows(self, list_name: str, moved: MovedList) -> None:
         """Name each dropped row, unless the line of one of its videos explains it."""
@@ -178,12 +217,9 @@ class LabelDelivery:
     def _warn_if_it_names_absent_videos(self, name: str, path: str) -> None:
         if not self._absent:
             return
-        with open(path, "rb") as file:
-            content = file.read(_BYTES_SEARCHED)
-        names = map(os.path.basename, self._absent[:_NAMES_SEARCHED_FOR])
-        if named := [one for one in names if os.fsencode(one) in content]:
+        if named := stale_labels.absent_videos_named_in(path, name.endswith(".gz"), self._absent):
             self._outcome.warnings.append(
-                f"{self._layout.dest_dir / name} is in no format that vidcheck can write, "
+                f"{self._layout.dest_dir / name} is not a list that vidcheck can rewrite, "
                 f"and still names what is left out: {first_few(named, 3)}."
             )
 
@@ -193,6 +229,8 @@ class LabelDelivery:
         with place.open() as source:  # which refuses a pipe
             if address.is_remote:
                 with local_copy(source, "", place.stamp().bytes, None, lambda: None) as path:
+                    if address.base.lower().endswith(LIST_ENDINGS):
+                        place.confirm_end_of_list(path)
                     yield path
             else:
                 yield address.base

@@ -70,7 +70,8 @@ class Layout:
         if not Address(base).is_remote:
             return f"{_OUTSIDE}{base}"
         own_name = _short_name(name_of(base))
-        if not is_video_name(own_name) and not is_archive_name(own_name):
+        is_programs_name = name_of(base) != base or "." not in own_name
+        if is_programs_name and not is_video_name(own_name) and not is_archive_name(own_name):
             own_name += ".mp4"  # or a check of the folder would pass it over
         return f"{_OUTSIDE}/{xxhash.xxh3_64_hexdigest(os.fsencode(base))}-{own_name}"
 
@@ -82,6 +83,10 @@ class Layout:
         if name is not None:
             return name
         return "" if Address(folder).is_remote else f"{_OUTSIDE}{folder}"
+
+    def holds(self, folder: str) -> bool:
+        """Return whether a folder is the root, or lies below it."""
+        return folder.rstrip("/") == self.root.rstrip("/") or bool(self.name_below_root(folder.rstrip("/")))
 
     def name_below_root(self, address: str) -> str | None:
         """Return an address's path from the root, if it has one that a file can bear."""

@@ -82,7 +82,12 @@ class ListFinder:
                 break
         if not votes:
             return None
-        listed = self._opened(text, max(votes, key=lambda base: (votes[base], base == folder)))
+        base_dir = _only_base(
+            [base for base in votes if votes[base] == max(votes.values())], folder, text.name
+        )
+        if base_dir is None:
+            return None
+        listed = self._opened(text, base_dir)
         first_rows = list(itertools.islice(listed.rows(), 2))
         is_one_document = len(first_rows) == 1 and len(first_rows[0].paths) > 1
         return None if is_one_document else listed
@@ -103,6 +108,15 @@ class ListFinder:
 
         resolver = Resolver(base_dir, self._addresses.__contains__, videos_under, address_of=address_of)
         return open_list(text, resolver)
+
+
+def _only_base(bases: list[str], folder: str, list_name: str) -> str | None:
+    """Return which of the folders that fit a list is its own, as `val` is for `val.txt`, if that is clear."""
+    if folder in bases:
+        return folder
+    if len(bases) > 1:
+        bases = [base for base in bases if os.path.basename(base) in os.path.basename(list_name)]
+    return bases[0] if len(bases) == 1 else None
 
 
 def _plain(address: str) -> str:
