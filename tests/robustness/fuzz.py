@@ -75,25 +75,25 @@ def parse_tar(data):
     from vidcheck.sources.archives.formats import TAR
     from vidcheck.sources.archives.listing import Listings
     from vidcheck.sources.archives.rewriting import Edits
-    from vidcheck.sources.places import Place
+    from vidcheck.sources.stored_files import StoredFile
 
     with saved(data, "shard.tar") as path:
-        listing = Listings(None).read(Place(str(path)))
+        listing = Listings(None).read(StoredFile(str(path)))
         TAR.samples(listing.names, listing.sidecars)
         with contextlib.suppress(SourceChangedError):
-            TAR.rewrite(Place(str(path)), Edits({}, {}, listing.names, is_damaged=True), io.BytesIO())
+            TAR.rewrite(StoredFile(str(path)), Edits({}, {}, listing.names, is_damaged=True), io.BytesIO())
 
 
 def parse_lerobot(data):
     """info.json, a zero byte, and then episodes.jsonl."""
     from vidcheck.errors import UsageError
     from vidcheck.sources.lerobot import read_dataset
-    from vidcheck.sources.places import Place
+    from vidcheck.sources.stored_files import StoredFile
 
     info, _, episodes = data.partition(b"\0")
     with saved(info, "meta/info.json") as path, contextlib.suppress(UsageError):
         path.with_name("episodes.jsonl").write_bytes(episodes)
-        read_dataset(str(path.parent.parent), Place)
+        read_dataset(str(path.parent.parent), StoredFile)
 
 
 def parse_settings(data):

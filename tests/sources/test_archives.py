@@ -10,7 +10,7 @@ from support import SAMPLES, check, codes, finding, snapshot, vidcheck
 
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.sources.archives.tar import zstd
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Scratch
 
 CLEAN, FAULTY = ((SAMPLES / name).read_bytes() for name in ("h264_clean.mp4", "h264_open_gop.mp4"))

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import Resolver
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS, ListText

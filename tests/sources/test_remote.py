@@ -10,7 +10,7 @@ from storage import downloads, parquet, s3_server, shard, web_server
 from support import SAMPLES, SHARED, VIDCHECK, check, codes, finding, snapshot, started, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 
 CLEAN = SAMPLES / "h264_clean.mp4"
 
@@ -127,8 +127,8 @@ def test_s3_names_with_brackets_and_empty_folders(tmp_path):
         records = check(*(f"s3://corpus/v/{source}" for source in sources), "--quick", env=env).records
         assert sorted(records) == ["deep/er/a.mp4", "take[1].mp4", "title [id].mp4"]
         program = (
-            "from vidcheck.sources import places, remote\n"
-            "folders, files = remote.tree_under(places.Place('s3://corpus/v'))\n"
+            "from vidcheck.sources import remote, stored_files\n"
+            "folders, files = remote.tree_under(stored_files.StoredFile('s3://corpus/v'))\n"
             "print(*folders, len(files))"
         )
         listed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | env, text=True)

@@ -16,9 +16,9 @@ from support import SAMPLES, check, codes, finding
 from vidcheck.errors import CannotCheckError
 from vidcheck.sources import connections, remote
 from vidcheck.sources.archives.reader import ArchiveReader
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Scratch
-from vidcheck.sources.places import Place, StorageError
+from vidcheck.sources.stored_files import StorageError, StoredFile
 
 CLEAN = SAMPLES / "h264_clean.mp4"
 
@@ -39,12 +39,12 @@ def keys_of(source):
 def test_a_subfolder_that_cannot_be_listed_is_not_empty(tmp_path, status):
     (touched(tmp_path, "a/1.mp4", "b/deep/2.mp4") / "empty").mkdir()
     with web_server(tmp_path) as server:
-        folders, files = remote.tree_under(Place(f"{server.url}/"))
+        folders, files = remote.tree_under(StoredFile(f"{server.url}/"))
         assert folders == [f"{server.url}/{name}" for name in ("a", "b", "b/deep", "empty")]
         assert [place.known_stamp.bytes for place in files] == [1, 1]
         server.statuses["b/deep/"] = [status] * 9
         with pytest.raises(StorageError, match="b/deep/ cannot be listed"):
-            remote.tree_under(Place(f"{server.url}/"))
+            remote.tree_under(StoredFile(f"{server.url}/"))
         for source in ("", "**/*.mp4", "*/*/*.mp4"):
             with pytest.raises(CannotCheckError, match="b/deep/ cannot be listed"):
                 find_corpus([f"{server.url}/{source}"], allow_empty=True)
@@ -80,7 +80,7 @@ def test_a_list_without_a_length_is_not_taken_in_part(tmp_path):
     (tmp_path / "list.txt").write_text("a.mp4\nb.mp4\n")
     with web_server(tmp_path) as server:
         server.states_lengths = False
-        place = Place(f"{server.url}/list.txt", known_stamp=remote.Stamp())
+        place = StoredFile(f"{server.url}/list.txt", known_stamp=remote.Stamp())
         server.cuts = [len("a.mp4\n")]
         with pytest.raises(StorageError, match="a second one gave more"), place.open() as file:
             file.read()
@@ -127,7 +127,7 @@ def test_a_private_hub_repository_is_not_missing():
     class RepositoryNotFoundError(OSError):
         pass
 
-    place = Place("hf://datasets/me/set/a.mp4")
+    place = StoredFile("hf://datasets/me/set/a.mp4")
     with pytest.raises(StorageError, match="If the repo is private"), connections.translated(place):
         raise FileNotFoundError("If the repo is private, log in") from RepositoryNotFoundError()
 
@@ -142,7 +142,7 @@ def test_retry_after_is_honoured_up_to_the_timeout(tmp_path, monkeypatch, header
     monkeypatch.setattr("aiohttp_retry.client.asyncio", types.SimpleNamespace(sleep=sleep))
     with web_server(touched(tmp_path, "a.mp4")) as server:
         server.statuses["a.mp4"], server.headers["Retry-After"] = [429], header
-        assert Place(f"{server.url}/a.mp4", timeout_seconds=5).stamp().bytes == 1
+        assert StoredFile(f"{server.url}/a.mp4", timeout_seconds=5).stamp().bytes == 1
     assert waits == [waited_seconds]
 
 
@@ -160,7 +160,7 @@ def test_a_dead_host_is_left_alone_by_all_threads(monkeypatch):
 
     def failure(url):
         with pytest.raises(StorageError) as raised:
-            Place(url, timeout_seconds=7).stamp()
+            StoredFile(url, timeout_seconds=7).stamp()
         return str(raised.value)
 
     with socket.socket() as deaf, ThreadPoolExecutor(4) as pool:

@@ -10,7 +10,7 @@ from storage import downloads, shard, web_server
 from support import SAMPLES, check, snapshot, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.urls import former_address, holds_secret, public
 
 CLEAN = SAMPLES / "h264_clean.mp4"

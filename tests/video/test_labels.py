@@ -9,7 +9,7 @@ from robot_datasets import named, write_dataset
 from storage import web_server
 from support import check, codes, finding, findings, stand_in, vidcheck
 
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 
 
 def test_each_fault_of_an_episode_gets_its_name_from_the_packets(tmp_path):

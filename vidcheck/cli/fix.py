@@ -83,7 +83,7 @@ def command(
     with contextlib.ExitStack() as stack:
         if whole:
             corpus = WholeJob(stack, run_dir, dest, Policy(codec=codec), salvage)
-            job = FixJob(run, corpus.layout.work_dir, salvage, fix_options, corpus.inventory.place_of)
+            job = FixJob(run, corpus.layout.work_dir, salvage, fix_options, corpus.inventory.stored_file_at)
         else:
             corpus, job = None, FixJob(run, dest, salvage, fix_options)
         with (

@@ -17,7 +17,7 @@ from vidcheck.run.plan import make_plan
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.sources.addresses import address_under
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.urls import public
 from vidcheck.video.inspection import Inspection, inspect_video
 

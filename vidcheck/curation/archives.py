@@ -43,7 +43,7 @@ def decide_archive(inventory: Inventory, base: str, by_record: ByRecord) -> Arch
         archive.unlisted_rest = Drop(Reason.ERRORS, ": ".join(listing.damage))
     elif listing is None and (own_record or not records):
         archive.unlisted_rest = by_record(Address(base), own_record)
-    _drop_spoiled_samples(archive_format(inventory.place_of(base)), archive)
+    _drop_spoiled_samples(archive_format(inventory.stored_file_at(base)), archive)
     return archive
 
 
@@ -52,7 +52,7 @@ def has_time_columns(inventory: Inventory, base: str) -> bool:
     if is_parquet(base):
         with (
             contextlib.suppress(BadFileError, OverLimitError, OSError),
-            parquet.opened(inventory.place_of(base)) as file,
+            parquet.opened(inventory.stored_file_at(base)) as file,
         ):
             return range_keys(file.schema_arrow.names, COLUMNS) is not None
     return False

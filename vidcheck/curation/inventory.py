@@ -20,12 +20,12 @@ from vidcheck.sources import remote
 from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.archives.listing import Listing, Listings
 from vidcheck.sources.archives.reader import ArchiveReader
+from vidcheck.sources.discovery import STDIN, find_corpus
 from vidcheck.sources.episodes import Camera
-from vidcheck.sources.finding import STDIN, find_corpus
 from vidcheck.sources.folders import walk
 from vidcheck.sources.items import FrameFolder, Item, video_at
 from vidcheck.sources.lists.detection import is_list
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url, name_of, without_file_scheme
 
 _REQUESTS_AT_ONCE = 16
@@ -55,7 +55,7 @@ class Inventory:
         self._lists_of_archives: list[str] = []  # of which a run keeps no copy
         self.manifests = list({manifest.sources_digest: manifest for manifest in runs.manifests}.values())
         self._holds_frame_folders = any(one.settings.kind == "frame-folder" for one in runs.manifests[-1:])
-        self._places: dict[str, Place] = {}
+        self._places: dict[str, StoredFile] = {}
         self._run_dir = runs.runs[0].path.absolute()
         self._listings = [Listings(run.path) for run in runs.runs]
         for manifest in self.manifests:
@@ -77,22 +77,22 @@ class Inventory:
     def is_archive(self, address: Address) -> bool:
         return address.member is None and not self._holds_frame_folders and is_archive_name(address.base)
 
-    def place_of(self, base: str) -> Place:
+    def stored_file_at(self, base: str) -> StoredFile:
         """Return the file at an address. It is the same object each time, so its stamp is taken once."""
         if base not in self._places:
             timeout_seconds = max((one.settings.timeout_seconds for one in self.manifests), default=30.0)
-            self._places[base] = Place(base, timeout_seconds=timeout_seconds)
+            self._places[base] = StoredFile(base, timeout_seconds=timeout_seconds)
         return self._places[base]
 
     def item_at(self, address: Address, key: str = "") -> Item:
         if self._holds_frame_folders:
             return FrameFolder(key=key, location=address.base)
-        return video_at(str(address), key, self.place_of)
+        return video_at(str(address), key, self.stored_file_at)
 
     def version_of(self, base: str) -> str | None:
         """Return a text that changes whenever the file does, or None if none can be had."""
         try:
-            stamp = self.place_of(base).stamp()
+            stamp = self.stored_file_at(base).stamp()
         except (OSError, UsageError):
             return None
         return (
@@ -137,7 +137,7 @@ class Inventory:
         folders, files = [], dict.fromkeys(self._lists_of_archives)
         for top in self.folders:
             if is_url(top):
-                subfolders, places = remote.tree_under(self.place_of(top))
+                subfolders, places = remote.tree_under(self.stored_file_at(top))
                 folders += subfolders
                 for place in places:
                     files[self._places.setdefault(place.address, place).address] = None
@@ -153,7 +153,7 @@ class Inventory:
         if base in self._storage_errors:
             return False
         try:
-            self.place_of(base).stamp()
+            self.stored_file_at(base).stamp()
         except (OSError, UsageError):
             return False
         return True
@@ -165,7 +165,7 @@ class Inventory:
 
         def ask(base: str) -> None:
             try:
-                self.place_of(base).stamp()
+                self.stored_file_at(base).stamp()
             except OSError as error:
                 errors[base] = error
             except UsageError as error:  # this machine lacks the library
@@ -201,7 +201,7 @@ class Inventory:
         """Return the members of an archive, if a check has read these very bytes to their end."""
         for listings in self._listings if base not in self._storage_errors else ():
             with contextlib.suppress(OSError, UsageError):
-                if listing := listings.known(self.place_of(base)):
+                if listing := listings.known(self.stored_file_at(base)):
                     return listing
         return None
 
@@ -210,7 +210,7 @@ class Inventory:
         if base in self._storage_errors:
             return None
         try:
-            return self._listings[0].read(self.place_of(base))
+            return self._listings[0].read(self.stored_file_at(base))
         except (OSError, OverLimitError):
             return None
 
@@ -218,7 +218,7 @@ class Inventory:
         """Read an archive, and return the digest of each video that it gives."""
         digests = {}
         with contextlib.suppress(BadFileError, OverLimitError, OSError):
-            for entry in ArchiveReader().entries(self.place_of(base)):
+            for entry in ArchiveReader().entries(self.stored_file_at(base)):
                 if entry.is_video:
                     with contextlib.suppress(BadFileError, OSError), entry.open() as content:
                         digests[entry.name] = stream_digest(content)
@@ -268,4 +268,4 @@ class Inventory:
                 for _ in listed.rows():
                     pass
                 for address, location in listed.resolver.secret_urls.items():
-                    self.place_of(address).location = location
+                    self.stored_file_at(address).location = location

@@ -1,6 +1,5 @@
 """Fetch every sample of a dataset in supervised workers: alone, and then under a DataLoader."""
 
-import functools
 import threading
 from array import array
 from collections import Counter, defaultdict
@@ -17,8 +16,8 @@ from vidcheck.datasets.sample_findings import (
     shape_difference,
 )
 from vidcheck.errors import CannotCheckError
+from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.machine.resources import usable_cpus
-from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.run.pool import Pool
 
@@ -85,8 +84,8 @@ class Sweep:
     def _seed(self, index: int, attempt: int) -> int:
         return (attempt * (self._main.features["length"] or 0) + index) % 2**32
 
-    def _fetch(self, process: DatasetProcess, index: int, attempt: int, patience: int = 1) -> Fetch:
-        seconds = patience * self._timeout_seconds
+    def _fetch(self, process: DatasetProcess, index: int, attempt: int, timeout_factor: int = 1) -> Fetch:
+        seconds = timeout_factor * self._timeout_seconds
         return list(process.fetches("fetch", seconds, index=index, seed=self._seed(index, attempt)))[-1]
 
     def _fetch_alone(self, total: int) -> Iterator[str]:
@@ -100,8 +99,9 @@ class Sweep:
             raise CannotCheckError("the factory gives datasets of different lengths from call to call")
         while not is_faulty(fetch) and (fetch.is_random or self._retries_all) and attempt + 1 < self._seeds:
             fetch = self._fetch(process, index, attempt := attempt + 1)
-        again = with_second_try(fetch, is_faulty, functools.partial(self._fetch, process, index, attempt))
+        again = fetch
         if is_faulty(fetch):
+            again = self._fetch(process, index, attempt, RETRY_TIMEOUT_FACTOR)
             if fetch.how in ("hang", "machine") and not is_faulty(again):  # slow, or the machine's fault
                 note = Finding(
                     code="slow",

@@ -1,6 +1,5 @@
 """One image decoder on the files of one folder."""
 
-import functools
 import os
 
 from msgspec.structs import replace
@@ -11,9 +10,9 @@ from vidcheck.compare.images import CONVERSION, is_same_image
 from vidcheck.frame_folders.series import FrameFault, Series, fault_findings
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, LoaderFailedError
+from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.media.conversion import Picture
 from vidcheck.media.frame_files import ImageShape
-from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.results.settings import Settings
 
@@ -73,18 +72,19 @@ class DecoderRun:
             pixels_digest=None if self._faults else pixels.digest_of(self._checksums),
         )
 
-    def _try_decoding(self, path: str, patience: int) -> Picture | Failure | None:
+    def _try_decoding(self, path: str, timeout_factor: int) -> Picture | Failure | None:
         try:
             self._client.prepare(counts=False)
-            return self._client.first_picture(path, patience * self._timeout_seconds)
+            return self._client.first_picture(path, timeout_factor * self._timeout_seconds)
         except LoaderUnavailableError as error:
             return Failure(how="machine", stage="open", text=str(error))
         except LoaderFailedError as error:
             return self._client.classify(error, "open")
 
     def _decode(self, path: str, damage: str | None) -> Picture | None:
-        attempt = functools.partial(self._try_decoding, path)
-        failure = with_second_try(attempt(1), _is_lost, attempt)
+        failure = self._try_decoding(path, 1)
+        if _is_lost(failure):
+            failure = self._try_decoding(path, RETRY_TIMEOUT_FACTOR)
         if not isinstance(failure, Failure):
             return failure
         if failure.how == "machine":

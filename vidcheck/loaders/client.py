@@ -225,7 +225,7 @@ class LoaderClient:
     def stated_reason(self) -> StatedReason | None:
         """If the loader has said, on the present video, what is wrong with it."""
         self._said += self._connection.take_output_tail() if self.is_alive else ""
-        return stated_reason(self._said, self.spec.loader.telling_texts, self._scratch_dir)
+        return stated_reason(self._said, self.spec.loader.cause_texts, self._scratch_dir)
 
     def abandon_request(self) -> None:
         """Its answer must not be taken for that of the next."""

@@ -89,9 +89,9 @@ class StatedReason(NamedTuple):
     line: str  # in the loader's own words
 
 
-def stated_reason(said: str, telling_texts: Mapping[str, str], scratch_dir: str) -> StatedReason | None:
+def stated_reason(said: str, cause_texts: Mapping[str, str], scratch_dir: str) -> StatedReason | None:
     found = (
-        (cause, line) for line in said.splitlines() for text, cause in telling_texts.items() if text in line
+        (cause, line) for line in said.splitlines() for text, cause in cause_texts.items() if text in line
     )
     return next((StatedReason(cause, reason_of(line, scratch_dir)) for cause, line in found), None)
 

@@ -39,7 +39,7 @@ class Loader:
     # Text in an error, or in what the library printed, which means that it lacks the codec or format.
     unsupported_texts: tuple[str, ...] = ()
     # Text in an error, or in what it printed, that names the cause, with that cause's code.
-    telling_texts: Mapping[str, str] = field(default_factory=dict)
+    cause_texts: Mapping[str, str] = field(default_factory=dict)
     # Traits of a file on which its seeks go wrong only now and then, so that one check may see nothing.
     seek_races: Mapping[str, str] = field(default_factory=dict)
 
@@ -91,7 +91,7 @@ _VIDEO_LOADERS = {
         Library("decord", "decord", "decord"),
         # Its FFmpeg finds no stream where it has no decoder.
         unsupported_texts=("cannot find video stream with wanted index",),
-        telling_texts={"Failed to measure duration": "header-count"},
+        cause_texts={"Failed to measure duration": "header-count"},
         # A seek has its decoder thread throw away frames by timestamp, and that may be one frame ahead.
         seek_races={
             "repeated-timestamps": "a seek to a frame with a repeated timestamp can return the next frame"
@@ -102,13 +102,13 @@ _VIDEO_LOADERS = {
         _OPENCV,
         upsampling="sited-bicubic",
         unsupported_texts=("Could not find decoder for codec",),
-        telling_texts={"OPENCV_FFMPEG_READ_ATTEMPTS": "sparse-video"},
+        cause_texts={"OPENCV_FFMPEG_READ_ATTEMPTS": "sparse-video"},
     ),
     "pyav": Loader(
         "pyav:PyAV",
         Library("PyAV", "av", "av"),
         upsampling="sited-bilinear",
-        telling_texts={"UnicodeDecodeError: 'utf-8' codec": "non-utf8-tag"},
+        cause_texts={"UnicodeDecodeError: 'utf-8' codec": "non-utf8-tag"},
     ),
 }
 _IMAGE_DECODERS = {

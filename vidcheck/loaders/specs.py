@@ -24,7 +24,7 @@ class LoaderSpec:
     loader: Loader
     environment: str | None = None  # as written: an interpreter's path, or a version
     device: str = "cpu"
-    cpu_stands_in: bool = False  # it would run on a GPU if there were one
+    cpu_replaces_gpu: bool = False  # it would run on a GPU if there were one
     group: str | None = None  # the name that brought it in, if not its own
     python: str | None = None
     source_files: tuple[str, ...] = ()  # of the user's own adapter
@@ -44,16 +44,16 @@ class LoaderSpec:
 
 
 def default_loader(kind: Kind, other_python: str | None) -> str:
-    return first_at_hand(DEFAULTS[kind], kind, other_python)
+    return first_installed(DEFAULTS[kind], kind, other_python)
 
 
-def first_at_hand(names: tuple[str, ...], kind: Kind, other_python: str | None) -> str:
+def first_installed(names: tuple[str, ...], kind: Kind, other_python: str | None) -> str:
     """Or else the last."""
 
-    def is_at_hand(name: str) -> bool:
-        return any(_is_at_hand(LOADERS[kind][member], other_python) for member in members_of(name, kind))
+    def is_installed(name: str) -> bool:
+        return any(_is_installed(LOADERS[kind][member], other_python) for member in members_of(name, kind))
 
-    return next(filter(is_at_hand, names), names[-1])
+    return next(filter(is_installed, names), names[-1])
 
 
 def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:
@@ -86,7 +86,7 @@ def specs_of(
                 name=member, loader=loader, environment=environment, group=None if member == name else name
             )
             spec = _on_device(_with_python(spec, working_dir, other_python), settings.device, has_gpu)
-            is_absent = name == ALL and environment is None and not _is_at_hand(loader, other_python)
+            is_absent = name == ALL and environment is None and not _is_installed(loader, other_python)
             if spec.group and (is_absent or (spec.unavailable and settings.device != "gpu")):
                 continue
             if spec.id not in specs or spec.group is None:
@@ -94,7 +94,7 @@ def specs_of(
     return list(specs.values())
 
 
-def _is_at_hand(loader: Loader, other_python: str | None) -> bool:
+def _is_installed(loader: Loader, other_python: str | None) -> bool:
     modules = [loader.library.module] if loader.library else []
     return bool(modules_in(python_for(modules, other_python), modules))
 
@@ -129,7 +129,10 @@ def _on_device(spec: LoaderSpec, asked: str, has_gpu: bool) -> LoaderSpec:
     elif chosen == "gpu" and not has_gpu:
         unavailable = NO_GPU
     return replace(
-        spec, device=chosen, cpu_stands_in=asked == "auto" and chosen != devices[0], unavailable=unavailable
+        spec,
+        device=chosen,
+        cpu_replaces_gpu=asked == "auto" and chosen != devices[0],
+        unavailable=unavailable,
     )
 
 

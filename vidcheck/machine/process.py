@@ -22,6 +22,8 @@ _CHILD_DIR = Path(__file__).parent.parent / "child"
 
 # Each worker is one of `--jobs`, so a thread pool of its own would only fight the others.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# One stall or crash may be the machine's doing, so only a second counts. That one waits this much longer.
+RETRY_TIMEOUT_FACTOR = 2
 
 
 class ProcessDiedError(Exception):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from vidcheck.compare import pixels, tolerances
 from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.failures import LoaderFailedError
+from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.media.conversion import Picture
 from vidcheck.mixes.examples import Example
-from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.settings import Settings
 
 _SAMPLE_PIXELS = 96  # along the shorter side, at least
@@ -69,20 +69,20 @@ class MixReader:
         return has_same_size and pixels.errors(alone.sample, together.sample)[1] <= band.between_reads
 
     def _read(self, order: Sequence[Example]) -> _Read:
-        read = with_second_try(
-            self._try(order, 1), lambda first: first.is_lost, lambda patience: self._try(order, patience)
-        )
+        read = self._try(order, 1)
+        if read.is_lost:
+            read = self._try(order, RETRY_TIMEOUT_FACTOR)
         if read.is_the_machine:
             raise LoaderUnavailableError(read.failure or "")
         return read
 
-    def _try(self, order: Sequence[Example], patience: int) -> _Read:
+    def _try(self, order: Sequence[Example], timeout_factor: int) -> _Read:
         client, paths = self._client, [self._paths[example.key] for example in order]
         client.prepare(fresh=True, counts=False)
         pictures: list[list[_Kept]] = []
         try:
             for video in client.read_together(
-                paths, self._length, self._step, lambda: patience * self._seconds
+                paths, self._length, self._step, lambda: timeout_factor * self._seconds
             ):
                 pictures.append(list(_kept(video)))
         except LoaderFailedError as error:

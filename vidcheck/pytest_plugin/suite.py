@@ -31,7 +31,7 @@ from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.sources.addresses import address_under, is_inside, split_member
-from vidcheck.sources.finding import find_corpus
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Item
 from vidcheck.sources.urls import is_url, public
 

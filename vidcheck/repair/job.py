@@ -16,7 +16,7 @@ from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.worker import CheckWorker, WorkerLostError
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 from vidcheck.traits.fix_plans import FixOptions
 
 
@@ -27,10 +27,10 @@ class FixJob:
         dest_dir: Path,
         salvage: bool,
         options: FixOptions,
-        place_of: Callable[[str], Place] = Place,
+        stored_file_at: Callable[[str], StoredFile] = StoredFile,
     ) -> None:
-        self._run, self._dest_dir, self._place_of = run, dest_dir.absolute(), place_of
-        self._tasks = functools.partial(fix_tasks, run, self._dest_dir, salvage, options, place_of)
+        self._run, self._dest_dir, self._place_of = run, dest_dir.absolute(), stored_file_at
+        self._tasks = functools.partial(fix_tasks, run, self._dest_dir, salvage, options, stored_file_at)
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
         self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
         for task in self._tasks():

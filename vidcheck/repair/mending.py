@@ -22,7 +22,7 @@ from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
 from vidcheck.repair.times import Retiming, retiming
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
-from vidcheck.sources.places import StorageError
+from vidcheck.sources.stored_files import StorageError
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.fix_plans import FixPlan, has_lost_frames
 from vidcheck.traits.timing import Timeline

@@ -20,7 +20,7 @@ from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import Address, address_under, split_member
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.items import Item, video_at
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix
@@ -41,7 +41,7 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def fix_tasks(
-    run: Run, dest_dir: Path, salvage: bool, options: FixOptions, place_of: Callable[[str], Place]
+    run: Run, dest_dir: Path, salvage: bool, options: FixOptions, stored_file_at: Callable[[str], StoredFile]
 ) -> Iterator[FixTask | Repair]:
     """Yield for each record a task or, where there is nothing to try, the result."""
     if os.path.realpath(dest_dir) == os.path.realpath(run.root):
@@ -62,7 +62,7 @@ def fix_tasks(
                 continue
             left = tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ()))
             yield FixTask(
-                item=video_at(address_under(str(run.root), record.path), record.path, place_of),
+                item=video_at(address_under(str(run.root), record.path), record.path, stored_file_at),
                 record=record,
                 dest_dir=str(dest_dir),
                 output_name=name,
@@ -82,14 +82,16 @@ def fix_tasks(
             yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
 
 
-def in_archive_order(tasks: Iterable[FixTask], run: Run, place_of: Callable[[str], Place]) -> list[FixTask]:
+def in_archive_order(
+    tasks: Iterable[FixTask], run: Run, stored_file_at: Callable[[str], StoredFile]
+) -> list[FixTask]:
     """Return the tasks so that each archive's members come as they are stored, and need only one pass."""
     listings = Listings(run.path)
 
     @functools.cache
     def positions_in(base: str) -> dict[str, int]:
         with contextlib.suppress(OSError):
-            if listing := listings.known(place_of(base)):
+            if listing := listings.known(stored_file_at(base)):
                 return {name: position for position, name in enumerate(listing.names)}
         return {}
 

@@ -11,7 +11,7 @@ import xxhash
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
-from vidcheck.loaders.specs import first_at_hand, name_in, specs_of
+from vidcheck.loaders.specs import first_installed, name_in, specs_of
 from vidcheck.machine.interpreters import active_python
 from vidcheck.mixes.examples import Examples
 from vidcheck.plumbing.encoding import to_json
@@ -25,16 +25,16 @@ from vidcheck.run.plan import Say, make_plan
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.prefetch import Fetch, Prefetcher
 from vidcheck.run.ray_pool import RayPool
-from vidcheck.run.resume import fingerprint_of, less_patient_fingerprints, still_stands
+from vidcheck.run.resume import fingerprint_of, is_current, shorter_timeout_fingerprints
 from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.addresses import address_under, is_inside, split_member
 from vidcheck.sources.archives.reader import ArchiveReader
+from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.expectations import FRAMES, SECONDS
-from vidcheck.sources.finding import find_corpus
 from vidcheck.sources.globs import PathRules
 from vidcheck.sources.items import Item, Unreadable
-from vidcheck.sources.selection import Share, is_in_sample, sample_cutoff
+from vidcheck.sources.selection import ShardSelector, is_in_sample, sample_cutoff
 from vidcheck.sources.urls import public
 
 _Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool
@@ -92,7 +92,7 @@ class Job:
             self._settings = _as_lerobot_loads(settings)
         self._is_new_run = scope.out is not None and not self._join_run(scope.out)
         self.excluded = 0
-        self._share = Share(scope.shard, map(corpus.name_of, corpus.archives))
+        self._share = ShardSelector(scope.shard, map(corpus.name_of, corpus.archives))
         self.sample_cutoff = scope.sample and sample_cutoff(
             (item.key for item in corpus.items() if not self._excludes(item.key)), scope.sample
         )
@@ -103,7 +103,7 @@ class Job:
         self._workers: Sequence[CheckWorker] = ()
         self.is_finished = False
         self._writer: RunWriter | None = None
-        self._less_patient: set[str] = set()
+        self._shorter_timeouts: set[str] = set()
         self._has_warned = False
         self.together: Together | None = None
         self.resumed = self.forgotten = 0
@@ -134,7 +134,9 @@ class Job:
             earlier = None
             if self.scope.out is not None:
                 earlier = stack.enter_context(RecordReader(Run(self.scope.out)))
-                self._less_patient = less_patient_fingerprints(self.manifest, read_manifests(self.scope.out))
+                self._shorter_timeouts = shorter_timeout_fingerprints(
+                    self.manifest, read_manifests(self.scope.out)
+                )
                 self._writer = stack.enter_context(
                     contextlib.closing(RunWriter(self.scope.out, self.manifest))
                 )
@@ -232,7 +234,11 @@ class Job:
     def _without_checking(self, task: CheckTask, earlier: Record | None) -> Record | None:
         """The record of an item that is unchanged, or is not in the sample."""
         item, fingerprint = task.item, self.manifest.fingerprint
-        if earlier and earlier.fingerprint not in (fingerprint, *self._less_patient) and not self._has_warned:
+        if (
+            earlier
+            and earlier.fingerprint not in (fingerprint, *self._shorter_timeouts)
+            and not self._has_warned
+        ):
             self._say(_REPLACES_RECORDS)
             self._has_warned = True
         is_sampled = is_in_sample(item.key, self.sample_cutoff) or isinstance(item, Unreadable)
@@ -241,7 +247,7 @@ class Job:
         if (
             earlier
             and self._settings.reads == 1
-            and still_stands(earlier, item, fingerprint, self._less_patient, needs_decoding)
+            and is_current(earlier, item, fingerprint, self._shorter_timeouts, needs_decoding)
         ):
             self.resumed += 1
             return earlier if task.judged(earlier) == earlier else self._stored(task.finished(earlier))
@@ -306,6 +312,6 @@ def _take_list_format(settings: Settings) -> tuple[str | None, Settings]:
 
 
 def _as_lerobot_loads(settings: Settings) -> Settings:
-    loaders = settings.loaders or (first_at_hand(("torchcodec", "pyav"), "video", active_python()),)
+    loaders = settings.loaders or (first_installed(("torchcodec", "pyav"), "video", active_python()),)
     options = {"seek_mode": "approximate"} if "torchcodec" in map(name_in, loaders) else {}
     return replace(settings, loaders=loaders, loader_options=options | settings.loader_options)

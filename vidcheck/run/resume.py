@@ -20,7 +20,7 @@ def fingerprint_of(settings: Settings, environment: Environment) -> str:
     return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
 
-def less_patient_fingerprints(present: Manifest, earlier: Iterable[Manifest]) -> set[str]:
+def shorter_timeout_fingerprints(present: Manifest, earlier: Iterable[Manifest]) -> set[str]:
     """Of the runs that differ from this one only by a shorter timeout."""
     seconds = present.settings.timeout_seconds
     return {
@@ -32,11 +32,15 @@ def less_patient_fingerprints(present: Manifest, earlier: Iterable[Manifest]) ->
     }
 
 
-def still_stands(
-    record: Record, item: Item, fingerprint: str, less_patient: Container[str | None], needs_decoding: bool
+def is_current(
+    record: Record,
+    item: Item,
+    fingerprint: str,
+    shorter_timeouts: Container[str | None],
+    needs_decoding: bool,
 ) -> bool:
     codes = {finding.code for finding in record.findings}
-    needed_no_more_time = record.fingerprint in less_patient and not any(
+    needed_no_more_time = record.fingerprint in shorter_timeouts and not any(
         f.code in ("hang", "slow") and f.basis == "observed" for f in record.findings
     )
     if record.fingerprint != fingerprint and not needed_no_more_time:

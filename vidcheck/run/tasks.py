@@ -12,7 +12,7 @@ from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Episodes, Finding, Record, not_checked, with_findings
 from vidcheck.sources.expectations import held_to
 from vidcheck.sources.items import Item
-from vidcheck.sources.places import NO_LENGTH
+from vidcheck.sources.stored_files import NO_LENGTH
 
 if TYPE_CHECKING:
     from vidcheck.loaders.context import CheckContext

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from vidcheck.errors import CannotCheckError
 from vidcheck.machine.heartbeat import Heartbeat
 from vidcheck.machine.process import (
+    RETRY_TIMEOUT_FACTOR,
     ChildProcess,
     ProcessDiedError,
     ProcessOverdueError,
@@ -19,7 +20,6 @@ from vidcheck.machine.process import (
     vidcheck_command,
 )
 from vidcheck.machine.scratch_folders import ScratchFolder
-from vidcheck.plumbing.retry import with_second_try
 from vidcheck.results.records import Finding, Record, not_checked, unchecked_mix
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
@@ -94,24 +94,24 @@ class CheckWorker:
         self, task: Callable[Concatenate["CheckContext", P], T], *arguments: P.args, **keywords: P.kwargs
     ) -> T:
         """Run a function in the worker's process. Raises WorkerLostError."""
-        answer: T = self._call((task, arguments, keywords), patience=1)
+        answer: T = self._call((task, arguments, keywords), timeout_factor=1)
         return answer
 
     def check(self, task: CheckTask) -> Record:
         """Gives a record whatever the item does to the process."""
 
-        def attempt(patience: int) -> Record | Finding:
-            if patience > 1:  # with two threads at work, the heartbeat cannot say which of them crashed
+        def attempt(timeout_factor: int) -> Record | Finding:
+            if timeout_factor > 1:  # with two threads at work, the heartbeat cannot say which of them crashed
                 self._heartbeat.set_spare_core(False)
             try:
-                record: Record = self._call((task.run, (), {}), patience)
+                record: Record = self._call((task.run, (), {}), timeout_factor)
             except WorkerLostError as error:
                 return error.finding
             return record
 
         self._in_hand = time.monotonic(), task.item.key
         first = attempt(1)
-        last = with_second_try(first, lambda answer: isinstance(answer, Finding), attempt)
+        last = attempt(RETRY_TIMEOUT_FACTOR) if isinstance(first, Finding) else first
         self._in_hand = None
         if isinstance(last, Record):
             return last
@@ -148,12 +148,12 @@ class CheckWorker:
         self._discard_process()
         self._heartbeat.close()
 
-    def _call(self, request: object, patience: int) -> Any:
+    def _call(self, request: object, timeout_factor: int) -> Any:
         self.environment()
         process = self.launch()
         process.send(packed(request))
         return self._answer(
-            process, patience * max(_MIN_SILENCE_SECONDS, self._plan.settings.timeout_seconds)
+            process, timeout_factor * max(_MIN_SILENCE_SECONDS, self._plan.settings.timeout_seconds)
         )
 
     def _discard_process(self) -> None:

@@ -18,7 +18,7 @@ _MEMBER = re.compile(rf"(.*?(?:{_ANY_ENDING})(?:\?[^#]*)?)#(.+)", re.IGNORECASE 
 
 
 class Address(NamedTuple):
-    """Which item is meant. How a URL is fetched, with its secrets, is the business of a `Place`."""
+    """Which item is meant. How a URL is fetched, with its secrets, is the business of a `StoredFile`."""
 
     base: str  # an absolute path, or a URL in the form that is stored
     member: str | None = None  # inside that archive

@@ -13,7 +13,7 @@ from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.items import FrameFolder, Item, VideoFile, video_at
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 
 _MAX_TIMES = 48  # of one video
 
@@ -37,7 +37,7 @@ class Corpus:
     times: dict[str, tuple[float, ...]] = field(default_factory=dict)  # both by address
     cameras: dict[str, Camera] = field(default_factory=dict)
     archives: dict[str, None] = field(default_factory=dict)  # in order; their videos are found on the way
-    places: dict[str, Place] = field(default_factory=dict)  # by address, where more is known than that
+    places: dict[str, StoredFile] = field(default_factory=dict)  # by address, where more is known than that
     sources: list[str] = field(default_factory=list)  # as addresses
     folders: list[str] = field(default_factory=list)  # those given as sources
     lists: list[FoundList] = field(default_factory=list)
@@ -52,13 +52,13 @@ class Corpus:
     def name_of(self, address: str) -> str:
         return addresses.name_under(self.root, address)
 
-    def place_of(self, address: str) -> Place:
-        return self.places.get(address) or Place(address, timeout_seconds=self.timeout_seconds)
+    def stored_file_at(self, address: str) -> StoredFile:
+        return self.places.get(address) or StoredFile(address, timeout_seconds=self.timeout_seconds)
 
     def former_key(self, key: str) -> str | None:
         """Return the key that earlier runs and baselines gave an item, or None if it is this one."""
         address = addresses.Address.of_key(self.root, key)
-        former = urls.former_address(self.place_of(address.base).location)
+        former = urls.former_address(self.stored_file_at(address.base).location)
         return former and address._replace(base=former).key_under(self.root)
 
     def expect(self, address: str, expectation: Expectation | None, times: list[float]) -> None:
@@ -76,7 +76,7 @@ class Corpus:
         yield from self.loose_items()
         for address in self.archives:
             if takes_archive(key := self.name_of(address)):
-                yield from self.listings.items(self.place_of(address), key, reader or ArchiveReader())
+                yield from self.listings.items(self.stored_file_at(address), key, reader or ArchiveReader())
 
     def loose_items(self) -> Iterator[Item]:
         """Those that are known without reading an archive."""
@@ -90,7 +90,10 @@ class Corpus:
                 )
             elif addresses.split_member(address)[0] not in self.archives:
                 yield replace(
-                    video_at(address, key, self.place_of), expectation=expectation, times=times, camera=camera
+                    video_at(address, key, self.stored_file_at),
+                    expectation=expectation,
+                    times=times,
+                    camera=camera,
                 )
 
     def close(self) -> None:

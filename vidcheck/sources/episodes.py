@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 
 
 class Episode(msgspec.Struct, frozen=True):
     index: int
     rows: int  # as the dataset's metadata counts them
-    table: Place
+    table: StoredFile
     start_seconds: float = 0.0
     end_seconds: float | None = None  # None where it has the file to itself
 
@@ -46,7 +46,7 @@ def row_seconds(episode: Episode) -> Any:
 def _columns(*place: Any) -> tuple[Any, Any]:
     import pyarrow.parquet
 
-    with Place(*place).open(seekable=True) as file:
+    with StoredFile(*place).open(seekable=True) as file:
         try:
             table = pyarrow.parquet.ParquetFile(file).read(["episode_index", "timestamp"], use_threads=False)
             columns = [table[name].combine_chunks() for name in ("episode_index", "timestamp")]

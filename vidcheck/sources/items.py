@@ -20,8 +20,8 @@ from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
-from vidcheck.sources.places import Place, Stamp, local_stamp
 from vidcheck.sources.scratch import local_copy
+from vidcheck.sources.stored_files import Stamp, StoredFile, local_stamp
 from vidcheck.sources.urls import is_url, name_of, public
 
 
@@ -113,7 +113,7 @@ class FrameFolder(LocalItem, frozen=True):
 
 
 class RemoteVideo(Item, frozen=True, kw_only=True):
-    place: Place
+    place: StoredFile
 
     def stamp(self) -> Stamp:
         return self.place.stamp()
@@ -138,7 +138,7 @@ class RemoteVideo(Item, frozen=True, kw_only=True):
 class Member(Item, frozen=True, kw_only=True):
     """A video in a tar shard or a Parquet file."""
 
-    archive: Place
+    archive: StoredFile
     name: str
 
     def stamp(self) -> Stamp:
@@ -184,13 +184,13 @@ class Unreadable(Item, frozen=True, kw_only=True):
         raise self.error
 
 
-def video_at(location: str, key: str, place_of: Callable[[str], Place] = Place) -> Item:
+def video_at(location: str, key: str, stored_file_at: Callable[[str], StoredFile] = StoredFile) -> Item:
     """Return the item for a path, a URL or a member of an archive."""
     address = Address.parse(location)
     if address.member is not None:
-        return Member(key=key, archive=place_of(address.base), name=address.member)
+        return Member(key=key, archive=stored_file_at(address.base), name=address.member)
     if is_url(location):
-        return RemoteVideo(key=public(key), place=place_of(location))
+        return RemoteVideo(key=public(key), place=stored_file_at(location))
     return VideoFile(key=key, location=location)
 
 

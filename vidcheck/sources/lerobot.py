@@ -9,14 +9,14 @@ from vidcheck.errors import UsageError
 from vidcheck.sources.addresses import joined
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.episodes import Camera, Episode
-from vidcheck.sources.places import Place, RefusedError
+from vidcheck.sources.stored_files import RefusedError, StoredFile
 from vidcheck.sources.urls import public
 
 INFO = "meta/info.json"
 
 _CHANNEL_COUNTS = (1, 3, 4)
 
-PlaceOf = Callable[[str], Place]
+PlaceOf = Callable[[str], StoredFile]
 
 
 class Dataset(NamedTuple):
@@ -24,10 +24,10 @@ class Dataset(NamedTuple):
     unlisted_episodes: int  # which info.json counts, and the metadata does not describe
 
 
-def read_dataset(top: str, place_of: PlaceOf) -> Dataset | None:
+def read_dataset(top: str, stored_file_at: PlaceOf) -> Dataset | None:
     """None if it is no LeRobot dataset. Raises UsageError or OSError."""
     try:
-        with place_of(joined(top, INFO)).open() as file:
+        with stored_file_at(joined(top, INFO)).open() as file:
             text = file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -36,7 +36,7 @@ def read_dataset(top: str, place_of: PlaceOf) -> Dataset | None:
     try:
         import pyarrow  # noqa: F401
 
-        return _dataset(top, json.loads(text), place_of)
+        return _dataset(top, json.loads(text), stored_file_at)
     except ImportError:
         raise UsageError(f"{public(top, is_folder=True)} is a LeRobot dataset, and {NEEDS_PYARROW}") from None
     except (LookupError, AttributeError, TypeError, ValueError, ArithmeticError, FileNotFoundError) as error:
@@ -46,15 +46,15 @@ def read_dataset(top: str, place_of: PlaceOf) -> Dataset | None:
         ) from None
 
 
-def _dataset(top: str, info: dict[str, Any], place_of: PlaceOf) -> Dataset:
+def _dataset(top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> Dataset:
     version, fps = str(info["codebase_version"]), float(info["fps"])
     if not version.startswith(("v2.", "v3.")) or not fps > 0:
         raise ValueError(f"vidcheck reads v2 and v3 at a rate above 0, and this is {version} at {fps:g} fps")
     keys = [key for key, feature in info["features"].items() if feature["dtype"] == "video"]
     cameras: dict[str, Camera] = {}
-    tables: dict[str, Place] = {}
+    tables: dict[str, StoredFile] = {}
     listed = 0
-    for row in (_rows_of_v2 if version.startswith("v2.") else _rows_of_v3)(top, info, place_of):
+    for row in (_rows_of_v2 if version.startswith("v2.") else _rows_of_v3)(top, info, stored_file_at):
         index, listed = int(row["episode_index"]), listed + 1
 
         def path_of(template: str, part: str, row: dict[str, Any] = row, index: int = index) -> str:
@@ -66,7 +66,7 @@ def _dataset(top: str, info: dict[str, Any], place_of: PlaceOf) -> Dataset:
             )
 
         data = path_of(info["data_path"], "data")
-        table = tables[data] = tables.get(data) or place_of(data)
+        table = tables[data] = tables.get(data) or stored_file_at(data)
         for key in keys:
             video = path_of(info["video_path"], f"videos/{key}")
             if video not in cameras:
@@ -86,12 +86,12 @@ def _dataset(top: str, info: dict[str, Any], place_of: PlaceOf) -> Dataset:
     return Dataset(cameras, max(0, int(info.get("total_episodes", 0)) - listed))
 
 
-def _rows_of_v2(top: str, _info: dict[str, Any], place_of: PlaceOf) -> Iterator[dict[str, Any]]:
-    with place_of(joined(top, "meta/episodes.jsonl")).open() as file:
+def _rows_of_v2(top: str, _info: dict[str, Any], stored_file_at: PlaceOf) -> Iterator[dict[str, Any]]:
+    with stored_file_at(joined(top, "meta/episodes.jsonl")).open() as file:
         yield from (json.loads(line) for line in file if line.strip())
 
 
-def _rows_of_v3(top: str, info: dict[str, Any], place_of: PlaceOf) -> Iterator[dict[str, Any]]:
+def _rows_of_v3(top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> Iterator[dict[str, Any]]:
     """The files are numbered without gaps, so they are found even where a server lists nothing."""
     import pyarrow.parquet
 
@@ -100,7 +100,7 @@ def _rows_of_v3(top: str, info: dict[str, Any], place_of: PlaceOf) -> Iterator[d
             *divmod(number, int(info.get("chunks_size", 1000)))
         )
         try:
-            file = place_of(joined(top, name)).open(seekable=True)
+            file = stored_file_at(joined(top, name)).open(seekable=True)
         except (FileNotFoundError, RefusedError):  # episodes that this leaves out are counted
             if not number:
                 raise

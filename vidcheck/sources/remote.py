@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from vidcheck.sources import index_pages, patterns
 from vidcheck.sources.connections import filesystem_of, request_url, translated
 from vidcheck.sources.fetched import Fetched, FetchedReader
-from vidcheck.sources.places import NO_LENGTH, Place, Stamp, StorageError
+from vidcheck.sources.stored_files import NO_LENGTH, Stamp, StorageError, StoredFile
 from vidcheck.sources.urls import is_http, name_of, public, split_query, with_query
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ _PARTIAL_CONTENT = 206
 _STOPPED_EARLY = "the server stopped before the end of the file"
 
 
-def stamp_of(place: Place) -> Stamp:
+def stamp_of(place: StoredFile) -> Stamp:
     with translated(place):
         return _stamp(filesystem_of(place).info(request_url(place)))
 
 
-def files_under(folder: Place) -> list[Place]:
+def files_under(folder: StoredFile) -> list[StoredFile]:
     """Return all files in order, with any stamps that the listing gives.
 
     Raises StorageError if any part cannot be listed.
@@ -36,18 +36,18 @@ def files_under(folder: Place) -> list[Place]:
     return [place for place in _walk(folder) if not _is_folder(place)]
 
 
-def files_matching(pattern: Place) -> list[Place]:
+def files_matching(pattern: StoredFile) -> list[StoredFile]:
     """Return the files that match, or the one that has this very name. Raises as `files_under` does."""
     path, query, _ = split_query(pattern.location)
     top, parts = patterns.split_pattern(path)
 
-    def names_of(place: Place) -> list[str]:
+    def names_of(place: StoredFile) -> list[str]:
         return name_of(place.location).rstrip("/").split("/")[top.count("/") :]
 
-    def is_worth_listing(folder: Place) -> bool:
+    def is_worth_listing(folder: StoredFile) -> bool:
         return patterns.may_match_below(names_of(folder), parts)
 
-    folder = Place(with_query(top, query), None, pattern.timeout_seconds)
+    folder = StoredFile(with_query(top, query), None, pattern.timeout_seconds)
     try:
         found = _walk(folder, None if parts[0] == patterns.ANY_DEPTH else is_worth_listing)
     except FileNotFoundError:
@@ -56,7 +56,7 @@ def files_matching(pattern: Place) -> list[Place]:
     return [place for place in matches if names_of(place) == parts] or matches
 
 
-def tree_under(folder: Place) -> tuple[list[str], list[Place]]:
+def tree_under(folder: StoredFile) -> tuple[list[str], list[StoredFile]]:
     """Return the addresses of all subfolders, empty ones too, and all files.
 
     Raises StorageError if any part cannot be listed.
@@ -66,15 +66,15 @@ def tree_under(folder: Place) -> tuple[list[str], list[Place]]:
     return sorted({name_of(place.address).rstrip("/") for place in found if _is_folder(place)}), files
 
 
-def _is_folder(place: Place) -> bool:
+def _is_folder(place: StoredFile) -> bool:
     return name_of(place.location).endswith("/")
 
 
-def _walk(top: Place, is_worth_listing: Callable[[Place], bool] | None = None) -> list[Place]:
+def _walk(top: StoredFile, is_worth_listing: Callable[[StoredFile], bool] | None = None) -> list[StoredFile]:
     """Return the files and folders below, in order. fsspec's own walk takes a folder that fails for empty."""
     if not is_http(top.location) and is_worth_listing is None:
         return sorted(_objects_in(top, at_any_depth=True), key=lambda place: place.location)
-    found: dict[str, Place] = {}
+    found: dict[str, StoredFile] = {}
     waiting = [top]
     while waiting:
         folder = waiting.pop()
@@ -93,7 +93,7 @@ def _walk(top: Place, is_worth_listing: Callable[[Place], bool] | None = None) -
     return [found[key] for key in sorted(found)]
 
 
-def _objects_in(folder: Place, at_any_depth: bool = False) -> Iterator[Place]:
+def _objects_in(folder: StoredFile, at_any_depth: bool = False) -> Iterator[StoredFile]:
     """Yield what a store lists. For any depth it gives one flat listing, which fails as a whole."""
     filesystem, url = filesystem_of(folder), folder.location.rstrip("/")
     with translated(folder):
@@ -104,14 +104,14 @@ def _objects_in(folder: Place, at_any_depth: bool = False) -> Iterator[Place]:
     for facts in entries:
         location = f"{url.partition(':')[0]}://{facts['name']}"
         if facts["type"] == "file" and not location.endswith("/"):
-            yield Place(location, _stamp(facts), folder.timeout_seconds)
+            yield StoredFile(location, _stamp(facts), folder.timeout_seconds)
         elif location.rstrip("/") != url:
-            yield Place(location.rstrip("/") + "/", None, folder.timeout_seconds)
+            yield StoredFile(location.rstrip("/") + "/", None, folder.timeout_seconds)
 
 
-def _links_in(folder: Place) -> Iterator[Place]:
+def _links_in(folder: StoredFile) -> Iterator[StoredFile]:
     path, query, _ = split_query(folder.location)
-    page = Place(with_query(path.rstrip("/") + "/", query), Stamp(), folder.timeout_seconds)
+    page = StoredFile(with_query(path.rstrip("/") + "/", query), Stamp(), folder.timeout_seconds)
     with _WebStream(page) as stream:
         answer = stream.response
         reached = str(answer.url.with_query(None))
@@ -123,14 +123,14 @@ def _links_in(folder: Place) -> Iterator[Place]:
     if page.may_be_cut and "</html>" not in text.lower():
         raise StorageError(f"{NO_LENGTH}, and the page does not end")
     for url in index_pages.urls_below(page.location, text):
-        yield Place(url, None, folder.timeout_seconds)
+        yield StoredFile(url, None, folder.timeout_seconds)
 
 
 def _folder_name(url: str) -> str:
     return unquote(urlsplit(url).path).rstrip("/").rpartition("/")[2]
 
 
-def opened(place: Place, seekable: bool) -> IO[bytes]:
+def opened(place: StoredFile, seekable: bool) -> IO[bytes]:
     if seekable:
         fetched = place.fetched or _first_fetch(place)
         place.fetched = fetched if fetched.may_wait() else None
@@ -140,7 +140,7 @@ def opened(place: Place, seekable: bool) -> IO[bytes]:
     return io.BufferedReader(_Stream(place, block_size=_BLOCK_BYTES, cache_type="readahead"), _BUFFER_BYTES)
 
 
-def _first_fetch(place: Place) -> Fetched:
+def _first_fetch(place: StoredFile) -> Fetched:
     """Ask a web server for the last byte. One that serves no parts answers with the whole file."""
     size_bytes = place.stamp().bytes
     if not is_http(place.location):
@@ -156,7 +156,7 @@ def _first_fetch(place: Place) -> Fetched:
 class _Parts:
     """A remote file, read by ranges. It is opened when the first is wanted."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: StoredFile) -> None:
         self._place = place
 
     @functools.cached_property
@@ -179,7 +179,7 @@ class _Stream(io.RawIOBase):
 
     _file: Any = None
 
-    def __init__(self, place: Place, **options: Any) -> None:
+    def __init__(self, place: StoredFile, **options: Any) -> None:
         self._place = place
         with translated(place):
             self._file = filesystem_of(place).open(request_url(place), **options)
@@ -210,7 +210,7 @@ class _Stream(io.RawIOBase):
 
 
 class _WebStream(_Stream):
-    def __init__(self, place: Place, headers: dict[str, str] | None = None) -> None:
+    def __init__(self, place: StoredFile, headers: dict[str, str] | None = None) -> None:
         size_bytes = place.stamp().bytes
         super().__init__(place, size=size_bytes or 1, block_size=0, headers=headers or {})
         self.response = self._file.r

@@ -21,7 +21,7 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-class Share:
+class ShardSelector:
     """The part of a corpus that one `--shard` takes."""
 
     def __init__(self, shard: tuple[int, int] | None, archive_keys: Iterable[str]) -> None:

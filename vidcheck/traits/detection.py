@@ -8,7 +8,7 @@ from vidcheck.media.tags import AS_STORED
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, Severity
 from vidcheck.results.settings import Settings
-from vidcheck.traits.nvdec import nvdec_objection
+from vidcheck.traits.nvdec import why_nvdec_refuses
 from vidcheck.traits.timing import Timeline
 
 _INDEXED_CONTAINERS = ("mov", "matroska", "avi", "mxf", "asf", "nut")
@@ -175,5 +175,5 @@ def _picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterator[Fi
         )
     if scan.tags.is_hdr:
         yield _note("hdr", "it is HDR, which some loaders tone-map and others do not")
-    if objection := nvdec_objection(scan):
+    if objection := why_nvdec_refuses(scan):
         yield _note("nvdec-format", objection)

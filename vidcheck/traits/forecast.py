@@ -18,7 +18,7 @@ from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Forecast, LoaderInfo, Settings
 from vidcheck.traits.numbering import Numbering, expected_frames
-from vidcheck.traits.nvdec import nvdec_objection
+from vidcheck.traits.nvdec import why_nvdec_refuses
 from vidcheck.traits.timing import Timeline
 
 RATE_REFUSAL = "it takes the rate for variable"
@@ -103,7 +103,7 @@ class _Forecaster:
         scan = self.timeline.scan
         if self.release < _CODECS_SINCE.get(scan.codec, (99, 0)):
             yield self._predict("unsupported", f"it does not decode {scan.codec}", "nvdec-format")
-        elif objection := nvdec_objection(scan):
+        elif objection := why_nvdec_refuses(scan):
             yield self._predict("unsupported", objection, "nvdec-format")
         elif (refusal := self._rate_refusal()) is None:
             yield from self._reading()

@@ -24,7 +24,7 @@ _LIMITS = {
 }
 
 
-def nvdec_objection(scan: Scan) -> str | None:
+def why_nvdec_refuses(scan: Scan) -> str | None:
     """Why most NVIDIA GPUs cannot decode the stream for DALI."""
     if scan.codec == "av1":
         return "NVDEC decodes AV1 on GA10x, Ada and later, but not on A100 or H100"

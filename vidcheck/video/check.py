@@ -139,7 +139,7 @@ def fix_plans_for(
 ) -> list[FixPlan]:
     # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
     lack_h264 = any(
-        client.info.lacks_h264 and (timeline.scan.codec == "vp9" or not client.spec.cpu_stands_in)
+        client.info.lacks_h264 and (timeline.scan.codec == "vp9" or not client.spec.cpu_replaces_gpu)
         for client in context.clients
     )
     has_nvdec = bool(context.forecasts) or any(

@@ -27,7 +27,7 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
     if run.unavailable:
         return result_of(info, "unavailable"), [not_checked(run.unavailable, loader=info.id)]
     failures = {failure.how: failure for failure in run.failures}
-    if "unsupported" in failures and spec.cpu_stands_in and spec.loader.library:
+    if "unsupported" in failures and spec.cpu_replaces_gpu and spec.loader.library:
         release = f"{spec.loader.library.title} {info.version}"
         reason = f"{release} does not decode this {codec} video on the CPU, and there is no GPU to try"
         return result_of(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]

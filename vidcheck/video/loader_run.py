@@ -28,7 +28,7 @@ class Reading:
     new_sink: Callable[[LoaderClient], PictureSink | None] = lambda _: None
     show_step: ShowStep = lambda *_: None
     has_spare_core: Callable[[], bool] = bool
-    patience: int = 1  # times the usual deadlines
+    timeout_factor: int = 1  # times the usual deadlines
     is_brief: bool = False  # the video has hung already, so another stall is not worth a whole timeout
     fresh: bool = False  # in a new process
     padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
@@ -40,7 +40,7 @@ class Reading:
         seconds = self.settings.timeout_seconds
         if self.is_brief:
             return min(seconds, max(_MIN_BRIEF_SECONDS, _BRIEF_SHARE * seconds)) + decoding_seconds
-        return self.patience * (seconds + decoding_seconds)
+        return self.timeout_factor * (seconds + decoding_seconds)
 
 
 @dataclass(frozen=True)

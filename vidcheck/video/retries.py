@@ -8,8 +8,8 @@ from vidcheck.compare.appearance import AppearanceWarning
 from vidcheck.compare.tolerances import EXACT
 from vidcheck.errors import BadFileError
 from vidcheck.loaders.failures import Failure
+from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.media.scan import scan_video
-from vidcheck.plumbing.retry import SECOND_TRY_PATIENCE
 from vidcheck.results.records import Finding
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.timing import Timeline
@@ -58,7 +58,7 @@ def _with_padding_apart(first: LoaderRun, traits: Sequence[Finding]) -> LoaderRu
     """A failure in the padded last clip is one that the user's own settings may never meet."""
     plain = None
     if _hangs(first) and _failure_in_padding(first):  # a stall without padding would confirm this one too
-        plain = _again(first, traits, padded=False, fresh=True, patience=_patience_for(first))
+        plain = _again(first, traits, padded=False, fresh=True, timeout_factor=_patience_for(first))
     if plain and _hangs(plain) and not first.client.end_stalled_call():
         padded, plain = first, _after_loss(first, plain)
     else:
@@ -86,7 +86,7 @@ def _failure_in_padding(run: LoaderRun) -> Failure | None:
 
 def _patience_for(first: LoaderRun) -> int:
     """A stalled call that is left to run gets its longer wait meanwhile, at no cost in time."""
-    return 1 if first.client.has_stalled_call else SECOND_TRY_PATIENCE
+    return 1 if first.client.has_stalled_call else RETRY_TIMEOUT_FACTOR
 
 
 def _in_fresh_process(first: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
@@ -96,9 +96,9 @@ def _in_fresh_process(first: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
     if lost.is_shortage:
         client.wait_out_shortage()
     first_wait_seconds = client.longest_wait_seconds
-    second = _again(first, traits, fresh=True, patience=_patience_for(first))
+    second = _again(first, traits, fresh=True, timeout_factor=_patience_for(first))
     if client.end_stalled_call() and _hangs(second):  # it is only slow, or slow as well
-        second = _again(first, traits, fresh=True, patience=SECOND_TRY_PATIENCE)
+        second = _again(first, traits, fresh=True, timeout_factor=RETRY_TIMEOUT_FACTOR)
     second = _after_loss(first, second)
     if lost.how != "hang" or second.unavailable or loss_among(second.failures):
         return second

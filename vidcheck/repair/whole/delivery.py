@@ -18,7 +18,7 @@ from vidcheck.repair.whole.destination import Destination, OccupiedError, copy_s
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.archives.formats import archive_format
 from vidcheck.sources.archives.rewriting import Edits
-from vidcheck.sources.places import Place, local_stamp
+from vidcheck.sources.stored_files import StoredFile, local_stamp
 
 
 class Delivery:
@@ -44,7 +44,7 @@ class Delivery:
 
     def file(self, address: Address, digest: str | None = None) -> Drop | None:
         """Deliver a file as it is. A copy or a download is held to `digest`, if that is known."""
-        name, place = self._layout.name_of(address.base), self._inventory.place_of(address.base)
+        name, place = self._layout.name_of(address.base), self._inventory.stored_file_at(address.base)
         if not address.is_remote and not self._makes_copies:
             return self._try(address, lambda: self._destination.link(name, address.base))
         made_from = None if digest else self._inventory.version_of(address.base)
@@ -55,7 +55,7 @@ class Delivery:
         """Deliver an archive of which some videos stay. It is written again unless all stay as they are."""
         if archive.listing is None:
             return Drop(Reason.NOT_FETCHED, "its archive cannot be read now")
-        edits, place = self._edits_for(base, archive), self._inventory.place_of(base)
+        edits, place = self._edits_for(base, archive), self._inventory.stored_file_at(base)
         is_intact = not (edits.left_out or edits.replacements or edits.is_damaged)
         if is_intact and not archive.listing.names_other_files and not Address(base).is_remote:
             failure = self.file(Address(base))
@@ -78,7 +78,7 @@ class Delivery:
                 replacements[member] = decision.path
         return Edits(digests, replacements, left_out, is_damaged=archive.unlisted_rest is not None)
 
-    def _rewrite(self, place: Place, edits: Edits) -> None:
+    def _rewrite(self, place: StoredFile, edits: Edits) -> None:
         version = self._inventory.version_of(place.address)
         mended = {member: file_digest(path) for member, path in edits.replacements.items()}
         recipe = [version, sorted(edits.digests.items()), sorted(mended.items()), sorted(edits.left_out)]
@@ -119,7 +119,7 @@ def failure_of(deliver: Callable[[], object]) -> Drop | None:
     return None
 
 
-def _copy(place: Place, output: BinaryIO) -> None:
+def _copy(place: StoredFile, output: BinaryIO) -> None:
     with place.open() as source:
         copy_stream(source, output)
     if not Address(place.address).is_remote and local_stamp(place.location) != place.stamp():

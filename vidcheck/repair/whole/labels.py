@@ -143,7 +143,7 @@ class LabelDelivery:
                 Address.parse(one) not in self._delivery.new_addresses for one in matches
             )
 
-        with self._inventory.place_of(address.base).open() as file:
+        with self._inventory.stored_file_at(address.base).open() as file:
             card = updated_card(os.path.basename(address.base), file.read(), is_emptied)
         if card is not None:
             name = self._layout.name_of(address.base)
@@ -225,7 +225,7 @@ class LabelDelivery:
 
     @contextlib.contextmanager
     def _made_local(self, address: Address) -> Iterator[str]:
-        place = self._inventory.place_of(address.base)
+        place = self._inventory.stored_file_at(address.base)
         with place.open() as source:  # which refuses a pipe
             if address.is_remote:
                 with local_copy(source, "", place.stamp().bytes, None, lambda: None) as path:

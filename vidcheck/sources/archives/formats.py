@@ -8,17 +8,17 @@ from vidcheck.sources.archives import rewriting, samples
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.parquet import parquet_entries
 from vidcheck.sources.archives.tar import tar_entries
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import name_of
 
 
 class ArchiveFormat(NamedTuple):
     endings: tuple[str, ...]
     # Its members in order. Those before the one that is named may be passed over.
-    entries: Callable[[Place, str | None], Generator[Entry, None, None]]
+    entries: Callable[[StoredFile, str | None], Generator[Entry, None, None]]
     # From the names of its videos and of its other members, the sample that each belongs to.
     samples: Callable[[Sequence[str], Sequence[str]], dict[str, str]]
-    rewrite: Callable[[Place, rewriting.Edits, BinaryIO], None]
+    rewrite: Callable[[StoredFile, rewriting.Edits, BinaryIO], None]
     # From the members that stay and those that leave, the names that the first have afterwards.
     new_names: Callable[[Collection[str], Collection[str]], dict[str, str]]
     damage_can_split_a_sample: bool = False
@@ -47,7 +47,7 @@ def format_of(address: str) -> ArchiveFormat | None:
     return next((one for one in (TAR, PARQUET) if name.endswith(one.endings)), None)
 
 
-def archive_format(place: Place) -> ArchiveFormat:
+def archive_format(place: StoredFile) -> ArchiveFormat:
     """Return the format of a file that is known to be an archive."""
     found = format_of(place.address)
     assert found is not None, place.address

@@ -13,7 +13,7 @@ from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.files import write_atomically
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.items import Item, Member, Unreadable, as_finding
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 
 
 class Listing(msgspec.Struct):
@@ -30,26 +30,26 @@ class Listings:
         self._known: dict[str, Listing] = {}
         self.unreached: set[str] = set()  # the keys of those that the storage did not give whole
 
-    def has(self, place: Place) -> bool:
+    def has(self, place: StoredFile) -> bool:
         """Return whether an earlier pass over this very file found videos."""
         listing = self.known(place)
         return bool(listing and listing.names)
 
-    def known(self, place: Place) -> Listing | None:
+    def known(self, place: StoredFile) -> Listing | None:
         """Return what an earlier pass over this very file found, if there was one. Raises OSError."""
         if place.address not in self._known and (path := self._path(place)):
             with contextlib.suppress(OSError, ValueError):
                 self._known[place.address] = from_json(path.read_bytes(), Listing)
         return self._known.get(place.address)
 
-    def read(self, place: Place) -> Listing:
+    def read(self, place: StoredFile) -> Listing:
         """Read the archive to its end, and return its listing. Raises OverLimitError or OSError."""
         listing = Listing([], sidecars=[])
         for _ in self._pass_over(place, listing, ArchiveReader()):
             pass
         return listing
 
-    def items(self, place: Place, key: str, reader: ArchiveReader) -> Iterator[Item]:
+    def items(self, place: StoredFile, key: str, reader: ArchiveReader) -> Iterator[Item]:
         """Yield the archive's videos, and then an item for the archive itself if it is not whole."""
         listing = Listing([], sidecars=[])
         try:
@@ -67,7 +67,7 @@ class Listings:
         if listing.damage:
             yield Unreadable(key=key, error=BadFileError(*listing.damage))
 
-    def _pass_over(self, place: Place, listing: Listing, reader: ArchiveReader) -> Iterator[str]:
+    def _pass_over(self, place: StoredFile, listing: Listing, reader: ArchiveReader) -> Iterator[str]:
         """Fill the listing, and yield the name of each video while the reader is at it."""
         assert listing.sidecars is not None
         try:
@@ -87,7 +87,7 @@ class Listings:
             with contextlib.suppress(OSError):  # it only saves time, and a run folder may be read-only
                 write_atomically(path, to_json(listing))
 
-    def _path(self, place: Place) -> Path | None:
+    def _path(self, place: StoredFile) -> Path | None:
         stamp = place.stamp()
         if self._run_dir is None or (stamp.etag is None and stamp.mtime_ns is None):
             return None

@@ -10,11 +10,11 @@ from collections.abc import Generator, Iterator
 from typing import IO, Any
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.plumbing.mistakes import pointer_or_page
+from vidcheck.plumbing.placeholder_files import pointer_or_page
 from vidcheck.sources.addresses import folder_of, joined
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url, without_file_scheme
 
 NEEDS_PYARROW = "Parquet needs the extra `parquet`: pip install 'vidcheck[parquet]'"
@@ -30,13 +30,13 @@ _VIDEO_START = re.compile(
 )
 
 
-def holds_videos(place: Place) -> bool:
+def holds_videos(place: StoredFile) -> bool:
     """If not, it may be a list of paths. Raises BadFileError, OverLimitError or OSError."""
     with opened(place) as file:
         return bool(video_columns(file))
 
 
-def parquet_entries(place: Place, first: str | None = None) -> Generator[Entry, None, None]:
+def parquet_entries(place: StoredFile, first: str | None = None) -> Generator[Entry, None, None]:
     """Row by row. The row groups before that of `first` are not read."""
     first_row = int(first.partition(":")[0]) if first and first.partition(":")[0].isdecimal() else 0
     with opened(place) as file:
@@ -57,7 +57,7 @@ def parquet_entries(place: Place, first: str | None = None) -> Generator[Entry, 
 
 
 @contextlib.contextmanager
-def opened(place: Place) -> Iterator[Any]:
+def opened(place: StoredFile) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -124,13 +124,13 @@ def video_columns(file: Any) -> list[str]:
     return found
 
 
-def content_of(place: Place, value: Any) -> IO[bytes]:
+def content_of(place: StoredFile, value: Any) -> IO[bytes]:
     data, path = (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
     if data is not None:
         return io.BytesIO(data)
     if not path:
         raise BadFileError("missing", "the cell is null")
     path = without_file_scheme(path)
-    return Place(
+    return StoredFile(
         path if is_url(path) or path.startswith("/") else joined(folder_of(place.location), path)
     ).open()

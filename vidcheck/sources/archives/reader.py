@@ -6,17 +6,17 @@ from collections.abc import Callable, Generator, Iterator
 from vidcheck.errors import BadFileError
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.formats import archive_format
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 
 
 class ArchiveReader:
     """Remembers where in an archive it last was. It serves one thread."""
 
     def __init__(self) -> None:
-        self._listed: tuple[Place, Entry] | None = None  # at which a pass of `entries` is waiting
-        self._searched: tuple[Place, Generator[Entry, None, None]] | None = None
+        self._listed: tuple[StoredFile, Entry] | None = None  # at which a pass of `entries` is waiting
+        self._searched: tuple[StoredFile, Generator[Entry, None, None]] | None = None
 
-    def entries(self, place: Place) -> Generator[Entry, None, None]:
+    def entries(self, place: StoredFile) -> Generator[Entry, None, None]:
         """Yield every member. Until the next is taken, `entry_named` gives it without reading again."""
         try:
             with contextlib.closing(archive_format(place).entries(place, None)) as entries:
@@ -26,7 +26,7 @@ class ArchiveReader:
         finally:
             self._listed = None
 
-    def entry_named(self, place: Place, name: str, on_progress: Callable[[], None]) -> Entry:
+    def entry_named(self, place: StoredFile, name: str, on_progress: Callable[[], None]) -> Entry:
         """Return the video of this name. Raises BadFileError, OverLimitError or OSError."""
         place.stamp()
         if self._listed and self._listed[0] == place and self._listed[1].name == name:

@@ -15,7 +15,7 @@ from typing import IO, Any, BinaryIO
 from vidcheck.errors import BadFileError, SourceChangedError
 from vidcheck.plumbing.files import stream_digest
 from vidcheck.sources.archives import parquet, tar
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 
 _ROWS_AT_A_TIME = 32
 _SPOOL_BYTES = 32 << 20
@@ -53,7 +53,7 @@ class Edits:
             raise SourceChangedError
 
 
-def rewrite_tar(place: Place, edits: Edits, output: BinaryIO) -> None:
+def rewrite_tar(place: StoredFile, edits: Edits, output: BinaryIO) -> None:
     """Copy a shard's members in their order. Raises SourceChangedError, BadFileError or OSError."""
     link_targets: dict[str, bytes] = {}  # the labels that leave, to which one that stays may be a hard link
     with (
@@ -100,7 +100,7 @@ def new_tar_names(staying: Collection[str], _leaving: Collection[str]) -> dict[s
     return {name: name for name in staying}
 
 
-def rewrite_parquet(place: Place, edits: Edits, output: BinaryIO) -> None:
+def rewrite_parquet(place: StoredFile, edits: Edits, output: BinaryIO) -> None:
     """Copy a Parquet file's schema and rows. Raises SourceChangedError, BadFileError or OSError."""
     import pyarrow.parquet
 
@@ -120,7 +120,7 @@ def rewrite_parquet(place: Place, edits: Edits, output: BinaryIO) -> None:
             start += len(batch)
 
 
-def _edited_table(place: Place, table: Any, rows: list[int], columns: list[str], edits: Edits) -> Any:
+def _edited_table(place: StoredFile, table: Any, rows: list[int], columns: list[str], edits: Edits) -> Any:
     import pyarrow
 
     for column in columns:
@@ -133,7 +133,7 @@ def _edited_table(place: Place, table: Any, rows: list[int], columns: list[str],
     return table
 
 
-def _edited_cell(place: Place, name: str, value: Any, edits: Edits) -> Any:
+def _edited_cell(place: StoredFile, name: str, value: Any, edits: Edits) -> Any:
     """Return the cell with its videos replaced. One that only names a file gets that file's bytes."""
     if isinstance(value, list):
         return [_edited_cell(place, f"{name}[{index}]", inner, edits) for index, inner in enumerate(value)]

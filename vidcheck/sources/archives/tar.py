@@ -14,10 +14,10 @@ from collections.abc import Callable, Generator, Iterator
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from vidcheck.errors import BadFileError
-from vidcheck.plumbing.mistakes import pointer_or_page
+from vidcheck.plumbing.placeholder_files import pointer_or_page
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.places import Place
+from vidcheck.sources.stored_files import StoredFile
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -68,7 +68,7 @@ class _Unbuffered(io.RawIOBase):
 
 
 class _Member(io.RawIOBase):
-    def __init__(self, place: Place, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
+    def __init__(self, place: StoredFile, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
         if not header.isreg():
             raise BadFileError("unreadable", "it is a link or a device, which a reader of shards passes over")
         self._place = place
@@ -79,7 +79,7 @@ class _Member(io.RawIOBase):
             return int(self._file.readinto(buffer))
 
 
-def tar_entries(place: Place, _first: str | None = None) -> Generator[Entry, None, None]:
+def tar_entries(place: StoredFile, _first: str | None = None) -> Generator[Entry, None, None]:
     """Yield every member but the folders. A shard has no index, so it is always read from its start."""
     yield from (entry for entry, header in members(place) if not header.isdir())
 
@@ -90,7 +90,7 @@ def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManag
     return opener(output, "wb") if opener else contextlib.nullcontext(output)
 
 
-def members(place: Place) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
+def members(place: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
     """Yield each member with its header. Raises BadFileError after the last, if the shard is not whole."""
     seen: Counter[str] = Counter()
     last_whole: str | None = None
@@ -135,7 +135,7 @@ def members(place: Place) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
 
 
 @contextlib.contextmanager
-def _as_damage(place: Place, where: Callable[[], str]) -> Iterator[None]:
+def _as_damage(place: StoredFile, where: Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, OSError) as error:

@@ -36,7 +36,7 @@ def local_stamp(path: str) -> Stamp:
 
 
 @dataclass
-class Place:
+class StoredFile:
     """Its methods raise OSError, which for a URL is FileNotFoundError only if the server says so."""
 
     location: str = field(repr=False)  # a URL may hold a password or a signature

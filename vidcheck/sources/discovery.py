@@ -27,7 +27,7 @@ from vidcheck.sources.folders import is_frame_name, is_video_name, videos_under,
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list, likeliest_base, open_list
 from vidcheck.sources.lists.rows import Resolver, Row, RowTally
 from vidcheck.sources.lists.text import ListText
-from vidcheck.sources.places import Place, RefusedError, StorageError
+from vidcheck.sources.stored_files import RefusedError, StorageError, StoredFile
 from vidcheck.sources.urls import is_url, public
 
 STDIN = "-"
@@ -159,7 +159,7 @@ class _Finder:
     def _is_archive(self, name: str) -> bool:
         return self._corpus.kind == "video" and is_archive_name(name)
 
-    def _note(self, location: str, place: Place | None = None) -> str:
+    def _note(self, location: str, place: StoredFile | None = None) -> str:
         """Its address. What must not be stored with that is kept for fetching it."""
         if not is_url(location):
             return location
@@ -175,16 +175,16 @@ class _Finder:
         if (known := self._corpus.places.get(address)) and place is None:
             if location in (address, known.location):
                 return address
-            _refuse_if_two_files(known, Place(location, None, known.timeout_seconds))
+            _refuse_if_two_files(known, StoredFile(location, None, known.timeout_seconds))
         if place or address != location:
-            self._corpus.places[address] = place or Place(location, None, self._corpus.timeout_seconds)
+            self._corpus.places[address] = place or StoredFile(location, None, self._corpus.timeout_seconds)
         return address
 
     def _holds_videos(self, location: str) -> bool:
         """A Parquet file may hold them, or only name them."""
         if not self._is_archive(location) or not is_parquet(location):
             return self._is_archive(location)
-        place = self._corpus.place_of(self._note(location))
+        place = self._corpus.stored_file_at(self._note(location))
         if is_url(location):
             self._corpus.places[place.address] = place  # so that what is fetched now is not fetched again
         try:
@@ -210,7 +210,9 @@ class _Finder:
         name = urls.name_of(public(url))
         if patterns.is_pattern(name) and not addresses.split_member(name)[1]:
             require_library(url)
-            self._add_matches(name, remote.files_matching(Place(url, None, self._corpus.timeout_seconds)))
+            self._add_matches(
+                name, remote.files_matching(StoredFile(url, None, self._corpus.timeout_seconds))
+            )
         else:
             self._add_named_url(url)
 
@@ -220,16 +222,16 @@ class _Finder:
         if addresses.split_member(name)[1] or is_video_name(address) or self._holds_videos(url):
             self._add_file(url)
         elif name.lower().endswith(LIST_ENDINGS):
-            place = self._corpus.place_of(address)
+            place = self._corpus.stored_file_at(address)
             with place.open(seekable=place.fetched is not None) as listed:
                 place.fetched = None
                 copy = self._spool(listed)
             place.confirm_end_of_list(copy)
             self._add_list(address, copy, [addresses.folder_of(address)])
         else:
-            self._add_url_without_ending(self._corpus.place_of(address))
+            self._add_url_without_ending(self._corpus.stored_file_at(address))
 
-    def _add_url_without_ending(self, place: Place) -> None:
+    def _add_url_without_ending(self, place: StoredFile) -> None:
         top, name = addresses.joined(place.location, "."), urls.name_of(place.address)
         refusal = None
         try:
@@ -250,7 +252,7 @@ class _Finder:
         corpus = self._corpus
         try:
             dataset = corpus.kind == "video" and lerobot.read_dataset(
-                top, lambda at: Place(at, None, corpus.timeout_seconds)
+                top, lambda at: StoredFile(at, None, corpus.timeout_seconds)
             )
         except PermissionError:
             return False  # the folder's record will say so
@@ -270,7 +272,7 @@ class _Finder:
             corpus.remarks.append(f"Not checked: {episodes} that {top} counts, and does not describe.")
         return True
 
-    def _add_remote_folder(self, folder: Place, found: list[Place]) -> None:
+    def _add_remote_folder(self, folder: StoredFile, found: list[StoredFile]) -> None:
         top = urls.name_of(folder.address).rstrip("/")
         if not found:
             raise FileNotFoundError
@@ -288,9 +290,9 @@ class _Finder:
                 self._pass_over(address)
 
     def _add_pattern(self, pattern: str) -> None:
-        self._add_matches(pattern, list(map(Place, patterns.local_matches(pattern))))
+        self._add_matches(pattern, list(map(StoredFile, patterns.local_matches(pattern))))
 
-    def _add_matches(self, pattern: str, matches: list[Place]) -> None:
+    def _add_matches(self, pattern: str, matches: list[StoredFile]) -> None:
         if not matches:
             raise _NoMatchError(f"nothing matches {pattern}")
         folder = patterns.split_pattern(pattern)[0]
@@ -392,7 +394,7 @@ class _Finder:
             if not listing:
                 listing.add("")
                 with contextlib.suppress(OSError):
-                    folder = Place(base_dir, None, self._corpus.timeout_seconds)
+                    folder = StoredFile(base_dir, None, self._corpus.timeout_seconds)
                     listing.update(place.address for place in remote.files_under(folder))
             return listing
 
@@ -406,7 +408,7 @@ class _Finder:
         return f"/proc/self/fd/{spool.fileno()}"
 
 
-def _refuse_if_two_files(first: Place, second: Place) -> None:
+def _refuse_if_two_files(first: StoredFile, second: StoredFile) -> None:
     """Raise UsageError if two URLs with one address differ in a token that picks the file."""
     if urls.tokens_of(first.location) == urls.tokens_of(second.location):
         return
