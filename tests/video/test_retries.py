@@ -134,9 +134,9 @@ def test_a_call_that_needs_less_than_two_timeouts_is_no_hang():
     assert (record["status"], codes(record)) == ("ok", {"slow"})
 
 
-@pytest.mark.parametrize(("times", "status"), [(1, "ok"), (2, "unchecked")])
-def test_a_full_gpu_is_waited_for_and_never_blamed_on_the_video(times, status, tmp_path):
+@pytest.mark.parametrize(("times", "status", "messages"), [(1, "ok", 0), (2, "unchecked", 1)])
+def test_a_full_gpu_is_waited_for_and_never_blamed_on_the_video(times, status, messages, tmp_path):
     env, loaders = {"TRIES": str(tmp_path / "tries")}, [stand_in("FindsTheGpuFull")]
     record = check(CLEAN, "--loader-option", f"times={times}", loaders=loaders, env=env).record
-    assert record["status"] == status
-    assert all("fewer --jobs" in found["message"] for found in record["findings"])
+    assert (record["status"], (tmp_path / "tries").read_text()) == (status, "x" * times)
+    assert ["fewer --jobs" in found["message"] for found in record["findings"]] == [True] * messages
