@@ -1,15 +1,17 @@
 """The real check of a video, with a stand-in loader in the test's own process, which starts at once."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 
 import vidcheck
 from vidcheck.compare.calibration import calibrate
-from vidcheck.loaders.client import Features, LoaderClient
+from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import Loader
 from vidcheck.loaders.specs import LoaderSpec
+from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.conversion import Conversion
 from vidcheck.results.settings import Settings
 from vidcheck.sources.items import VideoFile
@@ -18,17 +20,26 @@ from vidcheck.video.check import check_video
 KNOWN_CLIP = str(Path(vidcheck.__file__).parent / "loaders/known_clips/h264.mp4")
 
 
-class InProcessClient(LoaderClient):
+class InProcessSupervisor(LoaderSupervisor):
     """`open_video` takes a path, and gives what a user's adapter class would."""
 
     def __init__(self, open_video, settings):
         super().__init__(LoaderSpec(name="stand-in", loader=Loader("")), settings, "", calibrate)
-        self._open_video, self.is_alive = open_video, True
-        self.features = Features(None, [], [], None)
-        self.calibration = calibrate(KNOWN_CLIP, self.first_picture(KNOWN_CLIP, 0), Conversion())
+        self._open_video, self.process.is_alive = open_video, True
+        calibration = calibrate(KNOWN_CLIP, self.new_client().first_picture(KNOWN_CLIP, 0), Conversion())
+        self.facts = dataclasses.replace(self.facts, is_imported=True, calibration=calibration)
 
     def prepare(self, **_):
         pass
+
+    def new_client(self, frame_pixels=0):
+        return InProcessClient(self.process, self._open_video)
+
+
+class InProcessClient(LoaderClient):
+    def __init__(self, process, open_video):
+        super().__init__(process)
+        self._open_video = open_video
 
     def open(self, path, allowance=None):
         self._video = self._open_video(path)
@@ -51,9 +62,11 @@ class InProcessClient(LoaderClient):
         pass
 
 
-def check_in_process(path, open_video, **settings):
+def check_in_process(path, open_video, has_spare_core=False, **settings):
     """The record, and the loader's run."""
-    client = InProcessClient(open_video, Settings(**settings))
-    context = CheckContext(Settings(**settings), [client], [], None, lambda *_: None)
+    supervisor = InProcessSupervisor(open_video, Settings(**settings))
+    context = CheckContext(
+        Settings(**settings), [supervisor], [], None, lambda *_: None, has_spare_core=lambda: has_spare_core
+    )
     record, (run,) = check_video(context, VideoFile(key="video", location=str(path)))
     return record, run

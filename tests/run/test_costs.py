@@ -44,8 +44,8 @@ def test_four_loaders_share_one_fetch_and_one_reference_decode(tmp_path, monkeyp
     )
     context = start_loaders(lambda *_: None, plan, 0, str(tmp_path))
     with contextlib.ExitStack() as stack:
-        for client in context.clients:
-            stack.callback(client.close)
+        for supervisor in context.supervisors:
+            stack.callback(supervisor.close)
         record = CheckTask(item).run(context)
     assert [result.frames_identical for result in record.loaders] == [72] * 4
     assert (record.path, opened.count(item.copy)) == ("shard#a.mp4", 1)

@@ -7,14 +7,14 @@ from support import SAMPLES
 from vidcheck.media.scan import scan_video
 from vidcheck.results.settings import Forecast, Settings
 from vidcheck.traits.detection import find_traits
-from vidcheck.traits.forecast import forecast
+from vidcheck.traits.predictions.legacy_reader import outlook_for
 from vidcheck.traits.timing import Timeline
 
 
 def predict(path, version="2.0.0", **settings):
     timeline = Timeline(scan_video(str(path), lambda *_: None))
     traits = {trait.code for trait in find_traits(timeline, None, Settings(**settings))}
-    return forecast(timeline, traits, Forecast("dali-reader", version), Settings(**settings))
+    return outlook_for(timeline, traits, Forecast("dali-reader", version), Settings(**settings)).findings
 
 
 def predicted(*arguments, **settings):

@@ -5,7 +5,7 @@ import itertools
 
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.fitting import ReferenceFrame, fit
-from vidcheck.loaders.client import Calibration
+from vidcheck.loaders.facts import Calibration
 from vidcheck.media.conversion import Conversion, Picture
 from vidcheck.media.opening import ReportProgress
 from vidcheck.media.reference import Video

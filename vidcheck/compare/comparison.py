@@ -17,7 +17,7 @@ from vidcheck.compare.tolerances import (
     OTHER_PATH,
     Band,
 )
-from vidcheck.loaders.client import Calibration
+from vidcheck.loaders.facts import Calibration
 from vidcheck.media.conversion import Picture
 from vidcheck.media.reference import Video
 

@@ -10,8 +10,8 @@ from vidcheck.compare import pixels
 from vidcheck.compare.calibration import calibrate
 from vidcheck.diff.changes import Change
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
-from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
-from vidcheck.loaders.failures import LoaderFailedError
+from vidcheck.loaders.failures import LoaderFailedError, LoaderUnavailableError
+from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.scratch_folders import ScratchFolder
 from vidcheck.media.conversion import Picture
 from vidcheck.media.opening import regular_file
@@ -47,25 +47,25 @@ class _Replay:
         if spec is None or spec.device != recorded.device:
             raise _NotMeasuredError(f"{loader_id} cannot run on the {recorded.device} here")
         scratch = stack.enter_context(contextlib.closing(ScratchFolder())).path
-        self._client = stack.enter_context(
-            contextlib.closing(LoaderClient(spec, plan.settings, scratch, calibrate))
+        self._supervisor = stack.enter_context(
+            contextlib.closing(LoaderSupervisor(spec, plan.settings, scratch, calibrate))
         )
         self._allowance = lambda: 10 * plan.settings.timeout_seconds
-        self._client.prepare()
-        if self._client.info.version != recorded.version:
+        self._supervisor.prepare()
+        if self._supervisor.facts.info.version != recorded.version:
             raise _NotMeasuredError(
-                f"{loader_id} was {recorded.version} and is now {self._client.info.version}"
+                f"{loader_id} was {recorded.version} and is now {self._supervisor.facts.info.version}"
             )
 
     def pictures(self, path: str) -> Iterator[Picture]:
         """Raises _NotMeasuredError at the end, unless they were the very pictures of the run."""
         record = self._run.get(path)
         assert record is not None
-        client, checksums = self._client, []
+        client, checksums = self._supervisor.new_client(), []
         try:
             with video_at(address_under(str(self._run.root), path), path).made_local() as local:
                 regular_file(local)
-                client.prepare()
+                self._supervisor.prepare()
                 client.open(local, self._allowance)
                 for picture in client.read_in_order(record.frames or 0, self._allowance):
                     checksums.append(pixels.checksum(picture))
@@ -79,7 +79,7 @@ class _Replay:
             raise _NotMeasuredError(f"{self._loader_id} no longer gives the pixels that the run recorded")
 
     def abandon(self) -> None:
-        self._client.close()
+        self._supervisor.close()
 
 
 def with_pixel_gap(change: Change, run_a: Run, run_b: Run, say: Say) -> Change:

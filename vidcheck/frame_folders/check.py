@@ -64,7 +64,7 @@ def _frame_names(path: str) -> list[str]:
 class _Folder:
     def __init__(self, context: CheckContext, path: str, names: list[str]) -> None:
         self._context, self._path, self._series = context, path, series_of(names)
-        self._runs = [DecoderRun(client, context.settings) for client in context.clients]
+        self._runs = [DecoderRun(one, context.settings) for one in context.supervisors]
         self._numbers = {name: number for series in self._series for name, number in series.items()}
         self._turned: dict[str, str] = {}
         self._faults: list[FrameFault] = []

@@ -8,8 +8,8 @@ from vidcheck.compare import pixels
 from vidcheck.compare.fitting import ReferenceFrame
 from vidcheck.compare.images import CONVERSION, is_same_image
 from vidcheck.frame_folders.series import FrameFault, Series, fault_findings
-from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
-from vidcheck.loaders.failures import FAILURE_CODES, Failure, LoaderFailedError
+from vidcheck.loaders.failures import FAILURE_CODES, Failure, LoaderFailedError, LoaderUnavailableError
+from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.media.conversion import Picture
 from vidcheck.media.frame_files import ImageShape
@@ -26,8 +26,8 @@ _OUTCOMES: dict[str, Outcome] = {
 
 
 class DecoderRun:
-    def __init__(self, client: LoaderClient, settings: Settings) -> None:
-        self._client, self._timeout_seconds = client, settings.timeout_seconds
+    def __init__(self, supervisor: LoaderSupervisor, settings: Settings) -> None:
+        self._supervisor, self._timeout_seconds = supervisor, settings.timeout_seconds
         self._faults: list[FrameFault] = []
         self._checksums: list[int] = []
         self._decoded = self._identical = self._lost = 0
@@ -56,11 +56,11 @@ class DecoderRun:
             self._faults.append(FrameFault("pixels-diverge", name, text))
 
     def findings(self, numbers: Series) -> list[Finding]:
-        gave_up = [not_checked(self._gave_up, loader=self._client.info.id)] if self._gave_up else []
-        return [*fault_findings(self._faults, numbers, self._client.info.id), *gave_up]
+        gave_up = [not_checked(self._gave_up, loader=self._supervisor.facts.info.id)] if self._gave_up else []
+        return [*fault_findings(self._faults, numbers, self._supervisor.facts.info.id), *gave_up]
 
     def result(self) -> LoaderResult:
-        info, codes = self._client.info, {fault.code for fault in self._faults}
+        info, codes = self._supervisor.facts.info, {fault.code for fault in self._faults}
         otherwise: Outcome = "unavailable" if self._gave_up else "agrees"
         return replace(
             result_of(
@@ -73,13 +73,14 @@ class DecoderRun:
         )
 
     def _try_decoding(self, path: str, timeout_factor: int) -> Picture | Failure | None:
+        client = self._supervisor.new_client()
         try:
-            self._client.prepare(counts=False)
-            return self._client.first_picture(path, timeout_factor * self._timeout_seconds)
+            self._supervisor.prepare(counts=False)
+            return client.first_picture(path, timeout_factor * self._timeout_seconds)
         except LoaderUnavailableError as error:
             return Failure(how="machine", stage="open", text=str(error))
         except LoaderFailedError as error:
-            return self._client.classify(error, "open")
+            return client.classify(error, "open")
 
     def _decode(self, path: str, damage: str | None) -> Picture | None:
         failure = self._try_decoding(path, 1)

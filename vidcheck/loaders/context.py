@@ -1,10 +1,12 @@
 """What a worker keeps from item to item, and hands to each task."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from vidcheck.loaders.client import LoaderClient
+from vidcheck.loaders.needs import ReaderNeeds, needs_of
+from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.opening import ReportProgress
 from vidcheck.plumbing.files import file_digest
@@ -16,7 +18,7 @@ from vidcheck.sources.items import Item, Scratch
 @dataclass(frozen=True)
 class CheckContext:
     settings: Settings
-    clients: Sequence[LoaderClient]
+    supervisors: Sequence[LoaderSupervisor]
     forecasts: Sequence[Forecast]
     run_dir: str | None  # for evidence
     beat: ReportProgress
@@ -25,6 +27,10 @@ class CheckContext:
     show_step: ShowStep = lambda *_: None
     has_spare_core: Callable[[], bool] = bool  # whether another job's core is idle now
     archive_reader: ArchiveReader = field(default_factory=ArchiveReader)
+
+    @functools.cached_property
+    def needs(self) -> ReaderNeeds:
+        return needs_of([supervisor.facts.info for supervisor in self.supervisors], self.forecasts)
 
     def made_local(self, item: Item) -> contextlib.AbstractContextManager[str]:
         return item.made_local(Scratch(self.scratch_dir, self._beat_for_reading, self.archive_reader))
@@ -36,8 +42,8 @@ class CheckContext:
     def _beat_for_reading(self) -> None:
         self.beat("read", None)
 
-    def turns(self) -> list[Sequence[LoaderClient]]:
-        """The loaders that can read a video at the same time."""
-        if self.has_exclusive_gpu and sum(client.spec.uses_gpu for client in self.clients) > 1:
-            return [[client] for client in self.clients]
-        return [self.clients]
+    def turns(self) -> list[Sequence[LoaderSupervisor]]:
+        """Return the groups of loaders that can read a video at the same time."""
+        if self.has_exclusive_gpu and sum(one.spec.uses_gpu for one in self.supervisors) > 1:
+            return [[one] for one in self.supervisors]
+        return [self.supervisors]

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from vidcheck.loaders.registry import Library
+from vidcheck.loaders.registry import RATE_ERROR, Library
 from vidcheck.machine.diagnoses import BEFORE_COMMAND
 from vidcheck.machine.process import ProcessDiedError, ProcessOverdueError
 
@@ -50,6 +50,14 @@ _WRAPPING = re.compile(
 _MAX_REASON_CHARACTERS = 300
 
 
+class LoaderUnavailableError(Exception):
+    """The loader cannot run. It `is_absent` if it is not installed, and `may_pass` if the GPU is full."""
+
+    def __init__(self, reason: str, *, is_absent: bool = False, may_pass: bool = False) -> None:
+        super().__init__(reason)
+        self.is_absent, self.may_pass = is_absent, may_pass
+
+
 @dataclass
 class LoaderFailedError(Exception):
     """A call into the loader did not return what it should."""
@@ -82,6 +90,7 @@ class Failure:
     setting: str | None = None  # one that it needs, and that the user did not give
     repeats: bool | None = None
     is_shortage: bool = False  # of the GPU, so that waiting may help
+    refuses_rate: bool = False  # `fn.readers.video` takes the frame rate for variable
 
 
 class StatedReason(NamedTuple):
@@ -146,7 +155,7 @@ def classify(
     # When a file does not open, the error is often general and the reason was printed.
     if last_words and (error.how == "crash" or stage == "open"):
         text += f" (it printed: {reason_of(last_words[0], scratch_dir)})"
-    return Failure(how=error.how, stage=stage, index=index, text=text)
+    return Failure(how=error.how, stage=stage, index=index, text=text, refuses_rate=RATE_ERROR in text)
 
 
 def explain_failed_start(

@@ -10,6 +10,7 @@ from vidcheck.results.settings import Kind
 
 ALL = "all"
 FORECAST_LOADER = "dali-reader"  # the one whose failures can be predicted
+RATE_ERROR = "Variable frame rate videos are unsupported"  # as that reader puts it
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Loader:
     clips_only: bool = False  # it reads evenly spaced clips and nothing else
     rewinds: bool = False  # any call, even one for the next frame, may decode from the start of the video
     keeps_decoders: bool = False  # on a GPU, for as long as its process lives
+    uses_nvdec: bool = False  # on a GPU, and with no other decoder to fall back on
+    has_forecast: bool = False  # its failures follow from the packets, so it need not run to be judged
     # What is known to go wrong when one reader takes videos that differ: in "codec", or in "size".
     mixing_hazards: tuple[str, ...] = ()
     # Text in an error, or in what the library printed, which means that it lacks the codec or format.
@@ -52,6 +55,7 @@ _DALI_OPERATOR = Loader(
     devices=("gpu", "cpu"),
     upsampling="accurate-bilinear",
     keeps_decoders=True,
+    uses_nvdec=True,
     mixing_hazards=("size",),
     unsupported_texts=(
         *("is not supported by the CPU variant", "is not supported by the GPU variant"),
@@ -63,11 +67,12 @@ _DALI_OPERATOR = Loader(
 _DALI_READER = replace(_DALI_OPERATOR, family="dali", clips_only=True)
 
 _VIDEO_LOADERS = {
-    "dali-reader": replace(
+    FORECAST_LOADER: replace(
         _DALI_READER,
         adapter="dali_legacy:LegacyReader",
         devices=("gpu",),
         keeps_decoders=False,
+        has_forecast=True,
         mixing_hazards=("codec", "size"),
     ),
     "dali-experimental": replace(_DALI_READER, adapter="dali_experimental:ExperimentalReader"),

@@ -6,8 +6,8 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.loaders.client import LoaderUnavailableError
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.failures import LoaderUnavailableError
 from vidcheck.mixes.examples import Example
 from vidcheck.mixes.reading import MixReader
 from vidcheck.plumbing.wording import count_of
@@ -22,8 +22,9 @@ def check_mixes(
 ) -> list[Record]:
     """A record for each failure. `examples` are by loader, and `items` by key in the corpus's order."""
     records = []
-    for client in context.clients:
-        if len(chosen := examples.get(client.info.id, ())) < 2:
+    for supervisor in context.supervisors:
+        loader_id = supervisor.spec.id
+        if len(chosen := examples.get(loader_id, ())) < 2:
             continue
         try:
             with contextlib.ExitStack() as stack:
@@ -33,10 +34,12 @@ def check_mixes(
                     for key, item in items.items()
                     if key in keys
                 }
-                for culprits, fault in _failures(MixReader(client, context.settings, chosen, paths), chosen):
-                    records.append(_record_of(client.info.id, culprits, fault))
+                for culprits, fault in _failures(
+                    MixReader(supervisor, context.settings, chosen, paths), chosen
+                ):
+                    records.append(_record_of(loader_id, culprits, fault))
         except (LoaderUnavailableError, BadFileError, OverLimitError, OSError) as error:
-            records.append(unchecked_mix(str(error), client.info.id))
+            records.append(unchecked_mix(str(error), loader_id))
     return records
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from vidcheck.compare import pixels, tolerances
-from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
-from vidcheck.loaders.failures import LoaderFailedError
+from vidcheck.loaders.failures import LoaderFailedError, LoaderUnavailableError
+from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.media.conversion import Picture
 from vidcheck.mixes.examples import Example
@@ -33,9 +33,13 @@ class MixReader:
     """Raises LoaderUnavailableError where the machine fails, or a video no longer passes alone."""
 
     def __init__(
-        self, client: LoaderClient, settings: Settings, examples: Sequence[Example], paths: Mapping[str, str]
+        self,
+        supervisor: LoaderSupervisor,
+        settings: Settings,
+        examples: Sequence[Example],
+        paths: Mapping[str, str],
     ) -> None:
-        self._client, self._paths = client, paths
+        self._supervisor, self._paths = supervisor, paths
         self._length = min(settings.sequence_length, *(example.frames for example in examples))
         # The longest gives a clip from its middle as well, which takes a seek.
         self._step = max(self._length, (max(example.frames for example in examples) + 1) // 2)
@@ -62,7 +66,7 @@ class MixReader:
         return read.failure
 
     def _is_same(self, alone: _Kept, together: _Kept) -> bool:
-        band = tolerances.band_named(self._client.calibration.band) or tolerances.TWO_LEVELS
+        band = tolerances.band_named(self._supervisor.facts.calibration.band) or tolerances.TWO_LEVELS
         if alone.checksum == together.checksum or band.repeats_exactly:
             return alone.checksum == together.checksum
         has_same_size = alone.sample.shape == together.sample.shape
@@ -77,8 +81,8 @@ class MixReader:
         return read
 
     def _try(self, order: Sequence[Example], timeout_factor: int) -> _Read:
-        client, paths = self._client, [self._paths[example.key] for example in order]
-        client.prepare(fresh=True, counts=False)
+        client, paths = self._supervisor.new_client(), [self._paths[example.key] for example in order]
+        self._supervisor.prepare(fresh=True, counts=False)
         pictures: list[list[_Kept]] = []
         try:
             for video in client.read_together(
@@ -88,7 +92,7 @@ class MixReader:
         except LoaderFailedError as error:
             failure = client.classify(error, "order")
             if failure.is_shortage:
-                client.wait_out_shortage()
+                self._supervisor.wait_out_shortage()
             text = f"it hangs ({failure.text})" if failure.how == "hang" else failure.text
             return _Read(
                 pictures, text, failure.how in ("hang", "crash", "machine"), failure.how == "machine"

@@ -14,7 +14,7 @@ from vidcheck.results.settings import Forecast
 from vidcheck.sources.items import VideoFile
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixPlan
-from vidcheck.traits.forecast import default_version
+from vidcheck.traits.predictions.targets import default_version
 from vidcheck.video.check import check_video
 
 
@@ -23,10 +23,12 @@ class UnprovableError(Exception):
 
 
 def with_legacy_reader(context: CheckContext) -> CheckContext:
-    """`fn.readers.video` is forecast, if it does not run."""
-    really_runs = any(c.spec.name == FORECAST_LOADER and not c.info.unavailable for c in context.clients)
-    default = [] if really_runs else [Forecast(FORECAST_LOADER, default_version(active_python()))]
-    return dataclasses.replace(context, forecasts=context.forecasts or default)
+    """Return a context in which `fn.readers.video` is forecast, unless it runs or is forecast already."""
+    if context.forecasts or context.needs.legacy_versions_run:
+        return context
+    return dataclasses.replace(
+        context, forecasts=[Forecast(FORECAST_LOADER, default_version(active_python()))]
+    )
 
 
 def fresh_check(context: CheckContext, path: str) -> Record:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from vidcheck.loaders.registry import DALI, FORECAST_LOADER, LOADERS, library_of
+from vidcheck.loaders.needs import needs_of
+from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
@@ -64,12 +65,9 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
 
 
 def _mixing_hazards(summary: Summary, manifest: Manifest) -> Iterator[str]:
-    names = [info.name for info in manifest.environment.loaders if info.device == "gpu"]
-    names += [FORECAST_LOADER] * bool(manifest.environment.forecasts)
-    hazards = {
-        hazard for name in names if (loader := LOADERS["video"].get(name)) for hazard in loader.mixing_hazards
-    }
-    advice = "--together tries that" + " on a GPU" * bool(manifest.environment.forecasts)
+    environment = manifest.environment
+    hazards = needs_of(environment.loaders, environment.forecasts).mixing_hazards
+    advice = "--together tries that on a GPU" if environment.forecasts else "--together tries that"
     if "codec" in hazards and len(summary.codecs) > 1:
         codecs = ", ".join(f"{count:,} {codec_name(codec)}" for codec, count in summary.codecs.most_common(5))
         yield f"Warning: mixed codecs ({codecs}). One fn.readers.video refuses such a mix; {advice}."

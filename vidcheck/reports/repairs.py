@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 from rich.filesize import decimal
 
-from vidcheck.loaders.registry import FORECAST_LOADER
+from vidcheck.loaders.needs import needs_of
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import codec_name
 from vidcheck.results.manifests import gaps_in, read_manifests
@@ -38,8 +38,7 @@ class RepairReport:
         self._kept_codecs: Counter[str] = Counter()
         environments = [manifest.environment for manifest in manifests]
         self._concerns_dali = any(
-            found.forecasts or any(info.name == FORECAST_LOADER for info in found.loaders)
-            for found in environments
+            needs_of(one.loaders, one.forecasts).has_legacy_reader for one in environments
         )
         self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
         for record in run:

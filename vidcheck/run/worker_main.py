@@ -8,22 +8,23 @@ import sys
 import traceback
 
 import av
-from msgspec.structs import replace
 
 import vidcheck
 from vidcheck.child.wire import connect
 from vidcheck.compare.calibration import calibrate
 from vidcheck.errors import CannotCheckError, UsageError, told_plainly
-from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.failures import LoaderUnavailableError
 from vidcheck.loaders.gpu import SharedGpu
+from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.heartbeat import Heartbeat
 from vidcheck.media.opening import ReportProgress
 from vidcheck.results.records import not_checked
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
 from vidcheck.run.worker import WorkerLostError, packed, unpacked
-from vidcheck.traits.forecast import FORECAST_OPTIONS, forecasts_for
+from vidcheck.traits.predictions.legacy_reader import FORECAST_OPTIONS
+from vidcheck.traits.predictions.targets import forecasts_for
 
 
 def main() -> None:
@@ -59,41 +60,63 @@ def main() -> None:
 
 
 def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_dir: str) -> CheckContext:
+    """Start and prove the plan's loaders, and return what this worker hands to each task."""
     settings = plan.settings
     gpu = SharedGpu(worker_number % max(1, len(plan.gpu_free_bytes)), plan.has_exclusive_gpus)
-    clients = [
-        LoaderClient(spec, settings, scratch_dir, functools.partial(calibrate, beat=beat), beat, gpu)
+    supervisors = [
+        LoaderSupervisor(spec, settings, scratch_dir, functools.partial(calibrate, beat=beat), beat, gpu)
         for spec in (() if settings.quick else plan.specs)
     ]
-    absent = []
-    for step in (LoaderClient.launch, LoaderClient.prove):
-        for client in (client for client in clients if not client.info.unavailable):
-            try:
-                step(client)
-            except LoaderUnavailableError as error:
-                if error.may_pass:
-                    continue  # it is tried again for each item
-                client.info = replace(client.info, unavailable=str(error))
-                if error.is_absent and client.spec.group:
-                    absent.append(client)
-    # A group gives those of its members that are there, but never silently nothing.
-    present = {(client.spec.group, client.spec.environment) for client in clients if client not in absent}
-    clients = [c for c in clients if c not in absent or (c.spec.group, c.spec.environment) not in present]
-    forecasts = forecasts_for(settings, plan.specs, [client.info for client in clients], plan.other_python)
-    context = CheckContext(settings, clients, forecasts, plan.run_dir, beat, gpu.is_exclusive, scratch_dir)
+    absent = _launch_and_prove(supervisors)
+    supervisors = _without_absent_members(supervisors, absent)
+    forecasts = forecasts_for(
+        settings, plan.specs, [one.facts.info for one in supervisors], plan.other_python
+    )
+    context = CheckContext(
+        settings, supervisors, forecasts, plan.run_dir, beat, gpu.is_exclusive, scratch_dir
+    )
     _refuse_unused_options(context)
     return context
 
 
+def _launch_and_prove(supervisors: list[LoaderSupervisor]) -> list[LoaderSupervisor]:
+    """Let all loaders import at once, and then prove each. Returns those that are not installed."""
+    absent = []
+    for step in (lambda one: one.process.launch(), LoaderSupervisor.prove):
+        for supervisor in supervisors:
+            if supervisor.facts.info.unavailable:
+                continue
+            try:
+                step(supervisor)
+            except LoaderUnavailableError as error:
+                if not error.may_pass:  # or else it is tried again for each item
+                    supervisor.give_up(str(error))
+                if error.is_absent:
+                    absent.append(supervisor)
+    return absent
+
+
+def _without_absent_members(
+    supervisors: list[LoaderSupervisor], absent: list[LoaderSupervisor]
+) -> list[LoaderSupervisor]:
+    """Return the loaders without the absent members of a group such as `all`, unless it has no others."""
+    groups_present = {
+        (one.spec.group, one.spec.environment) for one in supervisors if one.spec.group and one not in absent
+    }
+    left_out = [one for one in absent if (one.spec.group, one.spec.environment) in groups_present]
+    return [one for one in supervisors if one not in left_out]
+
+
 def _refuse_unused_options(context: CheckContext) -> None:
-    """A mistyped option must not pass for one that was checked."""
-    features = [client.features for client in context.clients if client.features]
-    if not features or len(features) < len(context.clients):
+    """Raise UsageError for an option that no loader takes, so that a typo does not pass for checked."""
+    loaders = [supervisor.facts for supervisor in context.supervisors]
+    if not loaders or not all(loader.is_imported for loader in loaders):
         return
-    used = {option for known in features for option in known.options}
-    used.update(FORECAST_OPTIONS if context.forecasts else ())
+    used = {option for loader in loaders for option in loader.features.options}
+    if context.forecasts:
+        used.update(FORECAST_OPTIONS)
     if unused := [option for option in context.settings.loader_options if option not in used]:
-        names = ", ".join(client.spec.id for client in context.clients)
+        names = ", ".join(loader.spec.id for loader in loaders)
         raise UsageError(f"no loader of this run ({names}) has the option {unused[0]}")
 
 
@@ -101,6 +124,6 @@ def _environment(context: CheckContext) -> Environment:
     return Environment(
         vidcheck_version=vidcheck.__version__,
         pyav_version=av.__version__,
-        loaders=tuple(client.info for client in context.clients),
+        loaders=tuple(supervisor.facts.info for supervisor in context.supervisors),
         forecasts=tuple(context.forecasts),
     )

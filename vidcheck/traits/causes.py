@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from vidcheck.loaders.failures import Failure
+from vidcheck.loaders.registry import RATE_ERROR
 from vidcheck.results.records import Finding
-from vidcheck.traits.forecast import RATE_REFUSAL
+from vidcheck.traits.predictions.legacy_reader import Outlook
 
 _DAMAGE = ("truncated", "corrupt-frames", "lost-keyframe")
 _HIDDEN_FRAMES = ("edit-list", "no-leading-keyframe")
@@ -40,32 +42,34 @@ _OF_READING = (
 RISKY_TRAITS = frozenset(_OF_READING)
 
 
-_RATE_ERROR = "Variable frame rate videos are unsupported"
 # For each failure that is observed, the predictions that would account for it.
 _PREDICTED_AS = {"loader-error": ("refused",), "dropped-keyframe": ("wrong-frame",), "crash": ("hang",)}
 
 
-def with_cause(finding: Finding, traits: Sequence[Finding], forecast: Sequence[Finding] = ()) -> Finding:
-    """The cause stays None where the file has nothing that could explain the failure.
+def with_cause(
+    finding: Finding, traits: Sequence[Finding], outlook: Outlook, failures: Sequence[Failure]
+) -> Finding:
+    """Return a loader's finding with the trait that explains it, if the file has one that could.
 
-    `forecast` is what would have been predicted of this loader, had it not run.
+    `outlook` is what would have been predicted of that loader, and `failures` are its failed calls.
     """
     if finding.cause is not None or finding.stage is None:
         return finding
+    is_rate_refusal = any(one.refuses_rate and one.stage == finding.stage for one in failures)
+    if is_rate_refusal and finding.code == "loader-error" and outlook.rate_refusal:
+        message = f'while opening: "{RATE_ERROR}", as {outlook.rate_refusal}'
+        return replace(finding, cause=outlook.findings[0].cause, message=message)
     present = {trait.code for trait in traits}
-    for predicted in forecast:
-        if _RATE_ERROR in finding.message and RATE_REFUSAL in predicted.message:
-            reason = predicted.message[predicted.message.index(RATE_REFUSAL) :]
-            return replace(
-                finding, cause=predicted.cause, message=f'while opening: "{_RATE_ERROR}", as {reason}'
-            )
-        if predicted.code in _PREDICTED_AS.get(finding.code, [finding.code]) and present.isdisjoint(_DAMAGE):
-            return replace(finding, cause=predicted.cause)
-    candidates: tuple[str, ...]
+    if present.isdisjoint(_DAMAGE):
+        for predicted in outlook.findings:
+            if predicted.code in _PREDICTED_AS.get(finding.code, [finding.code]):
+                return replace(finding, cause=predicted.cause)
+    return replace(finding, cause=next((code for code in _possible_causes(finding) if code in present), None))
+
+
+def _possible_causes(finding: Finding) -> tuple[str, ...]:
     if finding.code == "unsupported":
-        candidates = ()
-    elif finding.code == "frame-count":
-        candidates = _OF_COUNT
-    else:
-        candidates = _OF_OPENING if finding.stage == "open" else _OF_READING
-    return replace(finding, cause=next((code for code in candidates if code in present), None))
+        return ()
+    if finding.code == "frame-count":
+        return _OF_COUNT
+    return _OF_OPENING if finding.stage == "open" else _OF_READING

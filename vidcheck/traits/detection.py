@@ -8,7 +8,7 @@ from vidcheck.media.tags import AS_STORED
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, Severity
 from vidcheck.results.settings import Settings
-from vidcheck.traits.nvdec import why_nvdec_refuses
+from vidcheck.traits.predictions.nvdec import why_nvdec_refuses
 from vidcheck.traits.timing import Timeline
 
 _INDEXED_CONTAINERS = ("mov", "matroska", "avi", "mxf", "asf", "nut")

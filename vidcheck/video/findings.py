@@ -1,19 +1,21 @@
 """From what a loader was seen to do to its result and its findings."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from vidcheck.compare.comparison import InOrderVerdict
 from vidcheck.compare.naming import Fault
 from vidcheck.compare.pixels import digest_of, recorded_psnr_db
 from vidcheck.compare.seeks import ProbeFault
-from vidcheck.loaders.failures import FAILURE_CODES, Failure
+from vidcheck.loaders.failures import FAILURE_CODES, Failure, StatedReason
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.video.loader_run import LoaderRun
 
 _SIZE_OPTION = re.compile("^size$|resize|scale|width|height|resolution")
+_WORST_FIRST: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
 _PLACES = {
     "open": "while opening",
     "order": "reading in order",
@@ -23,86 +25,101 @@ _PLACES = {
 
 
 def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
-    info, spec, codec = run.client.info, run.client.spec, run.reading.video.scan.codec
+    """Return a loader's result on a video, and its findings. Their causes are left to `traits.causes`."""
+    info = run.loader.info
     if run.unavailable:
         return result_of(info, "unavailable"), [not_checked(run.unavailable, loader=info.id)]
-    failures = {failure.how: failure for failure in run.failures}
-    if "unsupported" in failures and spec.cpu_replaces_gpu and spec.loader.library:
-        release = f"{spec.loader.library.title} {info.version}"
-        reason = f"{release} does not decode this {codec} video on the CPU, and there is no GPU to try"
+    if reason := _why_only_a_gpu_can_tell(run):
         return result_of(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]
-
     differences = [*_count_findings(run), *_in_order_findings(run), *_probe_findings(run)]
-    findings = [*_failure_findings(run.failures, codec), *differences]
-    if findings and (stated := run.stated_reason):
-        quote = "" if stated.line in findings[0].message else f" (it printed: {stated.line})"
-        findings[0] = replace(findings[0], message=findings[0].message + quote)
-        findings = [
-            replace(finding, cause=stated.cause) if finding.stage else finding for finding in findings
-        ]
-    outcomes: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
+    faults = [*_failure_findings(run.failures, run.video.scan.codec), *differences]
+    findings = _with_stated_reason(faults, run.stated_reason)
     if run.in_order.unconfirmed and not differences:
-        which = (
-            f"{count_of(len(run.in_order.unconfirmed), 'frame')}, first index {run.in_order.unconfirmed[0]}"
-        )
-        findings.append(not_checked((run.in_order.doubt or "").format(which)))
-    is_unknown = "machine" in failures or run.in_order.unconfirmed
-    otherwise: Outcome = "differs" if differences else "unavailable" if is_unknown else "agrees"
-    outcome = next((name for name in outcomes if name in failures), otherwise)
-    findings += [
-        Finding(code=warning.code, severity="warning", cause=warning.cause, message=warning.message)
-        for warning in run.in_order.warnings
-        if warning.code != "resized" or not _is_resize_expected(run)
-    ]
-    if run.cpu_fallback:
-        message = f"it decoded this video on the CPU, and raised nothing: {run.cpu_fallback}"
-        findings.append(Finding(code="cpu-fallback", severity="warning", message=message))
-        info = replace(info, device="cpu")
-    findings += filter(None, [run.first_try])
-    findings = [replace(finding, loader=info.id) for finding in findings]
-    if not run.opened:
-        return result_of(info, outcome), findings
+        findings.append(_doubt_finding(run))
+    findings += _side_findings(run)
+    return _result(run, _outcome(run, bool(differences))), [replace(one, loader=info.id) for one in findings]
 
+
+def _why_only_a_gpu_can_tell(run: LoaderRun) -> str | None:
+    """Return why a video is unchecked, if it was refused by a CPU decoder that training would not use."""
+    spec = run.loader.spec
+    is_unsupported = any(failure.how == "unsupported" for failure in run.failures)
+    if not is_unsupported or not spec.cpu_replaces_gpu or spec.loader.library is None:
+        return None
+    release = f"{spec.loader.library.title} {run.loader.info.version}"
+    return (
+        f"{release} does not decode this {run.video.scan.codec} video on the CPU, and there is no GPU to try"
+    )
+
+
+def _outcome(run: LoaderRun, has_differences: bool) -> Outcome:
+    ways_it_failed = {failure.how for failure in run.failures}
+    for outcome in _WORST_FIRST:
+        if outcome in ways_it_failed:
+            return outcome
+    if has_differences:
+        return "differs"
+    if "machine" in ways_it_failed or run.in_order.unconfirmed:
+        return "unavailable"
+    return "agrees"
+
+
+def _result(run: LoaderRun, outcome: Outcome) -> LoaderResult:
+    info = replace(run.loader.info, device="cpu") if run.cpu_fallback else run.loader.info
+    if not run.opened:
+        return result_of(info, outcome)
     read = run.in_order
-    result = replace(
+    return replace(
         result_of(info, outcome),
         frames_declared=run.frames_declared,
         frames_decoded=len(read.delivered),
         frames_identical=min(len(read.delivered), len(read.expected)) - len(read.errors),
         min_psnr_db=recorded_psnr_db(max(read.errors.values(), default=0)),
         pixels_digest=_pixels_digest(run),
-        conversion=run.in_order.conversion,
+        conversion=read.conversion,
         probes=tuple(map(str, run.probes)),
     )
-    return result, findings
+
+
+def _with_stated_reason(faults: list[Finding], stated: StatedReason | None) -> list[Finding]:
+    """Return the findings with the cause that the loader itself named, and its words quoted in the first."""
+    if not faults or stated is None:
+        return faults
+    first, *others = faults
+    if stated.line not in first.message:
+        first = replace(first, message=f"{first.message} (it printed: {stated.line})")
+    return [replace(one, cause=stated.cause) if one.stage else one for one in (first, *others)]
+
+
+def _doubt_finding(run: LoaderRun) -> Finding:
+    """Return the finding for pictures that could be shown neither right nor wrong."""
+    unconfirmed = run.in_order.unconfirmed
+    which = f"{count_of(len(unconfirmed), 'frame')}, first index {unconfirmed[0]}"
+    return not_checked((run.in_order.doubt or "").format(which))
+
+
+def _side_findings(run: LoaderRun) -> Iterator[Finding]:
+    """Yield what is worth knowing though the frames may be right."""
+    for warning in run.in_order.warnings:
+        if warning.code != "resized" or not _is_resize_expected(run):
+            yield Finding(code=warning.code, severity="warning", cause=warning.cause, message=warning.message)
+    if run.cpu_fallback:
+        message = f"it decoded this video on the CPU, and raised nothing: {run.cpu_fallback}"
+        yield Finding(code="cpu-fallback", severity="warning", message=message)
+    if run.first_try:
+        yield run.first_try
 
 
 def _is_resize_expected(run: LoaderRun) -> bool:
-    """Whether an option of the user's asks for one, or the video's own changes of size force one."""
-    options = run.client.features.options if run.client.features else []
+    """Return whether an option of the user's asks for a resize, or the video's changes of size force one."""
+    if len(run.video.scan.sizes) > 1:
+        return True
     size = run.comparison.explanation.conversion.size if run.comparison else None
-    given = {key: re.findall(r"\d+", str(run.reading.settings.loader_options[key])) for key in options}
-    names_size = any(str(side) in numbers for numbers in given.values() for side in size or ())
-    return names_size or any(map(_SIZE_OPTION.search, given)) or len(run.reading.video.scan.sizes) > 1
-
-
-def race_predictions(run: LoaderRun, traits: Sequence[Finding]) -> list[Finding]:
-    """Whatever the probes saw, since they pass or fail by luck."""
-    info, races = run.client.info, run.client.spec.loader.seek_races if run.opened else {}
-    return [
-        Finding(
-            code="wrong-frame",
-            severity="warning",
-            basis="predicted",
-            loader=info.id,
-            stage="probe",
-            index=trait.index,
-            cause=trait.code,
-            message=f"{info.id}: {races[trait.code]}; that is a race, which one check often misses",
-        )
-        for trait in traits
-        if trait.code in races
-    ]
+    for option in run.loader.features.options:
+        numbers = re.findall(r"\d+", str(run.settings.loader_options[option]))
+        if _SIZE_OPTION.search(option) or any(str(side) in numbers for side in size or ()):
+            return True
+    return False
 
 
 def describe_fault(index: int, fault: Fault) -> str:
@@ -123,12 +140,13 @@ def describe_fault(index: int, fault: Fault) -> str:
 
 
 def _pixels_digest(run: LoaderRun) -> str | None:
-    """Of the frames judged right. A wrong one may be stale memory, and differ from run to run."""
+    """Return a digest of the frames judged right. A wrong one may be stale memory, which varies."""
     compared = run.in_order.delivered[: len(run.in_order.expected)]
     return digest_of(checksum for index, checksum in enumerate(compared) if index not in run.in_order.faults)
 
 
 def _failure_findings(failures: Sequence[Failure], codec: str) -> Iterator[Finding]:
+    """Yield a finding for the first failure of each kind at each stage."""
     reported = set()
     for failure in failures:
         if (failure.how, failure.stage) in reported:
@@ -217,7 +235,7 @@ def _probe_findings(run: LoaderRun) -> Iterator[Finding]:
 def _fault_findings(
     entries: list[tuple[int, Fault, str | None]], stage: str, compared: int
 ) -> Iterator[Finding]:
-    """One finding for other frames and one for pictures that are no frame, each with its first case."""
+    """Yield one finding for other frames and one for pictures that are no frame, each by its first case."""
     for code in ("wrong-frame", "pixels-diverge"):
         cases = [
             entry for entry in entries if (entry[1].returned_index is None) == (code == "pixels-diverge")
@@ -238,28 +256,26 @@ def _fault_findings(
 
 
 def _dropped_keyframes(run: LoaderRun) -> list[int]:
-    """Keyframes that came at no index, though the loader read past them."""
-    if not run.in_order.faults and len(run.in_order.delivered) >= len(run.in_order.expected):
+    """Return the keyframes that came at no index, though the loader read past them."""
+    read = run.in_order
+    if not read.faults and len(read.delivered) >= len(read.expected):
         return []
-    compared = range(min(len(run.in_order.delivered), len(run.in_order.expected)))
-    faults = {index: fault for index, fault in run.in_order.faults.items() if not fault.below_floor}
-    returned = [faults[i].returned_index if i in faults else i for i in compared] + [
-        *run.in_order.extra_frames.values()
-    ]
-    indices = {index for index in returned if index is not None}
-    pictures = {run.in_order.expected[index] for index in indices}  # an identical frame is as good
-    furthest = max(indices, default=-1)
-    if run.reached_end and furthest == len(run.in_order.expected) - 2:
+    faults = {index: fault for index, fault in read.faults.items() if not fault.below_floor}
+    returned = _frames_returned(read, faults)
+    pictures = {read.expected[index] for index in returned}  # an identical frame is as good
+    furthest = max(returned, default=-1)
+    if run.reached_end and furthest == len(read.expected) - 2:
         furthest += 2  # only the last frame is missing
+    only_spoiled = {i for i, fault in faults.items() if fault.returned_index is None and not fault.is_black}
+    passed = (index for index in run.reference.keyframe_indices if index < furthest)
+    return [index for index in passed if read.expected[index] not in pictures and index not in only_spoiled]
 
-    def is_only_spoiled(index: int) -> bool:
-        return index in faults and faults[index].returned_index is None and not faults[index].is_black
 
-    return [
-        index
-        for index in run.reference.keyframe_indices
-        if index < furthest and run.in_order.expected[index] not in pictures and not is_only_spoiled(index)
-    ]
+def _frames_returned(read: InOrderVerdict, faults: Mapping[int, Fault]) -> set[int]:
+    """Return the index of each frame of the video that came, at whatever place."""
+    compared = range(min(len(read.delivered), len(read.expected)))
+    returned = [faults[index].returned_index if index in faults else index for index in compared]
+    return {index for index in (*returned, *read.extra_frames.values()) if index is not None}
 
 
 def _only_with(setting: str | None) -> str:

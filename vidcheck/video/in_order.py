@@ -3,88 +3,139 @@
 import bisect
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from vidcheck.compare.comparison import Comparison
+from vidcheck.compare.comparison import Comparison, PictureSink
 from vidcheck.compare.fitting import ReferenceFrame
 from vidcheck.errors import BadFileError
-from vidcheck.loaders.client import LoaderClient, LoaderUnavailableError
-from vidcheck.loaders.failures import Failure, LoaderFailedError
+from vidcheck.loaders.client import LoaderClient
+from vidcheck.loaders.facts import LoaderFacts
+from vidcheck.loaders.failures import Failure, LoaderFailedError, LoaderUnavailableError
+from vidcheck.loaders.supervisor import LoaderSupervisor
+from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.conversion import Picture
-from vidcheck.media.reference import ReferenceFacts
-from vidcheck.video.loader_run import LoaderRun, Reading, close_video
+from vidcheck.media.reference import ReferenceFacts, Video
+from vidcheck.results.settings import Settings
+from vidcheck.video.loader_run import LoaderRun, ReadOptions, allowed_seconds
 from vidcheck.video.read_ahead import read_ahead
+
+NewSink = Callable[[LoaderFacts], PictureSink | None]
 
 # Decoded before any loader is waited for, so that its first deadline rests on a known pace.
 _PACE_FRAMES = 4
 
 
-def read_in_order(
-    reading: Reading, clients: Sequence[LoaderClient]
-) -> tuple[ReferenceFacts, list[LoaderRun]]:
-    """Raises BadFileError if no frame decodes."""
-    decode = reading.video.decode()
-    first_frames = list(itertools.islice(decode.frames, _PACE_FRAMES))
-    if not first_frames:
-        reason = next(iter(decode.facts.damage.values()), "the decoder gives no picture")
-        raise BadFileError("unreadable", f"not one frame decodes: {reason}")
-    readers = [_Reader(client, reading, decode.facts) for client in clients]
-    for reader in readers:
-        reader.begin()
-
-    def render(frame: ReferenceFrame) -> None:
-        for reader in readers:
-            reader.prepare(frame)
-
-    video = reading.video
-    frames = (
-        ReferenceFrame(one, video.scan.tags.orientation)
-        for one in itertools.chain(first_frames, decode.frames)
-    )
-    with contextlib.closing(read_ahead(frames, reading.has_spare_core, render, video.beat)) as ahead:
-        for index, frame in enumerate(ahead):
-            reading.show_step("reading in order, {} frames", index, len(video.scan.packets))
-            for reader in readers:
-                reader.compare_next(frame)
-    return decode.facts, [reader.finish() for reader in readers]
+class InOrderRead(NamedTuple):
+    run: LoaderRun  # as yet without probes
+    client: LoaderClient  # with which to go on
 
 
-class _Reader:
-    """One loader's side. It works ahead in its own process while the others are compared."""
+class InOrderReads(NamedTuple):
+    reference: ReferenceFacts
+    by_loader: list[InOrderRead]
 
-    def __init__(self, client: LoaderClient, reading: Reading, reference: ReferenceFacts) -> None:
-        self._client, self._reading, self._reference = client, reading, reference
-        self._packets = len(reading.video.scan.packets)
+
+@dataclass(frozen=True)
+class InOrderReader:
+    settings: Settings
+    new_sink: NewSink
+    show_step: ShowStep
+    has_spare_core: Callable[[], bool]
+
+    def read_through(self, supervisor: LoaderSupervisor, video: Video, options: ReadOptions) -> InOrderRead:
+        """Read a video through one loader. Raises BadFileError if no frame of the reference decodes."""
+        return self.read_through_all([supervisor], video, options).by_loader[0]
+
+    def read_through_all(
+        self, supervisors: Sequence[LoaderSupervisor], video: Video, options: ReadOptions
+    ) -> InOrderReads:
+        """Read a video through several loaders at once. Raises BadFileError as `read_through` does."""
+        decode = video.decode()
+        first_frames = list(itertools.islice(decode.frames, _PACE_FRAMES))
+        if not first_frames:
+            reason = next(iter(decode.facts.damage.values()), "the decoder gives no picture")
+            raise BadFileError("unreadable", f"not one frame decodes: {reason}")
+        sides = [_LoaderSide(one, video, self.settings, options, decode.facts) for one in supervisors]
+        for side in sides:
+            side.begin(self.new_sink)
+
+        def convert_ahead(frame: ReferenceFrame) -> None:
+            for side in sides:
+                side.convert_ahead(frame)
+
+        decoded = itertools.chain(first_frames, decode.frames)
+        frames = (ReferenceFrame(frame, video.scan.tags.orientation) for frame in decoded)
+        with contextlib.closing(read_ahead(frames, self.has_spare_core, convert_ahead, video.beat)) as ahead:
+            for index, frame in enumerate(ahead):
+                self.show_step("reading in order, {} frames", index, len(video.scan.packets))
+                for side in sides:
+                    side.compare_next(frame)
+        return InOrderReads(decode.facts, [side.finish() for side in sides])
+
+
+def close_video(client: LoaderClient, run: LoaderRun, has_hung: bool = False) -> list[Failure]:
+    """Have the loader close the video, and return the failure of that call, if it fails."""
+    try:
+        client.close_video(lambda: allowed_seconds(run, run.settings.sequence_length, has_hung))
+    except LoaderFailedError as error:
+        return [client.classify(error, "close")]
+    return []
+
+
+class _LoaderSide:
+    """One loader's part in a read. It works ahead in its own process while the others are compared."""
+
+    def __init__(
+        self,
+        supervisor: LoaderSupervisor,
+        video: Video,
+        settings: Settings,
+        options: ReadOptions,
+        reference: ReferenceFacts,
+    ) -> None:
+        self._client = supervisor.new_client(max(width * height for width, height in video.scan.sizes))
+        self._packets = len(video.scan.packets)
         self._comparison: Comparison | None = None
         self._pictures: Iterator[Picture] = iter(())
         self._failures: list[Failure] = []
         self._frames_declared: int | None = None
-        self._frames_delivered, self._unavailable = 0, None
-        self._was_fresh = False
+        self._frames_delivered = 0
+        unavailable = None
         try:
-            frame_pixels = max(width * height for width, height in reading.video.scan.sizes)
-            client.prepare(fresh=reading.fresh, frame_pixels=frame_pixels)
-            self._was_fresh = client.items_read == 1
-            client.begin_opening(reading.video.path)
+            supervisor.prepare(fresh=options.fresh)
+            self._client.begin_opening(video.path)
         except LoaderUnavailableError as error:
-            self._unavailable = str(error)
+            unavailable = str(error)
+        self._run = LoaderRun(
+            loader=supervisor.facts,
+            video=video,
+            settings=settings,
+            options=options,
+            reference=reference,
+            unavailable=unavailable,
+            was_fresh=unavailable is None and supervisor.process.videos_read == 1,
+        )
 
-    def begin(self) -> None:
-        if self._unavailable:
+    def begin(self, new_sink: NewSink) -> None:
+        """Wait until the loader has opened the video, and ask it for all pictures."""
+        run = self._run
+        if run.unavailable:
             return
-        client, reading = self._client, self._reading
         try:
-            self._frames_declared = client.frames_declared(self._allowed_seconds)
+            self._frames_declared = self._client.frames_declared(self._allowed_seconds)
         except LoaderFailedError as error:
-            self._failures.append(client.classify(error, "open"))
+            self._failures.append(self._client.classify(error, "open"))
             return
         self._comparison = Comparison(
-            reading.video, client.calibration, reading.new_sink(client), reading.explanation
+            run.video, run.loader.calibration, new_sink(run.loader), run.options.explanation
         )
         # A loader that never stops is cut off well past anything that the file could hold.
-        self._pictures = client.read_in_order(4 * self._packets + 256, self._allowed_seconds, reading.padded)
+        limit = 4 * self._packets + 256
+        self._pictures = self._client.read_in_order(limit, self._allowed_seconds, run.options.padded)
 
-    def prepare(self, frame: ReferenceFrame) -> None:
+    def convert_ahead(self, frame: ReferenceFrame) -> None:
         if self._comparison:
             self._comparison.prepare(frame)
 
@@ -92,25 +143,25 @@ class _Reader:
         if self._comparison:
             self._comparison.add(frame, self._next_picture())
 
-    def finish(self) -> LoaderRun:
-        parts = self._client, self._reading, self._reference
+    def finish(self) -> InOrderRead:
+        """Take the pictures that the loader gives past the reference's last, and close the video."""
+        run, client = self._run, self._client
+        if run.unavailable:
+            return InOrderRead(run, client)
         if self._comparison is None:
-            closing = [] if self._unavailable else close_video(*parts)
-            return LoaderRun(
-                *parts, self._unavailable, failures=(*self._failures, *closing), was_fresh=self._was_fresh
-            )
+            return InOrderRead(replace(run, failures=(*self._failures, *close_video(client, run))), client)
         while (picture := self._next_picture()) is not None:
             self._comparison.add(None, picture)
-        return LoaderRun(
-            *parts,
+        run = replace(
+            run,
             comparison=self._comparison,
-            was_fresh=self._was_fresh,
-            cpu_fallback=self._client.cpu_fallback,
+            cpu_fallback=client.cpu_fallback,
             frames_declared=self._frames_declared,
-            reached_end=self._reading.padded and not self._failures,
-            failures=(*self._failures, *close_video(*parts)),
-            in_order=self._comparison.verdict(self._reading.settings.min_psnr_db),
+            reached_end=run.options.padded and not self._failures,
+            failures=(*self._failures, *close_video(client, run)),
+            in_order=self._comparison.verdict(run.settings.min_psnr_db),
         )
+        return InOrderRead(run, client)
 
     def _next_picture(self) -> Picture | None:
         try:
@@ -118,15 +169,16 @@ class _Reader:
         except LoaderFailedError as error:
             self._failures.append(self._client.classify(error, "order", self._frames_delivered))
             return None
-        self._frames_delivered += picture is not None
+        if picture is not None:
+            self._frames_delivered += 1
         return picture
 
     def _allowed_seconds(self) -> float:
-        frames_to_pass = self._packets
-        if self._frames_delivered and not self._client.spec.loader.rewinds:
+        run, frames_to_pass = self._run, self._packets
+        if self._frames_delivered and not run.loader.spec.loader.rewinds:
             # DALI's legacy reader goes back to a keyframe for each clip.
-            keyframes = self._reference.keyframe_indices
+            keyframes = run.reference.keyframe_indices
             passed = bisect.bisect_right(keyframes, self._frames_delivered)
             keyframe = keyframes[passed - 2] if passed > 1 else 0
-            frames_to_pass = self._frames_delivered - keyframe + self._reading.settings.sequence_length
-        return self._reading.allowed_seconds(frames_to_pass, self._reference)
+            frames_to_pass = self._frames_delivered - keyframe + run.settings.sequence_length
+        return allowed_seconds(run, frames_to_pass)

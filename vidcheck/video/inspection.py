@@ -10,8 +10,8 @@ import numpy as np
 from vidcheck.compare.comparison import PictureSink
 from vidcheck.compare.naming import Fault
 from vidcheck.compare.pixels import psnr_db
-from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.media.conversion import Picture
 from vidcheck.media.images import encode_image
 from vidcheck.results.records import Record
@@ -39,11 +39,11 @@ class Inspection(NamedTuple):
 
 
 def inspect_video(context: CheckContext, item: Item, dump_dir: str | None) -> Inspection:
-    def new_sink(client: LoaderClient) -> PictureSink | None:
-        return _Dump(Path(dump_dir, re.sub(r"[^\w@.-]+", "_", client.info.id))) if dump_dir else None
+    def new_sink(loader: LoaderFacts) -> PictureSink | None:
+        return _Dump(Path(dump_dir, re.sub(r"[^\w@.-]+", "_", loader.info.id))) if dump_dir else None
 
     record, runs = check_video(context, item, new_sink=new_sink)
-    return Inspection(record, {run.client.info.id: list(_indices(run)) for run in runs if run.opened})
+    return Inspection(record, {run.loader.info.id: list(_indices(run)) for run in runs if run.opened})
 
 
 class _Dump:
@@ -62,7 +62,7 @@ class _Dump:
 def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
     read, keyframes = run.in_order, set(run.reference.keyframe_indices)
     # Keyframes come in one order, whether by packet or by picture. Hidden ones are at the start.
-    keyframe_packets = [packet for packet in run.reading.video.scan.packets if packet.is_keyframe]
+    keyframe_packets = [packet for packet in run.video.scan.packets if packet.is_keyframe]
     by_pts = {packet.pts: packet for packet in keyframe_packets if packet.pts is not None}
     paired = zip(run.reference.keyframe_indices[::-1], keyframe_packets[::-1], strict=False)
     non_idr = {

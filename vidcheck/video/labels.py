@@ -40,7 +40,7 @@ class Labels:
         if not self._times:
             return findings
         # DALI's readers take a list's seconds themselves.
-        others = (run.client.features for run in runs if not run.client.spec.loader.clips_only)
-        is_needed = any(features and not features.reads_by_time for features in others)
+        others = (run.loader for run in runs if not run.loader.spec.loader.clips_only)
+        is_needed = any(loader.is_imported and not loader.features.reads_by_time for loader in others)
         probes = time_probes(self._times, self._timeline, reference)
         return [*findings, *usual_arithmetic(probes, self._timeline, is_needed)]

@@ -1,15 +1,14 @@
-"""What one loader was seen to do with one video, before it is put into words."""
+"""What one loader was seen to do with one video, as plain values, before it is put into words."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from vidcheck.compare.comparison import Comparison, InOrderVerdict, PictureSink
+from vidcheck.compare.comparison import Comparison, InOrderVerdict
 from vidcheck.compare.fitting import Explanation
 from vidcheck.compare.probes import Probe
 from vidcheck.compare.seeks import SeekVerdict
-from vidcheck.loaders.client import LoaderClient
-from vidcheck.loaders.failures import Failure, LoaderFailedError, StatedReason
-from vidcheck.machine.heartbeat import ShowStep
+from vidcheck.loaders.facts import LoaderFacts
+from vidcheck.loaders.failures import Failure, StatedReason
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Settings
@@ -20,33 +19,22 @@ _BRIEF_SHARE, _MIN_BRIEF_SECONDS = 0.1, 2.0
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How a video is to be read. A second try changes one of these."""
+class ReadOptions:
+    """How a video is read. Each further attempt changes some of these."""
 
-    video: Video
-    settings: Settings
-    new_sink: Callable[[LoaderClient], PictureSink | None] = lambda _: None
-    show_step: ShowStep = lambda *_: None
-    has_spare_core: Callable[[], bool] = bool
-    timeout_factor: int = 1  # times the usual deadlines
-    is_brief: bool = False  # the video has hung already, so another stall is not worth a whole timeout
+    timeout_factor: int = 1
     fresh: bool = False  # in a new process
     padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
-    time_probes: tuple[Probe, ...] = ()  # for a loader that takes times
     explanation: Explanation | None = None  # in place of one fitted to the first picture
-
-    def allowed_seconds(self, frames_to_pass: int, reference: ReferenceFacts) -> float:
-        decoding_seconds = _PACE_MULTIPLE * frames_to_pass * reference.seconds_per_frame
-        seconds = self.settings.timeout_seconds
-        if self.is_brief:
-            return min(seconds, max(_MIN_BRIEF_SECONDS, _BRIEF_SHARE * seconds)) + decoding_seconds
-        return self.timeout_factor * (seconds + decoding_seconds)
+    other_stream_index: int | None = None  # the one to compare with, in place of FFmpeg's choice
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LoaderRun:
-    client: LoaderClient
-    reading: Reading
+    loader: LoaderFacts
+    video: Video
+    settings: Settings
+    options: ReadOptions
     reference: ReferenceFacts
     unavailable: str | None = None
     comparison: Comparison | None = None  # None unless the video opened
@@ -62,23 +50,44 @@ class LoaderRun:
     cpu_fallback: str | None = None
     first_try: Finding | None = None  # what went wrong then, and not again
 
-    def asking(self, time_probes: tuple[Probe, ...]) -> "LoaderRun":
-        return replace(self, reading=replace(self.reading, time_probes=time_probes))
-
     @property
     def opened(self) -> bool:
         return self.comparison is not None
 
+    @property
+    def loss(self) -> Failure | None:
+        """The first hang, crash or failure of the machine, which only another attempt can settle."""
+        return loss_among(self.failures)
+
+    @property
+    def hangs(self) -> bool:
+        return any(failure.how == "hang" for failure in self.failures)
+
+    @property
+    def fault_count(self) -> int:
+        """How many wrong, missing or surplus pictures and failed calls it has."""
+        read = self.in_order
+        miscount = abs(len(read.delivered) - len(read.expected))
+        wrong_pictures = len(read.faults) + len(read.unconfirmed) + len(self.after_seeks.faults)
+        return wrong_pictures + miscount + len(self.failures)
+
+    def fits_better_than(self, other: "LoaderRun") -> bool:
+        """Return whether it has fewer faults than the other run, or as many and fewer warnings."""
+        return (self.fault_count, len(self.in_order.warnings)) < (
+            other.fault_count,
+            len(other.in_order.warnings),
+        )
+
 
 def loss_among(failures: Iterable[Failure]) -> Failure | None:
-    """The first that only a second try can settle."""
+    """Return the first hang, crash or failure of the machine."""
     return next((failure for failure in failures if failure.how in ("hang", "crash", "machine")), None)
 
 
-def close_video(client: LoaderClient, reading: Reading, reference: ReferenceFacts) -> list[Failure]:
-    """Empty if all goes well."""
-    try:
-        client.close_video(lambda: reading.allowed_seconds(reading.settings.sequence_length, reference))
-    except LoaderFailedError as error:
-        return [client.classify(error, "close")]
-    return []
+def allowed_seconds(run: LoaderRun, frames_to_pass: int, has_hung: bool = False) -> float:
+    """Return how long a call may take. Once a video has hung, another stall is not worth a whole timeout."""
+    decoding_seconds = _PACE_MULTIPLE * frames_to_pass * run.reference.seconds_per_frame
+    seconds = run.settings.timeout_seconds
+    if has_hung:
+        return min(seconds, max(_MIN_BRIEF_SECONDS, _BRIEF_SHARE * seconds)) + decoding_seconds
+    return run.options.timeout_factor * (seconds + decoding_seconds)

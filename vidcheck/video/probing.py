@@ -7,123 +7,167 @@ from dataclasses import replace
 
 from vidcheck.compare.probes import Probe, ProbePlanner
 from vidcheck.compare.seeks import SeekComparison
-from vidcheck.loaders.client import LoaderUnavailableError
-from vidcheck.loaders.failures import Failure, LoaderFailedError
+from vidcheck.loaders.client import LoaderClient
+from vidcheck.loaders.failures import Failure, LoaderFailedError, LoaderUnavailableError
+from vidcheck.loaders.supervisor import LoaderSupervisor
+from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.conversion import Picture
 from vidcheck.results.records import Finding
 from vidcheck.traits.causes import RISKY_TRAITS
-from vidcheck.video.loader_run import LoaderRun, close_video, loss_among
+from vidcheck.video.in_order import close_video
+from vidcheck.video.loader_run import LoaderRun, allowed_seconds, loss_among
 
 _MAX_FAILED_PROBES = 4
 
 
-def probe(run: LoaderRun, traits: Sequence[Finding]) -> LoaderRun:
-    if run.comparison is None or any(failure.how in ("unsupported", "machine") for failure in run.failures):
-        return run
-    planned, asked, failures = _plan(run, traits), list[Probe](), list(run.failures)
-    waiting, failed = planned, list[Probe]()
-    run.reading.show_step("seeking, {} probes", 0, len(planned))
-    with tempfile.TemporaryFile() as spool:
-        seeks = SeekComparison(run.comparison, run.in_order, spool)
-        while len(failures) < len(run.failures) + _MAX_FAILED_PROBES and _can_go_on(run, failures):
-            hung_at = {failure.index for failure in failures if failure.how == "hang"}
-            if not (waiting := [probe for probe in waiting if hung_at.isdisjoint(probe.indices)]):
-                break
-            present = _brief_after_hang(run, failures)
-            alike = [probe for probe in waiting if bool(probe.seconds) == bool(waiting[0].seconds)]
-            for new_failures in _read(present, seeks, alike):
-                failed += waiting[:1] * bool(new_failures)
-                asked, waiting = [*asked, waiting[0]], waiting[1:]
-                failures += new_failures
-                run.reading.show_step("seeking, {} probes", len(asked), len(planned))
-            failures += close_video(run.client, present.reading, run.reference)
-        verdict = seeks.verdict(planned, lambda frames: _read_again(run, frames, failures))
-    # A stall after the first had only a brief deadline, and so proves nothing.
-    later_stalls = [failure for failure in failures if failure.how == "hang"][1:]
-    failures = [failure for failure in failures if all(failure is not stall for stall in later_stalls)]
-    return replace(
-        run, probes=tuple(asked), failed_probes=tuple(failed), after_seeks=verdict, failures=tuple(failures)
-    )
+class Prober:
+    """Probes one video that has been read in order. After a failed probe, it opens the video anew."""
+
+    def __init__(
+        self, supervisor: LoaderSupervisor, client: LoaderClient, run: LoaderRun, show_step: ShowStep
+    ) -> None:
+        self._supervisor, self._client, self._run, self._show_step = supervisor, client, run, show_step
+        self._failures = list(run.failures)
+        self._planned: list[Probe] = []
+        self._asked: list[Probe] = []
+        self._failed: list[Probe] = []
+
+    def probe(self, traits: Sequence[Finding], time_probes: Sequence[Probe]) -> LoaderRun:
+        """Return the run with what the probes showed. `time_probes` go only to a loader that takes times."""
+        run = self._run
+        if run.comparison is None or any(one.how in ("unsupported", "machine") for one in run.failures):
+            return run
+        if run.loader.features.reads_by_time:
+            self._planned += time_probes
+        self._planned += _probes_by_index(run, traits)
+        self._show_progress()
+        with tempfile.TemporaryFile() as spool:
+            seeks = SeekComparison(run.comparison, run.in_order, spool)
+            self._ask_all(seeks)
+            verdict = seeks.verdict(self._planned, self._read_start_again)
+        return replace(
+            run,
+            probes=tuple(self._asked),
+            failed_probes=tuple(self._failed),
+            after_seeks=verdict,
+            failures=tuple(_without_later_stalls(self._failures)),
+        )
+
+    @property
+    def _has_hung(self) -> bool:
+        return any(failure.how == "hang" for failure in self._failures)
+
+    def _ask_all(self, seeks: SeekComparison) -> None:
+        waiting = self._planned
+        while len(self._failures) < len(self._run.failures) + _MAX_FAILED_PROBES:
+            has_process = self._revive_unless_futile()
+            hung_at = {failure.index for failure in self._failures if failure.how == "hang"}
+            waiting = [probe for probe in waiting if hung_at.isdisjoint(probe.indices)]
+            if not has_process or not waiting:
+                return
+            has_hung = self._has_hung
+            # One request is either by time or by index.
+            batch = [probe for probe in waiting if bool(probe.seconds) == bool(waiting[0].seconds)]
+            waiting = waiting[self._ask_batch(seeks, batch) :]
+            self._failures += close_video(self._client, self._run, has_hung)
+
+    def _ask_batch(self, seeks: SeekComparison, batch: Sequence[Probe]) -> int:
+        """Ask for these probes, up to the first on which the loader raises or is lost. Returns how many."""
+        answers = self._answers_to(batch)
+        for asked, probe in enumerate(batch, 1):
+            wanted, received, errors, is_broken_off = len(probe.indices), 0, [], False
+            try:
+                for received, picture in enumerate(next(answers), 1):
+                    if received <= wanted:
+                        seeks.add(probe, probe.indices[received - 1], picture)
+                if received != wanted:
+                    errors.append(_miscount(probe, received))
+                if asked == len(batch):
+                    next(answers, None)  # the request's end
+            except LoaderFailedError as error:
+                errors.append(error)
+                is_broken_off = True
+            self._note_probe(probe, errors, probe.indices[min(received, wanted - 1)])
+            if is_broken_off:
+                return asked
+        return len(batch)
+
+    def _answers_to(self, batch: Sequence[Probe]) -> Iterator[Iterator[Picture]]:
+        """Open the video, and yield the pictures of each probe. Raises LoaderFailedError."""
+        seconds = self._seconds_for_whole_video()
+        self._client.open(self._run.video.path, lambda: seconds)
+        if batch[0].seconds:
+            times = [probe.seconds for probe in batch]
+            yield from self._client.read_times(times, batch[0].by_rate, lambda: seconds)
+        else:
+            yield from self._client.read_probes([probe.indices for probe in batch], lambda: seconds)
+
+    def _note_probe(self, probe: Probe, errors: Sequence[LoaderFailedError], index: int) -> None:
+        self._asked.append(probe)
+        if errors:
+            self._failed.append(probe)
+        for error in errors:
+            self._failures.append(
+                replace(self._client.classify(error, "probe", index), setting=probe.setting)
+            )
+        self._show_progress()
+
+    def _read_start_again(self, frames: int) -> Iterator[Picture]:
+        """Yield the first pictures in order once more. If the loader cannot, that joins the failures."""
+        if not self._revive_unless_futile():
+            return  # what it was lost on is a finding already
+        run, has_hung, seconds = self._run, self._has_hung, self._seconds_for_whole_video()
+        try:
+            self._client.open(run.video.path, lambda: seconds)
+            yield from self._client.read_in_order(frames, lambda: seconds, run.options.padded)
+        except LoaderFailedError as error:
+            self._failures.append(self._client.classify(error, "order"))
+        self._failures += close_video(self._client, run, has_hung)
+
+    def _revive_unless_futile(self) -> bool:
+        """Replace a lost process, and return whether there is one to go on with."""
+        is_the_machine = any(failure.how == "machine" for failure in self._failures)
+        will_be_read_again = loss_among(self._failures) is not None and not self._run.options.fresh
+        if is_the_machine or will_be_read_again:
+            return False
+        with contextlib.suppress(LoaderUnavailableError):
+            self._supervisor.revive()
+        return self._supervisor.process.is_alive
+
+    def _seconds_for_whole_video(self) -> float:
+        """Return a call's deadline. A seek can rewind to the start, and an index may need the whole file."""
+        return allowed_seconds(self._run, len(self._run.video.scan.packets), self._has_hung)
+
+    def _show_progress(self) -> None:
+        self._show_step("seeking, {} probes", len(self._asked), len(self._planned))
 
 
-def _can_go_on(run: LoaderRun, failures: Sequence[Failure]) -> bool:
-    """A lost process is replaced, unless the whole video is about to be tried again."""
-    if any(failure.how == "machine" for failure in failures) or (
-        loss_among(failures) and not run.reading.fresh
-    ):
-        return False
-    with contextlib.suppress(LoaderUnavailableError):
-        run.client.revive()
-    return run.client.is_alive
-
-
-def _brief_after_hang(run: LoaderRun, failures: Sequence[Failure]) -> LoaderRun:
-    has_hung = any(failure.how == "hang" for failure in failures)
-    return replace(run, reading=replace(run.reading, is_brief=has_hung))
-
-
-def _read_again(run: LoaderRun, frames: int, failures: list[Failure]) -> Iterator[Picture]:
-    """The first pictures in order. If it cannot give them, that joins the failures."""
-    if not _can_go_on(run, failures):
-        return  # what it was lost on is a finding already
-    client, reading = run.client, _brief_after_hang(run, failures).reading
-    seconds = reading.allowed_seconds(len(reading.video.scan.packets), run.reference)
-    try:
-        client.open(reading.video.path, lambda: seconds)
-        yield from client.read_in_order(frames, lambda: seconds, reading.padded)
-    except LoaderFailedError as error:
-        failures.append(client.classify(error, "order"))
-    failures += close_video(client, reading, run.reference)
-
-
-def _plan(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
+def _probes_by_index(run: LoaderRun, traits: Sequence[Finding]) -> list[Probe]:
     _, width, height = run.reference.size_changes[0]
-    declared, settings, loader = run.frames_declared or 0, run.reading.settings, run.client.spec.loader
-    by_time = run.reading.time_probes if run.client.features and run.client.features.reads_by_time else ()
-    by_index = ProbePlanner(
+    declared, loader = run.frames_declared or 0, run.loader.spec.loader
+    return ProbePlanner(
         frames=declared if 0 < declared < 2**31 else len(run.in_order.delivered),
         frame_pixels=width * height,
         keyframes=run.reference.keyframe_indices,
         suspects=sorted({trait.index for trait in traits if trait.index is not None}),
         is_risky=any(trait.code in RISKY_TRAITS for trait in traits),
-        sequence_length=settings.sequence_length,
-        stride=settings.stride,
+        sequence_length=run.settings.sequence_length,
+        stride=run.settings.stride,
         clips_only=loader.clips_only,
         rewinds=loader.rewinds,
     ).plan()
-    return [*by_time, *by_index]
 
 
-def _read(run: LoaderRun, seeks: SeekComparison, probes: Sequence[Probe]) -> Iterator[list[Failure]]:
-    """What went wrong with each probe, up to the first on which the loader raises or is lost."""
-    client, video = run.client, run.reading.video
-    # A seek can rewind to the start, and some loaders read the file through to build their index.
-    seconds = run.reading.allowed_seconds(len(video.scan.packets), run.reference)
-    answers: Iterator[Iterator[Picture]] = iter(())
-    for number, probe in enumerate(probes):
-        wanted, received, errors = len(probe.indices), 0, []
-        try:
-            if number == 0:
-                client.open(video.path, lambda: seconds)
-                if probe.seconds:
-                    answers = client.read_times(
-                        [one.seconds for one in probes], probe.by_rate, lambda: seconds
-                    )
-                else:
-                    answers = client.read_probes([one.indices for one in probes], lambda: seconds)
-            for received, picture in enumerate(next(answers), 1):
-                if received <= wanted:
-                    seeks.add(probe, probe.indices[received - 1], picture)
-            if received != wanted:
-                came = received if received < wanted else "more"
-                text = f"asked for {wanted} frames ({probe}), it returned {came}"
-                errors.append(LoaderFailedError("error", text))
-            if number == len(probes) - 1:
-                next(answers, None)  # the request's end
-            is_broken_off = False
-        except LoaderFailedError as error:
-            errors, is_broken_off = [*errors, error], True
-        index = probe.indices[min(received, wanted - 1)]
-        yield [replace(client.classify(error, "probe", index), setting=probe.setting) for error in errors]
-        if is_broken_off:
-            return
+def _miscount(probe: Probe, received: int) -> LoaderFailedError:
+    wanted = len(probe.indices)
+    came = received if received < wanted else "more"
+    return LoaderFailedError("error", f"asked for {wanted} frames ({probe}), it returned {came}")
+
+
+def _without_later_stalls(failures: Sequence[Failure]) -> Iterator[Failure]:
+    """Yield all but the stalls after the first, which had only a brief deadline and so prove nothing."""
+    has_hung = False
+    for failure in failures:
+        if failure.how != "hang" or not has_hung:
+            yield failure
+        has_hung = has_hung or failure.how == "hang"

@@ -101,5 +101,5 @@ class EpisodeReach:
 
 def _passed(run: LoaderRun, probes: Sequence[Probe]) -> bool:
     failed = {found.probe for found in run.after_seeks.faults} | {*run.failed_probes}
-    can_be_asked = run.client.features is not None and run.client.features.reads_by_time
+    can_be_asked = run.loader.features.reads_by_time
     return not probes or (can_be_asked and {*probes} <= {*run.probes} - failed)

@@ -4,27 +4,23 @@ It never counts packets. It expects duration times rate frames, numbers each pic
 waits without a timeout for the number that it wants.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from vidcheck.loaders.registry import DALI, FORECAST_LOADER
-from vidcheck.loaders.releases import installed_dali_builds, version_of
-from vidcheck.loaders.specs import LoaderSpec, name_in
-from vidcheck.machine.interpreters import python_for
+from vidcheck.loaders.releases import version_of
 from vidcheck.media.scan import NAL_CODECS
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
-from vidcheck.results.settings import Forecast, LoaderInfo, Settings
-from vidcheck.traits.numbering import Numbering, expected_frames
-from vidcheck.traits.nvdec import why_nvdec_refuses
+from vidcheck.results.settings import Forecast, Settings
+from vidcheck.traits.predictions.numbering import Numbering, expected_frames
+from vidcheck.traits.predictions.nvdec import why_nvdec_refuses
 from vidcheck.traits.timing import Timeline
 
-RATE_REFUSAL = "it takes the rate for variable"
 FORECAST_OPTIONS = ("skip_vfr_check", "pad_sequences", "step")  # the loader options that change a forecast
 
-_NEWEST_KNOWN_DALI = "2.4.0"
 _CODECS_SINCE = {
     "h264": (0, 0),
     "hevc": (0, 0),
@@ -37,58 +33,19 @@ _REWINDS_TO_IDR_SINCE = (1, 14)
 _GAP_RAISES_SINCE = (1, 16)
 _ENDLESS_REWIND_RAISES_SINCE = (1, 33)
 _EVERY_REWIND_ENDS_SINCE = (1, 44)  # which also made an end before the first picture an error
+RELEASES_THAT_ENDED_HANGS = (_GAP_RAISES_SINCE, _REWINDS_TO_IDR_SINCE)
 _REPORTED_A_PACKET_LATE = ("h264", "hevc", "mpeg4")
 
 
-def default_version(other_python: str | None) -> str:
-    return next(
-        iter(installed_dali_builds(python_for([DALI.module], other_python)).values()), _NEWEST_KNOWN_DALI
-    )
+class Outlook(NamedTuple):
+    """What one release of the reader will do with one video."""
+
+    findings: list[Finding]
+    rate_refusal: str | None = None  # why it will not even open the file. That is then the first finding
 
 
-def forecasts_for(
-    settings: Settings, specs: Sequence[LoaderSpec], found: Sequence[LoaderInfo], other_python: str | None
-) -> list[Forecast]:
-    """One for each DALI in a run whose legacy reader does not really run."""
-    known = {info.id: info.version for info in found}
-    versions = {
-        spec.environment: known.get(spec.id) or spec.version_to_install
-        for spec in specs
-        if spec.loader.library == DALI
-    }
-    if settings.forecast_dali or not (settings.loaders or versions):
-        versions = {None: settings.forecast_dali}
-    really_run = {info.version for info in found if info.name == FORECAST_LOADER and not info.unavailable}
-    targets = (
-        Forecast(
-            FORECAST_LOADER + (f"@{environment}" if environment else ""),
-            version or default_version(other_python),
-        )
-        for environment, version in versions.items()
-    )
-    return [target for target in targets if settings.kind == "video" and target.version not in really_run]
-
-
-def forecast(
-    timeline: Timeline, trait_codes: set[str], target: Forecast, settings: Settings
-) -> list[Finding]:
-    return list(
-        _Forecaster(timeline, trait_codes, target, version_of(target.version).release, settings).findings()
-    )
-
-
-def hangs_before(timeline: Timeline, findings: Sequence[Finding], settings: Settings) -> str | None:
-    """The release before which the video would hang, if its findings do not say that it hangs anyway."""
-    traits = {finding.code for finding in findings if finding.loader is None}
-    if any(
-        finding.code == "hang" and name_in(finding.loader or "") == FORECAST_LOADER for finding in findings
-    ):
-        return None
-    for major, minor in (_GAP_RAISES_SINCE, _REWINDS_TO_IDR_SINCE):
-        then = forecast(timeline, traits, Forecast(FORECAST_LOADER, f"{major}.{minor - 1}"), settings)
-        if any(finding.code == "hang" for finding in then) and RATE_REFUSAL not in then[0].message:
-            return f"{major}.{minor}"
-    return None
+def outlook_for(timeline: Timeline, trait_codes: set[str], target: Forecast, settings: Settings) -> Outlook:
+    return _Forecaster(timeline, trait_codes, target, version_of(target.version).release, settings).outlook()
 
 
 @dataclass
@@ -99,26 +56,26 @@ class _Forecaster:
     release: tuple[int, ...]
     settings: Settings
 
-    def findings(self) -> Iterator[Finding]:
+    def outlook(self) -> Outlook:
         scan = self.timeline.scan
         if self.release < _CODECS_SINCE.get(scan.codec, (99, 0)):
-            yield self._predict("unsupported", f"it does not decode {scan.codec}", "nvdec-format")
-        elif objection := why_nvdec_refuses(scan):
-            yield self._predict("unsupported", objection, "nvdec-format")
-        elif (refusal := self._rate_refusal()) is None:
-            yield from self._reading()
-        else:
-            later = list(self._reading())
-            outlook = "turns this test off, but is not enough" if later else "is enough for this file"
-            cause = self._cause(
-                "lost-keyframe", "truncated", "variable-rate", "no-frame-rate", "rounded-timestamps"
-            )
-            yield self._predict("refused", f"{RATE_REFUSAL}: {refusal}; skip_vfr_check=True {outlook}", cause)
-            proviso = ", once skip_vfr_check=True lets the file in"
-            yield from (replace(finding, message=finding.message + proviso) for finding in later)
+            return Outlook([self._predict("unsupported", f"it does not decode {scan.codec}", "nvdec-format")])
+        if reason := why_nvdec_refuses(scan):
+            return Outlook([self._predict("unsupported", reason, "nvdec-format")])
+        once_open, evidence = list(self._reading()), self._sign_of_variable_rate()
+        if evidence is None:
+            return Outlook(once_open)
+        remedy = "turns this test off, but is not enough" if once_open else "is enough for this file"
+        refusal = f"it takes the rate for variable: {evidence}; skip_vfr_check=True {remedy}"
+        cause = self._cause(
+            "lost-keyframe", "truncated", "variable-rate", "no-frame-rate", "rounded-timestamps"
+        )
+        proviso = ", once skip_vfr_check=True lets the file in"
+        later = [replace(finding, message=finding.message + proviso) for finding in once_open]
+        return Outlook([self._predict("refused", refusal, cause), *later], refusal)
 
-    def _rate_refusal(self) -> str | None:
-        """It tests the first packet alone."""
+    def _sign_of_variable_rate(self) -> str | None:
+        """Return why the reader takes the rate for variable, if it does. It tests the first packet alone."""
         scan, rate = self.timeline.scan, self.timeline.scan.rate_from_header
         if self.settings.loader_options.get("skip_vfr_check"):
             return None
@@ -146,7 +103,7 @@ class _Forecaster:
         yield from self._decoding()
 
     def _starting(self, numbering: Numbering) -> Iterator[Finding]:
-        """Whether a clip from frame 0 finds a keyframe, and the decoder starts there."""
+        """Yield the failures of a clip from frame 0, which needs a keyframe at which NVDEC starts."""
         scan, first_key = self.timeline.scan, numbering.first_key
         at_start = [(number, packet) for number, packet in numbering.keyframes if number <= 0]
         if first_key is None or not at_start:
@@ -186,9 +143,8 @@ class _Forecaster:
             message = f"{counted}; it waits for ever for frame {last + 1}{self._only_if(asked)}"
             yield self._predict("hang", message, cause, last + 1)
         if expected != frames:
-            yield self._predict(
-                "frame-count", counted + "; the last ones are never read" * (expected <= last), cause
-            )
+            unread = "; the last ones are never read" if expected <= last else ""
+            yield self._predict("frame-count", counted + unread, cause)
 
     def _numbering(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
         cause = self._cause("lost-keyframe", "repeated-timestamps", "truncated", "variable-rate")
@@ -260,7 +216,7 @@ class _Forecaster:
         return bool(self.settings.loader_options.get("pad_sequences"))
 
     def _first_asked(self, numbers: range, expected: int) -> int | None:
-        """The first of these frame numbers that a sample of the user's reader includes."""
+        """Return the first of these frame numbers that a sample of the user's reader includes."""
         length, stride = self.settings.sequence_length, self.settings.stride
         step = self.settings.loader_options.get("step")
         step = step if isinstance(step, int) and step > 0 else length * stride

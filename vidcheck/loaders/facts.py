@@ -1,0 +1,42 @@
+"""What is known of a loader once it has started. These are plain values, which outlast its processes."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import msgspec
+
+from vidcheck.loaders.specs import LoaderSpec
+from vidcheck.media.conversion import Conversion
+from vidcheck.results.settings import LoaderInfo
+
+
+class Features(msgspec.Struct, frozen=True):
+    """What only the imported library can say."""
+
+    version: str | None = None
+    source_files: list[str] = []  # the user's own modules that it has imported
+    options: list[str] = []  # those of the run that it takes
+    padding_setting: str | None = None  # what reading the tail needs, if the user did not give it
+    reads_by_time: bool = False
+
+
+class Calibration(NamedTuple):
+    """How a loader converted the first picture of a known clip."""
+
+    conversion: Conversion = Conversion()
+    band: str | None = None  # the name of the narrowest that holds, if any does
+    is_right: bool = True
+
+
+@dataclass(frozen=True)
+class LoaderFacts:
+    spec: LoaderSpec
+    info: LoaderInfo
+    is_imported: bool = False  # until then, its features are not known
+    features: Features = field(default_factory=Features)
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @classmethod
+    def before_start(cls, spec: LoaderSpec) -> Self:
+        python = None if spec.environment else spec.python
+        return cls(spec, LoaderInfo(id=spec.id, name=spec.name, python=python, unavailable=spec.unavailable))
