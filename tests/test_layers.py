@@ -9,7 +9,7 @@ from support import ROOT
 SOURCE = ROOT / "vidcheck"
 LAYERS = [
     "child",
-    "plumbing errors",
+    "plumbing errors options",
     "results",
     "sources media machine",
     "loaders",

@@ -1,11 +1,15 @@
 """The settings file, and leaving out files or findings."""
 
-import pytest
-from support import check, finding, vidcheck
+import inspect
 
-from vidcheck.cli.check import command
+import pytest
+from support import SAMPLES, check, finding, vidcheck
+
 from vidcheck.cli.settings_file import read_settings
 from vidcheck.errors import UsageError
+from vidcheck.options import OPTIONS
+from vidcheck.run import api
+from vidcheck.sources.expectations import FRAMES, LABELS, SECONDS
 from vidcheck.sources.globs import PathRules
 
 
@@ -16,7 +20,7 @@ def read(tmp_path, monkeypatch):
 
     def read_saved(text, name="vidcheck.toml"):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_settings(command)
+        return read_settings()
 
     return read_saved
 
@@ -96,3 +100,29 @@ def test_an_ignored_finding_stays_in_the_record_and_fails_nothing(corpus, tmp_pa
 def test_no_video_passes_only_with_allow_empty(sources, otherwise, tmp_path):
     assert vidcheck("check", *sources, "--allow-empty", input=b"", cwd=tmp_path).code == 0
     assert vidcheck("check", *sources, input=b"", cwd=tmp_path).code == otherwise
+
+
+def test_the_api_takes_the_options_of_the_table_with_their_defaults():
+    _, *arguments = inspect.signature(api.check).parameters.values()
+    declared = {option.name: option.default for option in OPTIONS.values() if option.in_api}
+    assert {argument.name: argument.default for argument in arguments} == declared
+
+
+def test_the_list_formats_on_offer_are_those_that_are_read():
+    assert OPTIONS["list-format"].choices == (SECONDS, FRAMES, LABELS)
+
+
+def test_inspect_ignores_what_check_ignores(tmp_path):
+    arguments = ["inspect", SAMPLES / "h264_open_gop.mp4", "--loader", "decord"]
+    for settings, code in [
+        ('ignore = ["wrong-frame"]', 0),
+        ('per-file-ignores = {"h264_*" = ["wrong-frame"]}', 0),
+        ('per-file-ignores = {"vp9_*" = ["wrong-frame"]}', 1),
+    ]:
+        (tmp_path / "vidcheck.toml").write_text(settings)
+        assert vidcheck(*arguments, cwd=tmp_path).code == code, settings
+
+
+def test_inspect_keeps_the_format_of_a_list_from_the_loader(tmp_path):
+    (tmp_path / "vidcheck.toml").write_text("loader-option = {file_list_frame_num = true}")
+    assert vidcheck("inspect", SAMPLES / "h264_clean.mp4", "--loader", "pyav", cwd=tmp_path).code == 0

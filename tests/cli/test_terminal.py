@@ -10,7 +10,8 @@ from support import SAMPLES, stand_in, vidcheck, wait_until
 
 from vidcheck.cli import main, progress
 from vidcheck.results.settings import Settings
-from vidcheck.run.job import Job, Scope
+from vidcheck.run.job import Job
+from vidcheck.run.request import Scope
 
 
 def test_videos_with_one_cause_share_a_command(corpus):

@@ -115,7 +115,7 @@ def test_it_imports_nothing_when_unused(run, tmp_path):
         "import sys\n"
         "def test_modules():\n"
         "    heavy = [name for name in sys.modules if name.startswith(('vidcheck.', 'av.', 'msgspec'))]\n"
-        "    assert heavy == ['vidcheck.pytest_plugin']\n"
+        "    assert sorted(heavy) == ['vidcheck.options', 'vidcheck.pytest_plugin']\n"
     )
     assert "1 passed" in run()
 
@@ -132,3 +132,9 @@ def test_a_prediction_is_shown_and_can_fail_and_the_settings_file_is_read(run, c
     assert "1 passed" in run(
         "--vidcheck=corpus", "--vidcheck-fail-on=warning", "--vidcheck-forecast-dali=2.0"
     )
+
+
+def test_the_format_of_a_list_is_kept_from_the_loader(run, tmp_path):
+    (tmp_path / "list.txt").write_text("corpus/b.mp4 0 0 20\n")
+    (tmp_path / "vidcheck.toml").write_text('loader = ["pyav"]\nloader-option = {file_list_frame_num = true}')
+    assert "1 passed" in run("--vidcheck=list.txt")

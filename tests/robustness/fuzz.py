@@ -97,12 +97,11 @@ def parse_lerobot(data):
 
 
 def parse_settings(data):
-    from vidcheck.cli.check import command
     from vidcheck.cli.settings_file import read_settings
     from vidcheck.errors import UsageError
 
     with saved(data, "vidcheck.toml") as path, contextlib.suppress(UsageError):
-        found = read_settings(command, str(path))
+        found = read_settings(str(path))
         rules = found.rules(found.values.get("exclude", ()), ())
         rules.excludes("a/b.tar#c.mp4", "/a/b.tar#c.mp4")
         rules.ignored_codes("a.mp4", "/a.mp4")

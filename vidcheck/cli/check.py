@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 import platformdirs
@@ -14,91 +14,22 @@ import platformdirs
 from vidcheck.cli import options, terminal
 from vidcheck.cli.progress import progress
 from vidcheck.errors import CannotCheckError
+from vidcheck.options import OPTIONS
 from vidcheck.plumbing.shell import shell_line
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.github import annotations
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.text import TextReport
-from vidcheck.results.records import MIX
-from vidcheck.run.job import Job, Scope
-from vidcheck.sources import expectations
-from vidcheck.sources.selection import parse_shard
+from vidcheck.results.records import Record
+from vidcheck.run.job import Job
+from vidcheck.run.request import scope_from
 
 
 @click.command("check")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, shell_complete=options.complete_path)
 @options.config_option
-@options.loader_options
-@click.option("--quick/--no-quick", help="Scan the packets and forecast; decode through no loader.")
-@click.option("--suspects/--no-suspects", help="Scan everything, and decode the videos with a risky trait.")
-@click.option("--sample", type=int, metavar="N", help="Check a seeded sample, and estimate the fault rate.")
-@click.option("--together/--no-together", help="Then put examples of each stream format through one reader.")
-@click.option(
-    "--tolerance",
-    type=float,
-    metavar="SECONDS",
-    help="How far a LeRobot row may be from its frame.  [default: 0.0001]",
-)
-@click.option(
-    "--frame-folders/--no-frame-folders", help="The items are folders of numbered PNG or JPEG frames."
-)
-@click.option("--reads", default=1, metavar="N", help="With --frame-folders, read each file N times.")
-@options.jobs_option
-@click.option(
-    "--out",
-    metavar="RUN",
-    shell_complete=options.complete_path,
-    help="The run folder; an existing one is resumed.  [default: a new one]",
-)
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "jsonl", "github"]),
-    default="text",
-    show_default=True,
-)
-@options.fail_on_option
-@click.option(
-    "--exclude",
-    multiple=True,
-    metavar="GLOB",
-    shell_complete=options.complete_path,
-    help="Leave these files out. Repeatable.",
-)
-@click.option(
-    "--ignore",
-    multiple=True,
-    metavar="CODE",
-    shell_complete=options.complete_code,
-    help="Accept findings with this code or cause. Repeatable.",
-)
-@click.option("--allow-empty/--no-allow-empty", help="Pass if there is no video to check.")
-@click.option(
-    "--root",
-    metavar="DIR|URL",
-    shell_complete=options.complete_path,
-    help="Where a list's relative paths, and the recorded ones, start.",
-)
-@click.option(
-    "--list-format",
-    type=click.Choice([expectations.SECONDS, expectations.FRAMES, expectations.LABELS]),
-    help="What follows a list's paths: a label and a range in seconds or in frames, or labels only.  "
-    "[default: guessed]",
-)
-@click.option("--shard", metavar="I/N", help="Check part I of N, counting from 0.")
-@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster; `local` starts one here.")
-def command(
-    sources: tuple[str, ...],
-    out: str | None,
-    output_format: str,
-    fail_on: str,
-    shard: str | None,
-    list_format: str | None,
-    exclude: tuple[str, ...],
-    ignore: tuple[str, ...],
-    allow_empty: bool,
-    **flags: Any,
-) -> None:
+@options.flags(OPTIONS.values())
+def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags: Any) -> None:
     """Decode each video through the loader and through PyAV, and compare every index.
 
     A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input. It may also
@@ -107,23 +38,34 @@ def command(
 
     Exit codes: 0 nothing found, 1 findings, 2 bad usage, 3 something could not be checked.
     """
-    if not sources and not allow_empty:
+    if not sources and not flags["allow_empty"]:
         raise click.UsageError("Missing argument 'SOURCE...'.")
     terminal.stop_on_sigterm()
-    scope = Scope(
-        sources=sources,
-        out=Path(out) if out else _new_run_dir(),
-        shard=None if shard is None else parse_shard(shard),
-        list_format=list_format,
-        allow_empty=allow_empty,
-        rules=options.settings_file().rules(exclude, ignore),
-        **{name: flags.pop(name) for name in ("root", "jobs", "suspects", "sample", "ray", "together")},
-    )
-    job = Job(scope, options.settings_from(**flags), terminal.say)
-    if job.corpus.is_empty or (job.total == 0 and scope.shard is None):
-        _stop_without_videos(job, allow_empty)
-    report = TextReport(job.sample_cutoff)
+    flags["out"] = flags["out"] or _new_run_dir()
+    scope = scope_from(sources, flags, options.settings_file().rules(flags["exclude"], flags["ignore"]))
+    job = Job(scope, options.settings_from_flags(flags), terminal.say)
+    _stop_if_without_videos(job)
+    report = _run_and_print(job, output_format)
+    _stop_if_without_videos(job)  # what archives hold is known only now
+    exit_code = report.summary.exit_code(fail_on) if job.total else 0
+    if exit_code == 0 and job.corpus.unread_rows:
+        exit_code = 3
+    raise click.exceptions.Exit(exit_code)
+
+
+def _run_and_print(job: Job, output_format: str) -> TextReport:
+    """Run the job, print its records in this format and then the report, and return the report."""
+    report = TextReport(job.selection.sample_cutoff)
     prints_lines = output_format != "text"
+
+    def show(record: Record) -> None:
+        report.add(record)
+        if output_format == "jsonl":
+            terminal.print_json(record)
+        elif output_format == "github":
+            for line in annotations(record, job.corpus.root):
+                terminal.print_result(line.encode())
+
     with (
         terminal.finally_printing(lambda: _print_report(job, report, prints_lines)) as has_result,
         progress("checking", job.total, prints_results=prints_lines, activity=job.activity) as advance,
@@ -132,22 +74,19 @@ def command(
     ):
         for record in records:
             has_result()
-            report.add(record)
-            if output_format == "jsonl":
-                terminal.print_json(record)
-            elif output_format == "github":
-                for line in annotations(record, job.corpus.root):
-                    terminal.print_result(line.encode())
-            if record.kind != MIX:
-                advance(f"{report.summary.statuses['error']:,} with errors", job.without_work)
-    if not job.total and scope.shard is None:
-        _stop_without_videos(job, allow_empty)
-    exit_code = report.summary.exit_code(fail_on) if job.total else 0  # a shard may be empty
-    raise click.exceptions.Exit(exit_code or (3 if job.corpus.unread_rows else 0))
+            show(record)
+            advance(f"{report.summary.statuses['error']:,} with errors", job.counts.without_work)
+        for mix in job.mixes:
+            show(mix)
+    return report
 
 
-def _stop_without_videos(job: Job, is_allowed: bool) -> NoReturn:
-    if not is_allowed or job.corpus.unread_rows:
+def _stop_if_without_videos(job: Job) -> None:
+    """End the command if the job is known to have no item. One partition of a corpus may be empty."""
+    has_none = job.corpus.is_empty or (job.total == 0 and job.scope.shard is None)
+    if not has_none:
+        return
+    if not job.scope.allow_empty or job.corpus.unread_rows:
         raise CannotCheckError(job.nothing_found())
     terminal.say("There is no video to check, which --allow-empty allows.")
     raise click.exceptions.Exit(0)
@@ -169,12 +108,12 @@ def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
 def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
     run = shell_line([str(job.scope.out)])
     yield from options.settings_file().remarks()
-    if job.excluded:
-        yield f"Excluded: {count_of(job.excluded, 'file')}."
-    if job.resumed:
-        yield f"Resumed: {job.resumed:,} unchanged, whose earlier records stand."
-    if job.forgotten:
-        yield f"Forgotten: {job.forgotten:,} that the sources no longer hold."
+    if job.selection.excluded:
+        yield f"Excluded: {count_of(job.selection.excluded, 'file')}."
+    if job.counts.resumed:
+        yield f"Resumed: {job.counts.resumed:,} unchanged, whose earlier records stand."
+    if job.counts.forgotten:
+        yield f"Forgotten: {job.counts.forgotten:,} that the sources no longer hold."
     if not job.is_finished:
         left = (
             f"with {job.total - report.summary.total:,} of {job.total:,} still to check"
@@ -184,5 +123,5 @@ def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
         yield f"Stopped {left}. To go on, run again with --out {run}"
     yield f"Run folder: {run}"
     if report.summary.causes:
-        mend = "`vidcheck fix RUN --dest DIR`, " * (report.summary.kind == "video")
+        mend = "`vidcheck fix RUN --dest DIR`, " if report.summary.kind == "video" else ""
         yield f"Next: {mend}`vidcheck report RUN --format good`, `vidcheck explain CODE`."

@@ -34,10 +34,10 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--limit", type=_COUNT, metavar="N", help="Stop after N samples, or N iterations of an iterator."
 )
-@options.jobs_option
-@options.timeout_option
+@options.flag("jobs")
+@options.flag("timeout")
 @options.format_option
-@options.fail_on_option
+@options.flag("fail-on")
 def command(
     target: str,
     against: str | None,

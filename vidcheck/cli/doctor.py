@@ -28,7 +28,7 @@ from vidcheck.results.settings import Device
     help="With cpu, only what decoding on the CPU needs is checked.",
 )
 @options.format_option
-@options.fail_on_option
+@options.flag("fail-on")
 def command(
     extension: tuple[str, ...], arch: tuple[str, ...], device: Device, output_format: str, fail_on: str
 ) -> None:

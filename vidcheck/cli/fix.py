@@ -45,7 +45,7 @@ from vidcheck.traits.fix_plans import FixOptions
     help="[default: 15 for DALI on a GPU, else 2 seconds]",
 )
 @click.option("--dry-run", is_flag=True, help="Print the commands as a shell script, and write nothing.")
-@options.jobs_option
+@options.flag("jobs")
 @options.format_option
 def command(
     run_dir: str,

@@ -10,14 +10,16 @@ from msgspec.structs import replace
 
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
+from vidcheck.options import READING_OPTIONS
 from vidcheck.plumbing.shell import printable
 from vidcheck.reports.inspection import inspection_lines
 from vidcheck.reports.summary import Summary
+from vidcheck.results.ignoring import with_ignored
 from vidcheck.run.plan import make_plan
+from vidcheck.run.request import Scope, corpus_of, without_list_options
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.sources.addresses import address_under
-from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.urls import public
 from vidcheck.video.inspection import Inspection, inspect_video
 
@@ -26,18 +28,19 @@ from vidcheck.video.inspection import Inspection, inspect_video
 @click.argument("video", shell_complete=options.complete_path)
 @options.config_option
 @click.option("--all", "shows_all", is_flag=True, help="Show every index, and not only the faulty ones.")
-@options.loader_options
+@options.flags(READING_OPTIONS)
 @click.option(
     "--dump",
     metavar="DIR",
     shell_complete=options.complete_path,
     help="Write each picture as PNG; where it differs, also what was expected.",
 )
-def command(video: str, dump: str | None, shows_all: bool, **settings: Any) -> None:
+def command(video: str, dump: str | None, shows_all: bool, **flags: Any) -> None:
     """Give one video's verdict, and for each faulty index the frame that really came back."""
     if os.path.isdir(video):
         raise UsageError(f"{video} is a folder; give one video")
-    corpus = find_corpus([video])
+    file, settings = options.settings_file(), options.settings_from_flags(flags)
+    corpus = corpus_of(Scope(sources=[video], list_format=file.values.get("list_format")), settings)
     items = list(itertools.islice(corpus.items(), 2))
     if len(items) != 1 or corpus.archives:
         example = f", such as {address_under(corpus.root, items[0].key)}" if items else ""
@@ -45,16 +48,15 @@ def command(video: str, dump: str | None, shows_all: bool, **settings: Any) -> N
     if dump:
         os.makedirs(dump, exist_ok=True)
     item = replace(items[0], key=public(video))
-    with contextlib.closing(
-        CheckWorker(make_plan(options.settings_from(**settings), terminal.say))
-    ) as worker:
+    with contextlib.closing(CheckWorker(make_plan(without_list_options(settings), terminal.say))) as worker:
         try:
             inspection = worker.call(inspect_video, item, dump and os.path.abspath(dump))
         except WorkerLostError as error:
             inspection = Inspection(CheckTask(item).record_of(error.finding), {})
-    terminal.print_lines(
-        [*inspection_lines(inspection, shows_all), *map(printable, options.settings_file().remarks())]
-    )
+    rules, key = file.rules((), tuple(file.values.get("ignore", ()))), items[0].key
+    ignored_codes = rules.ignored_codes(key, address_under(corpus.root, key))
+    inspection = inspection._replace(record=with_ignored(inspection.record, ignored_codes))
+    terminal.print_lines([*inspection_lines(inspection, shows_all), *map(printable, file.remarks())])
     summary = Summary()
     summary.add(inspection.record)
     raise click.exceptions.Exit(summary.exit_code())

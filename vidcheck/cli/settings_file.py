@@ -10,6 +10,7 @@ import click
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import moved_spec
+from vidcheck.options import OPTIONS, Option
 from vidcheck.plumbing.encoding import from_builtins
 from vidcheck.plumbing.wording import did_you_mean
 from vidcheck.results.ignoring import require_ignorable
@@ -17,18 +18,16 @@ from vidcheck.sources.globs import PathRules
 from vidcheck.sources.urls import is_url
 
 _PER_FILE = "per-file-ignores"
-_KINDS = {"integer": int, "integer range": int, "float": float, "float range": float, "boolean": bool}
-_PATHS = ("out", "root")
 
 
 @dataclass(frozen=True)
 class SettingsFile:
     path: Path | None = None
-    values: dict[str, Any] = field(default_factory=dict)  # by the name of the command's parameter
+    values: dict[str, Any] = field(default_factory=dict)  # by the name of the option
     per_file_ignores: dict[str, list[str]] = field(default_factory=dict)
 
     def rules(self, exclude: tuple[str, ...], ignore: tuple[str, ...]) -> PathRules:
-        """Raises UsageError."""
+        """Return what to exclude and to ignore, with the file's `per-file-ignores`. Raises UsageError."""
         require_ignorable(ignore)
         base_dirs = [os.getcwd(), *([str(self.path.parent)] if self.path else [])]
         return PathRules(
@@ -39,14 +38,14 @@ class SettingsFile:
         return [f"Settings: {self.path}"] if self.path else []
 
 
-def read_settings(check: click.Command, given: str | None = None) -> SettingsFile:
-    """The nearest file from the current folder up, unless one is given. Raises UsageError."""
+def read_settings(given: str | None = None) -> SettingsFile:
+    """Read the given file, or else the nearest from the current folder up. Raises UsageError."""
     folders = [Path.cwd(), *Path.cwd().parents]
     usual = (folder / name for folder in folders for name in ("vidcheck.toml", "pyproject.toml"))
     for path in [Path(given).absolute()] if given else filter(os.path.isfile, usual):
         try:
             if (table := _table_in(path)) is not None:
-                return _settings_of(table, path, check)
+                return _settings_of(table, path)
         except (ValueError, OSError) as error:
             raise UsageError(f"{path}: {error}") from None
     if given:
@@ -70,38 +69,45 @@ def _table_in(path: Path) -> dict[str, Any] | None:
     }
 
 
-def _settings_of(table: dict[str, Any], path: Path, check: click.Command) -> SettingsFile:
-    options = {
-        option.opts[0].removeprefix("--"): option
-        for option in check.params
-        if isinstance(option, click.Option) and option.expose_value
-    }
+def _settings_of(table: dict[str, Any], path: Path) -> SettingsFile:
     values, per_file = {}, {}
     for key, value in table.items():
-        if key != _PER_FILE and key not in options:
-            raise UsageError(f"there is no setting {key!r}.{did_you_mean(key, [*options, _PER_FILE])}")
+        if key != _PER_FILE and key not in OPTIONS:
+            raise UsageError(f"there is no setting {key!r}.{did_you_mean(key, [*OPTIONS, _PER_FILE])}")
         try:
             if key == _PER_FILE:
                 per_file = from_builtins(value, dict[str, list[str]])
                 require_ignorable(code for codes in per_file.values() for code in codes)
             else:
-                values[options[key].name or key] = _value_of(options[key], value, path.parent)
+                values[OPTIONS[key].name] = _value_of(OPTIONS[key], value, path.parent)
         except (ValueError, click.BadParameter) as error:
             raise UsageError(f"{key}: {error}") from None
     return SettingsFile(path, values, per_file)
 
 
-def _value_of(option: click.Option, value: Any, folder: Path) -> Any:
-    """As the flag would give it. A path in the file starts at the file's folder."""
+def click_type_of(option: Option) -> "click.ParamType[Any]":
+    """Return the type that checks a value of the option, whether a flag or the file gives it."""
+    if option.choices:
+        return click.Choice(option.choices)
+    if not option.must_be_positive:
+        return click.types.convert_type(option.value_type)
+    if option.value_type is int:
+        return click.IntRange(min=1)
+    return click.FloatRange(min=0, min_open=True)
+
+
+def _value_of(option: Option, value: Any, folder: Path) -> Any:
+    """Return a value of the file as the flag would give it. A path starts at the file's folder."""
     if option.name == "loader_options" and isinstance(value, dict):
         value = [f"{key}={inner!r}" for key, inner in value.items()]
-    kind = _KINDS.get(option.type.name, str)
-    given = value if option.multiple and isinstance(value, list) else [value]
-    values = [option.type.convert(from_builtins(one, kind), option, None) for one in given]
+    given = value if option.is_repeatable and isinstance(value, list) else [value]
+    values = [
+        click_type_of(option).convert(from_builtins(one, option.value_type), None, None) for one in given
+    ]
     if option.name == "ignore":
         require_ignorable(values)
     if option.name == "loaders":
         values = [moved_spec(spec, str(folder)) for spec in values]
-    if option.name in _PATHS and not is_url(values[0]):
+    if option.is_path and not is_url(values[0]):
         values = [os.path.relpath(folder / os.path.expanduser(values[0]))]
-    return values if option.multiple else values[0]
+    return values if option.is_repeatable else values[0]

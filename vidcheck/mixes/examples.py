@@ -73,8 +73,6 @@ class Examples:
 
     def coverage(self, tried: Mapping[str, list[Example]]) -> Iterator[str]:
         """What each loader was given, and what was left out."""
-        if not self._passed:
-            yield "--together had nothing to try, since no video passed alone."
         for loader, examples in tried.items():
             formats = {example.format: example.videos for example in examples}
             if self._passed[loader] < 2:

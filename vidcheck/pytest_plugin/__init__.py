@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from vidcheck.options import OPTIONS
+
 if TYPE_CHECKING:
     from vidcheck.results.records import Record
 
@@ -16,22 +18,30 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--vidcheck", action="append", metavar="DIR", help="Add a test for each video and loader. Repeatable."
     )
-    add(
-        "--vidcheck-loader", action="append", metavar="SPEC", help="As `vidcheck check --loader`. Repeatable."
-    )
+    _add_option(parser, "loader", "As `vidcheck check --loader`. Repeatable.")
     add(
         "--vidcheck-baseline",
         metavar="FILE",
         help="Let the faults recorded here pass, and fail on any change.",
     )
     add("--vidcheck-update", action="store_true", help="Record the present behaviour in the baseline.")
-    add("--vidcheck-device", choices=["auto", "cpu", "gpu"])
-    add("--vidcheck-loader-option", action="append", metavar="KEY=VALUE")
-    add("--vidcheck-sequence-length", type=int, metavar="N")
-    add("--vidcheck-stride", type=int, metavar="N")
-    add("--vidcheck-timeout", type=float, metavar="SECONDS")
-    add("--vidcheck-forecast-dali", metavar="VERSION", help="The DALI whose fn.readers.video is predicted.")
-    add("--vidcheck-fail-on", choices=["error", "warning"], help="With warning, predictions fail too.")
+    for flag in ("device", "loader-option", "sequence-length", "stride", "timeout"):
+        _add_option(parser, flag)
+    _add_option(parser, "forecast-dali", "The DALI whose fn.readers.video is predicted.")
+    _add_option(parser, "fail-on", "With warning, predictions fail too.")
+
+
+def _add_option(parser: pytest.Parser, flag: str, help_text: str | None = None) -> None:
+    """Offer an option of `vidcheck check` as --vidcheck-FLAG. It has no default, so the file's counts."""
+    option = OPTIONS[flag]
+    parser.getgroup("vidcheck").addoption(
+        f"--vidcheck-{flag}",
+        action="append" if option.is_repeatable else "store",
+        type=option.value_type,
+        choices=option.choices or None,
+        metavar=option.metavar,
+        help=help_text,
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

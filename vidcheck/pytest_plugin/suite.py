@@ -30,8 +30,8 @@ from vidcheck.reports.item_text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
+from vidcheck.run.request import Scope, corpus_of
 from vidcheck.sources.addresses import address_under, is_inside, split_member
-from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Item
 from vidcheck.sources.urls import is_url, public
 
@@ -63,11 +63,14 @@ class Suite:
             dict.fromkeys(self.workers.settings().loaders or [default_loader("video", active_python())])
         )
         specs_of(self.workers.settings(), True, str(start), None)  # refuses a mistyped one now
-        self.corpus = find_corpus(
-            [source if is_url(source) else os.path.join(start, source) for source in flags.vidcheck]
+        scope = Scope(
+            sources=[source if is_url(source) else os.path.join(start, source) for source in flags.vidcheck],
+            list_format=self.workers.option("list-format"),
+            allow_empty=bool(self.workers.option("allow-empty")),
         )
+        self.corpus = corpus_of(scope, self.workers.settings())
         self.items = [item for item in self.corpus.items() if not self._excludes(item.key)]
-        if not self.items and not self.workers.option("allow_empty"):
+        if not self.items and not scope.allow_empty:
             raise UsageError(f"no video was found in {', '.join(map(public, flags.vidcheck))}")
         self.updates: bool = flags.vidcheck_update
         self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
@@ -209,7 +212,7 @@ class VideoTest(pytest.Item):
         changes, lines = departures(record, self._spec, known), list(map(click.unstyle, describe(record)))
         if changes:
             lines = [*map(printable, changes), "", *lines, "", "--vidcheck-update accepts this."]
-        is_strict = self._suite.workers.option("fail_on") == "warning"
+        is_strict = self._suite.workers.option("fail-on") == "warning"
         if (
             changes
             or (changes is None and record.status == "error")

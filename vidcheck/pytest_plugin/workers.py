@@ -7,40 +7,39 @@ from typing import Any
 
 import pytest
 
-from vidcheck.cli.check import command as check_command
 from vidcheck.cli.settings_file import read_settings
+from vidcheck.options import OPTIONS, READING_OPTIONS
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Settings, parse_loader_options, settings_of
 from vidcheck.run.plan import make_plan
+from vidcheck.run.request import without_list_options
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.items import Item, video_at
 from vidcheck.sources.urls import is_url, public, without_file_scheme
 
-_SETTINGS = ("device", "sequence_length", "stride", "timeout", "forecast_dali", "min_psnr")
-
 
 class Workers:
-    """One for each set of settings, started on first use."""
+    """Keeps a worker for each set of settings, which starts on first use."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._workers: dict[bytes, CheckWorker] = {}
         with contextlib.chdir(config.invocation_params.dir):
-            self.file = read_settings(check_command)
+            self.file = read_settings()
             self.rules = self.file.rules(self.option("exclude") or (), self.option("ignore") or ())
 
-    def option(self, flag: str, name: str | None = None) -> Any:
-        """From --vidcheck-FLAG, or else by this name from the settings file. None if in neither."""
-        given = getattr(self._config.option, f"vidcheck_{flag}", None)
-        return self.file.values.get(name or flag) if given is None else given
+    def option(self, flag: str) -> Any:
+        """Return the value of --vidcheck-FLAG, or else the settings file's, or else None."""
+        given = self._config.getoption(f"--vidcheck-{flag}", None)
+        return self.file.values.get(OPTIONS[flag].name) if given is None else given
 
     def settings(self, **overrides: Any) -> Settings:
-        given = {name: self.option(name) for name in _SETTINGS}
-        given["loaders"] = self.option("loader", "loaders")
-        given["loader_options"] = parse_loader_options(self.option("loader_option", "loader_options") or ())
+        """Return the session's settings, with these arguments of `vidcheck.check` in place of its own."""
+        given = {option.name: self.option(option.flag) for option in READING_OPTIONS}
+        given["loader_options"] = parse_loader_options(given["loader_options"] or ())
         return settings_of(**{name: value for name, value in given.items() if value is not None} | overrides)
 
     def check_video(self, path: str | os.PathLike[str], **settings: Any) -> Record:
@@ -51,6 +50,7 @@ class Workers:
         return with_ignored(record, self.rules.ignored_codes(item.key, public(address)))
 
     def check(self, item: Item, settings: Settings) -> Record:
+        settings = without_list_options(settings)
         key = to_json(settings)
         if key not in self._workers:
             self._workers[key] = CheckWorker(

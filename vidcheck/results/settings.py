@@ -10,12 +10,10 @@ from typing import Any, Literal
 import msgspec
 
 from vidcheck.errors import UsageError
+from vidcheck.options import DEFAULT_SEQUENCE_LENGTH, DEFAULT_TIMEOUT_SECONDS, LEROBOT_TOLERANCE_SECONDS
 
 Device = Literal["auto", "cpu", "gpu"]
 Kind = Literal["video", "frame-folder"]  # of an item
-
-DEFAULT_SEQUENCE_LENGTH = 16
-LEROBOT_TOLERANCE_SECONDS = 1e-4
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,7 +27,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     stride: int = 1
     forecast_dali: str | None = None
     quick: bool = False
-    timeout_seconds: float = 30.0
+    timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
     min_psnr_db: float | None = None
     frame_folders: bool = False  # how format 1 stores the kind
     reads: int = 1
@@ -66,12 +64,12 @@ def settings_of(
     loaders: str | Iterable[str] | None = None,
     loader_options: Mapping[str, object] | None = None,
     sequence_length: int | None = None,
-    timeout: float = 30.0,
+    timeout: float = DEFAULT_TIMEOUT_SECONDS,
     min_psnr: float | None = None,
     tolerance: float | None = None,
     **others: Any,
 ) -> Settings:
-    """From the keyword arguments of the Python API."""
+    """Return the settings for these options, which have the names and types of the Python API."""
     return Settings(
         loaders=(loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
         loader_options=dict(loader_options or {}),
@@ -114,7 +112,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def parse_loader_options(texts: Iterable[str]) -> dict[str, Any]:
-    """Each KEY=VALUE. A value that reads as a number, a list, True, False or None becomes one."""
+    """Parse each KEY=VALUE. A value that reads as a number, a list, True, False or None becomes one."""
     options = {}
     for text in texts:
         key, has_value, value = text.partition("=")

@@ -3,11 +3,12 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
+from vidcheck.options import DEFAULT_TIMEOUT_SECONDS, values_for
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Device, settings_of
-from vidcheck.run.job import Job, Scope
+from vidcheck.run.job import Job
+from vidcheck.run.request import scope_from
 
 StrPath = str | os.PathLike[str]
 
@@ -25,7 +26,7 @@ def check(
     suspects: bool = False,
     sample: int | None = None,
     jobs: int | None = None,
-    timeout: float = 30.0,
+    timeout: float = DEFAULT_TIMEOUT_SECONDS,
     min_psnr: float | None = None,
     out: StrPath | None = None,
     root: StrPath | None = None,
@@ -38,30 +39,10 @@ def check(
     A bad video is a record, never an exception. A bad request raises ValueError, and a machine that cannot
     do the job raises RuntimeError.
     """
-    settings = settings_of(
-        loaders=loaders,
-        device=device,
-        loader_options=loader_options,
-        sequence_length=sequence_length,
-        stride=stride,
-        forecast_dali=forecast_dali,
-        quick=quick,
-        timeout=timeout,
-        min_psnr=min_psnr,
-        tolerance=tolerance,
-    )
-    scope = Scope(
-        sources=[
-            os.fspath(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)
-        ],
-        root=None if root is None else os.fspath(root),
-        out=None if out is None else Path(out),
-        jobs=jobs,
-        suspects=suspects,
-        sample=sample,
-        together=together,
-    )
-    job = Job(scope, settings)
+    arguments = dict(locals())  # but for the sources, each has the name of an option
+    settings = settings_of(**values_for("settings", arguments))
+    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
+    job = Job(scope_from([os.fspath(path) for path in paths], arguments), settings)
     if job.corpus.is_empty:
         warnings.warn(job.nothing_found(), stacklevel=2)
     elif job.corpus.unread_rows:
@@ -71,5 +52,6 @@ def check(
 
 def _records_of(job: Job) -> Iterator[Record]:
     yield from job.records()
+    yield from job.mixes
     if job.corpus.archives and not job.total:
         warnings.warn(job.nothing_found(), stacklevel=2)

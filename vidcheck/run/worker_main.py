@@ -22,7 +22,7 @@ from vidcheck.media.opening import ReportProgress
 from vidcheck.results.records import not_checked
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
-from vidcheck.run.worker import WorkerLostError, packed, unpacked
+from vidcheck.run.worker import UnusedOptionsError, WorkerLostError, packed, unpacked
 from vidcheck.traits.predictions.legacy_reader import FORECAST_OPTIONS
 from vidcheck.traits.predictions.targets import forecasts_for
 
@@ -116,8 +116,7 @@ def _refuse_unused_options(context: CheckContext) -> None:
     if context.forecasts:
         used.update(FORECAST_OPTIONS)
     if unused := [option for option in context.settings.loader_options if option not in used]:
-        names = ", ".join(loader.spec.id for loader in loaders)
-        raise UsageError(f"no loader of this run ({names}) has the option {unused[0]}")
+        raise UnusedOptionsError(unused, [loader.spec.id for loader in loaders])
 
 
 def _environment(context: CheckContext) -> Environment:

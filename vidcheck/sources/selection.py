@@ -1,4 +1,4 @@
-"""Shards and samples. Both go by a digest of the name, so every machine chooses alike, in any order."""
+"""Partitions and samples. Both go by a digest of the name, so every machine chooses alike, in any order."""
 
 import heapq
 import os
@@ -10,8 +10,8 @@ import xxhash
 from vidcheck.errors import UsageError
 from vidcheck.sources.addresses import split_member
 
-_SHARD_SEED, _SAMPLE_SEED = 1, 2
-_ARCHIVES_PER_SHARD = 4
+_PARTITION_SEED, _SAMPLE_SEED = 1, 2
+_ARCHIVES_PER_PARTITION = 4
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -21,27 +21,28 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-class ShardSelector:
+class PartitionSelector:
     """The part of a corpus that one `--shard` takes."""
 
-    def __init__(self, shard: tuple[int, int] | None, archive_keys: Iterable[str]) -> None:
-        self._shard, keys = shard, set(archive_keys)
+    def __init__(self, partition: tuple[int, int] | None, archive_keys: Iterable[str]) -> None:
+        self._index, self._count = partition or (0, 1)
+        keys = set(archive_keys)
         # With enough of them to go round, each archive is read by one process only.
-        self._whole_archives = keys if shard and len(keys) >= _ARCHIVES_PER_SHARD * shard[1] else set()
+        self._whole_archives = keys if len(keys) >= _ARCHIVES_PER_PARTITION * self._count else set()
 
     def has(self, key: str) -> bool:
-        if self._shard is None:
+        if self._count == 1:
             return True
         archive = split_member(key)[0]
         name = os.fsencode(archive if archive in self._whole_archives else key)
-        return xxhash.xxh3_64_intdigest(name, _SHARD_SEED) % self._shard[1] == self._shard[0]
+        return xxhash.xxh3_64_intdigest(name, _PARTITION_SEED) % self._count == self._index
 
     def reaches_into(self, archive_key: str) -> bool:
         return archive_key not in self._whole_archives or self.has(archive_key)
 
 
 def sample_cutoff(names: Iterable[str], size: int) -> int:
-    """A larger sample holds every smaller one."""
+    """Return the highest rank in a sample of this size. A larger sample holds every smaller one."""
     return max(heapq.nsmallest(size, map(_sample_rank, names)), default=0)
 
 

@@ -1,0 +1,78 @@
+"""Which settings each item is checked with. A LeRobot dataset's videos are read as lerobot reads them."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from vidcheck.loaders.specs import first_installed, name_in
+from vidcheck.machine.interpreters import active_python
+from vidcheck.results.settings import Settings
+from vidcheck.run.request import without_loader_options
+from vidcheck.run.selection import Selection
+from vidcheck.run.worker import UnusedOptionsError
+from vidcheck.sources.archives.reader import ArchiveReader
+from vidcheck.sources.corpus import Corpus
+from vidcheck.sources.items import Item
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """The items that share settings, and with them workers, a manifest and a fingerprint."""
+
+    settings: Settings
+    has: Callable[[str], bool] = lambda _key: True
+    has_archives: bool = True
+
+    def items(self, selection: Selection, reader: ArchiveReader | None = None) -> Iterator[Item]:
+        return (
+            item for item in selection.items(reader, opens_archives=self.has_archives) if self.has(item.key)
+        )
+
+
+def groups_of(corpus: Corpus, selection: Selection, settings: Settings) -> list[Group]:
+    """Return the groups in the order that they are checked, which is the same in every partition.
+
+    The group with the user's own settings comes last, since reports describe a run by its newest manifest.
+    """
+    dataset_keys = {key for key in map(corpus.name_of, corpus.cameras) if not selection.excludes(key)}
+    if not dataset_keys:
+        return [Group(settings)]
+    as_lerobot = _as_lerobot_loads(settings)
+    keys = map(corpus.name_of, [*corpus.paths, *corpus.archives])
+    has_others = any(key not in dataset_keys and not selection.excludes(key) for key in keys)
+    if as_lerobot == settings or not has_others:
+        return [Group(as_lerobot)]
+    return [
+        Group(as_lerobot, lambda key: key in dataset_keys, has_archives=False),
+        Group(settings, lambda key: key not in dataset_keys),
+    ]
+
+
+def _as_lerobot_loads(settings: Settings) -> Settings:
+    """Return the settings with lerobot's loader and options wherever the user chose none."""
+    loaders = settings.loaders or (first_installed(("torchcodec", "pyav"), "video", active_python()),)
+    options = {"seek_mode": "approximate"} if "torchcodec" in map(name_in, loaders) else {}
+    return replace(settings, loaders=loaders, loader_options=options | settings.loader_options)
+
+
+def with_own_options(groups: Sequence[Group], try_loaders: Callable[[Settings], None]) -> list[Group]:
+    """Return the groups, each with just the loader options that its loaders take.
+
+    Raises UsageError for an option that the loaders of no group take.
+    """
+    unused: list[Sequence[str]] = []
+    loader_ids: list[str] = []
+    for group in groups:
+        try:
+            try_loaders(group.settings)
+            unused.append(())
+        except UnusedOptionsError as error:
+            unused.append(error.options)
+            loader_ids += error.loader_ids
+    if unused_by_all := [option for option in unused[0] if all(option in some for some in unused)]:
+        raise UnusedOptionsError(unused_by_all, list(dict.fromkeys(loader_ids)))
+    return [
+        dataclasses.replace(group, settings=without_loader_options(group.settings, options))
+        for group, options in zip(groups, unused, strict=True)
+    ]

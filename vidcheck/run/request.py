@@ -1,0 +1,84 @@
+"""What the user asked of a check: its scope, and the corpus that this holds."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from vidcheck.errors import UsageError
+from vidcheck.options import values_for
+from vidcheck.results.settings import Settings
+from vidcheck.sources.corpus import Corpus
+from vidcheck.sources.discovery import find_corpus
+from vidcheck.sources.expectations import FRAMES, SECONDS
+from vidcheck.sources.globs import PathRules
+from vidcheck.sources.selection import parse_shard
+
+# DALI's options for the unit of a list's ranges. They describe the user's list, not vidcheck's probes.
+_LIST_OPTIONS = ("file_list_frame_num", "file_list_format")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """Which items a run takes, and where it works."""
+
+    sources: Sequence[str]
+    root: str | None = None
+    out: Path | None = None
+    jobs: int | None = None
+    list_format: str | None = None
+    suspects: bool = False
+    sample: int | None = None
+    shard: tuple[int, int] | None = None
+    ray: str | None = None
+    together: bool = False
+    allow_empty: bool = False
+    rules: PathRules = field(default_factory=PathRules)
+
+    def __post_init__(self) -> None:
+        for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):
+            if value is not None and value < 1:
+                raise UsageError(f"the {name} must be at least 1, not {value}")
+
+
+def scope_from(sources: Sequence[str], values: Mapping[str, Any], rules: PathRules | None = None) -> Scope:
+    """Return the scope that these values of options, by name, ask for. Raises UsageError."""
+    given = values_for("scope", values)
+    for name, convert in (("root", os.fspath), ("out", Path), ("shard", parse_shard)):
+        if given.get(name) is not None:
+            given[name] = convert(given[name])
+    return Scope(sources=sources, rules=rules or PathRules(), **given)
+
+
+def corpus_of(scope: Scope, settings: Settings) -> Corpus:
+    """Search the scope's sources for items. Raises UsageError or CannotCheckError."""
+    return find_corpus(
+        scope.sources,
+        scope.root,
+        list_format=scope.list_format or _list_format_in(settings),
+        kind=settings.kind,
+        run_dir=scope.out,
+        allow_empty=scope.allow_empty,
+        timeout_seconds=settings.timeout_seconds,
+    )
+
+
+def _list_format_in(settings: Settings) -> str | None:
+    """Return the unit of a list's ranges, if a loader option of DALI's states it."""
+    for key in _LIST_OPTIONS:
+        if key in settings.loader_options:
+            return FRAMES if settings.loader_options[key] in (True, "frames") else SECONDS
+    return None
+
+
+def without_list_options(settings: Settings) -> Settings:
+    """Return the settings without the loader options that only describe the user's list."""
+    return without_loader_options(settings, _LIST_OPTIONS)
+
+
+def without_loader_options(settings: Settings, keys: Sequence[str]) -> Settings:
+    kept = {key: value for key, value in settings.loader_options.items() if key not in keys}
+    return replace(settings, loader_options=kept)
