@@ -30,6 +30,7 @@ from vidcheck.results.manifests import gaps_in
 from vidcheck.run.merged import MergedRuns
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
+_LIST_FORMATS = ("good", "bad")
 
 
 @click.command("report")
@@ -72,25 +73,34 @@ def command(
 
     Exits with 3 if the run has not finished or lacks a shard, and otherwise with 0.
     """
-    writes_list = output_format in ("good", "bad")
-    if (fixed or source or (keep and output_format != "episodes")) and not writes_list:
-        raise UsageError("--keep, --fixed and --list go with --format good or bad")
+    _refuse_misplaced_flags(output_format, keep, fixed, source)
     with contextlib.ExitStack() as stack:
         runs = MergedRuns(stack, run_dirs, loader)
         gaps = [f"The run is not whole: {gap}." for gap in gaps_in(runs.manifests)]
         file = stack.enter_context(_opened(output, runs))
-        if writes_list:
+        if output_format in _LIST_FORMATS:
             _write_list(runs, file, output_format == "good", Policy(keep), fixed, source)
         elif output_format == "episodes":
             _write_episodes(runs, file, Policy(keep))
         elif output_format == "jsonl":
-            file.writelines(to_json(record) + b"\n" for record in runs)
+            file.writelines(to_json(record) + b"\n" for record in runs.items_and_mixes())
         else:
             is_coloured = output is None and sys.stdout.isatty()
             file.writelines(piece.encode() for piece in _pieces(runs, output_format, gaps, is_coloured))
-    for gap in gaps if output or output_format != "text" else ():
-        terminal.say(gap)
+    has_shown_gaps = output is None and output_format == "text"
+    if not has_shown_gaps:
+        for gap in gaps:
+            terminal.say(gap)
     raise click.exceptions.Exit(3 if gaps else 0)
+
+
+def _refuse_misplaced_flags(
+    output_format: str, keep: tuple[str, ...], fixed: Path | None, source: str | None
+) -> None:
+    if output_format in _LIST_FORMATS:
+        return
+    if fixed or source or (keep and output_format != "episodes"):
+        raise UsageError("--keep, --fixed and --list go with --format good or bad")
 
 
 def _write_list(
@@ -139,16 +149,16 @@ def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContext
 
 def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool) -> Iterable[str]:
     if output_format == "csv":
-        return csv_lines(runs)
+        return csv_lines(runs.items_and_mixes())
     if output_format == "github":
-        return (f"{line}\n" for record in runs for line in annotations(record, runs.root))
+        return (f"{line}\n" for record in runs.items_and_mixes() for line in annotations(record, runs.root))
     newest = runs.manifests[-1] if runs.manifests else None
     report = TextReport(newest.sample_cutoff if newest else None)
-    for record in runs:
+    for record in runs.items_and_mixes():
         report.add(record)
     said = [*(remarks(report.summary, newest, runs.together) if newest else ()), *gaps]
     if output_format == "junit":
-        return junit_lines(runs, report.summary, gaps)
+        return junit_lines(runs.items_and_mixes(), report.summary, gaps)
     if output_format == "html":
         from vidcheck.reports.page import page_pieces
 

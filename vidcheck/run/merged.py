@@ -32,16 +32,29 @@ class MergedRuns:
         self._loader_ids = None if loader is None else self._ids_named(loader)
 
     def __iter__(self) -> Iterator[Record]:
-        return (record for record, _ in self.with_run_dirs())
+        """Yield the record of each item, in the order of their paths."""
+        return (record for record, _ in self._items_with_run_dirs())
+
+    def mixes(self) -> list[Record]:
+        """Return the failures that `--together` found. Each is about several videos, and is no item."""
+        judged = map(self._judged, self.together.records if self.together else ())
+        return [record for record in judged if record.findings]
+
+    def items_and_mixes(self) -> Iterator[Record]:
+        """Yield all that a report shows: the items, and then the mixes."""
+        return itertools.chain(self, self.mixes())
 
     def with_run_dirs(self) -> Iterator[tuple[Record, Path]]:
+        """Yield what `items_and_mixes` does, each with the run folder that holds its evidence."""
+        yield from self._items_with_run_dirs()
+        for mix in self.mixes():
+            yield mix, self.runs[0].path
+
+    def _items_with_run_dirs(self) -> Iterator[tuple[Record, Path]]:
         merged = heapq.merge(*map(self._renamed, self.runs), key=lambda pair: pair[0].path)
         for _, pairs in itertools.groupby(merged, key=lambda pair: pair[0].path):
             record, run_dir = max(pairs, key=lambda pair: pair[0].checked_at_ns or 0)
             yield self._judged(record), run_dir
-        for record in self.together.records if self.together else ():
-            if (judged := self._judged(record)).findings:
-                yield judged, self.runs[0].path
 
     def paths(self) -> Iterator[str]:
         """Absolute, of the files that were there."""
