@@ -22,7 +22,7 @@ _COMMANDS = {
 
 
 def _reopen_closed_streams() -> None:
-    """As after `>&-`. The next file to be opened would otherwise take the place of one."""
+    """Point a stream that was closed, as by `>&-`, at /dev/null, lest the next file take its place."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, stream := open(os.devnull, mode))  # noqa: SIM115

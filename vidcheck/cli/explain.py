@@ -33,7 +33,7 @@ def _overview() -> Iterator[str]:
 
 
 def _explanation(text: str) -> Iterator[str]:
-    """The code may come with what the output prints around it, as in `predicted hang [decord]:`."""
+    """Yield the lines that explain a code or term, also one pasted as `predicted hang [decord]:`."""
     words = re.findall(r"[a-z][a-z-]*", text.lower().replace("_", "-"))
     first = next((word for word in words if word not in _LABELS), "")
     code = next((one for one in ("-".join(words), _SAME_AS.get(first, first)) if one in catalogue()), None)
@@ -48,7 +48,8 @@ def _explanation(text: str) -> Iterator[str]:
     yield f"{heading(code)}: {entry.meaning}"
     sections = {"Why": entry.why, "What to do": entry.advice, "How to prevent it": entry.prevention}
     for title, body in sections.items():
-        yield from ("", heading(title), *_indented(body, "  ")) if body else ()
+        if body:
+            yield from ("", heading(title), *_indented(body, "  "))
     if used := terms_in(" ".join([*words[:1], entry.meaning, *sections.values()])):
         yield from ("", heading("Terms"))
         yield from (line for term in used for line in _indented(f"{term}: {glossary()[term]}", "    "))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ from vidcheck.repair.tasks import commonest_codec
 from vidcheck.repair.whole.job import WholeJob
 from vidcheck.repair.whole.outcome import Outcome
 from vidcheck.reports.repairs import RepairReport
+from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.traits.fix_plans import FixOptions
 
@@ -66,7 +68,8 @@ def command(
     """
     terminal.stop_on_sigterm()
     run = Run(run_dir)
-    if dry_run and (whole or uniform or crf is not None or keyframe_interval):
+    changes_commands = any([whole, uniform, crf is not None, keyframe_interval])
+    if dry_run and changes_commands:
         raise UsageError(
             "--dry-run prints the commands that `check` suggested, and takes no option that changes them"
         )
@@ -79,7 +82,6 @@ def command(
         sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
         return
     report = RepairReport(run, codec)
-    prints_lines = output_format == "jsonl"
     with contextlib.ExitStack() as stack:
         if whole:
             corpus = WholeJob(stack, run_dir, dest, Policy(codec=codec), salvage)
@@ -87,19 +89,34 @@ def command(
         else:
             corpus, job = None, FixJob(run, dest, salvage, fix_options)
         with (
-            terminal.finally_printing(lambda: _print_report(report, prints_lines)) as has_result,
-            progress("mending", len(run), prints_results=prints_lines) as advance,
+            _showing_repairs(report, job, len(run), prints_lines=output_format == "jsonl") as show,
             contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,
         ):
-            for repair in map(corpus.take, repairs) if corpus else repairs:
-                has_result()
-                report.add(repair)
-                if prints_lines:
-                    terminal.print_json(repair)
-                advance("", job.without_work)
+            for repair in repairs:
+                show(corpus.take(repair) if corpus else repair)
             if corpus:
                 _add_outcome(report, corpus.assemble(makes_copies=copy))
     raise click.exceptions.Exit(report.exit_code())
+
+
+@contextlib.contextmanager
+def _showing_repairs(
+    report: RepairReport, job: FixJob, total: int, *, prints_lines: bool
+) -> Iterator[Callable[[Repair], None]]:
+    """Give a function that shows one repair, and print the report when the block ends."""
+    with (
+        terminal.finally_printing(lambda: _print_report(report, prints_lines)) as has_result,
+        progress("mending", total, prints_results=prints_lines) as advance,
+    ):
+
+        def show(repair: Repair) -> None:
+            has_result()
+            report.add(repair)
+            if prints_lines:
+                terminal.print_json(repair)
+            advance("", job.without_work)
+
+        yield show
 
 
 def _add_outcome(report: RepairReport, outcome: Outcome) -> None:

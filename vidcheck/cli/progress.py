@@ -22,7 +22,7 @@ Advance = Callable[[str, int], None]
 def progress(
     verb: str, total: int | None, *, prints_results: bool = False, activity: Callable[[], str] = str
 ) -> Iterator[Advance]:
-    """`activity` is asked, from another thread, how the item in hand is getting on."""
+    """Show progress within the block. Another thread asks `activity` how the current item is doing."""
     meter = _Meter(verb, total, not sys.stderr.isatty() or (prints_results and sys.stdout.isatty()), activity)
     shower = threading.Thread(target=meter.show_until_done, daemon=True)
     shower.start()
@@ -74,7 +74,7 @@ class _Meter:
                 bar.update(task_id, description=text)
                 if self._is_log:
                     count = f"{done:,}/{self._total:,}" if self._total else f"{done:,}"
-                    say(f"{self._verb} {count}" + f", {text}" * bool(text))
+                    say(f"{self._verb} {count}, {text}" if text else f"{self._verb} {count}")
                     pause_seconds = min(1.2 * pause_seconds, _LONGEST_LOG_SECONDS)
                 if self.is_done.wait(pause_seconds):
                     return

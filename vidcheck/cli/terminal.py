@@ -27,7 +27,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_report(report: TextReport, remarks: Sequence[str], *, prints_lines: bool) -> None:
-    """Beside JSON Lines, only the remarks and the totals, on stderr."""
+    """Print the report. Where stdout carries lines of results, print only remarks and totals, to stderr."""
     if prints_lines:
         for line in [*remarks, click.unstyle(totals(report.summary))]:
             say(line)
@@ -45,13 +45,13 @@ def print_json(value: object) -> None:
 
 
 def stop_on_sigterm() -> None:
-    """A scheduler's SIGTERM ends a run as Ctrl-C does."""
+    """Make a scheduler's SIGTERM end a run as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @contextlib.contextmanager
 def finally_printing(print_report: Callable[[], None]) -> Iterator[Callable[[], None]]:
-    """Prints at the end, and also on an early stop if the function that it yields has been called."""
+    """Print at the end, and also on an early stop if the function that it yields has been called."""
     has_result = threading.Event()
     try:
         yield has_result.set

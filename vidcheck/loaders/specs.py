@@ -48,7 +48,7 @@ def default_loader(kind: Kind, other_python: str | None) -> str:
 
 
 def first_installed(names: tuple[str, ...], kind: Kind, other_python: str | None) -> str:
-    """Or else the last."""
+    """Return the first of these loaders that is installed, or else the last."""
 
     def is_installed(name: str) -> bool:
         return any(_is_installed(LOADERS[kind][member], other_python) for member in members_of(name, kind))
@@ -57,7 +57,7 @@ def first_installed(names: tuple[str, ...], kind: Kind, other_python: str | None
 
 
 def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:
-    """The name and the environment. Either can be a path with an @ of its own."""
+    """Return a spec's name and environment. Either can be a path with an @ of its own."""
     match, own = _SPEC.fullmatch(text), ", FILE.py:Class or module:Class" if kind == "video" else ""
     if match is None or not (match[1] in names_of(kind) or (own and ":" in match[1])):
         raise UsageError(f"unknown loader {text!r}: choose from {', '.join(names_of(kind))}{own}")
@@ -68,7 +68,7 @@ def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:
 
 
 def name_in(loader_id: str) -> str:
-    """Without its environment."""
+    """Return a loader's id without its environment."""
     match = _SPEC.fullmatch(loader_id)
     return match[1] if match else loader_id
 
@@ -76,7 +76,10 @@ def name_in(loader_id: str) -> str:
 def specs_of(
     settings: Settings, has_gpu: bool, working_dir: str, other_python: str | None
 ) -> list[LoaderSpec]:
-    """Relative paths start at `working_dir`. `other_python` runs what vidcheck's own environment lacks."""
+    """Return the loaders that the settings name, each with its device and interpreter.
+
+    Relative paths start at `working_dir`. `other_python` runs what vidcheck's own environment lacks.
+    """
     specs: dict[str, LoaderSpec] = {}
     for text in settings.loaders or [default_loader(settings.kind, other_python)]:
         name, environment = split_spec(text, settings.kind)
@@ -137,7 +140,7 @@ def _on_device(spec: LoaderSpec, asked: str, has_gpu: bool) -> LoaderSpec:
 
 
 def moved_spec(text: str, folder: str) -> str:
-    """A spec whose paths start at this folder, as it would be typed in the current one."""
+    """Return a spec whose paths start at this folder, as it would be typed in the current one."""
     if (match := _SPEC.fullmatch(text)) is None or folder == os.getcwd():
         return text
 
@@ -147,13 +150,12 @@ def moved_spec(text: str, folder: str) -> str:
     (file, _, name), environment = match[1].rpartition(":"), match[2]
     if environment and "/" in environment:
         environment = os.path.join(".", moved(environment))
-    return (f"{moved(file)}:{name}" if file.endswith(".py") else match[1]) + f"@{environment}" * bool(
-        environment
-    )
+    target = f"{moved(file)}:{name}" if file.endswith(".py") else match[1]
+    return f"{target}@{environment}" if environment else target
 
 
 def absolute_target(target: str, working_dir: str) -> str:
-    """`FILE.py:name` with an absolute path. Raises UsageError if there is no such file."""
+    """Return `FILE.py:name` with an absolute path. Raises UsageError if there is no such file."""
     location, _, name = target.rpartition(":")
     if not location.endswith(".py"):
         return target
@@ -164,7 +166,7 @@ def absolute_target(target: str, working_dir: str) -> str:
 
 
 def find_interpreter(text: str, working_dir: str) -> str:
-    """Links are not followed: a virtual environment's interpreter is one."""
+    """Return the interpreter that the text names. Links are kept, since a virtual environment's is one."""
     path = os.path.join(working_dir, os.path.expanduser(text))
     if os.path.isdir(path):
         return os.path.join(path, "bin", "python")

@@ -20,7 +20,7 @@ MAX_FAILURES = 3  # for each loader; each takes about eight fresh processes to n
 def check_mixes(
     context: CheckContext, examples: Mapping[str, Sequence[Example]], items: Mapping[str, Item]
 ) -> list[Record]:
-    """A record for each failure. `examples` are by loader, and `items` by key in the corpus's order."""
+    """Return a record for each failure. `examples` are by loader, and `items` by key in corpus order."""
     records = []
     for supervisor in context.supervisors:
         loader_id = supervisor.spec.id
@@ -44,7 +44,10 @@ def check_mixes(
 
 
 def _failures(reader: MixReader, examples: Sequence[Example]) -> Iterator[tuple[Sequence[Example], str]]:
-    """One failure can hide the next, so the search goes on without it."""
+    """Yield each set of videos that fails together, with its fault.
+
+    One failure can hide the next, so the search goes on without its format.
+    """
     groups, found = [list(examples)], 0
     while groups and found < MAX_FAILURES:
         group = groups.pop()
@@ -63,13 +66,13 @@ def _failures(reader: MixReader, examples: Sequence[Example]) -> Iterator[tuple[
 
 
 def _orders(group: list[Example]) -> list[tuple[Example, ...]]:
-    """The first two put each video after each other one."""
+    """Return the orders to try. The first two put each video after each other one."""
     orders = (group, group[::-1], random.Random(0).sample(group, len(group)))
     return list(dict.fromkeys(map(tuple, orders))) if len(group) > 1 else []
 
 
 def _narrowed(reader: MixReader, order: Sequence[Example], fault: str) -> tuple[Sequence[Example], str]:
-    """A pair that repeats the fault or, if none does, the shortest stretch that was seen to."""
+    """Return a pair that repeats the fault or, if none does, the shortest stretch that was seen to."""
     seen = {tuple(order): fault}
 
     def fails(part: Sequence[Example]) -> bool:

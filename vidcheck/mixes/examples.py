@@ -37,7 +37,7 @@ class Example(NamedTuple):
 
 
 class Examples:
-    """Is shown every record of a run. Its memory does not grow with their number."""
+    """Keeps the best examples among the records that it is given, in memory that does not grow."""
 
     def __init__(self, sequence_length: int) -> None:
         self._sequence_length = sequence_length
@@ -63,7 +63,7 @@ class Examples:
                 del best[_EXAMPLES_PER_FORMAT:]
 
     def chosen(self) -> dict[str, list[Example]]:
-        """By loader: one of each format, the commonest first, and then a second while there is room."""
+        """Return for each loader one video of each format, commonest first, and a second if there is room."""
         chosen = {}
         for loader, videos in self._videos.items():
             ranks = itertools.zip_longest(*(self._best[loader, format] for format in _by_priority(videos)))
@@ -72,7 +72,7 @@ class Examples:
         return chosen
 
     def coverage(self, tried: Mapping[str, list[Example]]) -> Iterator[str]:
-        """What each loader was given, and what was left out."""
+        """Yield a remark for each loader on what it was given, and what was left out."""
         for loader, examples in tried.items():
             formats = {example.format: example.videos for example in examples}
             if self._passed[loader] < 2:
@@ -86,7 +86,7 @@ class Examples:
 
 
 def _by_priority(videos: Counter[StreamFormat]) -> list[StreamFormat]:
-    """Each codec gets a place, however rare it is."""
+    """Return the formats, commonest first, but with one of each codec ahead of the rest."""
     ranked = sorted(videos, key=lambda format: (-videos[format], str(format)))
     commonest_of_codec = {format.codec: format for format in reversed(ranked)}.values()
     return sorted(ranked, key=lambda format: format not in commonest_of_codec)

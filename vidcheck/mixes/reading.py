@@ -11,26 +11,29 @@ from vidcheck.media.conversion import Picture
 from vidcheck.mixes.examples import Example
 from vidcheck.results.settings import Settings
 
-_SAMPLE_PIXELS = 96  # along the shorter side, at least
+_THUMBNAIL_PIXELS = 96  # along the shorter side, at least
 _SLOWEST_PIXELS_PER_SECOND = 5_000_000  # a twentieth of what one core decodes
 
 
-class _Kept(NamedTuple):
-    """Of a picture. Whole ones would take gigabytes."""
+class _Digest(NamedTuple):
+    """What is kept of a picture, since whole ones would take gigabytes."""
 
     checksum: int
-    sample: Picture
+    thumbnail: Picture
 
 
 class _Read(NamedTuple):
-    pictures: list[list[_Kept]]  # of each video, as far as it got
+    pictures: list[list[_Digest]]  # of each video, as far as it got
     failure: str | None = None
     is_lost: bool = False  # the failure was a stall, a crash or the machine's
     is_the_machine: bool = False
 
 
 class MixReader:
-    """Raises LoaderUnavailableError where the machine fails, or a video no longer passes alone."""
+    """Reads examples alone and then together, through one loader.
+
+    Raises LoaderUnavailableError where the machine fails, or a video no longer passes alone.
+    """
 
     def __init__(
         self,
@@ -45,7 +48,7 @@ class MixReader:
         self._step = max(self._length, (max(example.frames for example in examples) + 1) // 2)
         most_pixels = max(one.frames * one.format.size[0] * one.format.size[1] for one in examples)
         self._seconds = settings.timeout_seconds + most_pixels / _SLOWEST_PIXELS_PER_SECOND
-        self._alone: dict[str, list[_Kept]] = {}
+        self._alone: dict[str, list[_Digest]] = {}
         for example in examples:
             read = self._read([example])
             if read.failure or not read.pictures[0]:
@@ -55,7 +58,7 @@ class MixReader:
             self._alone[example.key] = read.pictures[0]
 
     def fault_in(self, order: Sequence[Example]) -> str | None:
-        """What goes wrong when they are read in this order."""
+        """Return what goes wrong when the videos are read in this order, or None."""
         read = self._read(order)
         for example, together in zip(order, read.pictures, strict=False):
             alone = self._alone[example.key]
@@ -65,12 +68,12 @@ class MixReader:
                 return f"{wrong} of {len(alone)} frames of {example.key} are not those that it gives alone"
         return read.failure
 
-    def _is_same(self, alone: _Kept, together: _Kept) -> bool:
+    def _is_same(self, alone: _Digest, together: _Digest) -> bool:
         band = tolerances.band_named(self._supervisor.facts.calibration.band) or tolerances.TWO_LEVELS
         if alone.checksum == together.checksum or band.repeats_exactly:
             return alone.checksum == together.checksum
-        has_same_size = alone.sample.shape == together.sample.shape
-        return has_same_size and pixels.errors(alone.sample, together.sample)[1] <= band.between_reads
+        has_same_size = alone.thumbnail.shape == together.thumbnail.shape
+        return has_same_size and pixels.errors(alone.thumbnail, together.thumbnail)[1] <= band.between_reads
 
     def _read(self, order: Sequence[Example]) -> _Read:
         read = self._try(order, 1)
@@ -83,12 +86,12 @@ class MixReader:
     def _try(self, order: Sequence[Example], timeout_factor: int) -> _Read:
         client, paths = self._supervisor.new_client(), [self._paths[example.key] for example in order]
         self._supervisor.prepare(fresh=True, counts=False)
-        pictures: list[list[_Kept]] = []
+        pictures: list[list[_Digest]] = []
         try:
             for video in client.read_together(
                 paths, self._length, self._step, lambda: timeout_factor * self._seconds
             ):
-                pictures.append(list(_kept(video)))
+                pictures.append(list(_digests(video)))
         except LoaderFailedError as error:
             failure = client.classify(error, "order")
             if failure.is_shortage:
@@ -100,7 +103,7 @@ class MixReader:
         return _Read(pictures)
 
 
-def _kept(pictures: Iterator[Picture]) -> Iterator[_Kept]:
+def _digests(pictures: Iterator[Picture]) -> Iterator[_Digest]:
     for picture in pictures:
-        spacing = max(1, min(picture.shape[:2]) // _SAMPLE_PIXELS)
-        yield _Kept(pixels.checksum(picture), picture[::spacing, ::spacing].copy())
+        spacing = max(1, min(picture.shape[:2]) // _THUMBNAIL_PIXELS)
+        yield _Digest(pixels.checksum(picture), picture[::spacing, ::spacing].copy())

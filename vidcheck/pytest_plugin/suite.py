@@ -40,7 +40,7 @@ _MAX_CAUTIONS = 50
 
 
 class _Observed(msgspec.Struct):
-    """Travels on a test's report, so that under xdist only the controller writes the baseline."""
+    """What a test saw. It travels on the report, so under xdist only the controller writes the baseline."""
 
     name: str
     spec: str
@@ -155,7 +155,7 @@ class Suite:
             )
 
     def _absent_videos(self) -> list[str]:
-        """A video that is only not among this session's sources is still there."""
+        """Return the baseline's videos that are gone, but not those merely outside this session's sources."""
         keys, whole = {item.key for item in self.items}, {*self.corpus.archives, *self.corpus.folders}
 
         def is_absent(name: str) -> bool:

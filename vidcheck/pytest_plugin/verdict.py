@@ -20,14 +20,14 @@ from vidcheck.results.records import Record
 
 
 def behaviours(record: Record, spec: str) -> dict[str, Behaviour]:
-    """A file that no loader got to see stands under the spec itself."""
+    """Return each loader's behaviour by its id, or under the spec itself if no loader saw the file."""
     if not record.loaders:
         return {spec: behaviour_of(record, None)}
     return {result.id: behaviour_of(record, result.id) for result in record.loaders}
 
 
 def common_part(runs: Sequence[dict[str, Behaviour]]) -> dict[str, Behaviour]:
-    """What can be recorded of several runs. A loader that reads uninitialised memory differs in each."""
+    """Return what several runs agree on. A loader that reads uninitialised memory differs in each."""
     varying = dict.fromkeys(("outcome", "frames_decoded", "pixels_digest", "conversion"))
     return {
         loader_id: first
@@ -38,14 +38,14 @@ def common_part(runs: Sequence[dict[str, Behaviour]]) -> dict[str, Behaviour]:
 
 
 def entries_of(spec: str, known: dict[str, Behaviour]) -> set[str]:
-    """The ids in a video's baseline that this spec would record."""
+    """Return the ids in a video's baseline that this spec would record."""
     name, environment = split_spec(spec)
     suffix = f"@{environment}" if environment else ""
     return known.keys() & {member + suffix for member in (name, *members_of(name))}
 
 
 def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str] | None:
-    """How the record departs from the video's baseline. None if that says nothing of this loader."""
+    """Return how the record departs from the video's baseline, or None if that lacks this loader."""
     present = behaviours(record, spec)
     name = split_spec(spec)[0]
     relatives = {key: known[key] for key in known if name_in(key) in (name, *members_of(name))}
@@ -59,29 +59,34 @@ def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[s
             earlier = max(relatives, key=lambda key: relatives[key].checked)
         found += [f"{loader_id}: {text}" for text in _differences(relatives.get(earlier or ""), now)]
     if record.loaders:
-        ran = set(map(name_in, present))
-        found += [
-            f"{key}: the baseline has it as checked, and it did not run"
-            for key in sorted(entries_of(spec, known) or relatives)
-            if relatives[key].checked and relatives[key].outcome and name_in(key) not in ran
-        ]
+        expected = {key: relatives[key] for key in entries_of(spec, known)} or relatives
+        found += _loaders_that_did_not_run(expected, present)
     return found
 
 
+def _loaders_that_did_not_run(expected: dict[str, Behaviour], present: dict[str, Behaviour]) -> Iterator[str]:
+    """Yield a line for each loader that the baseline has as checked, and that is not among the present."""
+    ran = set(map(name_in, present))
+    for key, behaviour in sorted(expected.items()):
+        if behaviour.checked and behaviour.outcome and name_in(key) not in ran:
+            yield f"{key}: the baseline has it as checked, and it did not run"
+
+
 def unrecorded_warnings(record: Record, has_baseline: bool) -> bool:
-    """A baseline holds what was seen, and so accepts that. It holds no forecast."""
+    """Return whether a warning is new to the baseline, which holds what was seen but no forecast."""
     warnings = (finding for finding in record.findings if finding.severity == "warning")
     return any(not has_baseline or finding.stage == "forecast" for finding in warnings)
 
 
 def cautions(record: Record) -> Iterator[str]:
-    """What a test that passes must not keep quiet about."""
+    """Yield the warnings and predictions that a passing test must still show."""
     yield from (click.unstyle(describe_finding(f)) for f in record.findings if f.severity == "warning")
     if release := record.hangs_dali_before:
         yield f"it would hang fn.readers.video before DALI {release}; see --vidcheck-forecast-dali"
 
 
 def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
+    """Yield what got worse or changed for one loader, and then what may explain it."""
     before = before or Behaviour(checked=False)
     if before.checked and not now.checked:
         yield "the baseline has it as checked, and now it is not"
@@ -91,7 +96,13 @@ def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
     if before.pixels_digest and now.pixels_digest and before.pixels_digest != now.pixels_digest:
         found.append(f"the pixels changed; {conversion_change(before.conversion, now.conversion)}")
     yield from dict.fromkeys(found)
-    if found and before.checked and before.file_digest != now.file_digest:
+    if found:
+        yield from _changed_circumstances(before, now)
+
+
+def _changed_circumstances(before: Behaviour, now: Behaviour) -> Iterator[str]:
+    """Yield a line if the file has changed, and one if the loader's version or device has."""
+    if before.checked and before.file_digest != now.file_digest:
         yield "the file's bytes are not those of the baseline"
-    if found and before.version and (before.version, before.device) != (now.version, now.device):
+    if before.version and (before.version, before.device) != (now.version, now.device):
         yield f"it was {before.version} on the {before.device}, and is {now.version} on the {now.device}"

@@ -11,7 +11,7 @@ from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Reco
 
 
 def require_ignorable(codes: Iterable[str]) -> None:
-    """Raises UsageError."""
+    """Raise UsageError for a code that does not exist, or that may not be ignored."""
     for code in codes:
         if code in (COULD_NOT_CHECK, NOT_DECODED):
             raise UsageError(f"{code} cannot be ignored, since the video would pass unchecked; use --exclude")
@@ -20,7 +20,7 @@ def require_ignorable(codes: Iterable[str]) -> None:
 
 
 def with_ignored(record: Record, codes: Collection[str]) -> Record:
-    """With just those findings ignored that have one of these codes, or one as their cause."""
+    """Return the record with just those findings ignored whose code or cause is among these."""
 
     def judged(finding: Finding) -> Finding:
         severity = finding.ignored or finding.severity

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -61,7 +61,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 def store_list(
     run_dir: Path, source: str, path: str, base_dir: str, meaning: str, has_secrets: bool
 ) -> StoredList:
-    """Named for its content, so that shards and later runs share one copy."""
+    """Copy a list into the run folder. It is named for its content, so that all writers share one copy."""
     copy = copy_name(path)
     if not has_secrets and not (run_dir / copy).exists():
         with open(path, "rb") as original, atomic_file(run_dir / copy) as file:
@@ -75,7 +75,7 @@ def copy_name(path: str) -> str:
 
 
 def writers_of(run_dir: Path, sources_digest: str) -> set[str]:
-    """The names of those that were given these sources."""
+    """Return the names of the writers that were given these sources."""
     paths = (run_dir / "writers").glob("*.json")
     return {
         path.stem for path in paths if from_json(path.read_bytes(), Manifest).sources_digest == sources_digest
@@ -83,7 +83,7 @@ def writers_of(run_dir: Path, sources_digest: str) -> set[str]:
 
 
 def read_manifests(*run_dirs: Path) -> list[Manifest]:
-    """The oldest first."""
+    """Return the manifests of these run folders, the oldest first."""
     manifests = []
     for path in (path for run_dir in run_dirs for path in (run_dir / "writers").glob("*.json")):
         try:
@@ -94,7 +94,7 @@ def read_manifests(*run_dirs: Path) -> list[Manifest]:
 
 
 def manifest_of(run_dir: Path, fingerprint: str | None = None) -> Manifest:
-    """The newest with this fingerprint, else the newest of all."""
+    """Return the newest manifest with this fingerprint, else the newest of all."""
     manifests = read_manifests(run_dir)
     if not manifests:
         raise UsageError(f"{run_dir} has lost its writers folder, which says how it was checked")
@@ -102,7 +102,7 @@ def manifest_of(run_dir: Path, fingerprint: str | None = None) -> Manifest:
 
 
 def together_in(manifests: Sequence[Manifest]) -> Together | None:
-    """The newest of each shard."""
+    """Return what `--together` found, joined from the newest result of each partition."""
     newest = {manifest.shard: manifest.together for manifest in manifests if manifest.together}.values()
     records = tuple(record for part in newest for record in part.records)
     remarks = tuple(dict.fromkeys(remark for part in newest for remark in part.remarks))
@@ -110,29 +110,40 @@ def together_in(manifests: Sequence[Manifest]) -> Together | None:
 
 
 def gaps_in(manifests: Sequence[Manifest]) -> list[str]:
-    """Why the run may lack records that it was meant to have."""
+    """Return the reasons why the run may lack records that it was meant to have."""
     newest = {(manifest.sources_digest, manifest.shard): manifest for manifest in manifests}
-    finished = {key: manifest.finished for key, manifest in newest.items()}
-    gaps = []
-    # The newest division of a corpus stands in for earlier ones.
-    for corpus, shard in {manifest.sources_digest: manifest.shard for manifest in manifests}.items():
-        if shard is None:
-            gaps += [] if finished[corpus, None] else ["the check has not finished"]
-            continue
-        count = shard[1]
-        parts = filter(None, (newest.get((corpus, (n, count))) for n in range(count)))
-        if len(set(map(_what_was_asked, parts))) > 1:
-            gaps.append("its shards were checked with different settings or loaders")
-        for state, text in ((None, "missing"), (False, "not finished")):
-            if names := [f"{n}/{count}" for n in range(count) if finished.get((corpus, (n, count))) is state]:
-                more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-                subject = f"shards {', '.join(names[:10])}{more} are" if names[1:] else f"shard {names[0]} is"
-                gaps.append(f"{subject} {text}")
+    gaps: list[str] = []
+    # The newest division of a corpus replaces earlier ones.
+    for corpus, last in {manifest.sources_digest: manifest for manifest in manifests}.items():
+        if last.shard is not None:
+            count = last.shard[1]
+            gaps += _gaps_among_partitions([newest.get((corpus, (index, count))) for index in range(count)])
+        elif not last.finished:
+            gaps.append("the check has not finished")
     return gaps
 
 
+def _gaps_among_partitions(partitions: Sequence[Manifest | None]) -> Iterator[str]:
+    """Yield what keeps the partitions of a corpus from making a whole. None is one that never began."""
+    if len({_what_was_asked(manifest) for manifest in partitions if manifest}) > 1:
+        yield "its shards were checked with different settings or loaders"
+    by_name = {f"{index}/{len(partitions)}": manifest for index, manifest in enumerate(partitions)}
+    if missing := [name for name, manifest in by_name.items() if manifest is None]:
+        yield f"{_as_subject(missing)} missing"
+    if unfinished := [name for name, manifest in by_name.items() if manifest and not manifest.finished]:
+        yield f"{_as_subject(unfinished)} not finished"
+
+
+def _as_subject(names: Sequence[str]) -> str:
+    """Return the start of a sentence about these partitions, such as "shards 0/4, 1/4 are"."""
+    if len(names) == 1:
+        return f"shard {names[0]} is"
+    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+    return f"shards {', '.join(names[:10])}{more} are"
+
+
 def _what_was_asked(manifest: Manifest) -> bytes:
-    """A shard that was run again with more time has still answered the same question."""
+    """Return a writer's settings and loaders, without the timeout: more time asks the same question."""
     loaders = sorted(
         (info.id, info.version or "", info.device or "") for info in manifest.environment.loaders
     )

@@ -44,32 +44,32 @@ class Run:
         self.root: Path | str = Path(root) if root.startswith("/") else root  # which is then a URL
         self._files = sorted((self.path / "records").glob("*.jsonl"))
         # One number holds time, file and offset, so that millions of records need little memory.
-        self._places: dict[str, int] = {}
+        self._positions: dict[str, int] = {}
         for file_number, file in enumerate(self._files):
             self._index(file_number, file)
         for file in (self.path / "forgotten").glob("*.json"):
             for path, checked_at_ns in from_json(file.read_bytes(), list[tuple[str, int]]):
-                if self._places.get(path, -1) >> (_FILE_BITS + _OFFSET_BITS) == checked_at_ns:
-                    del self._places[path]
+                if self._positions.get(path, -1) >> (_FILE_BITS + _OFFSET_BITS) == checked_at_ns:
+                    del self._positions[path]
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._positions)
 
     def __contains__(self, path: object) -> bool:
-        return path in self._places
+        return path in self._positions
 
     def __iter__(self) -> Iterator[Record]:
         with RecordReader(self) as reader:
-            yield from filter(None, map(reader.get, sorted(self._places)))
+            yield from filter(None, map(reader.get, sorted(self._positions)))
 
     @property
     def mixes(self) -> tuple[Record, ...]:
-        """The failures that the newest `--together` found."""
+        """Return the failures that the newest `--together` found."""
         together = together_in(read_manifests(self.path))
         return together.records if together else ()
 
     def get(self, path: str) -> Record | None:
-        """The record with this `path`, if there is one."""
+        """Return the record with this `path`, if there is one."""
         with RecordReader(self) as reader:
             return reader.get(path)
 
@@ -83,9 +83,9 @@ class Run:
                 except ValueError:
                     continue  # torn by a kill or a full disk
                 refuse_if_newer(stamp.schema, SCHEMA, file)
-                place = (((stamp.checked_at_ns or 0) << _FILE_BITS | file_number) << _OFFSET_BITS) | start
-                if place > self._places.get(stamp.path, -1):
-                    self._places[stamp.path] = place
+                position = (((stamp.checked_at_ns or 0) << _FILE_BITS | file_number) << _OFFSET_BITS) | start
+                if position > self._positions.get(stamp.path, -1):
+                    self._positions[stamp.path] = position
 
 
 class RecordReader:
@@ -103,27 +103,27 @@ class RecordReader:
             self._open_files.popitem()[1].close()
 
     def checked_at_ns(self, path: str) -> int:
-        """0 if there is no record."""
-        return self._run._places.get(path, 0) >> (_FILE_BITS + _OFFSET_BITS)
+        """Return when the record of this path was made, or 0 if there is none."""
+        return self._run._positions.get(path, 0) >> (_FILE_BITS + _OFFSET_BITS)
 
     def paths(self) -> set[str]:
-        return set(self._run._places)
+        return set(self._run._positions)
 
     def writer_of(self, path: str) -> str:
-        """The name of the one that wrote its record."""
-        return self._run._files[(self._run._places[path] >> _OFFSET_BITS) % (1 << _FILE_BITS)].stem
+        """Return the name of the writer that wrote the record of this path."""
+        return self._run._files[(self._run._positions[path] >> _OFFSET_BITS) % (1 << _FILE_BITS)].stem
 
     def get(self, path: str) -> Record | None:
-        place = self._run._places.get(path)
-        if place is None:
+        position = self._run._positions.get(path)
+        if position is None:
             return None
-        file_number = (place >> _OFFSET_BITS) % (1 << _FILE_BITS)
+        file_number = (position >> _OFFSET_BITS) % (1 << _FILE_BITS)
         if file_number not in self._open_files:
             if len(self._open_files) >= _MAX_OPEN_FILES:
                 self._open_files.popitem()[1].close()
             self._open_files[file_number] = open(self._run._files[file_number], "rb")  # noqa: SIM115
         file = self._open_files[file_number]
-        file.seek(place % (1 << _OFFSET_BITS))
+        file.seek(position % (1 << _OFFSET_BITS))
         try:
             return from_json(file.readline(), Record)
         except ValueError as error:
@@ -148,7 +148,7 @@ def read_root(run_dir: Path) -> str:
 
 
 def is_run(run_dir: Path) -> bool:
-    """False for a folder that can become one. Raises UsageError for one that holds something else."""
+    """Return whether the folder is a run. Raises UsageError if it is not, and cannot become one."""
     try:
         names = [name for name in os.listdir(run_dir) if not name.startswith(".")]
     except FileNotFoundError:
@@ -170,7 +170,7 @@ def create_run(run_dir: Path, root: str) -> None:
 
 
 class RunWriter:
-    """Raises CannotCheckError if the folder cannot be written to. What was written before stays whole."""
+    """Appends to a run folder. Where it cannot, it raises CannotCheckError, and what it wrote stays whole."""
 
     def __init__(self, run_dir: Path, manifest: Manifest) -> None:
         self._run_dir = run_dir
@@ -195,7 +195,7 @@ class RunWriter:
             raise self._cannot_write(error) from None
 
     def forget(self, records: list[tuple[str, int]]) -> None:
-        """Each by its path and time, so that a later record of that path counts again."""
+        """Withdraw these records. Each is named by path and time, so a later record of the path counts."""
         try:
             write_atomically(self._run_dir / "forgotten" / f"{self._name}.json", to_json(records))
         except OSError as error:
@@ -224,6 +224,6 @@ class RunWriter:
         )
 
 
-def refuse_if_newer(found: int, known: int, place: Path) -> None:
+def refuse_if_newer(found: int, known: int, path: Path) -> None:
     if found > known:
-        raise UsageError(f"{place} has format {found}, from a later vidcheck; this one reads up to {known}")
+        raise UsageError(f"{path} has format {found}, from a later vidcheck; this one reads up to {known}")

@@ -50,7 +50,7 @@ class Counts:
 class Job:
     """Creating one raises UsageError for a bad request; `records` does the work."""
 
-    manifest: Manifest  # of the group in hand, once its workers have started
+    manifest: Manifest  # of the current group, once its workers have started
 
     def __init__(self, scope: Scope, settings: Settings, say: Say = lambda _: None) -> None:
         if scope.together and (settings.quick or settings.kind != "video"):

@@ -57,7 +57,7 @@ class MergedRuns:
             yield self._judged(record), run_dir
 
     def paths(self) -> Iterator[str]:
-        """Absolute, of the files that were there."""
+        """Yield the absolute path of each file that was there to be read."""
         return (address_under(self.root, record.path) for record in self if record.file.digest)
 
     def addresses(self) -> Iterator[Address]:
@@ -72,7 +72,7 @@ class MergedRuns:
         return any(name_under(str(run.root), path) in run for run in self.runs)
 
     def get(self, path: str) -> Record | None:
-        """By absolute path. The record keeps the name that its own run gave it."""
+        """Return the newest record of this absolute path, under the name that its own run gave it."""
         found = (
             reader.get(name_under(str(run.root), path))
             for run, reader in zip(self.runs, self._readers, strict=True)
@@ -81,6 +81,7 @@ class MergedRuns:
         return newest and self._judged(newest)
 
     def _renamed(self, run: Run) -> Iterator[tuple[Record, Path]]:
+        """Yield a run's records with paths that start at the common root, each with its run folder."""
         prefix = "" if str(run.root) == self.root else name_under(self.root, f"{run.root}/")
         for record in run:
             yield (
@@ -99,6 +100,7 @@ class MergedRuns:
         return wanted
 
     def _judged(self, record: Record) -> Record:
+        """Return the record as it would be with only the chosen loader, if one was chosen."""
         if self._loader_ids is None:
             return record
         results = tuple(result for result in record.loaders if result.id in self._loader_ids)

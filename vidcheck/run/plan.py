@@ -31,6 +31,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     run_dir: str | None = None
 
     def jobs(self, asked: int | None) -> int:
+        """Return how many workers to run: as many as were asked for, or as the CPUs and GPUs can carry."""
         gpu_loaders = sum(spec.uses_gpu for spec in self.specs)
         if self.settings.quick or not gpu_loaders:
             return asked or usable_cpus()
@@ -48,7 +49,7 @@ def make_plan(
     working_dir: str | None = None,
     other_python: str | None = None,
 ) -> Plan:
-    """Raises UsageError or CannotCheckError."""
+    """Find each loader's device and environment. Raises UsageError or CannotCheckError."""
     worker_memory_limit_bytes()
     working_dir = working_dir or os.getcwd()
     other_python = other_python or active_python()
@@ -58,7 +59,10 @@ def make_plan(
     if driver.probe_failure:
         raise CannotCheckError(f"the NVIDIA driver {driver.probe_failure}; --device cpu checks without it")
     if not driver.gpus:
-        specs = [_with_reason(spec, driver) for spec in specs_of(settings, False, working_dir, other_python)]
+        specs = [
+            _with_reason_for_no_gpu(spec, driver)
+            for spec in specs_of(settings, False, working_dir, other_python)
+        ]
     if not settings.quick:
         specs = _with_environments(specs, driver.cuda_version // 1000 or None, say)
     if has_exclusive_gpus := any(gpu.is_exclusive for gpu in driver.gpus):
@@ -72,14 +76,14 @@ def make_plan(
     )
 
 
-def _with_reason(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
+def _with_reason_for_no_gpu(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
     if spec.unavailable != NO_GPU:
         return spec
     return replace(spec, unavailable=f"{NO_GPU}: {in_one_line(next(reasons_for_no_gpu(driver)))}")
 
 
 def plan_of(manifest: Manifest, say: Say) -> Plan:
-    """An earlier run's loaders, as they are now. A run that only scanned gets those that it named."""
+    """Plan an earlier run's loaders as they are now. A run that only scanned gets those that it named."""
     settings = msgspec.structs.replace(manifest.settings, quick=False)
     then_active = next((info.python for info in manifest.environment.loaders if info.python), None)
     # Its default loader must not turn into another one because its environment has since been removed.
@@ -91,6 +95,8 @@ def plan_of(manifest: Manifest, say: Say) -> Plan:
 
 
 def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, say: Say) -> list[LoaderSpec]:
+    """Install the loaders that name a version, and return the specs with their interpreters."""
+
     @functools.cache  # a library's loaders share one environment, and one failure to build it
     def changes(wanted: tuple[str, ...]) -> dict[str, Any]:
         try:
@@ -98,10 +104,10 @@ def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, s
         except InstallError as error:
             return {"unavailable": str(error)}
 
-    def placed(spec: LoaderSpec) -> LoaderSpec:
+    def installed(spec: LoaderSpec) -> LoaderSpec:
         if spec.version_to_install is None or spec.loader.library is None or spec.unavailable:
             return spec
         wanted = requirements_of(spec.loader.library, spec.version_to_install, driver_cuda_major)
         return replace(spec, **changes(tuple(wanted)))
 
-    return list(map(placed, specs))
+    return list(map(installed, specs))

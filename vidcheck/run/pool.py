@@ -39,7 +39,7 @@ class Pool(Generic[W, T, R]):
         self._threads.submit(self._run, task).add_done_callback(self._done.put)
 
     def results(self, *, waits_for_all: bool = False) -> Iterator[R]:
-        """Those that are ready. It waits while enough tasks are in hand, so that few are taken ahead."""
+        """Yield the results that are ready. Wait while two tasks a worker are unfinished, so few queue up."""
         while self._unfinished >= (1 if waits_for_all else 2 * len(self.workers)) or not self._done.empty():
             if waits_for_all:
                 self._wind_down(self._unfinished)
@@ -54,7 +54,7 @@ class Pool(Generic[W, T, R]):
             worker.close()
 
     def _wind_down(self, unfinished: int) -> None:
-        """No more tasks will come."""
+        """React to the end of the tasks drawing near. A subclass may put its idle workers to use."""
 
     def _run(self, task: T) -> R:
         worker = self._idle.get()
@@ -68,23 +68,24 @@ class WorkerPool(Pool[CheckWorker, T, R]):
     def __init__(
         self, plan: Plan, jobs: int, work: Callable[[CheckWorker, T], R], tasks: int | None = None
     ) -> None:
-        """No more workers start than there are `tasks`, if that is known."""
+        """Make a worker for each job, but no more than there are `tasks`, if that is known."""
         count = jobs if tasks is None else max(1, min(jobs, tasks))
         super().__init__([CheckWorker(plan, number) for number in range(count)], work)
         self._jobs = jobs
 
     def _wind_down(self, unfinished: int) -> None:
-        for worker in self.workers if unfinished < self._jobs else ():
-            worker.lend_core()
+        if unfinished < self._jobs:
+            for worker in self.workers:
+                worker.allow_second_thread()
 
     def environment(self) -> Environment:
-        """Starts every worker. Raises UsageError or CannotCheckError."""
+        """Start every worker, and return what the first found. Raises UsageError or CannotCheckError."""
         for worker in self.workers:
             worker.launch()
         return self.workers[0].environment()
 
     def check_together(self, task: MixTask) -> list[Record]:
-        """After all other work."""
+        """Read videos together in the first worker. The others are stopped, so this must come last."""
         for worker in self.workers[1:]:
             worker.stop()  # its loaders hold memory on the GPU
         return self.workers[0].check_together(task)

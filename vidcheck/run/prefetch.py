@@ -25,7 +25,7 @@ class Fetch(NamedTuple):
 
 
 class Prefetcher:
-    """The pool takes two tasks for each worker, and so that many copies exist at most."""
+    """Makes the copies. The pool takes two tasks for each worker, so that many exist at most."""
 
     def __init__(self) -> None:
         self._scratch = ScratchFolder()
@@ -33,6 +33,7 @@ class Prefetcher:
         self.archive_reader = ArchiveReader()  # for the pass that finds the members, too
 
     def begin(self, task: CheckTask) -> "Fetch | CheckTask":
+        """Start to copy the task's item. Return the task as it is if the item is a local file."""
         if not isinstance(task.item, Member | RemoteVideo):
             return task
         fetch = Fetch(task, Future(), contextlib.ExitStack())
@@ -44,11 +45,12 @@ class Prefetcher:
         return fetch
 
     def check(self, worker: CheckWorker, fetch: "Fetch | CheckTask") -> Record:
+        """Wait for the copy, have the worker check it, and remove it."""
         if isinstance(fetch, CheckTask):
             return worker.check(fetch)
         with fetch.copy:
             while not wait([fetch.item], _POLL_SECONDS).done:
-                self._heed_stop()
+                self._raise_if_stopped()
             return worker.check(replace(fetch.task, item=fetch.item.result()))
 
     def stop(self) -> None:
@@ -60,7 +62,7 @@ class Prefetcher:
     def _fetch(self, fetch: Fetch) -> None:
         item = fetch.task.item
         try:
-            scratch = Scratch(self._scratch.path, self._heed_stop, self.archive_reader)
+            scratch = Scratch(self._scratch.path, self._raise_if_stopped, self.archive_reader)
             path = fetch.copy.enter_context(item.made_local(scratch))
             result: Item = LocalCopy(
                 key=item.key, path=path, original_stamp=item.stamp(), original_may_be_cut=item.may_be_cut()
@@ -72,6 +74,6 @@ class Prefetcher:
             return
         fetch.item.set_result(result.labelled_like(item))
 
-    def _heed_stop(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self._is_stopped:
             raise CancelledError

@@ -44,7 +44,7 @@ _workers: dict[tuple[bytes, str | None], CheckWorker] = {}  # in a Ray process, 
 def _serve(
     setup: _Setup, task: CheckTask | MixTask | None, expected: Environment | None
 ) -> Record | list[Record] | Environment | Exception:
-    """Runs on a node. Without a task it answers with what it found there."""
+    """Do a task on a node. Without a task, return the environment that was found there."""
     key = to_json(setup), os.environ.get("CUDA_VISIBLE_DEVICES")
     try:
         if key not in _workers:
@@ -63,6 +63,7 @@ def _serve(
 
 
 def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
+    """Return the share of a GPU that each task reserves, which is 0 if no loader would use one."""
     # The nodes may have the preferred default where this machine has not.
     named = replace(settings, loaders=settings.loaders or DEFAULTS[settings.kind][:1])
     specs = specs_of(named, True, os.getcwd(), active_python())
@@ -112,7 +113,9 @@ class RayPool:
         except ImportError:
             raise CannotCheckError("--ray needs Ray: pip install 'vidcheck[ray]'") from None
         if head := _HOST_AND_PORT.fullmatch(address):  # Ray itself would try for many minutes
-            hosts = [head[1], *[ray.util.get_node_ip_address()] * (head[1] in _LOOPBACK)]
+            hosts = [head[1]]
+            if head[1] in _LOOPBACK:
+                hosts.append(ray.util.get_node_ip_address())
             if not any(_listens(host, int(head[2])) for host in hosts):
                 raise CannotCheckError(f"no Ray cluster answers at {address}")
         self._ray: Any = ray

@@ -59,7 +59,7 @@ class UnusedOptionsError(UsageError):
 
 
 def packed(value: object) -> dict[str, str]:
-    """Both ends are this same vidcheck, so tasks and answers cross as the objects that they are."""
+    """Return a message that holds the object pickled, which is safe since both ends are this vidcheck."""
     return {"pickle": pickle.dumps(value).hex()}
 
 
@@ -77,7 +77,7 @@ class CheckWorker:
         self._environment: Environment | None = None
         self._lock = threading.Lock()
         self._is_stopped = False
-        self._in_hand: tuple[float, str] | None = None  # since when, and the key
+        self._current: tuple[float, str] | None = None  # since when, and the key
 
     def launch(self) -> ChildProcess:
         """Start the process, if there is none, without waiting for it."""
@@ -92,7 +92,7 @@ class CheckWorker:
             return self._process
 
     def environment(self) -> Environment:
-        """Waits until the loaders have proved themselves. Raises UsageError or CannotCheckError."""
+        """Wait for the loaders' proof, and return what was found. Raises UsageError or CannotCheckError."""
         process = self.launch()
         try:
             self._environment = self._environment or self._answer(process, _IMPORT_SECONDS)
@@ -109,7 +109,7 @@ class CheckWorker:
         return answer
 
     def check(self, task: CheckTask) -> Record:
-        """Gives a record whatever the item does to the process."""
+        """Return the item's record, whatever it does to the process. A lost process gets a second try."""
 
         def attempt(timeout_factor: int) -> Record | Finding:
             if timeout_factor > 1:  # with two threads at work, the heartbeat cannot say which of them crashed
@@ -120,26 +120,26 @@ class CheckWorker:
                 return error.finding
             return record
 
-        self._in_hand = time.monotonic(), task.item.key
+        self._current = time.monotonic(), task.item.key
         first = attempt(1)
         last = attempt(RETRY_TIMEOUT_FACTOR) if isinstance(first, Finding) else first
-        self._in_hand = None
+        self._current = None
         if isinstance(last, Record):
             return last
         if isinstance(first, Finding) and last.severity == "error":
             last = replace(last, repeats=last.code == first.code)
         return task.record_of(last)
 
-    def lend_core(self) -> None:
-        """Another job has no more to do, so this one may use a second thread."""
+    def allow_second_thread(self) -> None:
+        """Let the worker decode ahead on a second thread, since another has no more to do."""
         self._heartbeat.set_spare_core(True)
 
     def activity(self) -> tuple[float, str]:
-        """From any thread: for how many seconds it has had its item, and how far it is."""
+        """Return for how many seconds the worker has had its item, and how far it is. Any thread may ask."""
         with self._lock:
-            if self._is_stopped or (in_hand := self._in_hand) is None:
+            if self._is_stopped or (current := self._current) is None:
                 return 0, ""
-            return time.monotonic() - in_hand[0], f"{in_hand[1]}: {self._heartbeat.step() or 'reading'}"
+            return time.monotonic() - current[0], f"{current[1]}: {self._heartbeat.step() or 'reading'}"
 
     def check_together(self, task: MixTask) -> list[Record]:
         try:
@@ -148,7 +148,7 @@ class CheckWorker:
             return [unchecked_mix(str(error))]
 
     def stop(self) -> None:
-        """From any thread: end the process now, and start no other."""
+        """End the process now, and start no other. Any thread may call this."""
         with self._lock:
             self._is_stopped = True
             if self._process is not None:
@@ -176,6 +176,7 @@ class CheckWorker:
             self._scratch.close()
 
     def _answer(self, process: ChildProcess, silence_seconds: float) -> Any:
+        """Wait for the process's answer for as long as its heart beats, and raise it if it is an error."""
         last_progress, heard_at_seconds = self._heartbeat.read(), 0.0
 
         def is_overdue(waited_seconds: float) -> bool:
@@ -194,6 +195,7 @@ class CheckWorker:
         return answer
 
     def _explain_loss(self, error: Exception, silence_seconds: float, output_tail: str) -> Finding:
+        """Return the finding for a lost process. It blames the video only if PyAV was at work on it."""
         progress = self._heartbeat.read()
         if isinstance(error, ProcessTooLargeError):
             return not_checked(str(error))

@@ -28,7 +28,7 @@ from vidcheck.traits.predictions.targets import forecasts_for
 
 
 def main() -> None:
-    """The first request starts the loaders, and each later one is a task."""
+    """Answer requests until the parent hangs up. The first starts the loaders, and the rest are tasks."""
     faulthandler.enable()
     channel, heartbeat = connect(int(sys.argv[1])), Heartbeat(int(sys.argv[2]))
     context, answer = None, object()
