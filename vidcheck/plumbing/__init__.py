@@ -1,1 +1,1 @@
-"""What any program needs: JSON, atomic files, quoting, wording and a second try."""
+"""What any program needs: JSON, atomic files, quoting and wording."""

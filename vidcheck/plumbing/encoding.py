@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def to_json(value: object) -> bytes:
-    """One line of JSON, without the line break."""
+    """Encode a value as one line of JSON, without the line break."""
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
@@ -17,7 +17,7 @@ def to_json(value: object) -> bytes:
 
 
 def from_json(data: bytes, kind: type[T]) -> T:
-    """Raises ValueError if the data is not JSON of this kind."""
+    """Decode JSON as a value of this kind. Raises ValueError if it is not one."""
     try:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -26,7 +26,7 @@ def from_json(data: bytes, kind: type[T]) -> T:
 
 
 def from_builtins(value: object, kind: type[T]) -> T:
-    """Raises ValueError if the value does not have the shape of this kind."""
+    """Convert lists and dicts to a value of this kind. Raises ValueError if they have another shape."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
-    """With escapes for control characters and for bytes that are not UTF-8."""
+    """Return the text with escapes for control characters and for bytes that are not UTF-8."""
     return text if text.isprintable() else "".join(map(_escaped, text))
 
 
 def shell_line(words: Iterable[str]) -> str:
-    """One line to paste into bash, zsh or ksh."""
+    """Return a command as one line to paste into bash, zsh or ksh."""
     return " ".join(map(_quoted, words))
 
 
@@ -31,7 +31,7 @@ def _escaped(letter: str) -> str:
 
 
 def script_word(word: str) -> str:
-    """For any POSIX shell, and safe to print. `printf` makes what a terminal would act on."""
+    """Quote a word for any POSIX shell, safe to print. `printf` makes what a terminal would act on."""
     if word.isprintable():
         return shlex.quote(word)
     body = word.rstrip("\n")  # a shell drops line breaks from the end of a command's output
@@ -41,4 +41,7 @@ def script_word(word: str) -> str:
         else "".join(f"\\{byte:03o}" for byte in os.fsencode(letter))
         for letter in body
     )
-    return f"\"$(printf -- '{octal}')\"" + shlex.quote(word[len(body) :]) * (word != body)
+    quoted = f"\"$(printf -- '{octal}')\""
+    if word != body:
+        quoted += shlex.quote(word[len(body) :])
+    return quoted

@@ -5,16 +5,18 @@ from collections.abc import Iterable, Sequence
 
 
 def count_of(number: int, singular: str, plural: str | None = None) -> str:
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+    if number == 1:
+        return f"{number:,} {singular}"
+    return f"{number:,} {plural or singular + 's'}"
 
 
 def first_few(items: Sequence[object], limit: int = 8) -> str:
-    """With an ellipsis if there are more."""
+    """Join the first items with commas, and end in an ellipsis if there are more."""
     return ", ".join(map(str, items[:limit])) + (", …" if len(items) > limit else "")
 
 
 def codec_name(codec: str) -> str:
-    """FFmpeg's name as people write it."""
+    """Return FFmpeg's name for a codec as people write it."""
     names = {"h264": "H.264", "h263": "H.263", "mpeg4": "MPEG-4", "mpeg2video": "MPEG-2", "prores": "ProRes"}
     return names.get(codec, codec.upper())
 
@@ -26,5 +28,5 @@ def ran_elsewhere(names: Sequence[str], python: str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append, or nothing."""
+    """Return a sentence to append that suggests the nearest choice, or "" if none is near."""
     return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(word, list(choices), 1))

@@ -7,10 +7,14 @@ from pathlib import Path
 
 import msgspec
 
+from vidcheck.plumbing.placeholder_files import LFS_POINTER
 from vidcheck.results.records import Finding
 
 # Damage that no re-encode can undo.
 FRAMES_GONE = frozenset({"missing", "unreadable", "no-video", "truncated", "corrupt-frames", "lost-keyframe"})
+
+# Stored records are known by this exact text, so it must not change.
+NO_PERMISSION = "no permission to read it"
 
 # What a loader did with a video, and then the two things that can be said of it besides.
 OUTCOME_MEANINGS = {
@@ -27,10 +31,9 @@ OUTCOME_MEANINGS = {
 
 
 def is_lost_data(finding: Finding) -> bool:
-    """A file that only cannot be reached yet has lost nothing."""
-    return finding.code in FRAMES_GONE and not any(
-        mark in finding.message for mark in ("no permission", "git lfs")
-    )
+    """Return whether a finding means that frames are gone, and not only that the file is out of reach."""
+    # A record tells these two from other `unreadable` files by nothing but its message.
+    return finding.code in FRAMES_GONE and finding.message not in (NO_PERMISSION, LFS_POINTER)
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -48,7 +51,7 @@ def catalogue() -> dict[str, Entry]:
 
 
 def meaning_of(code: str) -> str:
-    """Empty for a code from a later release."""
+    """Return what a finding's code means, or "" for a code from a later release."""
     return catalogue()[code].meaning if code in catalogue() else ""
 
 
@@ -58,6 +61,6 @@ def glossary() -> dict[str, str]:
 
 
 def terms_in(text: str) -> list[str]:
-    """Those of the glossary, but for the two that every reader of a finding has met."""
+    """Return the glossary's terms that a text uses, but for two that every reader of a finding has met."""
     found = (term for term in glossary() if re.search(rf"\b{re.escape(term)}s?\b", text, re.IGNORECASE))
     return [term for term in found if term not in ("loader", "index")]

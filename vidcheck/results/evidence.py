@@ -26,7 +26,7 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def write_evidence(run_dir: str, name: str, loader_id: str, evidence: Evidence, jpegs: list[bytes]) -> str:
-    """Returns the path, relative to the run folder, that goes into the record."""
+    """Store a failure's evidence, and return its path relative to the run folder, for the record."""
     key = xxhash.xxh3_128_hexdigest(os.fsencode(f"{name}\0{loader_id}"))
     relative = f"evidence/{key[:2]}/{key[2:]}.json"
     path = Path(run_dir, relative)
@@ -37,7 +37,7 @@ def write_evidence(run_dir: str, name: str, loader_id: str, evidence: Evidence, 
 
 
 def read_evidence(run_dir: Path, relative: str) -> tuple[Evidence, list[bytes]] | None:
-    """None if it was deleted, or if the record points outside the run folder."""
+    """Return stored evidence and its pictures, or None if it is gone or lies outside the run folder."""
     path = (run_dir / relative).resolve()
     if not path.is_relative_to(run_dir.resolve()):
         return None

@@ -29,9 +29,8 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     codec: str | None = None
     min_psnr_db: float | None = None
     not_kept: tuple[str, ...] = ()
-    lost_frames: tuple[
-        tuple[int, int], ...
-    ] = ()  # first and last of each stretch, as the whole video counted
+    # The first and last index of each stretch, as the whole video counted them.
+    lost_frames: tuple[tuple[int, int], ...] = ()
     timestamps: str | None = None  # the file that holds the old ones
     drift_seconds: float | None = None  # the most that a frame moved against the audio
     retimed: bool = False  # so a range in seconds now means other frames

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from vidcheck.errors import BadFileError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import file_digest
+from vidcheck.results.catalogue import NO_PERMISSION
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Kind
 from vidcheck.sources.addresses import Address
@@ -206,4 +207,4 @@ def as_finding() -> Iterator[None]:
     except (FileNotFoundError, NotADirectoryError) as error:
         raise BadFileError("missing", "the file does not exist" if error.errno else str(error)) from None
     except (PermissionError, IsADirectoryError) as error:
-        raise BadFileError("unreadable", "no permission to read it" if error.errno else str(error)) from None
+        raise BadFileError("unreadable", NO_PERMISSION if error.errno else str(error)) from None
