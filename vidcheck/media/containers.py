@@ -11,7 +11,7 @@ _UNKNOWN_RIFF_BYTES = 0xFFFFFFFF
 
 
 def is_cut_short(path: str, container: str) -> bool:
-    """Whether it is shorter than it says. FFmpeg reads such a file without a word."""
+    """Return whether a file is shorter than it says. FFmpeg reads such a file without a word."""
     checks = {"matroska": _matroska_is_cut, "avi": _riff_is_cut, "flv": _flv_is_cut}
     if container not in checks:
         return False
@@ -20,21 +20,21 @@ def is_cut_short(path: str, container: str) -> bool:
 
 
 def matroska_states_rate(path: str, stream_index: int) -> bool:
-    """Whether the track has a default duration. A track that is not found is taken to have one."""
+    """Return whether the track has a default duration. One that is not found is taken to have it."""
     with open(path, "rb") as file:
-        for segment in _elements(file, range(os.fstat(file.fileno()).st_size), _MATROSKA_SEGMENT):
-            for tracks in _elements(file, segment, _TRACKS):
-                track = [*_elements(file, tracks, _TRACK)][stream_index : stream_index + 1]
-                return not track or any(_elements(file, track[0], _DEFAULT_DURATION))
+        for segment in _find_elements(file, range(os.fstat(file.fileno()).st_size), _MATROSKA_SEGMENT):
+            for tracks in _find_elements(file, segment, _TRACKS):
+                track = [*_find_elements(file, tracks, _TRACK)][stream_index : stream_index + 1]
+                return not track or any(_find_elements(file, track[0], _DEFAULT_DURATION))
     return True
 
 
-def _elements(file: BinaryIO, parent: range, wanted: bytes) -> Iterator[range]:
-    """Where the contents of those Matroska elements lie. One of unknown size ends with its parent."""
+def _find_elements(file: BinaryIO, parent: range, wanted: bytes) -> Iterator[range]:
+    """Yield where each wanted Matroska element's content lies. One of unknown size ends with its parent."""
     position = parent.start
     for _ in range(_MAX_ELEMENTS):
         file.seek(position)
-        name, size = _ebml_number(file), _ebml_number(file)
+        name, size = _read_ebml_number(file), _read_ebml_number(file)
         if not name or not size:
             return
         unknown = (1 << 7 * len(size)) - 1  # a live recording states no size
@@ -46,14 +46,14 @@ def _elements(file: BinaryIO, parent: range, wanted: bytes) -> Iterator[range]:
             return
 
 
-def _ebml_number(file: BinaryIO) -> bytes:
-    """Its first set bit says how long it is."""
+def _read_ebml_number(file: BinaryIO) -> bytes:
+    """Read the bytes of one EBML number, whose first set bit says how long it is."""
     first = file.read(1)
     return first + file.read(8 - first[0].bit_length()) if any(first) else b""
 
 
 def _matroska_is_cut(file: BinaryIO, file_bytes: int) -> bool:
-    segment = next(_elements(file, range(file_bytes), _MATROSKA_SEGMENT), None)
+    segment = next(_find_elements(file, range(file_bytes), _MATROSKA_SEGMENT), None)
     return segment is not None and segment.stop > file_bytes
 
 
@@ -69,7 +69,7 @@ def _riff_is_cut(file: BinaryIO, file_bytes: int) -> bool:
 
 
 def _flv_is_cut(file: BinaryIO, file_bytes: int) -> bool:
-    """Every tag is followed by its own length, so a whole file ends on the length of its last tag."""
+    """Return whether an FLV does not end on the length of its last tag, as a whole one does."""
     file.seek(max(0, file_bytes - 4))
     tag_bytes = int.from_bytes(file.read(4))
     if not 11 <= tag_bytes <= file_bytes - 4:

@@ -48,7 +48,7 @@ UPSAMPLINGS = {
 
 
 class Conversion(NamedTuple):
-    """None follows the file's tag."""
+    """One way to turn a frame into RGB. A field that is None follows the file's tag."""
 
     upsampling: str = "fast-bilinear"
     matrix: str | None = None
@@ -60,7 +60,7 @@ class Conversion(NamedTuple):
     resizer: str | None = None  # of RESIZERS; by default swscale scales as it converts
 
     def as_tagged(self, tags: PictureTags) -> "Conversion":
-        """The same, with None for what only repeats the tags."""
+        """Return this conversion with None for each field that only repeats the tags."""
         matrix = None if self.matrix == tags.matrix else self.matrix
         return self._replace(
             matrix=matrix, full_range=None if self.full_range == tags.full_range else self.full_range
@@ -70,11 +70,14 @@ class Conversion(NamedTuple):
         full_range = tags.full_range if self.full_range is None else self.full_range
         parts = [self.matrix or tags.matrix, "full range" if full_range else "limited range"]
         parts.append(f"{self.upsampling} chroma upsampling")
-        parts += ["tone-mapped"] * self.tone_mapped + ["BGR"] * self.red_blue_swapped
-        parts += [str(self.orientation)] * (self.orientation != AS_STORED)
-        parts += (
-            [f"resized to {self.size[1]}x{self.size[0]} by {self.resizer or 'swscale'}"] if self.size else []
-        )
+        if self.tone_mapped:
+            parts.append("tone-mapped")
+        if self.red_blue_swapped:
+            parts.append("BGR")
+        if self.orientation != AS_STORED:
+            parts.append(str(self.orientation))
+        if self.size:
+            parts.append(f"resized to {self.size[1]}x{self.size[0]} by {self.resizer or 'swscale'}")
         return ", ".join(parts)
 
 
@@ -82,41 +85,65 @@ def convert(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Pic
     if conversion.size and conversion.resizer:
         whole = convert(frame, tags, conversion._replace(size=None))
         return np.ascontiguousarray(resize(whole, conversion.resizer, conversion.size))
+    picture = _run_swscale(frame, tags, conversion)
+    if UPSAMPLINGS[conversion.upsampling].writes_bgr != conversion.red_blue_swapped:
+        picture = np.stack([picture[..., channel] for channel in (2, 1, 0)], axis=-1)
     turns, mirrored = conversion.orientation
-    height, width = (
-        conversion.size[:: -1 if turns % 2 else 1] if conversion.size else (frame.height, frame.width)
-    )
+    if mirrored:
+        picture = picture[:, ::-1]
+    return np.ascontiguousarray(np.rot90(picture, turns) if turns else picture)
+
+
+def _run_swscale(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Picture:
+    """Return the frame converted and scaled, but not yet turned, in the scaler's order of channels."""
+    height, width = conversion.size or (frame.height, frame.width)
+    if conversion.size and conversion.orientation.quarter_turns % 2:
+        height, width = width, height
     if frame.format.name.startswith("yuvj") and conversion.full_range is False:
         # swscale takes this format for full range whatever it is told.
         frame = _from_planes(planes_of(frame, np.uint8), frame.format.name.replace("yuvj", "yuv"))
-    scaler = UPSAMPLINGS[conversion.upsampling]
-    options = f"{width}:{height}:{scaler.options}"
+    options = f"{width}:{height}:{_build_scale_options(frame, tags, conversion)}"
+    if conversion.tone_mapped:
+        frame.color_trc, frame.color_primaries = tags.transfer, tags.primaries
+        cached_graph = _tone_mapping_graph
+    else:
+        # swscale refuses tags that it does not know, even where it would not use them.
+        frame.color_trc = frame.color_primaries = _UNSPECIFIED
+        cached_graph = _plain_graph
+    output = _choose_output_format(frame, conversion)
+    graph = cached_graph(frame.width, frame.height, frame.format.name, options, output, threading.get_ident())
+    graph.push(frame)
+    return cast(Picture, cast(VideoFrame, graph.pull()).to_ndarray())
+
+
+def _build_scale_options(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> str:
+    options = UPSAMPLINGS[conversion.upsampling].options
     if not frame.format.is_rgb and not frame.format.has_palette:
         full_range = tags.full_range if conversion.full_range is None else conversion.full_range
         options += (
             f":in_color_matrix={conversion.matrix or tags.matrix}:in_range={'pc' if full_range else 'tv'}"
         )
     if conversion.tone_mapped:
-        options += ":out_primaries=bt709" + ":out_transfer=bt709" * tags.is_hdr
-    # swscale refuses tags that it does not know, even where it would not use them.
-    frame.color_trc = tags.transfer if conversion.tone_mapped else _UNSPECIFIED
-    frame.color_primaries = tags.primaries if conversion.tone_mapped else _UNSPECIFIED
-    cached_graph = _tone_mapping_graph if conversion.tone_mapped else _plain_graph
+        options += ":out_primaries=bt709"
+        if tags.is_hdr:
+            options += ":out_transfer=bt709"
+    return options
+
+
+def _choose_output_format(frame: VideoFrame, conversion: Conversion) -> str:
+    scaler = UPSAMPLINGS[conversion.upsampling]
     is_plain = frame.format.name in _PLAIN_FORMATS and not (conversion.size or conversion.tone_mapped)
-    via_planes = is_plain and not (width % 2 or height % 2) and "full_chroma_int" in scaler.options
-    output = "gbrp" if via_planes else "bgr24" if scaler.writes_bgr else "rgb24"
-    graph = cached_graph(frame.width, frame.height, frame.format.name, options, output, threading.get_ident())
-    graph.push(frame)
-    picture = cast(Picture, cast(VideoFrame, graph.pull()).to_ndarray())
-    if scaler.writes_bgr != conversion.red_blue_swapped:
-        picture = np.stack([picture[..., channel] for channel in (2, 1, 0)], axis=-1)
-    if mirrored:
-        picture = picture[:, ::-1]
-    return np.ascontiguousarray(np.rot90(picture, turns) if turns else picture)
+    is_even = frame.width % 2 == 0 and frame.height % 2 == 0
+    if is_plain and is_even and "full_chroma_int" in scaler.options:
+        return "gbrp"
+    return "bgr24" if scaler.writes_bgr else "rgb24"
 
 
 def chroma_extremes(frame: VideoFrame, reach_pixels: int) -> list[VideoFrame]:
-    """The frame with the least chroma around each pixel, and with the most. Any upsampling is between."""
+    """Return copies of the frame with the least and the most chroma around each pixel.
+
+    Any upsampling lies between them.
+    """
     is_jpeg = frame.format.name.startswith("yuvj")  # whose range must not be changed on the way
     wide = frame.reformat(format="yuvj444p" if is_jpeg else "yuv444p16le", interpolation="POINT")
     luma, *chroma = planes_of(wide, np.uint8 if is_jpeg else np.uint16)
@@ -150,10 +177,10 @@ def _from_planes(planes: list[NDArray[Any]], pixel_format: str) -> VideoFrame:
     return frame
 
 
-def _graph(
+def _build_graph(
     width: int, height: int, pixel_format: str, scale_options: str, output: str, _thread: int
 ) -> av.filter.Graph:
-    """A graph holds the frame that is in it, so no two threads may share one."""
+    """Build a filter graph for one thread. It holds the frame that is in it, so it cannot be shared."""
     # swscale's accurate conversion takes half the time as planes, and at an even size gives the same bytes.
     # The flag `unstable` would pack them a little faster, but it crashes now and then on small pictures.
     packing = [("scale", "flags=neighbor"), ("format", "rgb24")] if output == "gbrp" else []
@@ -171,6 +198,6 @@ def _graph(
     return graph
 
 
-_plain_graph = functools.lru_cache(maxsize=2 * len(UPSAMPLINGS))(_graph)
+_plain_graph = functools.lru_cache(maxsize=2 * len(UPSAMPLINGS))(_build_graph)
 # Apart, so that trying the cheap ones never pushes out one that took seconds to build.
-_tone_mapping_graph = functools.lru_cache(maxsize=len(_SITINGS) + 2)(_graph)
+_tone_mapping_graph = functools.lru_cache(maxsize=len(_SITINGS) + 2)(_build_graph)

@@ -10,7 +10,7 @@ import av
 from av.video.frame import VideoFrame
 
 from vidcheck.errors import BadFileError
-from vidcheck.media.opening import MAX_FRAME_PIXELS, ffmpeg_errors, refuse_if_too_large
+from vidcheck.media.opening import MAX_FRAME_PIXELS, ffmpeg_errors, find_logged, refuse_if_too_large
 
 PNG_START = b"\x89PNG\r\n\x1a\n"
 JPEG_START = b"\xff\xd8"
@@ -24,7 +24,7 @@ ImageShape = tuple[int, int, int]  # width, height, channels
 
 
 def read_past_cache(path: str) -> tuple[bytes, bool]:
-    """The bytes, and whether they surely came from the storage and not from the page cache."""
+    """Return a file's bytes, and whether they surely came from the storage and not the page cache."""
     with contextlib.suppress(OSError), mmap.mmap(-1, _DIRECT_BLOCK_BYTES) as aligned:
         with open(os.open(path, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file:
             blocks = [aligned[: file.readinto(aligned)]]
@@ -38,7 +38,7 @@ def read_past_cache(path: str) -> tuple[bytes, bool]:
 
 
 def stated_shape(data: bytes) -> ImageShape:
-    """Raises BadFileError if the structure is damaged."""
+    """Return the shape that an image's header states. Raises BadFileError if its structure is damaged."""
     if not data:
         raise BadFileError("empty-frame", "the file is empty")
     if data.startswith(PNG_START):
@@ -51,7 +51,7 @@ def stated_shape(data: bytes) -> ImageShape:
 
 
 def decode_frame(data: bytes, shape: ImageShape) -> VideoFrame:
-    """Raises BadFileError or OverLimitError."""
+    """Decode one PNG or JPEG. Raises BadFileError or OverLimitError."""
     refuse_if_too_large(*shape[:2])
     decoder = av.CodecContext.create("png" if data.startswith(PNG_START) else "mjpeg", "r")
     assert isinstance(decoder, av.VideoCodecContext)
@@ -61,11 +61,9 @@ def decode_frame(data: bytes, shape: ImageShape) -> VideoFrame:
             frames = [*decoder.decode(av.Packet(data)), *decoder.decode(None)]
         except av.FFmpegError as error:
             raise BadFileError("undecodable-frame", f"it does not decode: {error.strerror}") from None
-    damage = [text.strip() for *_, text in log if any(mark in text for mark in _JPEG_DAMAGE)]
+    damage = find_logged(log, _JPEG_DAMAGE)
     if damage or not frames:
-        raise BadFileError(
-            "undecodable-frame", f"it does not decode cleanly: {next(iter(damage), 'no picture')}"
-        )
+        raise BadFileError("undecodable-frame", f"it does not decode cleanly: {damage or 'no picture'}")
     return frames[0]
 
 

@@ -18,7 +18,10 @@ class _Numbering(NamedTuple):
 
 
 class FrameNumbers:
-    """Is shown the packets in decoding order. Any bytes are safe to pass, and doubt never counts as a gap."""
+    """Finds gaps in packets that it is given in decoding order.
+
+    Any bytes are safe to pass, and doubt never counts as a gap.
+    """
 
     def __init__(self, extradata: bytes) -> None:
         self._prefix_bytes = nal.length_prefix_bytes("h264", extradata)
@@ -47,22 +50,26 @@ class FrameNumbers:
             kind = nal.unit_type("h264", unit)
             if kind not in _SLICE_TYPES:
                 self._take_parameter_set(unit)
-            elif (numbering := self._numbering()) is None or (
-                number := _frame_number(unit, numbering)
-            ) is None:
+                continue
+            numbering = self._find_numbering()
+            number = _read_frame_number(unit, numbering) if numbering else None
+            if numbering is None or number is None:
                 self._last_referred = None
-            else:
-                # An encoder may start its count afresh at any frame.
-                if self._last_referred is not None and number > 1:
-                    has_gap |= (number - self._last_referred) % (1 << numbering.bits) > 1
-                self._last_referred = number if unit[0] & _IS_REFERRED_TO else number - 1
-                # A cut may have dropped the frames that lead an open GOP.
-                if is_keyframe and kind != _IDR_TYPE:
-                    self._last_referred = None
+                continue
+            # An encoder may start its count afresh at any frame.
+            if self._last_referred is not None and number > 1:
+                has_gap |= (number - self._last_referred) % (1 << numbering.bits) > 1
+            self._last_referred = number if unit[0] & _IS_REFERRED_TO else number - 1
+            # A cut may have dropped the frames that lead an open GOP.
+            if is_keyframe and kind != _IDR_TYPE:
+                self._last_referred = None
         return has_gap
 
-    def _numbering(self) -> _Numbering | None:
-        """Only where all parameter sets agree, since a slice names its own at two removes."""
+    def _find_numbering(self) -> _Numbering | None:
+        """Return how frames are numbered, if all parameter sets agree.
+
+        A slice names its own set only at two removes.
+        """
         only, *others = set(self._numberings.values()) or [None]
         return None if others or only is None or only.allows_gaps else only
 
@@ -78,11 +85,12 @@ class FrameNumbers:
             self._numberings.clear()
 
 
-def _frame_number(unit: bytes, numbering: _Numbering) -> int | None:
+def _read_frame_number(unit: bytes, numbering: _Numbering) -> int | None:
     bits = nal.Bits(unit[1:_SLICE_HEADER_BYTES])
     try:
         _first_block, _slice_type, _picture_set = bits.number(), bits.number(), bits.number()
-        bits.take(2 * numbering.has_plane_number)
+        if numbering.has_plane_number:
+            bits.take(2)
         return bits.take(numbering.bits)
     except EOFError:
         return None

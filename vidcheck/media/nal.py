@@ -27,13 +27,13 @@ class Bits:
         return value
 
     def number(self) -> int:
-        """In the exponential Golomb code."""
+        """Read one number in the exponential Golomb code."""
         zeros = self._bits_left - self._rest.bit_length()
         return self.take(2 * zeros + 1) - 1
 
 
 def length_prefix_bytes(codec: str, extradata: bytes) -> int:
-    """How many bytes state each unit's length, or 0 where start codes separate the units."""
+    """Return how many bytes state each unit's length, or 0 where start codes separate the units."""
     position = 4 if codec == "h264" else 21
     if len(extradata) <= position or extradata.startswith((_START_CODE, b"\0" + _START_CODE)):
         return 0
@@ -41,7 +41,7 @@ def length_prefix_bytes(codec: str, extradata: bytes) -> int:
 
 
 def units(data: bytes, prefix_bytes: int) -> list[bytes]:
-    """The NAL units of one packet."""
+    """Split one packet into its NAL units."""
     found, position = [], 0
     while prefix_bytes and position + prefix_bytes < len(data):
         start = position + prefix_bytes
@@ -63,7 +63,7 @@ def read_keyframe(codec: str, data: bytes, prefix_bytes: int) -> Keyframe:
 
 
 def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
-    """False for a packet of headers or markers alone."""
+    """Return whether a packet holds a slice, and not only headers or markers."""
     slice_types = range(1, 6) if codec == "h264" else range(32)
     is_one_unit = (
         len(data) > prefix_bytes > 0 and int.from_bytes(data[:prefix_bytes]) == len(data) - prefix_bytes
@@ -74,7 +74,7 @@ def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
 
 
 def header_units(codec: str, extradata: bytes) -> list[bytes]:
-    """Those that the container holds, the sequence parameter sets among them."""
+    """Return the NAL units in the container's header, the sequence parameter sets among them."""
     if not length_prefix_bytes(codec, extradata):
         return units(extradata, 0)
     if codec == "h264":

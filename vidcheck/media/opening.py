@@ -16,6 +16,7 @@ from av.video.stream import VideoStream
 
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.plumbing.placeholder_files import pointer_or_page
+from vidcheck.results.catalogue import NO_PERMISSION
 
 ReportProgress = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
 
@@ -46,15 +47,18 @@ _ANY_METADATA: dict[str, Any] = (
 _FILE_FAULTS = {
     errno.ENOENT: "the file does not exist",
     errno.ENOTDIR: "the file does not exist",
-    errno.EACCES: "no permission to read it",
-    errno.EPERM: "no permission to read it",
+    errno.EACCES: NO_PERMISSION,
+    errno.EPERM: NO_PERMISSION,
     errno.ELOOP: "the link leads round in a loop",
     errno.ENAMETOOLONG: "the name is too long for the file system",
 }
 
 
 def regular_file(path: str) -> os.stat_result:
-    """Raises BadFileError unless the path is a file that may be read. Any OSError is the storage's fault."""
+    """Return the status of a file that may be read, or raise BadFileError.
+
+    Any OSError is the storage's fault.
+    """
     try:
         facts = os.stat(path)
         if stat.S_ISDIR(facts.st_mode):
@@ -76,7 +80,7 @@ def regular_file(path: str) -> os.stat_result:
 
 @contextlib.contextmanager
 def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """The container and its best video stream, or the one asked for."""
+    """Open a file, and yield its container and its best video stream, or the one asked for."""
     options = {
         "format_whitelist": _direct_formats(),
         "protocol_whitelist": "file",
@@ -111,7 +115,7 @@ def refuse_if_too_large(width: int, height: int) -> None:
 
 
 def video_streams(container: InputContainer) -> list[VideoStream]:
-    """Cover art is not video."""
+    """Return the container's video streams, without cover art."""
     return [
         stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition
     ]
@@ -119,11 +123,16 @@ def video_streams(container: InputContainer) -> list[VideoStream]:
 
 @contextlib.contextmanager
 def ffmpeg_errors() -> Iterator[list[tuple[int, str, str]]]:
-    """Collects FFmpeg's error log, the only place where some damage shows."""
+    """Collect FFmpeg's error log, the only place where some damage shows."""
     av.logging.set_level(av.logging.ERROR)
     av.logging.set_skip_repeated(False)
     with av.logging.Capture() as log:
         yield log
+
+
+def find_logged(log: list[tuple[int, str, str]], marks: tuple[str, ...]) -> str | None:
+    """Return the first line of FFmpeg's log that holds one of these marks."""
+    return next((text.strip() for *_, text in log if any(mark in text for mark in marks)), None)
 
 
 @functools.cache
@@ -134,8 +143,8 @@ def _direct_formats() -> str:
 def _why_unreadable(path: str, error: av.FFmpegError) -> str:
     with open(path, "rb") as file:
         start = file.read(512)
-    if mistake := pointer_or_page(start):
-        return mistake
+    if placeholder := pointer_or_page(start):
+        return placeholder
     if any(mark in start for mark in _PLAYLIST_MARKS):
         return "it is a playlist, which names other files; vidcheck does not follow it"
     if start[4:8] == b"ftyp":

@@ -31,21 +31,29 @@ def first_parameter_set(codec: str, units: Iterable[bytes]) -> ParameterSet | No
 
 
 def read_parameter_set(codec: str, unit: bytes) -> ParameterSet:
-    """Raises EOFError if it is cut short."""
-    return _h264(nal.Bits(unit[1:_MAX_BYTES])) if codec == "h264" else _hevc(nal.Bits(unit[2:_MAX_BYTES]))
+    """Parse one sequence parameter set. Raises EOFError if it is cut short."""
+    return (
+        _read_h264(nal.Bits(unit[1:_MAX_BYTES]))
+        if codec == "h264"
+        else _read_hevc(nal.Bits(unit[2:_MAX_BYTES]))
+    )
 
 
-def _h264(bits: nal.Bits) -> ParameterSet:
-    """The fields are those of the standard's section 7.3.2.1.1."""
+def _read_h264(bits: nal.Bits) -> ParameterSet:
+    """Parse an H.264 parameter set, whose fields are in the standard's section 7.3.2.1.1."""
     profile, _level, set_id = bits.take(8), bits.take(16), bits.number()
     chroma, has_plane_number = _420, False
     if profile in _H264_HIGH_PROFILES:
         chroma = bits.number()
-        has_plane_number = chroma == _444 and bool(bits.take(1))
+        if chroma == _444:
+            has_plane_number = bool(bits.take(1))
         _luma_depth, _chroma_depth, _is_lossless = bits.number(), bits.number(), bits.take(1)
-        for place in range((12 if chroma == _444 else 8) * bits.take(1)):
-            if bits.take(1):
-                _skip_scaling_list(bits, 16 if place < 6 else 64)
+        has_scaling_lists = bits.take(1)
+        if has_scaling_lists:
+            for place in range(12 if chroma == _444 else 8):
+                is_present = bits.take(1)
+                if is_present:
+                    _skip_scaling_list(bits, 16 if place < 6 else 64)
     number_bits, order_type = bits.number() + 4, bits.number()
     if order_type == 0:
         bits.number()
@@ -66,15 +74,20 @@ def _skip_scaling_list(bits: nal.Bits, length: int) -> None:
             return
 
 
-def _hevc(bits: nal.Bits) -> ParameterSet:
-    """The fields are those of the standard's sections 7.3.2.2.1 and 7.3.3."""
+def _read_hevc(bits: nal.Bits) -> ParameterSet:
+    """Parse an HEVC parameter set, whose fields are in the standard's sections 7.3.2.2.1 and 7.3.3."""
     _video_set, more_layers, _nesting, _profile = bits.take(4), bits.take(3), bits.take(1), bits.take(96)
     layer_bits = sum(88 * bits.take(1) + 8 * bits.take(1) for _ in range(more_layers))
     bits.take(layer_bits + (2 * (8 - more_layers) if more_layers else 0))
     set_id, chroma = bits.number(), bits.number()
-    _has_planes, _width, _height = bits.take(chroma == _444), bits.number(), bits.number()
-    _crop = [bits.number() for _ in range(4 * bits.take(1))]
+    if chroma == _444:
+        _has_planes = bits.take(1)
+    _width, _height, is_cropped = bits.number(), bits.number(), bits.take(1)
+    if is_cropped:
+        _crop = [bits.number() for _ in range(4)]
     _luma_depth, _chroma_depth, _order_bits = bits.number(), bits.number(), bits.number()
     # Each layer may state its buffers, reordering and latency. The last needs the most.
-    layers = [[bits.number() for _ in range(3)] for _ in range(1 + more_layers * bits.take(1))]
+    states_every_layer = bits.take(1)
+    layer_count = 1 + more_layers if states_every_layer else 1
+    layers = [[bits.number() for _ in range(3)] for _ in range(layer_count)]
     return ParameterSet(set_id, chroma == _MONOCHROME, layers[-1][0])

@@ -12,8 +12,8 @@ import av
 from av.video.frame import VideoFrame
 
 from vidcheck.media.frame_numbers import FrameNumbers
-from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, refuse_if_too_large
-from vidcheck.media.scan import Scan, packets_of
+from vidcheck.media.opening import ReportProgress, ffmpeg_errors, find_logged, open_video, refuse_if_too_large
+from vidcheck.media.scan import PacketFacts, Scan, packets_of
 
 # Damage that a decoder patches over and only logs. Its many harmless complaints are not here.
 _LOGGED_DAMAGE = (
@@ -68,10 +68,10 @@ class Video:
 
     def decode(self) -> ReferenceDecode:
         facts = ReferenceFacts()
-        return ReferenceDecode(_frames(self.path, self.scan, facts, self.beat), facts)
+        return ReferenceDecode(_record_frames(self.path, self.scan, facts, self.beat), facts)
 
 
-def _frames(
+def _record_frames(
     path: str, scan: Scan, facts: ReferenceFacts, beat: ReportProgress
 ) -> Generator[VideoFrame, None, None]:
     keyframe_pts = {packet.pts for packet in scan.packets if packet.is_keyframe} - {None}
@@ -98,7 +98,10 @@ def _frames(
 def _decode_past_damage(
     path: str, scan: Scan, facts: ReferenceFacts, beat: ReportProgress
 ) -> Iterator[VideoFrame]:
-    """VP9 reports a damaged frame only on one thread, and delivers it only on several, PyAV's default."""
+    """Yield the frames, decoding a damaged VP9 video again on two threads.
+
+    VP9 reports a damaged frame only on one thread, and delivers it only on several, PyAV's default.
+    """
     with contextlib.closing(_decode(path, scan, facts, beat, threads=1)) as frames:
         for frame in frames:
             if facts.damage and scan.codec == "vp9":
@@ -117,36 +120,50 @@ def _decode(
         stream.codec_context.thread_count = threads
         has_started = first_key is None
         numbers = FrameNumbers(stream.codec_context.extradata or b"") if scan.codec == "h264" else None
-        for packet in _then_flush(packets_of(container, stream)):
+        for packet in _append_flush(packets_of(container, stream)):
             beat("reference", facts.frames)
             has_started |= packet is not None and packet.is_keyframe
-            with ffmpeg_errors() as log:
-                try:
-                    frames, damage = stream.codec_context.decode(packet), None
-                except av.FFmpegError as error:
-                    if isinstance(error, MemoryError):
-                        raise
-                    frames, damage = [], error.strerror
-            damage = damage or next(
-                (text.strip() for *_, text in log if any(mark in text for mark in _LOGGED_DAMAGE)), None
-            )
+            frames, damage = _decode_packet(stream, packet)
+            # Every packet must be shown to `numbers`, also one whose gap would not count.
+            follows_gap = _track_frame_numbers(numbers, packet) if numbers and packet else False
             # What comes before the first keyframe lacks its references by nature, not through damage.
-            first_pts = first_key.pts if first_key else None
-            leads = packet and packet.pts is not None and first_pts is not None and packet.pts < first_pts
-            if damage and has_started and not leads:
-                facts.damage.setdefault(facts.frames, damage)
-            if numbers and packet and _follows_gap(numbers, packet) and has_started and not leads:
-                facts.gaps.append(facts.frames)
+            if has_started and not _is_shown_before(packet, first_key):
+                if damage:
+                    facts.damage.setdefault(facts.frames, damage)
+                if follows_gap:
+                    facts.gaps.append(facts.frames)
             yield from frames
 
 
-def _follows_gap(numbers: FrameNumbers, packet: "av.Packet[av.VideoStream]") -> bool:
+def _decode_packet(
+    stream: av.VideoStream, packet: "av.Packet[av.VideoStream] | None"
+) -> tuple[list[VideoFrame], str | None]:
+    """Return the frames that a packet gives, and any damage that the decoder raised or logged."""
+    with ffmpeg_errors() as log:
+        try:
+            frames, damage = stream.codec_context.decode(packet), None
+        except av.FFmpegError as error:
+            if isinstance(error, MemoryError):
+                raise
+            frames, damage = [], error.strerror
+    return frames, damage or find_logged(log, _LOGGED_DAMAGE)
+
+
+def _is_shown_before(packet: "av.Packet[av.VideoStream] | None", keyframe: PacketFacts | None) -> bool:
+    if not packet or keyframe is None or packet.pts is None or keyframe.pts is None:
+        return False
+    return packet.pts < keyframe.pts
+
+
+def _track_frame_numbers(numbers: FrameNumbers, packet: "av.Packet[av.VideoStream]") -> bool:
+    """Give `numbers` the next packet, and return whether a frame is missing before it."""
     if packet.is_keyframe and packet.has_sidedata("new_extradata"):
         numbers.take_extradata(bytes(packet.get_sidedata("new_extradata")))
-    return numbers.follows_gap(bytes(packet), packet.is_keyframe, packet.pts) and not packet.is_discard
+    follows_gap = numbers.follows_gap(bytes(packet), packet.is_keyframe, packet.pts)
+    return follows_gap and not packet.is_discard
 
 
-def _then_flush(
+def _append_flush(
     packets: Iterator["av.Packet[av.VideoStream]"],
 ) -> Iterator["av.Packet[av.VideoStream] | None"]:
     yield from packets

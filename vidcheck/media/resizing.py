@@ -30,7 +30,7 @@ def _centres(old: int, new: int) -> Values:
 
 
 def _sampled(kernel: Callable[[Values], Values], centres: Callable[[int, int], Values] = _centres) -> Weights:
-    """Without antialiasing. Past an edge, its last pixel is repeated."""
+    """Return the weights of a kernel without antialiasing. Past an edge, its last pixel is repeated."""
 
     def weights(old: int, new: int) -> Values:
         taps = np.floor(centres(old, new)) + np.arange(-3, 5)

@@ -14,7 +14,7 @@ from av.video.stream import VideoStream
 from vidcheck.errors import BadFileError
 from vidcheck.media import nal
 from vidcheck.media.containers import is_cut_short, matroska_states_rate
-from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, video_streams
+from vidcheck.media.opening import ReportProgress, ffmpeg_errors, find_logged, open_video, video_streams
 from vidcheck.media.parameter_sets import ParameterSet, first_parameter_set
 from vidcheck.media.tags import PictureTags, read_orientation, read_tags
 
@@ -84,44 +84,33 @@ class Scan:
 
 
 def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None) -> Scan:
-    """Raises BadFileError."""
+    """Read all packets of a video stream, and return what they and the headers say. Raises BadFileError."""
     beat("scan", None)
     with ffmpeg_errors() as log, open_video(path, stream_index) as (container, stream):
         context = stream.codec_context
         codec = context.codec.canonical_name
         header_size = (context.width, context.height)
         reader = _PacketReader(stream, codec)
-        for packet in packets_of(container, stream):
-            beat("scan", len(reader.packets))
-            reader.add(packet)
-        if not reader.packets:
-            raise BadFileError("unreadable", "its video stream has no packets")
+        reader.read_all(packets_of(container, stream), beat)
         container_name = container.format.name.partition(",")[0]
-        entries = stream.index_entries
-        # An MP4's index lists every packet, so one that lies past the end has been cut off.
-        lacks_indexed_packets = (
-            container_name == "mov"
-            and len(entries) > 0
-            and entries[len(entries) - 1].pos + entries[len(entries) - 1].size > os.path.getsize(path)
-        )
+        lacks_indexed_packets = container_name == "mov" and _is_indexed_past_end(stream, path)
         picture_format = reader.first_picture.format if reader.first_picture else context.format
+        pixel_format = picture_format.name if picture_format else None
         parameters = reader.parameter_set
-        is_monochrome = parameters and parameters.is_monochrome
+        duration_seconds = Fraction(container.duration, av.time_base) if container.duration else None
         return Scan(
             container=container_name,
             codec=codec,
             stream_index=stream.index,
-            other_stream_indices=tuple(other.index for other in video_streams(container) if other != stream),
-            audio=tuple(_describe_audio(audio) for audio in container.streams.audio),
+            other_stream_indices=_find_other_streams(container, stream),
+            audio=tuple(map(_describe_audio, container.streams.audio)),
             sizes=tuple(reader.sizes) or (header_size,),
             coded_size=reader.coded_size or header_size,
             reference_frames=parameters.reference_frames if parameters else None,
             pixel_aspect=_fraction(stream.sample_aspect_ratio) or Fraction(1),
-            pixel_format=picture_format.name if picture_format else None,
-            bit_depth=max((part.bits for part in picture_format.components), default=8)
-            if picture_format
-            else 8,
-            chroma="monochrome" if is_monochrome else _chroma(picture_format.name if picture_format else ""),
+            pixel_format=pixel_format,
+            bit_depth=_read_bit_depth(picture_format),
+            chroma=_name_chroma(pixel_format, parameters),
             tags=reader.tags,
             reordered_frames=context.reorder_depth,
             time_base=_fraction(stream.time_base) or Fraction(1),
@@ -130,21 +119,17 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             states_rate=container_name != "matroska" or matroska_states_rate(path, stream.index),
             start_pts=stream.start_time,
             duration_pts=stream.duration,
-            container_duration_seconds=Fraction(container.duration, av.time_base)
-            if container.duration
-            else None,
+            container_duration_seconds=duration_seconds,
             frames_from_header=stream.frames,
             packets=reader.packets,
             is_cut_short=lacks_indexed_packets or reader.ends_corrupt or is_cut_short(path, container_name),
             ends_in_cut_packet=reader.ends_corrupt,
-            demuxer_damage=next(
-                (text.strip() for *_, text in log if any(mark in text for mark in _DEMUXER_DAMAGE)), None
-            ),
+            demuxer_damage=find_logged(log, _DEMUXER_DAMAGE),
         )
 
 
 def packets_of(container: InputContainer, streams: Any) -> Iterator["av.Packet[Any]"]:
-    """The packets that hold data, as far as the demuxer gets."""
+    """Yield the packets that hold data, as far as the demuxer gets."""
     try:
         yield from (packet for packet in container.demux(streams) if packet.size)
     except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
@@ -165,7 +150,14 @@ class _PacketReader:
         self.tags = PictureTags()
         self.ends_corrupt = False
 
-    def add(self, packet: "av.Packet[VideoStream]") -> None:
+    def read_all(self, packets: Iterator["av.Packet[VideoStream]"], beat: ReportProgress) -> None:
+        for packet in packets:
+            beat("scan", len(self.packets))
+            self._add(packet)
+        if not self.packets:
+            raise BadFileError("unreadable", "its video stream has no packets")
+
+    def _add(self, packet: "av.Packet[VideoStream]") -> None:
         is_idr = has_picture = True
         if packet.is_keyframe:
             if self._codec in NAL_CODECS:
@@ -220,7 +212,10 @@ class _PacketReader:
 
 
 def _ends_in_superframe_index(data: memoryview) -> bool:
-    """VP9 packs an invisible frame with the next one. The index of such a pack starts and ends alike."""
+    """Return whether a VP9 packet holds several frames, as it does with an invisible one.
+
+    The index of such a packet starts and ends with the same byte.
+    """
     marker = data[-1]
     frames, bytes_per_size = (marker & 7) + 1, (marker >> 3 & 3) + 1
     index_bytes = 2 + frames * bytes_per_size
@@ -236,9 +231,30 @@ def _fraction(value: Any) -> Fraction | None:
     return Fraction(value.numerator, value.denominator) if value and value.denominator else None
 
 
-def _chroma(pixel_format: str) -> str:
-    if pixel_format.startswith("gray"):
+def _is_indexed_past_end(stream: VideoStream, path: str) -> bool:
+    """Return whether the last packet in an MP4's index, which lists them all, has been cut off."""
+    entries = stream.index_entries
+    if len(entries) == 0:
+        return False
+    last = entries[len(entries) - 1]
+    return last.pos + last.size > os.path.getsize(path)
+
+
+def _find_other_streams(container: InputContainer, stream: VideoStream) -> tuple[int, ...]:
+    return tuple(other.index for other in video_streams(container) if other != stream)
+
+
+def _read_bit_depth(picture_format: av.VideoFormat | None) -> int:
+    if not picture_format:
+        return 8
+    return max((part.bits for part in picture_format.components), default=8)
+
+
+def _name_chroma(pixel_format: str | None, parameters: ParameterSet | None) -> str:
+    if parameters and parameters.is_monochrome:
         return "monochrome"
     if not pixel_format or pixel_format.startswith("nv12"):
         return "4:2:0"
+    if pixel_format.startswith("gray"):
+        return "monochrome"
     return next((":".join(digits) for digits in ("420", "422", "444") if digits in pixel_format), "other")

@@ -20,9 +20,11 @@ class Orientation(NamedTuple):
     mirrored: bool = False
 
     def __str__(self) -> str:
-        parts = ["mirrored"] * self.mirrored + [f"turned {self.quarter_turns * 90}°"] * bool(
-            self.quarter_turns
-        )
+        parts = []
+        if self.mirrored:
+            parts.append("mirrored")
+        if self.quarter_turns:
+            parts.append(f"turned {self.quarter_turns * 90}°")
         return " and ".join(parts) or "as stored"
 
 
@@ -69,4 +71,6 @@ def read_orientation(frame: VideoFrame) -> Orientation:
     mirrored = a * d - b * c < 0
     if mirrored:
         a, b = -a, -b
-    return Orientation((0 if a > 0 else 2) if abs(a) >= abs(b) else (1 if b < 0 else 3), mirrored)
+    if abs(a) >= abs(b):
+        return Orientation(0 if a > 0 else 2, mirrored)
+    return Orientation(1 if b < 0 else 3, mirrored)
