@@ -15,13 +15,13 @@ _INDEXED_CONTAINERS = ("mov", "matroska", "avi", "mxf", "asf", "nut")
 
 
 def find_traits(timeline: Timeline, reference: ReferenceFacts | None, settings: Settings) -> list[Finding]:
-    """`reference` is None where the video was only scanned."""
+    """Return a finding for each trait and each damage. `reference` is None if the video was only scanned."""
     frames = timeline.frames if reference is None else reference.frames
     findings = [
-        *_damage(timeline, reference),
-        *_keyframe_traits(timeline),
-        *_timing_traits(timeline, frames),
-        *_picture_traits(timeline.scan, reference),
+        *_find_damage(timeline, reference),
+        *_find_keyframe_traits(timeline),
+        *_find_timing_traits(timeline, frames),
+        *_find_picture_traits(timeline.scan, reference),
     ]
     span_frames = 1 + (settings.sequence_length - 1) * settings.stride
     if frames < span_frames:
@@ -35,20 +35,13 @@ def _note(code: str, message: str, index: int | None = None) -> Finding:
     return Finding(code=code, severity="note", stage="scan", index=index, message=message)
 
 
-def _damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
-    scan = timeline.scan
-    promised = scan.frames_from_header or timeline.frames_from_duration
-    # A Matroska or AVI file that lost only its trailing index still has every frame.
-    lost_only_index = scan.container in ("matroska", "avi") and promised and promised <= len(scan.packets)
-    is_truncated = scan.is_cut_short and not lost_only_index
-    if is_truncated:
-        left = len(scan.packets) if reference is None else reference.frames
-        of_promised = f" of {promised}" if promised and promised > left else ""
-        message = f"the file ends early, after {left}{of_promised} frames"
-        yield Finding(code="truncated", severity="error", stage="scan", index=left, message=message)
-    damage = dict(reference.damage) if reference else {}
-    if is_truncated and reference:  # the cut packet fails to decode, which is no second fault
-        damage = {index: text for index, text in damage.items() if index < reference.frames - 4}
+def _find_damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
+    truncation = _find_truncation(timeline, reference)
+    damage = reference.damage if reference else {}
+    if truncation:
+        yield truncation
+        if reference:  # the cut packet fails to decode, which is no second fault
+            damage = {index: text for index, text in damage.items() if index < reference.frames - 4}
     if damage:
         index = min(damage)
         message = (
@@ -57,24 +50,44 @@ def _damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Fi
         yield Finding(
             code="corrupt-frames", severity="error", stage="reference", index=index, message=message
         )
-    elif scan.demuxer_damage and not is_truncated:
-        message = f"the container is damaged, and the frames there are skipped: {scan.demuxer_damage}"
+    elif not truncation:
+        yield from _find_skipped_frames(timeline, reference)
+
+
+def _find_truncation(timeline: Timeline, reference: ReferenceFacts | None) -> Finding | None:
+    scan = timeline.scan
+    if not scan.is_cut_short:
+        return None
+    promised = scan.frames_from_header or timeline.frames_from_duration
+    # A Matroska or AVI file that lost only its trailing index still has every frame.
+    if scan.container in ("matroska", "avi") and promised and promised <= len(scan.packets):
+        return None
+    left = len(scan.packets) if reference is None else reference.frames
+    of_promised = f" of {promised}" if promised and promised > left else ""
+    message = f"the file ends early, after {left}{of_promised} frames"
+    return Finding(code="truncated", severity="error", stage="scan", index=left, message=message)
+
+
+def _find_skipped_frames(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
+    """Yield findings for frames that are gone from the middle, though the decoder reports no error."""
+    if damage := timeline.scan.demuxer_damage:
+        message = f"the container is damaged, and the frames there are skipped: {damage}"
         yield Finding(code="corrupt-frames", severity="error", stage="scan", message=message)
-    elif not is_truncated:
-        lost = list(_lost_keyframe(timeline, reference))
-        yield from lost
-        if reference and reference.gaps and all(finding.basis == "predicted" for finding in lost):
-            index = reference.gaps[0]
-            message = (
-                f"a frame that others refer to is missing at {count_of(len(reference.gaps), 'place')}, "
-                f"first near frame {index}, which spoils the pictures that follow"
-            )
-            yield Finding(
-                code="corrupt-frames", severity="error", stage="reference", index=index, message=message
-            )
+        return
+    lost = list(_find_lost_keyframe(timeline, reference))
+    yield from lost
+    if reference and reference.gaps and all(finding.basis == "predicted" for finding in lost):
+        index = reference.gaps[0]
+        message = (
+            f"a frame that others refer to is missing at {count_of(len(reference.gaps), 'place')}, "
+            f"first near frame {index}, which spoils the pictures that follow"
+        )
+        yield Finding(
+            code="corrupt-frames", severity="error", stage="reference", index=index, message=message
+        )
 
 
-def _lost_keyframe(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
+def _find_lost_keyframe(timeline: Timeline, reference: ReferenceFacts | None) -> Iterator[Finding]:
     scan = timeline.scan
     # Elsewhere a packet without a frame is normal: a second field, or a frame that is never shown.
     if reference and scan.codec in NAL_CODECS and not reference.interlaced and not timeline.lacks_timestamps:
@@ -102,7 +115,7 @@ def _lost_keyframe(timeline: Timeline, reference: ReferenceFacts | None) -> Iter
         )
 
 
-def _keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
+def _find_keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
     packets = timeline.scan.packets
     first_key = next((place for place, packet in enumerate(packets) if packet.is_keyframe), None)
     if first_key is None:
@@ -122,7 +135,7 @@ def _keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
         yield _note("no-seek-index", f"its container ({timeline.scan.container}) has no index of frames")
 
 
-def _timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
+def _find_timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
     scan = timeline.scan
     stated = scan.frames_from_header or timeline.frames_from_duration
     if stated is None:
@@ -150,7 +163,7 @@ def _timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
         yield _note("late-start", f"the first frame is at {timeline.start_seconds:.3f} s, not at 0")
 
 
-def _picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterator[Finding]:
+def _find_picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterator[Finding]:
     changes = reference.size_changes if reference else [(None, *size) for size in scan.sizes]
     if len(changes) > 1:
         (_, width, height), (index, new_width, new_height) = changes[:2]
@@ -175,5 +188,5 @@ def _picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterator[Fi
         )
     if scan.tags.is_hdr:
         yield _note("hdr", "it is HDR, which some loaders tone-map and others do not")
-    if objection := why_nvdec_refuses(scan):
-        yield _note("nvdec-format", objection)
+    if reason := why_nvdec_refuses(scan):
+        yield _note("nvdec-format", reason)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from vidcheck.media.scan import Scan
-from vidcheck.media.tags import AS_STORED, PictureTags
+from vidcheck.media.tags import AS_STORED, Orientation, PictureTags
 
 ENCODERS = {
     "h264": ("-c:v", "libx264", "-preset", "fast", "-bf", "0"),
@@ -25,14 +25,14 @@ class Encoding(NamedTuple):
     keyframe_interval: int
 
     def arguments(self, scan: Scan, is_fed: bool) -> Iterator[str]:
-        yield from ("-vf", ",".join(self._filters(scan, is_fed)), *ENCODERS[self.codec])
+        yield from ("-vf", ",".join(self._build_filters(scan, is_fed)), *ENCODERS[self.codec])
         if self.codec == "hevc":
-            yield from ("-x265-params", _X265 + ":lossless=1" * (self.crf is None))
+            yield from ("-x265-params", f"{_X265}:lossless=1" if self.crf is None else _X265)
         if self.crf is not None:
             yield from ("-crf", f"{round(self.crf) if self.codec == 'vp9' else self.crf:g}")
         elif self.codec == "vp9":
             yield from ("-lossless", "1")
-        yield from ("-g", str(self.keyframe_interval), *_colour_tags(scan.tags, self._range(scan)))
+        yield from ("-g", str(self.keyframe_interval), *_colour_tags(scan.tags, self._choose_range(scan)))
 
     def losses(self, scan: Scan) -> Iterator[str]:
         size, even_size = ("{}x{}".format(*sides) for sides in (shown_size(scan), _even_size(scan)))
@@ -49,16 +49,17 @@ class Encoding(NamedTuple):
         if scan.chroma not in ("4:2:0", "monochrome"):
             yield "chroma resolution (now 4:2:0)"
 
-    def _range(self, scan: Scan) -> str:
-        """Some loaders take all for limited. But the values of a deep video may be measurements."""
+    def _choose_range(self, scan: Scan) -> str:
+        """Return the output's colour range.
+
+        Some loaders take all for limited, but the values of a deep video may be measurements.
+        """
         return "pc" if scan.tags.full_range and self.bit_depth > 8 else "tv"
 
-    def _filters(self, scan: Scan, is_fed: bool) -> Iterator[str]:
+    def _build_filters(self, scan: Scan, is_fed: bool) -> Iterator[str]:
         tags, (width, height), (even_width, even_height) = scan.tags, shown_size(scan), _even_size(scan)
         if is_fed:  # ffmpeg itself turns a file that has the tag
-            yield from ["hflip"] * tags.orientation.mirrored + ["transpose=cclock"] * (
-                tags.orientation.quarter_turns % 4
-            )
+            yield from _build_turning_filters(tags.orientation)
         elif len(scan.sizes) > 1:
             yield f"scale={width}:{height}"
         if (even_width, even_height) != (width, height):
@@ -71,7 +72,7 @@ class Encoding(NamedTuple):
             or min(width, height) == 1
         ):
             matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
-            ranges = f"in_range={'pc' if tags.full_range else 'tv'}:out_range={self._range(scan)}"
+            ranges = f"in_range={'pc' if tags.full_range else 'tv'}:out_range={self._choose_range(scan)}"
             yield f"scale={even_width}:{even_height}:{matrices}:{ranges}:flags=bicubic+accurate_rnd"
         if is_fed:
             aspect = 1 / scan.pixel_aspect if tags.orientation.quarter_turns % 2 else scan.pixel_aspect
@@ -81,14 +82,24 @@ class Encoding(NamedTuple):
             yield "setfield=prog"
 
 
+def _build_turning_filters(orientation: Orientation) -> Iterator[str]:
+    if orientation.mirrored:
+        yield "hflip"
+    for _ in range(orientation.quarter_turns % 4):
+        yield "transpose=cclock"
+
+
 def fed_format(scan: Scan) -> str:
-    """The pictures stay in YUV if they are, since a way through RGB softens coloured edges."""
+    """Return the pixel format in which decoded frames are piped to ffmpeg.
+
+    They stay in YUV if they are, since a way through RGB softens coloured edges.
+    """
     is_planar = re.fullmatch(r"(yuvj?4\d\dp|gray)(\d+le)?", scan.pixel_format or "")
     return is_planar[0] if is_planar else "rgb24"
 
 
 def shown_size(scan: Scan) -> tuple[int, int]:
-    """Width and height, turned as a player turns them."""
+    """Return the width and height, turned as a player turns them."""
     width, height = scan.sizes[0]
     return (height, width) if scan.tags.orientation.quarter_turns % 2 else (width, height)
 

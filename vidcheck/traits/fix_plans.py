@@ -17,20 +17,19 @@ from vidcheck.traits.encoding import Encoding, fed_format
 from vidcheck.traits.timing import Timeline
 
 # A new container is no help against these: they are in the pictures or in their order.
-_NEEDS_ENCODING = frozenset(
-    {
-        *("edit-list", "non-idr-keyframe", "missing-timestamps", "repeated-timestamps", "variable-rate"),
-        *(
-            "size-change",
-            "odd-size",
-            "interlaced",
-            "nvdec-format",
-            "unsupported",
-            "invisible-frames",
-            *FRAMES_GONE,
-        ),
-    }
-)
+_NEEDS_ENCODING = FRAMES_GONE | {
+    "edit-list",
+    "non-idr-keyframe",
+    "missing-timestamps",
+    "repeated-timestamps",
+    "variable-rate",
+    "size-change",
+    "odd-size",
+    "interlaced",
+    "nvdec-format",
+    "unsupported",
+    "invisible-frames",
+}
 _CURED_BY_CONTAINER = frozenset(
     {
         "no-seek-index",
@@ -86,7 +85,10 @@ class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
     audio_offset_seconds: float | None = None  # if set, the audio comes from a second input
 
     def command(self, source: str, destination: str) -> tuple[str, ...]:
-        """Both paths must start with `/` or `./`, so that ffmpeg takes neither for a flag or a protocol."""
+        """Return the ffmpeg command that applies the plan.
+
+        Both paths must start with `/` or `./`, so that ffmpeg takes neither for a flag or a protocol.
+        """
         quiet = ("-nostdin", "-v", "error", "-n")
         inputs = [*self.before_input, "-i", "pipe:0" if self.is_fed else source]
         if self.audio_offset_seconds is not None:
@@ -95,7 +97,7 @@ class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def needs_fix(findings: Sequence[Finding]) -> bool:
-    """Whether a loader fails on the video, or is predicted to, in a way that a new file could end."""
+    """Return whether a loader fails on the video, or is predicted to, in a way that a new file could end."""
     return any(
         finding.loader is not None
         and finding.cause != "too-short"
@@ -109,7 +111,10 @@ def has_lost_frames(findings: Sequence[Finding]) -> bool:
 
 
 def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, name: str) -> Fix:
-    """The likeliest plan. Its output goes to the current folder, under a name that no other video gets."""
+    """Return the command of the likeliest plan.
+
+    Its output goes to the current folder, under a name that no other video gets.
+    """
     is_times = any(finding.cause in ("variable-rate", "repeated-timestamps") for finding in findings)
     plan = next(plan for plan in plans if not (plan.keeps_uneven_times and is_times))
     stem = os.path.splitext(os.path.basename(name))[0][:50]
@@ -120,54 +125,77 @@ def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, 
 def plan_fixes(
     timeline: Timeline, findings: Sequence[Finding], readers: Readers, options: FixOptions, has_fps_mode: bool
 ) -> list[FixPlan]:
-    """Those that keep the most come first: the pictures, then their depth, then their times."""
+    """Return the plans to try. Those that keep the most come first: pictures, then depth, then times."""
     scan, rate = timeline.scan, constant_rate(timeline)
     codes = {code for finding in findings for code in (finding.code, finding.cause)}
     causes = {finding.cause for finding in findings if finding.loader and finding.severity != "note"}
-    is_uneven = any(abs(step * scan.time_base * rate - 1) > _UNEVEN for step in _steps(timeline))
     plans = []
-    if scan.codec in _COPIED_VIDEO and options.codec in (None, scan.codec):
-        frame_pts = 1 / (rate * scan.time_base)
-        if codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
-            # Where the old timestamps were rounded, only a time base of one frame rounds them back.
-            if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
-                plans.append(_remux(scan, rate, _timescale(rate)))
-            elif rate.denominator == 1:
-                plans.append(_remux(scan, rate, rate.numerator))
-        if not plans and causes & _BESIDE_THE_VIDEO:
-            plans.append(_remux(scan, rate, scan.time_base.denominator))
-    interval = options.keyframe_interval or (
-        _NVDEC_KEYFRAME_INTERVAL if readers.has_nvdec else max(1, round(_KEYFRAME_SECONDS * rate))
-    )
-    crfs = _CRFS if options.crf is None else (options.crf, options.crf)
-    for codec, bit_depth in _formats(scan, readers, options):
-        is_lossless = bit_depth > _DEEPEST_BITS["h264"] and options.crf is None
-        encodings = [Encoding(codec, bit_depth, None if is_lossless else crf, interval) for crf in crfs]
-        if is_uneven and not readers.has_nvdec:
-            plans.append(_encode(timeline, rate, has_fps_mode, encodings[0], is_fed=False, keeps_times=True))
-        plans.append(_encode(timeline, rate, has_fps_mode, encodings[0], is_fed=False))
-        plans += [
-            _encode(timeline, rate, has_fps_mode, one, is_fed=True) for one in dict.fromkeys(encodings[1:])
-        ]
+    can_copy = scan.codec in _COPIED_VIDEO and options.codec in (None, scan.codec)
+    if can_copy and (remux := _choose_remux(timeline, rate, codes, causes)):
+        plans.append(remux)
+    plans += _plan_encodes(timeline, rate, readers, options, has_fps_mode)
     if "non-utf8-tag" in codes:
-        return [
-            replace(
-                plan,
-                after_input=(*plan.after_input, "-map_metadata", "-1"),
-                not_kept=(*plan.not_kept, "the tags"),
-            )
-            for plan in plans
-        ]
+        return [_drop_tags(plan) for plan in plans]
     return plans
 
 
-def _formats(scan: Scan, readers: Readers, options: FixOptions) -> list[tuple[str, int]]:
-    """Codecs and bit depths."""
+def _choose_remux(
+    timeline: Timeline, rate: Fraction, codes: set[str | None], causes: set[str | None]
+) -> FixPlan | None:
+    """Return a plan that only changes the container, if that could cure the video."""
+    scan = timeline.scan
+    if codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
+        frame_pts = 1 / (rate * scan.time_base)
+        if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
+            return _plan_remux(scan, rate, _choose_timescale(rate))
+        # Where the old timestamps were rounded, only a time base of one frame rounds them back.
+        if rate.denominator == 1:
+            return _plan_remux(scan, rate, rate.numerator)
+    if causes & _BESIDE_THE_VIDEO:
+        return _plan_remux(scan, rate, scan.time_base.denominator)
+    return None
+
+
+def _plan_encodes(
+    timeline: Timeline, rate: Fraction, readers: Readers, options: FixOptions, has_fps_mode: bool
+) -> Iterator[FixPlan]:
+    scan = timeline.scan
+    is_uneven = any(abs(step * scan.time_base * rate - 1) > _UNEVEN for step in _steps(timeline))
+    interval = _choose_keyframe_interval(rate, readers, options)
+    crfs = _CRFS if options.crf is None else (options.crf, options.crf)
+    for codec, bit_depth in _choose_formats(scan, readers, options):
+        is_lossless = bit_depth > _DEEPEST_BITS["h264"] and options.crf is None
+        first, *finer = (Encoding(codec, bit_depth, None if is_lossless else crf, interval) for crf in crfs)
+        if is_uneven and not readers.has_nvdec:
+            yield _plan_encode(timeline, rate, has_fps_mode, first, is_fed=False, keeps_times=True)
+        yield _plan_encode(timeline, rate, has_fps_mode, first, is_fed=False)
+        for encoding in dict.fromkeys(finer):
+            yield _plan_encode(timeline, rate, has_fps_mode, encoding, is_fed=True)
+
+
+def _choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOptions) -> int:
+    if options.keyframe_interval:
+        return options.keyframe_interval
+    if readers.has_nvdec:
+        return _NVDEC_KEYFRAME_INTERVAL
+    return max(1, round(_KEYFRAME_SECONDS * rate))
+
+
+def _drop_tags(plan: FixPlan) -> FixPlan:
+    return replace(
+        plan, after_input=(*plan.after_input, "-map_metadata", "-1"), not_kept=(*plan.not_kept, "the tags")
+    )
+
+
+def _choose_formats(scan: Scan, readers: Readers, options: FixOptions) -> list[tuple[str, int]]:
+    """Return each codec and bit depth to try, the deepest first."""
     usual = options.codec or ("vp9" if readers.lack_h264 else "h264")
     bit_depth = 10 if scan.bit_depth <= 10 else 12
     deep = options.codec or (scan.codec if scan.codec in _DEEPEST_BITS and not readers.lack_h264 else "vp9")
     is_readable = bit_depth <= _DEEPEST_BITS[deep] and not (deep == "h264" and readers.has_nvdec)
-    return [*[(deep, bit_depth)] * (scan.bit_depth > 8 and is_readable), (usual, 8)]
+    if scan.bit_depth > 8 and is_readable:
+        return [(deep, bit_depth), (usual, 8)]
+    return [(usual, 8)]
 
 
 def _steps(timeline: Timeline) -> list[int]:
@@ -175,7 +203,7 @@ def _steps(timeline: Timeline) -> list[int]:
 
 
 def constant_rate(timeline: Timeline) -> Fraction:
-    """The video's own rate or, where that varies, the one that keeps its duration."""
+    """Return the video's own frame rate or, where that varies, the one that keeps its duration."""
     scan, steps = timeline.scan, _steps(timeline)
     span_seconds = sum(steps) * scan.time_base
     if not span_seconds:
@@ -185,17 +213,18 @@ def constant_rate(timeline: Timeline) -> Fraction:
     slack = mean * min(scan.time_base, _UNEVEN / mean) / span_seconds
     stated = (scan.rate_from_header or mean).limit_denominator(1001)
     usual = [Fraction(round(mean) or 1), *_COMMON_RATES]
-    rates = [*[stated] * (stated in usual), *usual, stated]
-    return next(
-        (rate for rate in rates if abs(rate - mean) <= slack), mean.limit_denominator(1001) or Fraction(1)
-    )
+    candidates = [stated, *usual] if stated in usual else [*usual, stated]
+    for rate in candidates:
+        if abs(rate - mean) <= slack:
+            return rate
+    return mean.limit_denominator(1001) or Fraction(1)
 
 
-def _timescale(rate: Fraction) -> int:
+def _choose_timescale(rate: Fraction) -> int:
     return rate.numerator * -(-10_000 // rate.numerator)
 
 
-def _streams(scan: Scan, timescale: int, video_stream: int, audio_input: int = 0) -> tuple[str, ...]:
+def _map_streams(scan: Scan, timescale: int, video_stream: int, audio_input: int = 0) -> tuple[str, ...]:
     audio_codec = "copy" if _copies_audio(scan) else "aac"
     audio = ("-map", f"{audio_input}:a", "-c:a", audio_codec) if scan.audio else ()
     muxing = ("-map_chapters", "-1", "-write_tmcd", "0", "-video_track_timescale", str(timescale))
@@ -213,17 +242,17 @@ def _stream_losses(scan: Scan) -> Iterator[str]:
         yield "the audio's codec (now AAC)"
 
 
-def _remux(scan: Scan, rate: Fraction, timescale: int) -> FixPlan:
+def _plan_remux(scan: Scan, rate: Fraction, timescale: int) -> FixPlan:
     return FixPlan(
         lossless=True,
         codec=scan.codec,
-        after_input=(*_streams(scan, timescale, scan.stream_index), "-c:v", "copy"),
+        after_input=(*_map_streams(scan, timescale, scan.stream_index), "-c:v", "copy"),
         not_kept=tuple(_stream_losses(scan)),
         rate=rate,
     )
 
 
-def _encode(
+def _plan_encode(
     timeline: Timeline,
     rate: Fraction,
     has_fps_mode: bool,
@@ -238,20 +267,24 @@ def _encode(
         (audio.start_seconds for audio in scan.audio), default=0
     )
     moves_audio = bool(scan.audio) and not keeps_times and (is_fed or audio_lead_seconds > 0.5 / rate)
-    raw_input = ("-f", "rawvideo", "-pix_fmt", fed_format(scan), "-s", "{}x{}".format(*scan.sizes[0]))
     # The input rate numbers the decoded frames afresh, and passthrough then neither adds nor drops one.
-    before_input = (
-        (*raw_input, "-framerate", str(rate)) if is_fed else () if keeps_times else ("-r", str(rate))
-    )
-    timescale = scan.time_base.denominator if keeps_times else _timescale(rate)
+    before_input: tuple[str, ...] = ()
+    if is_fed:
+        size = "{}x{}".format(*scan.sizes[0])
+        before_input = ("-f", "rawvideo", "-pix_fmt", fed_format(scan), "-s", size, "-framerate", str(rate))
+    elif not keeps_times:
+        before_input = ("-r", str(rate))
+    timescale = scan.time_base.denominator if keeps_times else _choose_timescale(rate)
+    timing = ["-fps_mode" if has_fps_mode else "-vsync", "passthrough"]
+    if keeps_times:
+        timing += ["-enc_time_base:v", f"1:{timescale}"]
     return FixPlan(
         lossless=False,
         codec=encoding.codec,
         before_input=before_input,
         after_input=(
-            *_streams(scan, timescale, 0 if is_fed else scan.stream_index, int(moves_audio)),
-            *("-fps_mode" if has_fps_mode else "-vsync", "passthrough"),
-            *("-enc_time_base:v", f"1:{timescale}") * keeps_times,
+            *_map_streams(scan, timescale, 0 if is_fed else scan.stream_index, int(moves_audio)),
+            *timing,
             *encoding.arguments(scan, is_fed),
         ),
         not_kept=(*_stream_losses(scan), *encoding.losses(scan)),

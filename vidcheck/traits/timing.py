@@ -27,7 +27,10 @@ class Timeline:
 
     @property
     def decoding_stamps(self) -> list[int]:
-        """AVI has no others: each frame fills a slot of one tick, and a dropped one leaves it empty."""
+        """The decoding timestamps of an AVI, which has no others, or else an empty list.
+
+        Each frame fills a slot of one tick, and a dropped one leaves it empty.
+        """
         stamps = [packet.dts for packet in self.scan.shown_packets if packet.dts is not None]
         return stamps if self.scan.container == "avi" and len(stamps) == self.frames else []
 
@@ -64,29 +67,33 @@ class Timeline:
         return round_half_away(seconds * scan.rate_from_header) if seconds and scan.rate_from_header else None
 
     def likely_lost_keyframe_index(self) -> int | None:
-        """A one-frame hole exactly where the encoder's rhythm puts a keyframe, with none after it.
+        """Return the index of a one-frame hole just where the encoder's rhythm puts a keyframe, if any.
 
-        Encoders count frames, not time, so a frame that was skipped before encoding would only delay it.
+        Encoders count frames, not time, so a frame that was skipped before encoding would only delay the
+        keyframe.
         """
         holes = self.irregular_indices
         if not 0 < len(holes) <= 3 or any(round(self.steps[i - 1] / self.usual_step) != 2 for i in holes):
             return None
         key_stamps = {packet.pts for packet in self.scan.packets if packet.is_keyframe}
         keys = [index for index, stamp in enumerate(self.stamps) if stamp in key_stamps]
-        for hole in holes:
-            before = max((key for key in keys if key <= hole), default=hole)
-            gop_frames = hole - before
-            whole = [b - a for a, b in pairwise(keys) if not any(a < other <= b for other in holes)]
-            after = min((key for key in keys if key > hole), default=None)
-            # The rhythm shows in the other GOPs, or else in where the next keyframe stands.
-            in_rhythm = max(whole) == gop_frames if whole else after == hole + gop_frames - 1
-            if gop_frames >= _MIN_GOP_FRAMES and in_rhythm:
-                return hole
-        return None
+        return next((hole for hole in holes if _is_keyframe_due(hole, holes, keys)), None)
+
+
+def _is_keyframe_due(hole: int, holes: list[int], keys: list[int]) -> bool:
+    """Return whether the rhythm of the keyframes at `keys` calls for one at the index `hole`."""
+    gop_frames = hole - max((key for key in keys if key <= hole), default=hole)
+    if gop_frames < _MIN_GOP_FRAMES:
+        return False
+    whole_gops = [b - a for a, b in pairwise(keys) if not any(a < other <= b for other in holes)]
+    if whole_gops:
+        return max(whole_gops) == gop_frames
+    next_key = min((key for key in keys if key > hole), default=None)
+    return next_key == hole + gop_frames - 1
 
 
 def round_half_away(value: Fraction) -> int:
-    """As FFmpeg rounds."""
+    """Round to the nearest integer, and halves away from zero, as FFmpeg does."""
     return round_ratio(value.numerator, value.denominator)
 
 

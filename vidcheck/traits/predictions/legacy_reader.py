@@ -62,12 +62,12 @@ class _Forecaster:
             return Outlook([self._predict("unsupported", f"it does not decode {scan.codec}", "nvdec-format")])
         if reason := why_nvdec_refuses(scan):
             return Outlook([self._predict("unsupported", reason, "nvdec-format")])
-        once_open, evidence = list(self._reading()), self._sign_of_variable_rate()
+        once_open, evidence = list(self._predict_reading()), self._sign_of_variable_rate()
         if evidence is None:
             return Outlook(once_open)
         remedy = "turns this test off, but is not enough" if once_open else "is enough for this file"
         refusal = f"it takes the rate for variable: {evidence}; skip_vfr_check=True {remedy}"
-        cause = self._cause(
+        cause = self._choose_cause(
             "lost-keyframe", "truncated", "variable-rate", "no-frame-rate", "rounded-timestamps"
         )
         proviso = ", once skip_vfr_check=True lets the file in"
@@ -87,22 +87,24 @@ class _Forecaster:
         first_ms, mean_ms = float(first_seconds) * 1000, 1000 / float(rate)
         return f"the first packet lasts {first_ms:.4g} ms and the mean is {mean_ms:.6g} ms"
 
-    def _reading(self) -> Iterator[Finding]:
+    def _predict_reading(self) -> Iterator[Finding]:
         scan, expected = self.timeline.scan, expected_frames(self.timeline)
         if self.timeline.lacks_timestamps:
             message = "it numbers frames by their timestamps and finds none, so it may hang or shift frames"
             yield self._predict("unpredictable", message, "missing-timestamps")
         elif expected is None or scan.rate_from_header is None:
             message = "it counts frames from the header's duration and rate, and the header lacks them"
-            yield self._predict("unpredictable", message, self._cause("no-frame-rate") or "header-count")
+            yield self._predict(
+                "unpredictable", message, self._choose_cause("no-frame-rate") or "header-count"
+            )
         else:
             numbering = Numbering(self.timeline, scan.rate_from_header)
-            yield from self._starting(numbering)
-            yield from self._counting(numbering, expected)
-            yield from self._numbering(numbering, expected)
-        yield from self._decoding()
+            yield from self._predict_start(numbering)
+            yield from self._predict_count(numbering, expected)
+            yield from self._predict_numbering(numbering, expected)
+        yield from self._predict_decoding()
 
-    def _starting(self, numbering: Numbering) -> Iterator[Finding]:
+    def _predict_start(self, numbering: Numbering) -> Iterator[Finding]:
         """Yield the failures of a clip from frame 0, which needs a keyframe at which NVDEC starts."""
         scan, first_key = self.timeline.scan, numbering.first_key
         at_start = [(number, packet) for number, packet in numbering.keyframes if number <= 0]
@@ -112,7 +114,7 @@ class _Forecaster:
                 if first_key is None
                 else f"its first keyframe is number {first_key}"
             )
-            cause = self._cause("no-leading-keyframe", "late-start")
+            cause = self._choose_cause("no-leading-keyframe", "late-start")
             yield self._predict("refused", f"{where}, so a clip from the start fails to seek", cause, 0)
             if scan.container == "mov" and not scan.packets[0].is_keyframe:
                 message = "after a clip that reached the end, that seek leaves it there, waiting for ever"
@@ -121,18 +123,23 @@ class _Forecaster:
             message = "with B-frames, a seek to the start of MPEG-TS lands past the keyframe, and it raises"
             yield self._predict("refused", message, "no-seek-index", 0)
         elif scan.codec == "h264" and all(packet.is_non_idr_keyframe for _, packet in at_start):
-            # It takes -1 for "no keyframe yet", and so never sees that it is back at the start.
-            raises = at_start[-1][0] != -1 and self.release >= _ENDLESS_REWIND_RAISES_SINCE
-            why = "NVDEC starts only at an IDR, and there is none at or before frame 0"
-            if raises:
-                yield self._predict("refused", f'{why}: "Decoding not started"', "non-idr-keyframe", 0)
-            if not raises or self.release < _EVERY_REWIND_ENDS_SINCE:
-                yield self._predict("hang", f"{why}, so it can rewind for ever", "non-idr-keyframe", 0)
+            yield from self._predict_start_without_idr(at_start[-1][0])
 
-    def _counting(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
+    def _predict_start_without_idr(self, keyframe_number: int) -> Iterator[Finding]:
+        # It takes -1 for "no keyframe yet", and so never sees that it is back at the start.
+        raises = keyframe_number != -1 and self.release >= _ENDLESS_REWIND_RAISES_SINCE
+        why = "NVDEC starts only at an IDR, and there is none at or before frame 0"
+        if raises:
+            yield self._predict("refused", f'{why}: "Decoding not started"', "non-idr-keyframe", 0)
+        if not raises or self.release < _EVERY_REWIND_ENDS_SINCE:
+            yield self._predict("hang", f"{why}, so it can rewind for ever", "non-idr-keyframe", 0)
+
+    def _predict_count(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
         frames, last = self.timeline.frames, numbering.last
         counted = f"DALI will expect {expected} frames and the file has {frames}"
-        cause = self._cause("truncated", "edit-list", "no-leading-keyframe", "header-count", "variable-rate")
+        cause = self._choose_cause(
+            "truncated", "edit-list", "no-leading-keyframe", "header-count", "variable-rate"
+        )
         cause = cause or "header-count"
         has_own_clips = self.settings.has_own_sequence_length or self.settings.stride > 1
         if has_own_clips and expected < self._span_frames and not self._pads:
@@ -140,16 +147,18 @@ class _Forecaster:
             yield self._predict("refused", message, "too-short")
         if expected - 1 > last:
             asked = self._first_asked(range(last + 1, expected), expected)
-            message = f"{counted}; it waits for ever for frame {last + 1}{self._only_if(asked)}"
+            message = f"{counted}; it waits for ever for frame {last + 1}{self._describe_condition(asked)}"
             yield self._predict("hang", message, cause, last + 1)
         if expected != frames:
             unread = "; the last ones are never read" if expected <= last else ""
             yield self._predict("frame-count", counted + unread, cause)
 
-    def _numbering(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
-        cause = self._cause("lost-keyframe", "repeated-timestamps", "truncated", "variable-rate")
+    def _predict_numbering(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
+        cause = self._choose_cause("lost-keyframe", "repeated-timestamps", "truncated", "variable-rate")
         if gaps := numbering.gaps(expected):
-            yield self._gap(gaps, expected, numbering.last, cause or self._cause("header-count"))
+            yield self._predict_gap(
+                gaps, expected, numbering.last, cause or self._choose_cause("header-count")
+            )
         elif "lost-keyframe" in self.trait_codes:
             message = 'the frames that need the lost keyframe give no picture: "past the expected one"'
             yield self._predict("refused", message, "lost-keyframe")
@@ -157,10 +166,10 @@ class _Forecaster:
         span_frames = 1 if self.settings.stride > 1 or self._pads else min(self._span_frames, expected)
         if shift := numbering.first_shift(expected, span_frames):
             message = "it numbers frames by their timestamps, so index {} gives frame {}".format(*shift)
-            cause = cause or self._cause("no-leading-keyframe", "late-start", "edit-list")
+            cause = cause or self._choose_cause("no-leading-keyframe", "late-start", "edit-list")
             yield self._predict("wrong-frame", message, cause, shift[0])
 
-    def _gap(self, gaps: list[range], expected: int, last: int, cause: str | None) -> Finding:
+    def _predict_gap(self, gaps: list[range], expected: int, last: int, cause: str | None) -> Finding:
         asked = next((n for gap in gaps if (n := self._first_asked(gap, expected)) is not None), None)
         number = gaps[0][0] if asked is None else asked
         if self.release < _GAP_RAISES_SINCE:
@@ -171,10 +180,11 @@ class _Forecaster:
         else:
             code, result = "refused", 'it raises "past the expected one"'
         missing = count_of(sum(map(len, gaps)), "number")
-        message = f"no frame gets the number {number} ({missing} missing); {result}{self._only_if(asked)}"
+        result += self._describe_condition(asked)
+        message = f"no frame gets the number {number} ({missing} missing); {result}"
         return self._predict(code, message, cause, number)
 
-    def _decoding(self) -> Iterator[Finding]:
+    def _predict_decoding(self) -> Iterator[Finding]:
         scan = self.timeline.scan
         if "interlaced" in self.trait_codes:
             yield self._predict("refused", "it raises an error on an interlaced picture", "interlaced")
@@ -186,18 +196,8 @@ class _Forecaster:
         if is_all_held_back and self.release >= _EVERY_REWIND_ENDS_SINCE:
             message = 'the file ends before the decoder shows a picture: "Decoding not started"'
             yield self._predict("refused", message, "too-short")
-        if self.release < _REWINDS_TO_IDR_SINCE and "non-idr-keyframe" in self.trait_codes:
-            count = sum(packet.is_non_idr_keyframe for packet in scan.packets)
-            message = f"before 1.14, a seek to a non-IDR keyframe can wait for ever, and the file has {count}"
-            yield self._predict("hang", message, "non-idr-keyframe")
-        elif (
-            _ENDLESS_REWIND_RAISES_SINCE <= self.release < _EVERY_REWIND_ENDS_SINCE
-            and "non-idr-keyframe" in self.trait_codes
-            and scan.codec == "h264"
-            and scan.reordered_frames
-        ):
-            message = "before 1.44, its rewind from an open GOP can come back to the same keyframe for ever"
-            yield self._predict("hang", message, "non-idr-keyframe")
+        if "non-idr-keyframe" in self.trait_codes:
+            yield from self._predict_non_idr_seeks()
         if len(scan.sizes) > 1:
             yield self._predict(
                 "hang", "it waits for ever in a clip across the change of size", "size-change"
@@ -206,6 +206,17 @@ class _Forecaster:
             yield self._predict(
                 "pixels-diverge", "at an odd height it reads the colours a row off", "odd-size"
             )
+
+    def _predict_non_idr_seeks(self) -> Iterator[Finding]:
+        scan = self.timeline.scan
+        has_open_gops = scan.codec == "h264" and scan.reordered_frames > 0
+        if self.release < _REWINDS_TO_IDR_SINCE:
+            count = sum(packet.is_non_idr_keyframe for packet in scan.packets)
+            message = f"before 1.14, a seek to a non-IDR keyframe can wait for ever, and the file has {count}"
+            yield self._predict("hang", message, "non-idr-keyframe")
+        elif has_open_gops and _ENDLESS_REWIND_RAISES_SINCE <= self.release < _EVERY_REWIND_ENDS_SINCE:
+            message = "before 1.44, its rewind from an open GOP can come back to the same keyframe for ever"
+            yield self._predict("hang", message, "non-idr-keyframe")
 
     @property
     def _span_frames(self) -> int:
@@ -227,13 +238,13 @@ class _Forecaster:
                 return number
         return None
 
-    def _only_if(self, asked: int | None) -> str:
+    def _describe_condition(self, asked: int | None) -> str:
         other_settings = (
             "another step or stride" if self._pads else "pad_sequences=True, or another step or stride"
         )
         return "" if asked is not None else f", but only with {other_settings}"
 
-    def _cause(self, *codes: str) -> str | None:
+    def _choose_cause(self, *codes: str) -> str | None:
         return next((code for code in codes if code in self.trait_codes), None)
 
     def _predict(self, code: str, message: str, cause: str | None, index: int | None = None) -> Finding:

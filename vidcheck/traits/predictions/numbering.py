@@ -9,7 +9,7 @@ from vidcheck.traits.timing import Timeline, round_half_away, round_ratio
 
 
 def expected_frames(timeline: Timeline) -> int | None:
-    """Duration times rate. None if the header lacks either."""
+    """Return the header's duration times its rate, or None if it lacks either."""
     scan = timeline.scan
     duration_pts = scan.duration_pts
     if not duration_pts and scan.container_duration_seconds:
@@ -40,12 +40,12 @@ class Numbering:
         self.last = max(self.counts, default=-1)
 
     def gaps(self, expected: int) -> list[range]:
-        """The numbers that no frame gets, though a later one exists."""
+        """Return the runs of numbers that no frame gets, though a later one exists."""
         present = sorted(number for number in self.counts if number >= max(self.first_key or 0, 0))
         return [gap for low, high in pairwise(present) if (gap := range(low + 1, min(high, expected)))]
 
     def first_shift(self, expected: int, span_frames: int) -> tuple[int, int] | None:
-        """A number that gives another frame, with that frame, in a clip that meets no gap first."""
+        """Return the first number that gives another frame, and that frame, in a clip without a gap."""
         numbers = [self._numbers[pts] for pts in self._timeline.stamps]
         if numbers == list(range(len(numbers))):
             return None
@@ -56,7 +56,8 @@ class Numbering:
         for number in sorted(n for n in frames if max(self.first_key or 0, 0) <= n < expected):
             if number - 1 not in frames:
                 shift, unbroken = None, 0
-            shift = shift or ((number, frames[number]) if frames[number] != number else None)
+            if shift is None and frames[number] != number:
+                shift = number, frames[number]
             unbroken += 1
             if shift and unbroken >= span_frames:
                 return shift

@@ -8,7 +8,7 @@ _BLOCK_PIXELS = 16
 
 
 class _Limits(NamedTuple):
-    """Of the coded size. The smallest for HEVC and VP9 are as commonly quoted, and not from NVIDIA."""
+    """Limits on the coded size. The smallest for HEVC and VP9 are as commonly quoted, not from NVIDIA."""
 
     smallest: tuple[int, int] = (48, 16)
     longest_side: int = 4096
@@ -25,7 +25,7 @@ _LIMITS = {
 
 
 def why_nvdec_refuses(scan: Scan) -> str | None:
-    """Why most NVIDIA GPUs cannot decode the stream for DALI."""
+    """Return why most NVIDIA GPUs cannot decode the stream for DALI, or None if they can."""
     if scan.codec == "av1":
         return "NVDEC decodes AV1 on GA10x, Ada and later, but not on A100 or H100"
     if (limits := _LIMITS.get(scan.codec)) is None:
