@@ -17,7 +17,7 @@ class AppearanceWarning(NamedTuple):
 
 
 def appearance_warnings(frame: ReferenceFrame, fitted: Conversion) -> Iterator[AppearanceWarning]:
-    """Of colours, only those that show in this frame."""
+    """Yield a warning for each departure from the tags. One of colour counts only if this frame shows it."""
     tags = frame.tags
     stated_range, taken_range = ("full", "limited") if tags.full_range else ("limited", "full")
     plain = fitted.as_tagged(tags)

@@ -46,7 +46,10 @@ class InOrderVerdict:
 
 
 class Comparison:
-    """Unless it is given, the explanation is fitted to the first picture. It never changes on the way."""
+    """Compares a loader's in-order read with the reference, by one explanation that never changes.
+
+    Unless it is given, the explanation is fitted to the first picture.
+    """
 
     def __init__(
         self, video: Video, usual: Calibration, sink: PictureSink | None, given: Explanation | None = None
@@ -61,13 +64,12 @@ class Comparison:
         self._errors: dict[int, float] = {}
         self._unexplained: dict[int, pixels.Grid] = {}  # their signatures
         self._samples: list[tuple[ReferenceFrame, Picture]] = []  # of those
-        self._witness: tuple[ReferenceFrame, bool] | None = (
-            None  # a telling frame that is explained; exactly?
-        )
+        # Whether a frame with coloured detail has been explained, and whether one has been to the bit.
+        self._is_confirmed = self._is_confirmed_exactly = False
         self._warnings: dict[str, AppearanceWarning] = {}
 
     def add(self, frame: ReferenceFrame | None, picture: Picture | None) -> None:
-        """The next of the in-order read. Whichever side ends first gives None from then on."""
+        """Compare the next picture of the in-order read. The side that ends first gives None from then on."""
         if picture is not None:
             self._delivered.append(pixels.checksum(picture))
         if frame is None:
@@ -93,26 +95,34 @@ class Comparison:
             if _is_sampled(len(self._unexplained)):
                 self._samples[_MAX_SAMPLES - 1 :] = [(frame, picture.copy())]
         elif _is_sampled(index + 1 - len(self._unexplained)):
-            for warning in appearance_warnings(frame, self.explanation.conversion):
-                self._warnings.setdefault(warning.code, warning)
-            if (self._witness is None or is_exact > self._witness[1]) and frame.is_telling:
-                self._witness = frame, is_exact
+            self._examine_right_frame(frame, is_exact)
         if self.sink:
             self.sink("order", index, expected, picture, is_right)
 
+    def _examine_right_frame(self, frame: ReferenceFrame, is_exact: bool) -> None:
+        """Note the warnings that a frame shows, and whether it confirms the explanation."""
+        for warning in appearance_warnings(frame, self.explanation.conversion):
+            self._warnings.setdefault(warning.code, warning)
+        adds_evidence = not self._is_confirmed or (is_exact and not self._is_confirmed_exactly)
+        if adds_evidence and frame.has_colour_detail:
+            self._is_confirmed, self._is_confirmed_exactly = True, is_exact
+
     def prepare(self, frame: ReferenceFrame) -> None:
-        """Does the converting that `add` would. For another thread, ahead of it."""
+        """Convert a frame as `add` would, so that another thread can do it ahead."""
         # Each thread would set up a tone mapping of its own, which takes seconds.
         if self._is_settled and not self.explanation.conversion.tone_mapped:
             frame.render(self.explanation.conversion)
 
     def other_explanation(self) -> Explanation | None:
-        """One to read the video again with. The first picture may have been blank, or itself wrong."""
+        """Return another explanation to read the video again with, if one fits.
+
+        The first picture may have been blank, or itself wrong.
+        """
         conversion, band = self.explanation
-        if self._is_established and band != EXACT == self.usual_band:
+        if self._is_confirmed_exactly and band != EXACT and self.usual_band == EXACT:
             return Explanation(conversion, EXACT)
         for frame, picture in self._samples:
-            other, other_band = fit(frame, picture, conversion, self._bands(), self.codec_levels)
+            other, other_band = fit(frame, picture, conversion, self._choose_bands(), self.codec_levels)
             if other_band is not None:
                 return Explanation(other, other_band)
         return None
@@ -127,7 +137,8 @@ class Comparison:
             fault = None
             if index in self._unexplained:
                 fault = self.name(index, delivered[index], self._unexplained[index])
-                unconfirmed += [index] * (fault is None)
+                if fault is None:
+                    unconfirmed.append(index)
             elif (
                 band == EXACT
                 and (other := self._reference_frames.nearest(delivered[index], index)) is not None
@@ -139,7 +150,9 @@ class Comparison:
                 repeats = index > 0 and delivered[index] == delivered[index - 1]
                 faults[index] = replace(fault, repeats_previous=repeats, psnr_db=pixels.psnr_db(error))
         extra = {i: known.nearest(delivered[i], i) for i in range(len(expected), len(delivered))}
-        described = conversion.describe(self.video.scan.tags) + f", {band.name}" * (band != EXACT)
+        described = conversion.describe(self.video.scan.tags)
+        if band != EXACT:
+            described += f", {band.name}"
         is_explained = len(self._unexplained) < min(len(expected), len(delivered))
         return InOrderVerdict(
             expected,
@@ -154,16 +167,16 @@ class Comparison:
         )
 
     def name(self, index: int, checksum: int, signature: pixels.Grid) -> Fault | None:
-        """What a picture outside the band is. None if it may be right after all."""
+        """Return the fault of a picture outside the band, or None if it may be right after all."""
         if (other := self.known_pictures.nearest(checksum, index)) not in (None, index) and not self._doubt:
             return Fault(other)
-        if self._doubt and not (self.explanation.conversion.size and self._witness):
+        if self._doubt and not (self.explanation.conversion.size and self._is_confirmed):
             return None  # a signature means nothing without the conversion
         fault = self._signatures.name(index, signature)
         return fault if not self._doubt or fault.is_black or fault.returned_index is not None else None
 
     def expected_like(self, frame: ReferenceFrame, picture: Picture) -> Picture:
-        """At the picture's own size, even where that is wrong, so that the two can be laid side by side."""
+        """Return the expected picture at this picture's size, right or not, to lay the two side by side."""
         expected = frame.render(self.explanation.conversion)[0]
         if expected.shape == picture.shape:
             return expected
@@ -175,14 +188,10 @@ class Comparison:
         )
 
     @property
-    def _is_established(self) -> bool:
-        return self._witness is not None and self._witness[1]
-
-    @property
     def _doubt(self) -> str | None:
         if self.explanation.conversion.size and len(self.video.scan.sizes) == 1:
             return _RESIZE_DOUBT
-        return _HDR_DOUBT if self.video.scan.tags.is_hdr_or_wide_gamut and self._witness is None else None
+        return _HDR_DOUBT if self.video.scan.tags.is_hdr_or_wide_gamut and not self._is_confirmed else None
 
     @cached_property
     def _reference_frames(self) -> FramesByChecksum:
@@ -192,7 +201,7 @@ class Comparison:
     def _signatures(self) -> FramesBySignature:
         conversion, band = self.explanation
         signatures = (pixels.signature(frame.convert(conversion)) for frame in self.frames_again())
-        return FramesBySignature(signatures, max(1, band.reach) if self._witness else OTHER_PATH.reach)
+        return FramesBySignature(signatures, max(1, band.reach) if self._is_confirmed else OTHER_PATH.reach)
 
     def _fit_first(self, frame: ReferenceFrame, picture: Picture) -> Explanation:
         usual, band = self._usual.conversion, self.explanation.band
@@ -205,7 +214,7 @@ class Comparison:
             picture, Explanation(plain, band), self.codec_levels
         ):
             return Explanation(plain, band)
-        fitted, fitted_band = fit(frame, picture, start, self._bands(), self.codec_levels)
+        fitted, fitted_band = fit(frame, picture, start, self._choose_bands(), self.codec_levels)
         if fitted_band is None:  # the picture may be wrong, so only its size and orientation are believed
             fitted = start._replace(
                 orientation=fitted.orientation,
@@ -214,18 +223,23 @@ class Comparison:
             )
         return Explanation(fitted, fitted_band or band)
 
-    def _bands(self) -> list[Band]:
-        """The loader's own. Wider ones too, if the format leaves it freedom and it has not proved exact."""
+    def _choose_bands(self) -> list[Band]:
+        """Return the loader's own bands, and wider ones if the format allows and it has not proved exact."""
         scan, bands = self.video.scan, [self.usual_band] if self.usual_band else list(NARROW_BANDS)
         is_odd = any(side % 2 for size in scan.sizes for side in size)
         is_plain = (scan.bit_depth, scan.chroma, len(scan.sizes), is_odd) == (8, "4:2:0", 1, False)
-        if is_plain or (self._is_established and self.usual_band == EXACT):
+        if is_plain or (self._is_confirmed_exactly and self.usual_band == EXACT):
             return bands
-        # Once a telling frame has shown how it upsamples, it is held to that. At an odd size no frame does.
-        has_free_chroma = is_odd or self._witness is None
-        return [*bands, OTHER_PATH, *[ANY_UPSAMPLING] * has_free_chroma]
+        # Once a frame with coloured detail has shown how it upsamples, it is held to that.
+        # At an odd size no frame does.
+        if is_odd or not self._is_confirmed:
+            return [*bands, OTHER_PATH, ANY_UPSAMPLING]
+        return [*bands, OTHER_PATH]
 
 
 def _is_sampled(count: int) -> bool:
-    """Ever more seldom, so that a long video costs little more than a short one."""
+    """Return whether to look closer at the picture with this count.
+
+    That happens ever more seldom, so that a long video costs little more than a short one.
+    """
     return count & (count - 1) == 0 or count % 256 == 0

@@ -16,15 +16,19 @@ _ENCODED_LUMA_DB = 30.0
 
 
 def encoding_fault(encoded: Picture, own: Picture, neighbours: Mapping[int, Picture]) -> str | None:
-    """Why a re-encoded picture is not its original. `neighbours` are the originals around it, by index."""
+    """Return why a re-encoded picture is not its original, or None if it is.
+
+    `neighbours` are the originals around it, by index.
+    """
     encoded_cells, own_cells = pixels.colour_cells(encoded), pixels.colour_cells(own)
     own_error = np.square(encoded_cells - own_cells).mean(axis=2)
     for index, neighbour in neighbours.items():
         other_cells = pixels.colour_cells(neighbour)
-        telling = np.square(other_cells - own_cells).mean(axis=2) > _ENCODED_CELL_LEVELS**2
+        distinct = np.square(other_cells - own_cells).mean(axis=2) > _ENCODED_CELL_LEVELS**2
         if (
-            telling.any()
-            and np.square(encoded_cells - other_cells).mean(axis=2)[telling].sum() < own_error[telling].sum()
+            distinct.any()
+            and np.square(encoded_cells - other_cells).mean(axis=2)[distinct].sum()
+            < own_error[distinct].sum()
         ):
             return f"is closer to the original's frame {index} than to its own"
     off_levels = np.abs(encoded_cells - own_cells)

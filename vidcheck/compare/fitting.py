@@ -30,7 +30,7 @@ class ReferenceFrame:
         self._renderings: dict[Conversion, tuple[Picture, int]] = {}
 
     def render(self, conversion: Conversion) -> tuple[Picture, int]:
-        """With its checksum."""
+        """Return the converted picture and its checksum, and keep both for the next caller."""
         if conversion not in self._renderings:
             picture = self.convert(conversion)
             self._renderings[conversion] = picture, pixels.checksum(picture)
@@ -44,13 +44,13 @@ class ReferenceFrame:
         return (width, height) if orientation.quarter_turns % 2 else (height, width)
 
     @cached_property
-    def is_telling(self) -> bool:
+    def has_colour_detail(self) -> bool:
         """Whether it has the coloured detail without which any conversion would explain it."""
         coarse, smooth = (self.convert(Conversion(name)) for name in ("nearest", "accurate-bilinear"))
-        return pixels.errors(coarse, smooth)[1] > tolerances.TELLING_LEVELS
+        return pixels.errors(coarse, smooth)[1] > tolerances.COLOUR_DETAIL_LEVELS
 
     def explains(self, picture: Picture, explanation: Explanation, codec_levels: int = 0) -> bool:
-        """Whether every value of the picture lies within the band."""
+        """Return whether every value of the picture lies within the explanation's band."""
         conversion, band = explanation
         band = band.widened(codec_levels + _resize_levels(conversion))
         lowest = highest = self.render(conversion)[0]
@@ -72,49 +72,58 @@ class ReferenceFrame:
 def fit(
     frame: ReferenceFrame, picture: Picture, start: Conversion, bands: Sequence[Band], codec_levels: int = 0
 ) -> tuple[Conversion, Band | None]:
-    """The conversion that comes nearest, and the first band in which it explains the picture, if any does."""
-    best = _sized(frame, picture, start)
-    error, tried = _error(frame, picture, best), {best}
-    # Colour and geometry hardly affect each other's best, so each is searched in turn, and then once more.
-    for vary in (_orientations, _samplings, _colours, _tone_mappings) * 2:
-        for candidate in (_sized(frame, picture, way) for way in vary(frame, best)):
-            if error and candidate not in tried:
-                tried.add(candidate)
-                candidate_error = _error(frame, picture, candidate)
-                # A change of colour or orientation is reported, so it needs more evidence.
-                if candidate_error < error * (1 if vary is _samplings else tolerances.CLEARLY_BETTER):
-                    best, error = candidate, candidate_error
+    """Return the nearest conversion, and the first band in which it explains the picture, if any does."""
+    best, error = _find_nearest(frame, picture, start)
     if math.isinf(error):
         return best, None
     mean_error = float(picture.mean() - frame.render(best)[0].mean())
-    for band in bands:
-        is_kernel = band in (tolerances.GPU_KERNEL, tolerances.OLD_GPU_KERNEL)
-        is_new = band is not bands[0]  # the first is known to be the loader's, whatever this picture's mean
-        if is_new and (
-            not band.mean_error[0] <= mean_error <= band.mean_error[1]
-            or (is_kernel and best.upsampling != tolerances.GPU_UPSAMPLING)
-        ):
-            continue
+    levels = codec_levels
+    if len(bands) > 1:
         # The room for a resize is kept for later pictures, and must not pass a noisy loader off as exact.
-        if frame.explains(
-            picture, Explanation(best, band), codec_levels - _resize_levels(best) * (len(bands) > 1)
-        ):
+        levels -= _resize_levels(best)
+    for band in bands:
+        # The first is known to be the loader's, whatever this picture's mean.
+        is_possible = band is bands[0] or _is_plausible(band, best, mean_error)
+        if is_possible and frame.explains(picture, Explanation(best, band), levels):
             return best, band
     return best, None
+
+
+def _find_nearest(frame: ReferenceFrame, picture: Picture, start: Conversion) -> tuple[Conversion, float]:
+    """Return the conversion that comes nearest to the picture, and its mean squared error."""
+    best = _match_size(frame, picture, start)
+    error, tried = _measure_error(frame, picture, best), {best}
+    # Colour and geometry hardly affect each other's best, so each is searched in turn, and then once more.
+    for vary in (_vary_orientation, _vary_sampling, _vary_colours, _vary_tone_mapping) * 2:
+        for candidate in (_match_size(frame, picture, way) for way in vary(frame, best)):
+            if error and candidate not in tried:
+                tried.add(candidate)
+                candidate_error = _measure_error(frame, picture, candidate)
+                # A change of colour or orientation is reported, so it needs more evidence.
+                if candidate_error < error * (1 if vary is _vary_sampling else tolerances.CLEARLY_BETTER):
+                    best, error = candidate, candidate_error
+    return best, error
+
+
+def _is_plausible(band: Band, conversion: Conversion, mean_error: float) -> bool:
+    is_kernel = band in (tolerances.GPU_KERNEL, tolerances.OLD_GPU_KERNEL)
+    if is_kernel and conversion.upsampling != tolerances.GPU_UPSAMPLING:
+        return False
+    return band.mean_error[0] <= mean_error <= band.mean_error[1]
 
 
 def _resize_levels(conversion: Conversion) -> int:
     return tolerances.RESIZE_LEVELS if conversion.resizer and "nearest" not in conversion.resizer else 0
 
 
-def _sized(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> Conversion:
+def _match_size(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> Conversion:
     size = picture.shape[0], picture.shape[1]
     if size == frame.natural_size(conversion.orientation):
         return conversion._replace(size=None, resizer=None)
     return conversion._replace(size=size)
 
 
-def _orientations(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+def _vary_orientation(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
     if (tagged := frame.tags.orientation) != AS_STORED:
         every = itertools.product(range(4), {False, tagged.mirrored})
         yield from (
@@ -122,8 +131,11 @@ def _orientations(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversio
         )
 
 
-def _samplings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
-    """Each tone-mapped conversion takes seconds to set up, so only OpenCV's are tried."""
+def _vary_sampling(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+    """Yield each upsampling and resizer to try.
+
+    A tone-mapped conversion takes seconds to set up, so of those only OpenCV's are tried.
+    """
     upsamplings = [
         name
         for name in UPSAMPLINGS
@@ -134,8 +146,11 @@ def _samplings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
             yield base._replace(upsampling=upsampling, resizer=resizer)
 
 
-def _colours(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
-    """Matrix and range together, since each alone can make the error larger. The plainest come first."""
+def _vary_colours(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+    """Yield each matrix, range and order of channels to try, the plainest first.
+
+    They vary together, since a change of one alone can make the error larger.
+    """
     if not base.tone_mapped:
         matrices = [None, *(name for name in ("bt601", "bt709", "bt2020") if name != frame.tags.matrix)]
         for swapped, full_range, matrix in itertools.product(
@@ -144,13 +159,13 @@ def _colours(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
             yield base._replace(matrix=matrix, full_range=full_range, red_blue_swapped=swapped)
 
 
-def _tone_mappings(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
+def _vary_tone_mapping(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversion]:
     if frame.tags.is_hdr_or_wide_gamut:
         plain = base._replace(upsampling="sited-bicubic", matrix=None, full_range=None)
         yield plain._replace(tone_mapped=not base.tone_mapped)
 
 
-def _error(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> float:
+def _measure_error(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> float:
     try:
         return pixels.errors(frame.convert(conversion), picture)[0]
     except av.FFmpegError:  # swscale cannot do every conversion for every format

@@ -29,7 +29,7 @@ class Fault:
 
 class FramesByChecksum:
     def __init__(self, pairs: Iterable[tuple[int, int]]) -> None:
-        """Indices and checksums."""
+        """Take pairs of an index and a checksum."""
         self._indices: dict[int, list[int]] = defaultdict(list)
         for index, checksum in sorted(pairs):
             self._indices[checksum].append(index)
@@ -41,7 +41,7 @@ class FramesByChecksum:
 
 
 class FramesBySignature:
-    """This only chooses a fault's name. Whether there is one has been settled pixel by pixel."""
+    """Chooses a fault's name by coarse signatures. Whether there is a fault is settled pixel by pixel."""
 
     def __init__(self, signatures: Iterable[Grid], levels: int) -> None:
         self._table, self._levels, self._searches = np.array(list(signatures)), levels, 0

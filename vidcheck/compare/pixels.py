@@ -38,7 +38,7 @@ def psnr_db(mean_squared_error: float) -> float:
 
 
 def recorded_psnr_db(mean_squared_error: float) -> float | None:
-    """As records hold it: None for identical pictures."""
+    """Return the PSNR as records hold it: rounded, and None for identical pictures."""
     return round(psnr_db(mean_squared_error), 2) if mean_squared_error else None
 
 
@@ -49,7 +49,7 @@ def absolute_difference(first: Picture, second: Picture) -> Picture:
 
 
 class Gap(NamedTuple):
-    """Between a picture and the one that was expected."""
+    """The difference between a picture and the one that was expected."""
 
     mean_squared_error: float
     below: list[int]  # the furthest that it lies below, in each channel
@@ -60,7 +60,7 @@ class Gap(NamedTuple):
 
 
 def gap(picture: Picture, expected: Picture) -> Gap:
-    """Exact, and in one pass over memory, by NumPy's SIMD routines for bytes."""
+    """Measure the difference exactly, in one pass over memory, by NumPy's SIMD routines for bytes."""
     height, channels = len(picture), picture.shape[2]
     rows, expected_rows = picture.reshape(height, -1), expected.reshape(height, -1)
     step, squares = max(1, _STRIP_BYTES // rows.shape[1]), 0
@@ -85,7 +85,7 @@ def _sum_of_squares(levels: NDArray[np.uint8], peak: int) -> int:
 
 
 def errors(first: Picture, second: Picture) -> tuple[float, int]:
-    """The mean squared error and the largest error."""
+    """Return the mean squared error and the largest error."""
     found = gap(first, second)
     return found.mean_squared_error, max(*found.below, *found.above)
 
@@ -93,7 +93,7 @@ def errors(first: Picture, second: Picture) -> tuple[float, int]:
 def is_between(
     picture: Picture, lowest: Picture, highest: Picture, below: Sequence[int], above: Sequence[int]
 ) -> bool:
-    """With so many levels to spare on either side, in each channel."""
+    """Return whether a picture lies between two others, give or take so many levels in each channel."""
     if not picture.size:
         return True
     from_lowest = gap(picture, lowest)
@@ -102,7 +102,7 @@ def is_between(
 
 
 def block_errors(first: Picture, second: Picture) -> Grid:
-    """The root mean squared error of each block."""
+    """Return the root mean squared error of each block."""
     squares = np.square(absolute_difference(first, second), dtype=np.uint16)
     height, width = first.shape[:2]
     cells = max(1, height // BLOCK_PIXELS), max(1, width // BLOCK_PIXELS)
@@ -111,7 +111,7 @@ def block_errors(first: Picture, second: Picture) -> Grid:
 
 
 def signature(picture: Picture) -> Grid:
-    """Mean luma on a coarse grid: noise and chroma upsampling average out, and motion does not."""
+    """Return mean luma on a coarse grid, where noise and chroma upsampling average out, but not motion."""
     height, width = picture.shape[:2]
     rows, columns = min(height, SIGNATURE_CELLS), min(width, SIGNATURE_CELLS)
     luma: Grid = (_cell_means(picture, rows, columns) @ _LUMA_WEIGHTS).reshape(-1)
@@ -134,11 +134,11 @@ def _cell_means(values: NDArray[np.uint8] | NDArray[np.uint16], rows: int, colum
 
 
 def colour_cells(picture: Picture) -> Grid:
-    """Mean colours of cells small enough to show motion, and large enough to average an encoder's noise."""
+    """Return mean colours of cells small enough to show motion and large enough to average out noise."""
     height, width = picture.shape[:2]
     return _cell_means(picture, max(1, height // _COLOUR_CELL_PIXELS), max(1, width // _COLOUR_CELL_PIXELS))
 
 
 def luma_error(first: Picture, second: Picture) -> float:
-    """Mean squared. Unlike the error in RGB, it does not grow when chroma is subsampled."""
+    """Return the mean squared error of luma. Unlike that of RGB, it does not grow with subsampled chroma."""
     return float(np.square(np.subtract(first, second, dtype=np.float32) @ _LUMA_WEIGHTS).mean())

@@ -32,7 +32,10 @@ class SeekVerdict:
 
 
 class SeekComparison:
-    """Checksums settle most pictures. The rest wait in `spool`, since they can be gigabytes."""
+    """Judges the pictures that come after seeks.
+
+    Checksums settle most. The rest wait in `spool`, since they can be gigabytes.
+    """
 
     def __init__(self, comparison: Comparison, in_order: InOrderVerdict, spool: IO[bytes]) -> None:
         self._comparison, self._in_order, self._spool = comparison, in_order, spool
@@ -62,7 +65,10 @@ class SeekComparison:
             np.save(self._spool, picture)
 
     def verdict(self, probes: Sequence[Probe], read_again: Callable[[int], Iterator[Picture]]) -> SeekVerdict:
-        """`read_again` gives so many of the loader's pictures in order, or fewer if it fails."""
+        """Judge the pictures that wait in the spool, and return all faults in the order of the probes.
+
+        `read_again` gives so many of the loader's pictures in order, or fewer if it fails.
+        """
         read, frames = self._in_order, max(self._offsets, default=-1) + 1
         # Where the loader's picture was the reference's to the bit, it need not be asked for again.
         inexact = [index + 1 for index in self._offsets if self._has_own(index) and index in read.errors]
@@ -72,7 +78,9 @@ class SeekComparison:
         ):
             for checksum, offset in self._offsets.get(index, {}).items():
                 self._spool.seek(offset)
-                self._faults[index, checksum] = self._judge(index, checksum, np.load(self._spool), frame, own)
+                self._faults[index, checksum] = self._judge_picture(
+                    index, checksum, np.load(self._spool), frame, own
+                )
         for _ in itertools.takewhile(lambda own: own is not None, own_pictures):
             pass  # to the end of the request
         found = [
@@ -82,9 +90,9 @@ class SeekComparison:
         ]
         places = {probe: place for place, probe in reversed(list(enumerate(probes)))}
         found.sort(key=lambda entry: (places[entry.probe], entry.frame_index))
-        return SeekVerdict(self._frames, found, self._as_in_order, self._first_unknown(found))
+        return SeekVerdict(self._frames, found, self._as_in_order, self._find_first_unknown(found))
 
-    def _first_unknown(self, found: Sequence[ProbeFault]) -> tuple[int, Picture] | None:
+    def _find_first_unknown(self, found: Sequence[ProbeFault]) -> tuple[int, Picture] | None:
         for _, index, fault in found:
             for checksum, offset in self._offsets.get(index, {}).items():
                 if fault.returned_index is None and self._faults[index, checksum] is fault:
@@ -95,7 +103,7 @@ class SeekComparison:
     def _has_own(self, index: int) -> bool:
         return index < len(self._in_order.delivered) and index not in self._in_order.faults
 
-    def _judge(
+    def _judge_picture(
         self, index: int, checksum: int, picture: Picture, frame: ReferenceFrame, own: Picture | None
     ) -> Fault | None:
         comparison, read = self._comparison, self._in_order
@@ -108,10 +116,9 @@ class SeekComparison:
         if fault is None and own is not None and self._has_own(index):
             levels = (comparison.usual_band or tolerances.TWO_LEVELS).between_reads
             if own.shape != picture.shape or pixels.errors(own, picture)[1] > levels:
-                fault, expected = (
-                    Fault(differs_from_own=True),
-                    own if own.shape == picture.shape else expected,
-                )
+                fault = Fault(differs_from_own=True)
+                if own.shape == picture.shape:
+                    expected = own
         if fault is None:
             return None
         if comparison.sink:

@@ -64,7 +64,7 @@ CHROMA_REACH_PIXELS = 4
 
 # A frame tells upsamplings apart if the coarsest and the smoothest are this far apart in it: four times
 # what OTHER_PATH allows, so that a third kind cannot hide in that band.
-TELLING_LEVELS = 16
+COLOUR_DETAIL_LEVELS = 16
 
 # Another conversion's colours, or another frame, must leave less than this part of the error to be believed.
 CLEARLY_BETTER = 0.5
