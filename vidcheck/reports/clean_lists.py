@@ -70,7 +70,9 @@ class CleanList:
                 path = address.base
             if "\n" in path or "\r" in path:
                 self._tally["not written, as their names hold a line break"] += 1
-            elif self._count(decision, _SWAPPED if isinstance(decision, Replace) else _GOOD):
+                continue
+            self._count_row(decision, _SWAPPED if isinstance(decision, Replace) else _GOOD)
+            if self._is_wanted(decision):
                 yield path
 
     def _wanted_rows(self, listed: ListFormat, meaning: str) -> Iterator[Row]:
@@ -86,20 +88,22 @@ class CleanList:
                     decision = Drop(Reason.NO_PLACE_FOR_PATH)
                 else:
                     written, label = swapped, _SWAPPED
-            if self._count(decision, label):
+            self._count_row(decision, label)
+            if self._is_wanted(decision):
                 yield written
 
     def _mended_files(self, row: Row) -> dict[str, str]:
         decisions = {path: self._curator.video(Address.parse(path)) for path in row.paths}
         return {path: one.path for path, one in decisions.items() if isinstance(one, Replace)}
 
-    def _count(self, decision: Decision, label_if_good: str) -> bool:
-        """Add a row to the tally, and return whether it is of the wanted kind."""
+    def _count_row(self, decision: Decision, label_if_good: str) -> None:
         self._tally[decision.reason if isinstance(decision, Drop) else label_if_good] += 1
-        is_wanted = self._wants_good != isinstance(decision, Drop)
-        if is_wanted:
+        if self._is_wanted(decision):
             self._rows_written += 1
-        return is_wanted
+
+    def _is_wanted(self, decision: Decision) -> bool:
+        is_good = not isinstance(decision, Drop)
+        return is_good == self._wants_good
 
 
 def rows_line(tally: Counter[str]) -> str:

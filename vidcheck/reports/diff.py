@@ -42,10 +42,11 @@ class DiffReport:
         for kind in (kind for kind in _TITLES if kind in self._shown):
             yield heading(_TITLES[kind])
             loaders = None
-            for change in sorted(self._shown[kind], key=_loaders):
-                if _loaders(change) not in (loaders, ""):
-                    yield f"  {printable(loaders := _loaders(change))}"
-                yield f"    {printable(f'{_subject(change)}: {change.message}')}"
+            for change in sorted(self._shown[kind], key=_name_loaders):
+                if _name_loaders(change) not in (loaders, ""):
+                    loaders = _name_loaders(change)
+                    yield f"  {printable(loaders)}"
+                yield f"    {printable(f'{_name_subject(change)}: {change.message}')}"
                 if kind == "different-pixels" and len(paths := change.paths or ()) > 1:
                     names = first_few(paths, _MAX_CHANGES)
                     yield from (
@@ -61,11 +62,11 @@ class DiffReport:
             yield "No regression." if self._counts else "Nothing changed."
 
 
-def _loaders(change: Change) -> str:
+def _name_loaders(change: Change) -> str:
     return " -> ".join(dict.fromkeys(filter(None, (change.loader_a, change.loader_b))))
 
 
-def _subject(change: Change) -> str:
+def _name_subject(change: Change) -> str:
     if not change.paths or len(change.paths) == 1:
         return change.path or "".join(change.paths or ())
     return f"{len(change.paths):,} videos"

@@ -13,7 +13,7 @@ from vidcheck.sources.addresses import Address
 
 
 def annotations(record: Record, root: str) -> Iterator[str]:
-    """One at most, since GitHub shows only the first ten of each level."""
+    """Yield at most one annotation for a record, since GitHub shows only the first ten of each level."""
     causes = list(causes_of(record))
     if not causes and all(finding.code != COULD_NOT_CHECK for finding in record.findings):
         return

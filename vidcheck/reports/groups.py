@@ -42,17 +42,17 @@ class Groups:
             return
         group = self._groups.setdefault(likeness, Group(likeness))
         group.count += 1
-        bisect.insort(group.first, record, key=_place_of)
+        bisect.insort(group.first, record, key=_sort_key)
         del group.first[_KEPT_OF_EACH:]
         for file in ((record.findings[0].details or {}).get("files") or [])[-1:]:
             if record.kind == "sample" and (file in group.files or len(group.files) < _MAX_FILES):
                 group.files[file] += 1
 
     def ranked(self) -> list[Group]:
-        """Errors first, and of those the commonest."""
+        """Return the groups with errors first, and of those the commonest."""
         return sorted(
             self._groups.values(),
-            key=lambda g: (g.likeness.severity, g.first[0].kind != MIX, -g.count, _place_of(g.first[0])),
+            key=lambda g: (g.likeness.severity, g.first[0].kind != MIX, -g.count, _sort_key(g.first[0])),
         )
 
 
@@ -64,8 +64,15 @@ def _detail_of(record: Record) -> str:
         return ""
     exception = re.match(r"[\w.]+(?=:)", finding.message) if finding.code == "sample-error" else None
     line, when = ((finding.details or {}).get(key) for key in ("line", "when"))
-    return ", ".join(filter(None, [exception and exception[0], line and f"at {line}", when]))
+    parts = []
+    if exception:
+        parts.append(exception[0])
+    if line:
+        parts.append(f"at {line}")
+    if when:
+        parts.append(when)
+    return ", ".join(parts)
 
 
-def _place_of(record: Record) -> str:
+def _sort_key(record: Record) -> str:
     return record.path.zfill(12) if record.kind == "sample" else record.path

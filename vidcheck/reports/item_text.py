@@ -22,11 +22,11 @@ _DETAIL_TITLES = {
 
 
 def describe(record: Record, *, notes: bool = False, max_findings: int | None = None) -> Iterator[str]:
-    """One item: what is wrong, why, and what to run."""
+    """Yield the lines on one item: what is wrong, why, and what to run."""
     name = f"index {record.path}" if record.kind == "sample" and record.path.isdigit() else record.path
     yield f"{coloured(record.status)}  {printable(name)}"
     yield from finding_lines(record, notes, max_findings)
-    yield from way_out(record, "it")
+    yield from describe_remedy(record, "it")
 
 
 def coloured(status: str) -> str:
@@ -34,22 +34,27 @@ def coloured(status: str) -> str:
 
 
 def finding_lines(record: Record, notes: bool, max_findings: int | None) -> Iterator[str]:
-    causes = {finding.cause for finding in record.findings if not finding.ignored}
     found = [f for f in record.findings if f.severity != "note" or f.code == COULD_NOT_CHECK]
-    shown = most_telling(found)[:max_findings] if max_findings else found
+    shown = select_main_findings(found)[:max_findings] if max_findings else found
     for finding in shown:
         yield f"    {describe_finding(finding)}"
         if record.kind != "frame-folder":  # whose message already names the files
             yield from _detail_lines(finding)
     if others := dict.fromkeys(label_of(finding) for finding in found if finding not in shown):
         yield f"    also: {', '.join(others)}"
+    yield from _describe_notes(record, found, notes)
+
+
+def _describe_notes(record: Record, found: Sequence[Finding], shows_all: bool) -> Iterator[str]:
+    """Yield a line for each note that explains one of `found`, or for every note."""
+    causes = {finding.cause for finding in record.findings if not finding.ignored}
     for finding in record.findings:
-        if finding not in found and (notes or finding.code in causes):
-            role = "ignored" if finding.ignored else _role(finding.code, found)
+        if finding not in found and (shows_all or finding.code in causes):
+            role = "ignored" if finding.ignored else _name_role(finding.code, found)
             yield f"    {role}: {finding.code}: {printable(finding.message)}"
 
 
-def way_out(record: Record, which: str) -> Iterator[str]:
+def describe_remedy(record: Record, which: str) -> Iterator[str]:
     if record.fix is not None and not record.fix.command:
         yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
     elif record.fix is not None:
@@ -64,15 +69,18 @@ def needs_fresh_copy(record: Record) -> bool:
 
 
 def describe_topic(record: Record) -> Iterator[str]:
-    """One of `doctor`'s."""
+    """Yield the lines on one of the topics that `doctor` examines."""
     yield f"{coloured(record.status)}  {printable(record.path)}"
     for finding in record.findings:
         yield f"    {printable(finding.message) if finding.code == 'fact' else describe_finding(finding)}"
         yield from _detail_lines(finding)
 
 
-def _role(trait: str, found: Sequence[Finding]) -> str:
-    """A trait that explains only a warning must not read as the cause of an error above it."""
+def _name_role(trait: str, found: Sequence[Finding]) -> str:
+    """Return the word that introduces a trait.
+
+    One that explains only a warning must not read as the cause of an error above it.
+    """
     effects = [finding for finding in found if finding.cause == trait]
     if not effects:
         return "note"
@@ -88,8 +96,11 @@ def _detail_lines(finding: Finding) -> Iterator[str]:
         yield from (f"      {title}: {printable(line)}" for line in lines[-_MAX_DETAIL_LINES:])
 
 
-def most_telling(findings: Sequence[Finding]) -> list[Finding]:
-    """Of a damaged file the damage, since loaders must then fail; of a forecast, its first finding."""
+def select_main_findings(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings worth showing where room is short.
+
+    Of a damaged file that is the damage, since loaders must then fail. Of a forecast it is the first finding.
+    """
     damage = [finding for finding in findings if finding.code in FRAMES_GONE and finding.severity == "error"]
     predictions = {finding.loader: finding for finding in findings[::-1] if finding.basis == "predicted"}
     kept = [finding for finding in findings if finding.basis == "observed" or finding in predictions.values()]

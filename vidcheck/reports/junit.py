@@ -12,7 +12,7 @@ from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 
 
 def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]) -> Iterator[str]:
-    """A gap in the run is an error, so that a missing shard cannot pass."""
+    """Yield the JUnit document. A gap in the run is an error, so that a missing shard cannot pass."""
     statuses = summary.statuses + summary.mixes
     counts = f'tests="{statuses.total() + len(gaps)}" failures="{statuses["error"]}" errors="{len(gaps)}"'
     counts += f' skipped="{statuses["unchecked"]}"'

@@ -14,9 +14,28 @@ _Z_95 = 1.96
 
 def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> Iterator[str]:
     settings, environment = manifest.settings, manifest.environment
-    dali = [info for info in environment.loaders if library_of(info.name) == DALI]
     if borrowed := [info for info in environment.loaders if info.python]:
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
+    yield from _remark_on_predictions(summary, manifest)
+    if summary.ignored:
+        counts = ", ".join(f"{code} in {count:,}" for code, count in summary.ignored.most_common())
+        yield f"Ignored: {counts}."
+    yield from _remark_on_what_did_not_run(manifest)
+    yield from _remark_on_cpu_only_loaders(manifest)
+    if manifest.suspects and not settings.quick:
+        yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
+    if manifest.sample_cutoff is not None:
+        yield _estimate_fault_rate(summary, is_partial=settings.quick or manifest.suspects)
+    yield from manifest.remarks
+    yield from _remark_on_episodes(summary)
+    if together:
+        yield from together.remarks
+    if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
+        yield from _remark_on_mixed_formats(summary, manifest)
+
+
+def _remark_on_predictions(summary: Summary, manifest: Manifest) -> Iterator[str]:
+    environment = manifest.environment
     if environment.forecasts:
         versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
         yield f"fn.readers.video of DALI {versions} did not run here, so its failures are predicted."
@@ -25,15 +44,16 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
             f"{count_of(older[release], 'video')} before {release}" for release in sorted(older, reverse=True)
         )
         yield f"On an old DALI, fn.readers.video would hang on {counts}; --forecast-dali 1.13 shows which."
-    if summary.ignored:
-        counts = ", ".join(f"{code} in {count:,}" for code, count in summary.ignored.most_common())
-        yield f"Ignored: {counts}."
+
+
+def _remark_on_what_did_not_run(manifest: Manifest) -> Iterator[str]:
+    settings, loaders = manifest.settings, manifest.environment.loaders
+    dali = [info for info in loaders if library_of(info.name) == DALI]
     if settings.quick:
         yield "With --quick no loader ran, so no video counts as checked."
     elif settings.kind == "frame-folder":
-        yield from ["No image decoder is installed, so only the reference read the frames."] * (
-            not environment.loaders
-        )
+        if not loaders:
+            yield "No image decoder is installed, so only the reference read the frames."
     elif not settings.loaders and not dali:
         yield (
             "DALI is not installed, so only PyAV's own seeking was checked. Activate the environment "
@@ -41,15 +61,15 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         )
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
         yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."
-    if settings.device == "gpu" and (
-        on_cpu := [info.id for info in environment.loaders if info.device == "cpu"]
-    ):
+
+
+def _remark_on_cpu_only_loaders(manifest: Manifest) -> Iterator[str]:
+    on_cpu = [info.id for info in manifest.environment.loaders if info.device == "cpu"]
+    if manifest.settings.device == "gpu" and on_cpu:
         yield f"These have no GPU path, and ran on the CPU in spite of --device gpu: {', '.join(on_cpu)}."
-    if manifest.suspects and not settings.quick:
-        yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
-    if manifest.sample_cutoff is not None:
-        yield _estimate(summary, is_partial=settings.quick or manifest.suspects)
-    yield from manifest.remarks
+
+
+def _remark_on_episodes(summary: Summary) -> Iterator[str]:
     if episodes := summary.episodes.counts():
         counts = ", ".join(
             f"{episodes[status]:,} {status}"
@@ -58,13 +78,9 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         )
         yield f"{count_of(episodes.total(), 'episode')}: {counts}."
         yield "`vidcheck report RUN --format episodes` lists the good ones."
-    if together:
-        yield from together.remarks
-    if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
-        yield from _mixing_hazards(summary, manifest)
 
 
-def _mixing_hazards(summary: Summary, manifest: Manifest) -> Iterator[str]:
+def _remark_on_mixed_formats(summary: Summary, manifest: Manifest) -> Iterator[str]:
     environment = manifest.environment
     hazards = needs_of(environment.loaders, environment.forecasts).mixing_hazards
     advice = "--together tries that on a GPU" if environment.forecasts else "--together tries that"
@@ -78,13 +94,13 @@ def _mixing_hazards(summary: Summary, manifest: Manifest) -> Iterator[str]:
 
 
 def wilson_interval(faulty: int, checked: int) -> tuple[float, float]:
-    """95%. Unlike the usual one, it is honest when the sample has no fault."""
+    """Return the 95% interval of a fault rate. Unlike the usual one, it holds for a sample with no fault."""
     centre = (faulty + _Z_95**2 / 2) / (checked + _Z_95**2)
     margin = _Z_95 * math.sqrt(faulty * (checked - faulty) / checked + _Z_95**2 / 4) / (checked + _Z_95**2)
     return max(0.0, centre - margin), min(1.0, centre + margin)
 
 
-def _estimate(summary: Summary, is_partial: bool) -> str:
+def _estimate_fault_rate(summary: Summary, is_partial: bool) -> str:
     faulty, unchecked = summary.sampled["error"], summary.sampled["unchecked"]
     checked = summary.sampled.total() - unchecked
     if is_partial or not checked:

@@ -43,7 +43,8 @@ class RepairReport:
         self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
         for record in run:
             if not record.fix and record.status != "error":
-                self._kept_codecs.update([record.video.codec] if record.video and not uniform_codec else [])
+                if record.video and not uniform_codec:
+                    self._kept_codecs[record.video.codec] += 1
                 self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
 
     def add(self, repair: Repair) -> None:
@@ -62,13 +63,16 @@ class RepairReport:
                 yield f"{click.style(outcome, fg=colour, bold=True)}  {printable(repair.path)}"
                 details = [repair.reason, *(f"not kept: {loss}" for loss in repair.not_kept)]
                 if repair.source_bytes and repair.output_bytes:
-                    details.append(_sizes(repair.source_bytes, repair.output_bytes))
-                details += [f"old timestamps: {repair.timestamps}"] if repair.timestamps else []
-                details += [f"-> {repair.output}"] if repair.output else []
+                    details.append(_compare_sizes(repair.source_bytes, repair.output_bytes))
+                if repair.timestamps:
+                    details.append(f"old timestamps: {repair.timestamps}")
+                if repair.output:
+                    details.append(f"-> {repair.output}")
                 yield from (f"    {printable(detail)}" for detail in details)
             if (unshown := self._outcomes[outcome] - _MAX_OF_EACH) > 0:
                 yield f"… and {unshown:,} more {outcome}; --format jsonl lists all."
-            yield from [""] * bool(self._outcomes[outcome])
+            if self._outcomes[outcome]:
+                yield ""
 
     def totals(self) -> Iterator[str]:
         if (
@@ -84,7 +88,7 @@ class RepairReport:
             yield f"Warning: the outputs are {outputs}{beside}. fn.readers.video refuses to mix codecs."
             yield "--uniform re-encodes all to the commonest."
         if self._source_bytes:
-            sizes = _sizes(self._source_bytes, self._output_bytes)
+            sizes = _compare_sizes(self._source_bytes, self._output_bytes)
             yield f"In all, {sizes}. A higher --crf gives smaller files."
         yield from map(printable, self.remarks)
         yield from (f"The run is not whole: {gap}." for gap in self.gaps)
@@ -105,5 +109,5 @@ class RepairReport:
         return 1 if self.has_other_faults else 0
 
 
-def _sizes(source_bytes: int, output_bytes: int) -> str:
+def _compare_sizes(source_bytes: int, output_bytes: int) -> str:
     return f"{decimal(source_bytes)} became {decimal(output_bytes)} ({output_bytes / source_bytes:.1f} times)"

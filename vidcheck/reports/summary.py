@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
 from vidcheck.results.episodes import EpisodeTally
-from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record, VideoInfo
 from vidcheck.sources.selection import is_in_sample
 
 _MAX_REASONS = 8
@@ -55,20 +55,28 @@ class Summary:
                 self.sampled[record.status] += 1
         self.episodes.add(record)
         if record.video and record.kind == "video":
-            self.codecs[record.video.codec] += 1
-            size = f"{record.video.width}x{record.video.height}"
-            self.sizes[size if size in self.sizes or len(self.sizes) < _MAX_SIZES else "other sizes"] += 1
+            self._count_format(record.video)
         for cause, effects in causes_of(record).items():
             self.causes[cause] += 1
             self.effects[cause].update(effects)
         self.cautions.update(cautions_of(record))
         self.ignored.update({f.code for f in record.findings if f.ignored})
-        self.hangs_dali_before.update(filter(None, [record.hangs_dali_before]))
+        if record.hangs_dali_before:
+            self.hangs_dali_before[record.hangs_dali_before] += 1
         self._severities.update(finding.severity for finding in record.findings)
         for result in record.loaders:
             self.outcomes[LoaderKey(result.id, result.version, result.device)][result.outcome] += 1
+        self._count_not_checked(record)
+
+    def _count_format(self, video: VideoInfo) -> None:
+        self.codecs[video.codec] += 1
+        size = f"{video.width}x{video.height}"
+        self.sizes[size if size in self.sizes or len(self.sizes) < _MAX_SIZES else "other sizes"] += 1
+
+    def _count_not_checked(self, record: Record) -> None:
         unchecked = [finding for finding in record.findings if finding.code == COULD_NOT_CHECK]
-        self.not_checked += bool(unchecked)
+        if unchecked:
+            self.not_checked += 1
         for finding in unchecked:
             reason = f"{finding.loader}: {finding.message}" if finding.loader else finding.message
             is_listed = reason in self.reasons_not_checked or len(self.reasons_not_checked) < _MAX_REASONS
@@ -99,7 +107,7 @@ def label_of(finding: Finding) -> str:
 
 
 def causes_of(record: Record) -> dict[Cause, set[str]]:
-    """Each cause once, at its worst severity, with what it leads to."""
+    """Return each cause in a record once, at its worst severity, with what it leads to."""
     found: dict[str, tuple[Cause, set[str]]] = {}
     for finding in record.findings:  # the worst come first
         if finding.severity != "note":
@@ -110,7 +118,7 @@ def causes_of(record: Record) -> dict[Cause, set[str]]:
 
 
 def cautions_of(record: Record) -> set[tuple[str, str]]:
-    """Each loader that has a warning or a prediction, which its outcome does not show, and which of them."""
+    """Return each loader with its "warning" or "predicted", which its outcome does not show."""
     return {
         (finding.loader, "predicted" if finding.basis == "predicted" else "warning")
         for finding in record.findings

@@ -12,10 +12,10 @@ from vidcheck.reports.item_text import (
     coloured,
     describe,
     describe_finding,
+    describe_remedy,
     finding_lines,
-    most_telling,
     needs_fresh_copy,
-    way_out,
+    select_main_findings,
 )
 from vidcheck.reports.summary import Summary
 from vidcheck.results.catalogue import meaning_of
@@ -39,25 +39,9 @@ class TextReport:
 
     def lines(self, remarks: Sequence[str] = ()) -> Iterator[str]:
         summary, groups = self.summary, self._groups.ranked()[:_MAX_GROUPS]
-        is_brief = self._groups.items > _MAX_ITEMS_IN_FULL
-        for group in groups:
-            if group.first[0].kind in ("video", "frame-folder") and (is_brief or group.count > 1):
-                yield from _video_group(group, is_brief)
-            else:
-                yield from describe(group.first[0], max_findings=self._max_findings)
-                yield from _like_the_first(group)
-            yield from [""] * (not is_brief or summary.kind == "sample" or group is groups[-1])
-        if is_brief and (ways_out := list(_ways_out(groups))):
-            yield from (*ways_out, "")
+        yield from self._describe_groups(groups)
         if sum(len(group.first) for group in groups) < self._groups.items and summary.kind != "sample":
-            causes = summary.ranked_causes()
-            yield heading("By cause")
-            rows = [
-                [f"{count:,}", *cause, summary.effects_of(cause)] for cause, count in causes[:_MAX_GROUPS]
-            ]
-            yield from table(rows, right_aligned={0})
-            yield from [f"  … and {len(causes) - _MAX_GROUPS} rarer ones"] * (len(causes) > _MAX_GROUPS)
-            yield ""
+            yield from _tabulate_causes(summary)
         elif unshown := self._groups.items - sum(group.count for group in groups):
             yield from (f"… and {unshown:,} more that fail in other ways; --format jsonl lists all.", "")
         if summary.reasons_not_checked:
@@ -71,6 +55,29 @@ class TextReport:
         yield from map(printable, remarks)
         yield totals(summary)
 
+    def _describe_groups(self, groups: Sequence[Group]) -> Iterator[str]:
+        is_brief = self._groups.items > _MAX_ITEMS_IN_FULL
+        for group in groups:
+            if group.first[0].kind in ("video", "frame-folder") and (is_brief or group.count > 1):
+                yield from _describe_video_group(group, is_brief)
+            else:
+                yield from describe(group.first[0], max_findings=self._max_findings)
+                yield from _describe_similar_samples(group)
+            if not is_brief or self.summary.kind == "sample" or group is groups[-1]:
+                yield ""
+        if is_brief and (remedies := list(_summarise_remedies(groups))):
+            yield from (*remedies, "")
+
+
+def _tabulate_causes(summary: Summary) -> Iterator[str]:
+    causes = summary.ranked_causes()
+    yield heading("By cause")
+    rows = [[f"{count:,}", *cause, summary.effects_of(cause)] for cause, count in causes[:_MAX_GROUPS]]
+    yield from table(rows, right_aligned={0})
+    if len(causes) > _MAX_GROUPS:
+        yield f"  … and {len(causes) - _MAX_GROUPS} rarer ones"
+    yield ""
+
 
 def totals(summary: Summary) -> str:
     counts = [
@@ -78,14 +85,15 @@ def totals(summary: Summary) -> str:
         for status, colour in COLOURS.items()
         if summary.statuses[status]
     ]
-    noun = summary.kind.replace("-", " ")
-    mixes = f"; together, {count_of(summary.mixes['error'], 'failure')}" * bool(summary.mixes["error"])
-    return (
-        f"{count_of(summary.total, noun)}: {', '.join(counts)}{mixes}" if counts else "Nothing was checked."
-    )
+    if not counts:
+        return "Nothing was checked."
+    line = f"{count_of(summary.total, summary.kind.replace('-', ' '))}: {', '.join(counts)}"
+    if summary.mixes["error"]:
+        line += f"; together, {count_of(summary.mixes['error'], 'failure')}"
+    return line
 
 
-def _video_group(group: Group, is_brief: bool) -> Iterator[str]:
+def _describe_video_group(group: Group, is_brief: bool) -> Iterator[str]:
     severity, code, _ = group.likeness
     videos = count_of(group.count, group.first[0].kind.replace("-", " "))
     yield f"{coloured(severity)}  {heading(code)}, {videos}: {meaning_of(code)}"
@@ -93,15 +101,15 @@ def _video_group(group: Group, is_brief: bool) -> Iterator[str]:
         if is_brief:
             own = [f for f in record.findings if (f.cause or f.code) == code and f.severity == severity]
             found = [f for f in record.findings if f.severity != "note"]
-            more = f" (+{len(found) - 1} more)" * (len(found) > 1)
-            yield f"    {printable(record.path)}: {describe_finding(most_telling(own)[0])}{more}"
+            more = f" (+{len(found) - 1} more)" if len(found) > 1 else ""
+            yield f"    {printable(record.path)}: {describe_finding(select_main_findings(own)[0])}{more}"
         else:
             yield f"    {printable(record.path)}"
             yield from (f"  {line}" for line in finding_lines(record, False, _MAX_FINDINGS))
     if group.count > len(group.first):
         yield f"    … and {group.count - len(group.first):,} more"
     if not is_brief:
-        yield from way_out(group.first[0], "the first")
+        yield from describe_remedy(group.first[0], "the first")
     elif command := _command_of(group):
         yield f"      {command}"
 
@@ -110,19 +118,21 @@ def _command_of(group: Group) -> str:
     return shell_line(group.first[0].fix.command) if group.first[0].fix else ""
 
 
-def _ways_out(groups: Sequence[Group]) -> Iterator[str]:
-    """Said once for all, where each group is shown in brief."""
+def _summarise_remedies(groups: Sequence[Group]) -> Iterator[str]:
+    """Yield the remedies once for all groups, for a report that shows each in brief."""
     if any(map(_command_of, groups)):
         yield "Each ffmpeg command should mend the first video of its group, but is not yet proved."
     if lost := [group.likeness.code for group in groups if needs_fresh_copy(group.first[0])]:
         yield f"No re-encode can mend {', '.join(dict.fromkeys(lost))}: get fresh copies."
 
 
-def _like_the_first(group: Group) -> Iterator[str]:
-    """A dataset's other samples that fail in the same way."""
+def _describe_similar_samples(group: Group) -> Iterator[str]:
+    """Yield the lines on a dataset's other samples that fail as the group's first does."""
     if group.count == 1:
         return
-    indices = ", ".join(record.path for record in group.first) + ", …" * (group.count > len(group.first))
+    indices = ", ".join(record.path for record in group.first)
+    if group.count > len(group.first):
+        indices += ", …"
     how = printable(group.likeness.detail or group.likeness.code)
     yield f"    {count_of(group.count, 'sample')} fail alike ({how}): {printable(indices)}"
     for file, count in group.files.most_common(_MAX_FILES):

@@ -31,6 +31,7 @@ class InspectedIndex(NamedTuple):
     psnr_db: float | None
     in_order: str | None  # what came back
     after_seek: str | None
+    is_faulty: bool
 
 
 class Inspection(NamedTuple):
@@ -79,6 +80,7 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
         for index, as_in_order in run.after_seeks.as_in_order.items()
     }
     after_seek |= {found.frame_index: _what_came(found.fault) for found in run.after_seeks.faults}
+    faulty = {*read.faults, *read.unconfirmed, *(found.frame_index for found in run.after_seeks.faults)}
     for index in range(max(len(read.expected), len(read.delivered))):
         exists = index < len(read.expected)
         yield InspectedIndex(
@@ -91,6 +93,7 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
             psnr_db(read.errors[index]) if index in read.errors else None,
             in_order.get(index),
             after_seek.get(index),
+            is_faulty=index in faulty or not exists or index >= len(read.delivered),
         )
 
 

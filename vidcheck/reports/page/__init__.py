@@ -32,16 +32,21 @@ _HERE = Path(__file__).parent
 def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> Iterator[str]:
     script = "".join((_HERE / name).read_text(encoding="utf-8") for name in ("detail.js", "page.js"))
     template = jinja2.Environment(autoescape=True).from_string((_HERE / "page.html").read_text())
-    loaders, newest = _loader_counts(summary), runs.manifests[-1:]
+    loaders = _count_by_loader(summary)
     seen = {outcome for _, counts in loaders.values() for outcome in counts}
-    sources = {source for manifest in newest for source in manifest.sources}
+    corpus, date = runs.root, None
+    if runs.manifests:
+        manifest = runs.manifests[-1]
+        date = time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(manifest.started_at_ns / 1e9))
+        if manifest.lists:
+            corpus += f" ({first_few(sorted(set(manifest.sources)), 3)})"
     return template.generate(
         summary=summary,
         statuses=summary.statuses + summary.mixes,
         loaders=loaders,
         outcomes={outcome: meaning for outcome, meaning in OUTCOME_MEANINGS.items() if outcome in seen},
-        corpus=runs.root + f" ({first_few(sorted(sources), 3)})" * any(m.lists for m in newest),
-        date=newest and time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(newest[0].started_at_ns / 1e9)),
+        corpus=corpus,
+        date=date,
         remarks=remarks,
         meaning_of=meaning_of,
         printable=printable,
@@ -54,8 +59,8 @@ def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> I
     )
 
 
-def _loader_counts(summary: Summary) -> dict[str, tuple[str, Counter[str]]]:
-    """By id: its versions and devices, and how many items have each outcome or caution."""
+def _count_by_loader(summary: Summary) -> dict[str, tuple[str, Counter[str]]]:
+    """Return by loader its versions and devices, and how many items have each outcome or caution."""
     ran_as: dict[str, list[str]] = defaultdict(list)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for key, outcomes in summary.outcomes.items():
@@ -69,7 +74,7 @@ def _loader_counts(summary: Summary) -> dict[str, tuple[str, Counter[str]]]:
 
 
 def _kind_of(record: Record) -> str:
-    """All that the table shows or filters by, but for the path and the length."""
+    """Return as JSON all that the table shows or filters by, but for the path and the length."""
     causes = causes_of(record)
     loaders = [*((result.id, result.outcome) for result in record.loaders), *sorted(cautions_of(record))]
     return _as_json(
@@ -83,7 +88,7 @@ def _kind_of(record: Record) -> str:
 
 
 class _Blocks:
-    """Details are blocks of their own, which the page parses only when a row is opened."""
+    """Writes the page's data. Each item's details are a block that is parsed only when its row is opened."""
 
     def __init__(self) -> None:
         self._evidence_bytes = self._detail_bytes = 0
@@ -100,18 +105,18 @@ class _Blocks:
             )
             # Warnings must not use up the room that errors need.
             if not is_plain and self._detail_bytes < _DETAIL_BYTES / (1 if record.status == "error" else 2):
-                yield f"detail-{number}", self._detail(record, run_dir)
+                yield f"detail-{number}", self._encode_detail(record, run_dir)
             if len(rows) == _ROWS_PER_BLOCK:
                 yield f"rows-{number}", _as_json(rows)
                 rows = []
         yield "rows-last", _as_json(rows)
         yield "kinds", f"[{','.join(kinds)}]"
 
-    def _detail(self, record: Record, run_dir: Path) -> str:
+    def _encode_detail(self, record: Record, run_dir: Path) -> str:
         findings = [
             [
                 finding.severity,
-                "ignored " * bool(finding.ignored) + label_of(finding),
+                f"ignored {label_of(finding)}" if finding.ignored else label_of(finding),
                 printable(finding.loader or ""),
                 printable(finding.message),
             ]
@@ -139,5 +144,5 @@ class _Blocks:
 
 
 def _as_json(value: object) -> str:
-    """Safe inside a script element."""
+    """Return JSON that is safe inside a script element."""
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c")
