@@ -97,10 +97,7 @@ def test_mixed_codecs_are_warned_of(mended):
 def test_lost_frames_are_no_repair_and_are_kept_only_with_salvage(mended):
     root, outcome = mended
     for name in ("h264_truncated.mp4", "h264_lost_keyframe.mp4", "error_page.mp4"):
-        assert (outcome.records[name]["output"], "fresh copy" in outcome.records[name]["reason"]) == (
-            None,
-            True,
-        )
+        assert (outcome.records[name]["output"], outcome.records[name]["outcome"]) == (None, "frames-gone")
     assert outcome.code == 1
     salvaged = vidcheck(
         "fix", root.parent / "run", "--dest", root.parent / "salvaged", "--salvage", "--format", "jsonl"

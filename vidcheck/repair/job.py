@@ -29,7 +29,7 @@ class FixJob:
         options: FixOptions,
         stored_file_at: Callable[[str], StoredFile] = StoredFile,
     ) -> None:
-        self._run, self._dest_dir, self._place_of = run, dest_dir.absolute(), stored_file_at
+        self._run, self._dest_dir, self._stored_file_at = run, dest_dir.absolute(), stored_file_at
         self._tasks = functools.partial(fix_tasks, run, self._dest_dir, salvage, options, stored_file_at)
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
         self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
@@ -46,7 +46,7 @@ class FixJob:
             plan = plan_of(manifest_of(self._run.path, fingerprint), say)
             with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, len(tasks))) as pool:
                 pool.environment()
-                for task in in_archive_order(tasks, self._run, self._place_of):
+                for task in in_archive_order(tasks, self._run, self._stored_file_at):
                     pool.submit(task)
                     yield from pool.results()
                 yield from pool.results(waits_for_all=True)
@@ -57,7 +57,7 @@ class FixJob:
             (self._dest_dir / RECEIPTS_DIR).rmdir()  # if nothing was written
 
     def script(self) -> Iterator[str]:
-        """For a POSIX shell."""
+        """Yield the lines of a POSIX shell script that runs the first plan for each video."""
         yield "#!/bin/sh"
         yield "# The first plan for each video. None is proved: that takes a run without --dry-run."
         sync_flag = "-fps_mode" if has_fps_mode() else "-vsync"

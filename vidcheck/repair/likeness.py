@@ -16,11 +16,11 @@ from vidcheck.traits.encoding import fed_format, shown_size
 
 
 class UnlikeError(Exception):
-    """Says where the two part."""
+    """The output is not like the original. The message says where they part."""
 
 
 def shown_pictures(video: Video) -> Generator[Picture, None, None]:
-    """As a player shows them, all at the first one's size."""
+    """Yield a video's pictures as a player shows them, all at the first one's size."""
     scan = video.scan
     width, height = shown_size(scan)
     conversion = Conversion("accurate-bilinear", orientation=scan.tags.orientation, size=(height, width))
@@ -30,7 +30,7 @@ def shown_pictures(video: Video) -> Generator[Picture, None, None]:
 
 
 def raw_frames(video: Video) -> Generator[bytes, None, None]:
-    """For ffmpeg to be fed: as they are stored, but all at the first one's size."""
+    """Yield a video's frames for ffmpeg to be fed: as they are stored, but all at the first one's size."""
     (width, height), pixel_format = video.scan.sizes[0], fed_format(video.scan)
     with contextlib.closing(video.decode().frames) as frames:
         for frame in frames:
@@ -49,7 +49,7 @@ def worst_psnr_db(
     lossless: bool,
     loses_chroma: bool,
 ) -> float | None:
-    """None if every frame is identical. Raises UnlikeError."""
+    """Return the PSNR of the output's worst frame, or None if all are identical. Raises UnlikeError."""
     worst_error = 0.0
     with contextlib.closing(originals), contextlib.closing(outputs):
         before, own = None, next(originals, None)
@@ -66,10 +66,10 @@ def worst_psnr_db(
             if error and lossless:
                 raise UnlikeError(f"index {index} is not the original's picture")
             others = {index + step: other[common] for step, other in neighbours.items() if other is not None}
-            fault = error and encoding_fault(output[common], own[common], others)
+            fault = encoding_fault(output[common], own[common], others) if error else None
             if fault and loses_chroma:
-                others = {other: _through_420(picture) for other, picture in others.items()}
-                fault = encoding_fault(output[common], _through_420(own[common]), others)
+                others = {other: _subsample_chroma(picture) for other, picture in others.items()}
+                fault = encoding_fault(output[common], _subsample_chroma(own[common]), others)
             if fault:
                 raise UnlikeError(f"index {index} {fault}")
             worst_error = max(worst_error, error)
@@ -77,8 +77,11 @@ def worst_psnr_db(
     return pixels.recorded_psnr_db(worst_error)
 
 
-def _through_420(picture: Picture) -> Picture:
-    """What 4:2:0 can hold of it at best. Dithered colours, as in a GIF, change even on average."""
+def _subsample_chroma(picture: Picture) -> Picture:
+    """Return the best that 4:2:0 can hold of a picture.
+
+    Dithered colours, as in a GIF, change even on average.
+    """
     frame = VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
     subsampled = frame.reformat(format="yuv420p", interpolation="BICUBIC")
     return convert(subsampled, PictureTags(), Conversion("accurate-bilinear"))

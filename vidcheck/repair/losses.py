@@ -8,7 +8,7 @@ from vidcheck.traits.timing import Timeline
 
 
 def lost_frames(timeline: Timeline, reference: ReferenceFacts) -> tuple[tuple[int, int], ...]:
-    """The first and last index of each stretch that the whole video had and the reference does not give."""
+    """Return the first and last index of each stretch that the whole video had and the reference lacks."""
     scan = timeline.scan
     decoded = {stamp for stamp in reference.timestamps if stamp is not None}
     if not timeline.usual_step or not decoded:

@@ -19,7 +19,7 @@ from vidcheck.plumbing.wording import count_of
 from vidcheck.repair import losses, proof
 from vidcheck.repair.likeness import UnlikeError, raw_frames, shown_pictures, worst_psnr_db
 from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
-from vidcheck.repair.times import Retiming, retiming
+from vidcheck.repair.times import Retiming, measure_retiming
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
 from vidcheck.sources.stored_files import StorageError
@@ -34,8 +34,10 @@ _SLOWEST_PIXELS_PER_SECOND = 500_000
 
 def mend(context: CheckContext, task: FixTask) -> Repair:
     """Return what became of one video. Raises CannotCheckError if the destination cannot be written."""
-    if _is_taken_as_unchanged(task) and (earlier := _Mender(context, "", task).earlier_repair()):
-        return earlier
+    if _is_taken_as_unchanged(task):
+        earlier = _Mender(context, "", task).reuse_earlier_repair()
+        if earlier:
+            return earlier
     with contextlib.ExitStack() as stack:
         try:
             source = stack.enter_context(context.made_local(task.item))
@@ -81,7 +83,8 @@ class _Mender:
     def mend(self) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
-        if earlier := self.earlier_repair():
+        earlier = self.reuse_earlier_repair()
+        if earlier:
             return earlier
         if refusal := self._refusal_to_overwrite():
             return refusal
@@ -103,29 +106,29 @@ class _Mender:
         reason = ""
         for plan in plans:
             try:
-                return self._keep(plan, timeline, *self._apply_and_prove(plan, is_salvage), is_salvage)
+                return self._keep_output(plan, timeline, *self._apply_and_prove(plan, is_salvage), is_salvage)
             except (FfmpegError, UnlikeError, BadFileError) as error:
                 reason = str(error)
             except proof.UnprovableError:
                 if not plan.lossless:  # a remux keeps a codec that a loader here may lack
                     raise
         return self.without_output(
-            "failed", self._loaders_own() or f"no cure was proved; in the last, {reason}"
+            "failed", self._blame_loader() or f"no cure was proved; in the last, {reason}"
         )
 
-    def earlier_repair(self) -> Repair | None:
+    def reuse_earlier_repair(self) -> Repair | None:
         """Return the repair of an earlier run, if it is of the checked bytes and is still there."""
         receipt = read_receipt(self._dest_dir, self._record.path)
         if receipt is None or not self._is_current(receipt):
             return None
         self.clear_partials()
-        return self._located(receipt.repair)
+        return self._resolve_paths(receipt.repair)
 
     def without_output(self, outcome: RepairOutcome, reason: str) -> Repair:
         return Repair(path=self._record.path, outcome=outcome, reason=reason)
 
     def clear_partials(self) -> None:
-        """Those of a run that was killed, too."""
+        """Remove this video's unfinished outputs, also those of a run that was killed."""
         for partial in (str(self._partial), *self._task.abandoned):
             Path(partial).unlink(missing_ok=True)
 
@@ -152,14 +155,14 @@ class _Mender:
 
     def _refusal_to_overwrite(self) -> Repair | None:
         """Return the result for a video in whose output's place lies a file of the user's."""
-        receipt, strangers = read_receipt(self._dest_dir, self._record.path), []
+        receipt, foreign_files = read_receipt(self._dest_dir, self._record.path), []
         if os.path.lexists(self._output) and not (receipt and self._is_output_of(receipt)):
-            strangers.append(self._output)
+            foreign_files.append(self._output)
         if os.path.lexists(self._timestamps) and not (receipt and self._are_timestamps_of(receipt)):
-            strangers.append(self._timestamps)
-        if not strangers:
+            foreign_files.append(self._timestamps)
+        if not foreign_files:
             return None
-        return self.without_output("skipped", f"{strangers[0]} exists, and vidcheck did not write it")
+        return self.without_output("skipped", f"{foreign_files[0]} exists, and vidcheck did not write it")
 
     def _are_timestamps_of(self, receipt: Receipt) -> bool:
         if receipt.repair.timestamps is None or not self._timestamps.is_file():
@@ -175,7 +178,10 @@ class _Mender:
         return self._context.settings.timeout_seconds + work_seconds + min(audio_seconds, 3600)
 
     def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> tuple[float | None, Retiming]:
-        """The worst PSNR, and what became of the times. Raises FfmpegError, UnlikeError or BadFileError."""
+        """Run a plan and check its output. Return the worst PSNR, and what became of the times.
+
+        Raises FfmpegError, UnlikeError or BadFileError.
+        """
         video, partial = self._video, str(self._partial)
         self._partial.parent.mkdir(parents=True, exist_ok=True)
         self.clear_partials()
@@ -189,31 +195,33 @@ class _Mender:
         scan = scan_video(partial, video.beat)
         if len(scan.audio) != len(video.scan.audio):
             raise UnlikeError("the audio was lost")
-        checked = proof.fresh_check(self._context, partial)
+        checked = proof.check_output(self._context, partial)
         if checked.frames != self._reference.frames:
             raise UnlikeError(f"it has {checked.frames} frames and the original {self._reference.frames}")
-        if objections := proof.objections(checked):
+        if failures := proof.select_failures(checked):
             self._failed = None if plan.lossless else (checked, plan)
-            raise UnlikeError(proof.told(objections[0]))
+            raise UnlikeError(proof.describe_failure(failures[0]))
         output = Video(partial, scan, video.beat)
         psnr_db = worst_psnr_db(
             shown_pictures(video), shown_pictures(output), plan.lossless, video.scan.chroma != scan.chroma
         )
-        return psnr_db, retiming(video, self._reference, output, is_salvage)
+        return psnr_db, measure_retiming(video, self._reference, output, is_salvage)
 
-    def _loaders_own(self) -> str | None:
+    def _blame_loader(self) -> str | None:
         if self._failed is None:
             return None
         try:
-            own = proof.own_failures(self._context, *self._failed, str(self._partial), self._deadline_seconds)
+            own = proof.find_loader_faults(
+                self._context, *self._failed, str(self._partial), self._deadline_seconds
+            )
         except FfmpegError:
             return None
         if not own:
             return None
         verdict = "the failure is the loader's own, as a clean encode of this size and length shows it too"
-        return f"{verdict}: {proof.told(own[0])}"
+        return f"{verdict}: {proof.describe_failure(own[0])}"
 
-    def _keep(
+    def _keep_output(
         self, plan: FixPlan, timeline: Timeline, psnr_db: float | None, timing: Retiming, is_salvage: bool
     ) -> Repair:
         if not self._source_is_unchanged():
@@ -222,23 +230,29 @@ class _Mender:
             return refusal
         reference = self._reference
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
-        how = (
-            "remuxed, every frame identical"
-            if plan.lossless
-            else "re-encoded, " + (f"worst frame {psnr_db} dB" if psnr_db else "every frame identical")
-        )
-        kept = f"not a repair: {count_of(reference.frames, 'readable frame')} kept"
-        drift = f"the timing (frames move by up to {timing.drift_seconds:.3f} s against any audio)"
+        if is_salvage:
+            kept = count_of(reference.frames, "readable frame")
+            reason = f"not a repair: {kept} kept; {losses.describe_loss(lost, reference)}"
+        elif plan.lossless:
+            reason = "remuxed, every frame identical"
+        elif psnr_db:
+            reason = f"re-encoded, worst frame {psnr_db} dB"
+        else:
+            reason = "re-encoded, every frame identical"
+        not_kept = plan.not_kept
+        if timing.drifts:
+            drift = f"the timing (frames move by up to {timing.drift_seconds:.3f} s against any audio)"
+            not_kept = (*not_kept, drift)
         repair = Repair(
             path=self._record.path,
             outcome="salvaged" if is_salvage else "fixed",
             output=self._task.output_name,
             fixed=not is_salvage,
             lossless=plan.lossless,
-            reason=f"{kept}; {losses.describe_loss(lost, reference)}" if is_salvage else how,
+            reason=reason,
             codec=plan.codec,
             min_psnr_db=psnr_db,
-            not_kept=(*plan.not_kept, *[drift] * timing.drifts),
+            not_kept=not_kept,
             lost_frames=lost,
             timestamps=f"{self._task.output_name}.timestamps.csv" if timing.drifts else None,
             drift_seconds=round(timing.drift_seconds, 6) if timing.drifts else None,
@@ -247,10 +261,10 @@ class _Mender:
             output_bytes=self._partial.stat().st_size,
         )
         self._publish(repair, timing.old_seconds)
-        return self._located(repair)
+        return self._resolve_paths(repair)
 
     def _publish(self, repair: Repair, old_seconds: list[float]) -> None:
-        """The output appears last, so one that exists always has its receipt."""
+        """Move the output into place. It appears last, so one that exists always has its receipt."""
         with open(self._partial, "rb") as file:
             os.fsync(file.fileno())
         rows = "".join(f"{index},{seconds:.6f}\n" for index, seconds in enumerate(old_seconds))
@@ -273,6 +287,6 @@ class _Mender:
             write_atomically(self._timestamps, timestamps)
         os.replace(self._partial, self._output)
 
-    def _located(self, repair: Repair) -> Repair:
-        timestamps = repair.timestamps and str(self._dest_dir / repair.timestamps)
+    def _resolve_paths(self, repair: Repair) -> Repair:
+        timestamps = str(self._dest_dir / repair.timestamps) if repair.timestamps else None
         return replace(repair, output=str(self._output), timestamps=timestamps)

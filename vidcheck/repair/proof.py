@@ -31,18 +31,22 @@ def with_legacy_reader(context: CheckContext) -> CheckContext:
     )
 
 
-def fresh_check(context: CheckContext, path: str) -> Record:
-    """Raises UnprovableError."""
+def check_output(context: CheckContext, path: str) -> Record:
+    """Check a new file with the run's loaders. Raises UnprovableError if one of them cannot run."""
     prover = dataclasses.replace(context, run_dir=None)
     record = check_video(prover, VideoFile(key="output", location=path)).record
     for finding in record.findings:
         if finding.code == COULD_NOT_CHECK:
-            raise UnprovableError(told(finding))
+            raise UnprovableError(describe_failure(finding))
     return record
 
 
-def objections(record: Record) -> list[Finding]:
-    """Colour warnings are none: the output is to look as the original did. No fix makes a video longer."""
+def select_failures(record: Record) -> list[Finding]:
+    """Return the findings for which an output is rejected.
+
+    Colour warnings are not among them, as the output is to look as the original did. Nor is a short video, as
+    no fix makes one longer.
+    """
     return [
         finding
         for finding in record.findings
@@ -53,15 +57,15 @@ def objections(record: Record) -> list[Finding]:
     ]
 
 
-def told(finding: Finding) -> str:
+def describe_failure(finding: Finding) -> str:
     has_name = finding.loader and finding.basis == "observed"
     return f"{finding.loader}: {finding.message}" if has_name else finding.message
 
 
-def own_failures(
+def find_loader_faults(
     context: CheckContext, failed: Record, plan: FixPlan, path: str, deadline_seconds: float
 ) -> list[Finding]:
-    """Those objections that a clean encode of the same size and length draws too. It is written to `path`."""
+    """Return the failures that a clean encode of the same size and length has too. It goes to `path`."""
     assert failed.video is not None
     width, height = failed.video.width, failed.video.height
     raw_input = ("-f", "rawvideo", "-pix_fmt", "rgb24", "-s", f"{width}x{height}", "-framerate", "25")
@@ -70,13 +74,13 @@ def own_failures(
         *("ffmpeg", "-v", "error", "-y", *raw_input, "-i", "pipe:0"),
         *(*encoder, "-pix_fmt", "yuv420p", "-g", "15", "-f", "mp4", path),
     )
-    pictures = _test_pictures(width, height, failed.frames or 1)
+    pictures = _make_test_pictures(width, height, failed.frames or 1)
     run_ffmpeg(command, deadline_seconds, lambda: context.beat("ffmpeg", None), pictures)
-    also_clean = {(finding.loader, finding.code) for finding in objections(fresh_check(context, path))}
-    return [finding for finding in objections(failed) if (finding.loader, finding.code) in also_clean]
+    also_clean = {(finding.loader, finding.code) for finding in select_failures(check_output(context, path))}
+    return [finding for finding in select_failures(failed) if (finding.loader, finding.code) in also_clean]
 
 
-def _test_pictures(width: int, height: int, frames: int) -> Generator[bytes, None, None]:
+def _make_test_pictures(width: int, height: int, frames: int) -> Generator[bytes, None, None]:
     rows, columns = np.mgrid[:height, :width]
     pattern = np.stack([rows + columns, 2 * rows, 3 * columns], axis=-1).astype(np.uint8)
     return ((pattern + np.uint8(index * 5 % 256)).tobytes() for index in range(frames))

@@ -50,36 +50,49 @@ def fix_tasks(
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
     for record in run:
+        if result := _settle_without_mending(record, salvage, options):
+            yield result
+            continue
+        name = output_name(record.path, run)
+        if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
+            yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
+            continue
+        yield FixTask(
+            item=video_at(address_under(str(run.root), record.path), record.path, stored_file_at),
+            record=record,
+            dest_dir=str(dest_dir),
+            output_name=name,
+            salvage=salvage,
+            options=options,
+            abandoned=tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ())),
+        )
+
+
+def _settle_without_mending(record: Record, salvage: bool, options: FixOptions) -> Repair | None:
+    """Return the result for a video on which there is nothing to try, or None if it is to be mended."""
+    has_other_codec = _has_other_codec(record, options)
+    if _is_accepted(record) and not has_other_codec:
+        return Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
+    if has_lost_frames(record.findings):
         can_salvage = record.video is not None and record.kind == "video"
-        if _is_accepted(record) and not _has_other_codec(record, options):
-            yield Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
-        elif has_lost_frames(record.findings) and not (salvage and can_salvage):
-            yield frames_gone(record.path, record.findings, can_salvage=can_salvage)
-        elif record.fix is not None or has_lost_frames(record.findings) or _has_other_codec(record, options):
-            name = output_name(record.path, run)
-            if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
-                yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
-                continue
-            left = tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ()))
-            yield FixTask(
-                item=video_at(address_under(str(run.root), record.path), record.path, stored_file_at),
-                record=record,
-                dest_dir=str(dest_dir),
-                output_name=name,
-                salvage=salvage,
-                options=options,
-                abandoned=left,
-            )
-        elif any(finding.code == "unreadable" for finding in record.findings):
-            yield Repair(path=record.path, outcome="skipped", reason=record.findings[0].message)
-        elif record.status == "error":
-            reason = f"no new file can mend this: {record.findings[0].message}"
-            yield Repair(path=record.path, outcome="failed", reason=reason)
-        elif record.status == "unchecked":
-            why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
-            yield Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
-        else:
-            yield Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+        if salvage and can_salvage:
+            return None
+        return frames_gone(record.path, record.findings, can_salvage=can_salvage)
+    if record.fix is not None or has_other_codec:
+        return None
+    return _explain_lack_of_plan(record)
+
+
+def _explain_lack_of_plan(record: Record) -> Repair:
+    if any(finding.code == "unreadable" for finding in record.findings):
+        return Repair(path=record.path, outcome="skipped", reason=record.findings[0].message)
+    if record.status == "error":
+        reason = f"no new file can mend this: {record.findings[0].message}"
+        return Repair(path=record.path, outcome="failed", reason=reason)
+    if record.status == "unchecked":
+        why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
+        return Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
+    return Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
 
 
 def in_archive_order(
@@ -108,12 +121,13 @@ def _is_accepted(record: Record) -> bool:
 
 
 def _has_other_codec(record: Record, options: FixOptions) -> bool:
-    is_decoded = record.video is not None and record.frames is not None
-    return bool(is_decoded and options.codec and record.video and record.video.codec != options.codec)
+    if not options.codec or record.video is None or record.frames is None:
+        return False
+    return record.video.codec != options.codec
 
 
 def commonest_codec(run: Run) -> str | None:
-    """Raises UsageError if `fix` cannot write it."""
+    """Return the codec that most of a run's sound videos have. Raises UsageError if `fix` cannot write it."""
     codecs = Counter(
         record.video.codec for record in run if record.video and not has_lost_frames(record.findings)
     )
@@ -125,7 +139,10 @@ def commonest_codec(run: Run) -> str | None:
 
 
 def output_name(path: str, run: Run) -> str:
-    """An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them."""
+    """Return where a video's output goes, relative to the destination.
+
+    An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them.
+    """
     archive, member = split_member(path)
     if member is not None or is_url(path):  # whose own name is not the user's, and may be anything
         folder = re.sub(r"[^\w.-]+", "_", os.path.basename(archive))[:80].lstrip(".")

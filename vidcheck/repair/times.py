@@ -21,16 +21,19 @@ class Retiming(NamedTuple):
     moves: bool  # also if only the start does
 
 
-def retiming(original: Video, reference: ReferenceFacts, output: Video, is_salvage: bool) -> Retiming:
-    """Raises UnlikeError if it has another duration. A steady video that keeps that keeps its rate."""
+def measure_retiming(original: Video, reference: ReferenceFacts, output: Video, is_salvage: bool) -> Retiming:
+    """Measure how far the output's frames have moved in time.
+
+    Raises UnlikeError if it has another duration. A steady video that keeps its duration keeps its rate.
+    """
     timeline = Timeline(original.scan)
     old, new = frame_seconds(timeline, reference), frame_seconds(Timeline(output.scan), None)
     if not old:  # a bare stream has only its rate
         old = [float(index / (original.scan.rate_from_header or 25)) for index in range(len(new))]
     frame_length = (old[-1] - old[0]) / max(1, len(old) - 1)
-    slack = max(
-        _ROUNDING_FRAMES * frame_length, 2 * float(original.scan.time_base) * bool(timeline.steps), 1e-3
-    )
+    slack = max(_ROUNDING_FRAMES * frame_length, 1e-3)
+    if timeline.steps:
+        slack = max(slack, 2 * float(original.scan.time_base))
     slack = min(slack, frame_length / 2 or slack)
     old_span, new_span = old[-1] - old[0], new[-1] - new[0]
     if abs(new_span - old_span) > slack and not is_salvage:
@@ -38,21 +41,26 @@ def retiming(original: Video, reference: ReferenceFacts, output: Video, is_salva
             f"it lasts {new_span + frame_length:.3f} s, and the original {old_span + frame_length:.3f} s"
         )
     moved = [(after - new[0]) - (before - old[0]) for before, after in zip(old, new, strict=False)]
-    sound_moved = [0.0] if is_salvage else _sound_shifts(original, old[0], output, new[0])
+    sound_moved = [0.0] if is_salvage else _measure_audio_shifts(original, old[0], output, new[0])
     drift_seconds = max(abs(frame - sound) for frame in (min(moved), max(moved)) for sound in sound_moved)
     drifts = drift_seconds > slack
     return Retiming(old, drift_seconds, drifts, drifts or abs(new[0] - old[0]) > slack)
 
 
-def _sound_shifts(original: Video, old_start: float, output: Video, new_start: float) -> Sequence[float]:
-    """Of each stream, against the first picture. Its end tells, since its start may have been cut."""
-    pairs = zip(_sound_ends(original), _sound_ends(output), strict=False)
+def _measure_audio_shifts(
+    original: Video, old_start: float, output: Video, new_start: float
+) -> Sequence[float]:
+    """Return how far each audio stream has moved against the first picture, in seconds.
+
+    That is measured at its end, since its start may have been cut.
+    """
+    pairs = zip(_measure_audio_ends(original), _measure_audio_ends(output), strict=False)
     shifts = (((new - new_start) - (old - old_start), padding) for (old, padding), (new, _) in pairs)
     return [shift if abs(shift) > padding else 0.0 for shift, padding in shifts] or [0.0]
 
 
-def _sound_ends(video: Video) -> list[tuple[float, float]]:
-    """With how much of that may be padding, in seconds."""
+def _measure_audio_ends(video: Video) -> list[tuple[float, float]]:
+    """Return when each audio stream ends, and how much of it may be padding, in seconds."""
     ends = {}
     with open_video(video.path, video.scan.stream_index) as (container, _):
         for packet in packets_of(container, container.streams.audio) if container.streams.audio else ():

@@ -17,7 +17,10 @@ from vidcheck.sources.folders import is_video_name
 
 
 class Assembly:
-    """Decides nothing. What cannot be delivered is handed back to the curator, so that its rows go too."""
+    """Fills a destination by the curator's decisions.
+
+    What cannot be delivered is handed back to the curator, so that its rows go too.
+    """
 
     def __init__(self, curator: Curator, destination: Destination, makes_copies: bool) -> None:
         self._curator, self._destination, self._layout = curator, destination, destination.layout
@@ -74,7 +77,8 @@ class Assembly:
 
     def _deliver_dataset(self, top: str, dataset: DatasetDecisions) -> None:
         for address, decision in list(dataset.files.items()):
-            if failure := self._delivery.video(address, decision):
+            failure = self._delivery.video(address, decision)
+            if failure:
                 dataset.drop_file(address, failure)
                 self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
         folder, good = self._layout.folder_name_of(top), dataset.good()
@@ -92,7 +96,7 @@ class Assembly:
             said += f" The tables still have the others ({first_few(bad)}), so pass that list as `episodes`."
         self._outcome.remarks.append(said)
 
-    def _remark_on_the_folder(self, strangers: list[str]) -> None:
+    def _remark_on_the_folder(self, foreign_names: list[str]) -> None:
         outcome, dest_dir = self._outcome, self._layout.dest_dir
         if outcome.archives_left_out:
             names = first_few(outcome.archives_left_out, 3)
@@ -100,7 +104,7 @@ class Assembly:
         if aside := self._destination.set_aside:
             files = f"{count_of(len(aside), 'file')} ({first_few(aside, 2)})"
             outcome.remarks.append(f"Set aside, since the originals may not be had again: {files}.")
-        trainable = [name for name in strangers if is_video_name(name) or is_archive_name(name)]
+        trainable = [name for name in foreign_names if is_video_name(name) or is_archive_name(name)]
         if trainable:
             outcome.warnings.append(
                 f"{dest_dir} also holds what vidcheck did not put there, has not checked, and leaves alone: "

@@ -23,7 +23,9 @@ def updated_card(name: str, content: bytes, is_emptied: Callable[[str], bool]) -
         text = content.decode("utf-8-sig")
         if name.endswith(".json"):
             infos = json.loads(text)
-            has_counts = isinstance(infos, dict) and _remove_counts(list(infos.values()))
+            if not isinstance(infos, dict):
+                return None
+            has_counts = _remove_counts(list(infos.values()))
             return json.dumps(infos, indent=2).encode() if has_counts else None
         parts = _FRONT_MATTER.fullmatch(text) if name == "README.md" else None
         before, header, after = parts.groups() if parts else ("", text, "")
@@ -58,7 +60,7 @@ def _remove_counts(infos: Any) -> bool:
     """Remove the counts from the info of one configuration or of several. Returns whether there were any."""
     has_counts = False
     for info in infos if isinstance(infos, list) else [infos]:
-        for key in _COUNTS:
-            if isinstance(info, dict) and info.pop(key, None) is not None:
-                has_counts = True
+        if isinstance(info, dict):
+            removed = [info.pop(key, None) for key in _COUNTS]
+            has_counts |= any(value is not None for value in removed)
     return has_counts

@@ -22,7 +22,7 @@ from vidcheck.sources.stored_files import StoredFile, local_stamp
 
 
 class Delivery:
-    """Each method returns why its file is not in the destination after all, or None if it is."""
+    """Puts files into the destination. Each method returns why its file is not there, or None if it is."""
 
     def __init__(self, curator: Curator, destination: Destination, makes_copies: bool) -> None:
         self._inventory, self._destination = curator.inventory, destination
@@ -35,7 +35,9 @@ class Delivery:
             return decision
         if isinstance(decision, Replace):
             name = self._layout.name_of(address.base)
-            return self._try(address, lambda: self._destination.hard_link(name, decision.path, address.base))
+            return self._try_delivery(
+                address, lambda: self._destination.hard_link(name, decision.path, address.base)
+            )
         if self._stays_remote(address):
             self.new_addresses[address] = address.base
             return None
@@ -46,10 +48,12 @@ class Delivery:
         """Deliver a file as it is. A copy or a download is held to `digest`, if that is known."""
         name, place = self._layout.name_of(address.base), self._inventory.stored_file_at(address.base)
         if not address.is_remote and not self._makes_copies:
-            return self._try(address, lambda: self._destination.link(name, address.base))
+            return self._try_delivery(address, lambda: self._destination.link(name, address.base))
         made_from = None if digest else self._inventory.version_of(address.base)
         write = functools.partial(self._destination.write, origin=address.base, made_from=made_from)
-        return self._try(address, lambda: write(name, functools.partial(_copy, place), digest=digest))
+        return self._try_delivery(
+            address, lambda: write(name, functools.partial(_copy, place), digest=digest)
+        )
 
     def archive(self, base: str, archive: ArchiveDecisions) -> Drop | None:
         """Deliver an archive of which some videos stay. It is written again unless all stay as they are."""
@@ -60,7 +64,7 @@ class Delivery:
         if is_intact and not archive.listing.names_other_files and not Address(base).is_remote:
             failure = self.file(Address(base))
         else:
-            failure = self._try(Address(base), lambda: self._rewrite(place, edits))
+            failure = self._try_delivery(Address(base), lambda: self._rewrite(place, edits))
         if failure is None:
             for old, new in archive_format(place).new_names(edits.digests, edits.left_out).items():
                 self.new_addresses[Address(base, old)] = f"{self.new_addresses[Address(base)]}#{new}"
@@ -86,7 +90,7 @@ class Delivery:
             self._layout.name_of(place.address),
             functools.partial(archive_format(place).rewrite, place, edits),
             origin=place.address,
-            made_from=version and xxhash.xxh3_128_hexdigest(to_json(recipe)),
+            made_from=xxhash.xxh3_128_hexdigest(to_json(recipe)) if version else None,
         )
 
     def _stays_remote(self, address: Address) -> bool:
@@ -95,7 +99,7 @@ class Delivery:
             return False
         return address.key_under(self._layout.root) == address.base
 
-    def _try(self, address: Address, deliver: Callable[[], None]) -> Drop | None:
+    def _try_delivery(self, address: Address, deliver: Callable[[], None]) -> Drop | None:
         failure = failure_of(deliver)
         if failure is None:
             self.new_addresses[address] = str(self._layout.dest_dir / self._layout.name_of(address.base))

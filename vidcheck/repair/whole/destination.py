@@ -55,7 +55,10 @@ class Destination:
         return name in self._placed and name not in self._folders
 
     def make_folder(self, name: str) -> None:
-        """Raises OccupiedError for a file in the way, or a link, which might lead into the corpus."""
+        """Make a folder and its parents.
+
+        Raises OccupiedError for a file in the way, or a link, which might lead into the corpus.
+        """
         if name in self._folders:
             return
         self.make_folder(os.path.dirname(name))
@@ -74,7 +77,8 @@ class Destination:
     def link(self, name: str, target: str) -> None:
         """Put a symbolic link to an original, which changes nothing of it. Raises OccupiedError."""
         entry = Placed(name=name, target=target)
-        if self._keep_if(name, lambda found: found == entry):
+        if earlier := self._find_reusable(name, lambda found: found == entry):
+            self._keep_entry(earlier)
             return
         with self._partial_for(name) as partial:
             try:
@@ -87,7 +91,8 @@ class Destination:
     def hard_link(self, name: str, mended: str, origin: str) -> None:
         """Put a mended file, which takes no more room if the work folder is on the same file system."""
         digest = file_digest(mended)
-        if self._keep_if(name, lambda found: found.digest == digest):
+        if earlier := self._find_reusable(name, lambda found: found.digest == digest):
+            self._keep_entry(earlier)
             return
         with self._partial_for(name) as partial:
             try:
@@ -109,9 +114,13 @@ class Destination:
 
         Raises OccupiedError, SourceChangedError if it comes out with another digest, and the writer's errors.
         """
-        if made_from and self._keep_if(name, lambda found: found.made_from == made_from):
-            return
-        if digest and self._keep_if(name, lambda found: found.digest == digest):
+        earlier = None
+        if made_from:
+            earlier = self._find_reusable(name, lambda found: found.made_from == made_from)
+        if digest and earlier is None:
+            earlier = self._find_reusable(name, lambda found: found.digest == digest)
+        if earlier is not None:
+            self._keep_entry(earlier)
             return
         with self._partial_for(name) as partial:
             _fill(partial, name, self.layout, writer)
@@ -125,28 +134,28 @@ class Destination:
         for name in sorted(self._earlier.keys() - self._placed.keys(), reverse=True):
             if entry := self._entry_at(name):
                 self._remove(entry)
-        strangers = []
+        foreign_names = []
         for name in names_in(self.layout):
             if is_partial_name(os.path.basename(name)):
                 (self.layout.dest_dir / name).unlink()
             elif name not in self._placed and name not in self._folders:
-                strangers.append(name)
+                foreign_names.append(name)
         with writing_to(self.layout.journal):
             write_journal(self.layout.journal, self._corpus, filter(None, self._placed.values()))
         if self.layout.works_inside and self.layout.work_dir.exists():
             shutil.rmtree(self.layout.work_dir)
-        return strangers
+        return foreign_names
 
-    def _keep_if(self, name: str, is_wanted: Callable[[Placed], bool]) -> bool:
-        """Keep the file that an earlier run put at this name if it will do, and return whether it does."""
+    def _find_reusable(self, name: str, is_wanted: Callable[[Placed], bool]) -> Placed | None:
+        """Return what an earlier run put at this name, if it is still there and will do."""
         if name in self._placed or not any(map(is_wanted, self._earlier.get(name, ()))):
-            return False
+            return None
         entry = self._entry_at(name)
-        if entry is None or not is_wanted(entry):
-            return False
-        self.make_folder(os.path.dirname(name))
-        self._placed[name] = entry
-        return True
+        return entry if entry is not None and is_wanted(entry) else None
+
+    def _keep_entry(self, entry: Placed) -> None:
+        self.make_folder(os.path.dirname(entry.name))
+        self._placed[entry.name] = entry
 
     @contextlib.contextmanager
     def _partial_for(self, name: str) -> Iterator[Path]:

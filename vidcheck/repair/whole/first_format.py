@@ -26,10 +26,7 @@ def entries_of(layout: Layout, inventory: Inventory) -> list[Placed]:
     path = journal_path(layout)
     if not path.is_file():
         return []
-    made_from: dict[str, str] = {}
-    for line in path.read_bytes().splitlines():
-        with contextlib.suppress(ValueError):
-            made_from.update([from_json(line, tuple[str, str])])
+    made_from = _read_names(path)
     _refuse_other_corpus(layout, inventory, list(made_from))
     mended_digests = _mended_digests(layout)
     composed = {*_COMPOSED, *(os.path.basename(one.stored.source) for one in inventory.lists)}
@@ -42,16 +39,36 @@ def entries_of(layout: Layout, inventory: Inventory) -> list[Placed]:
                 entries.append(Placed(name=name, target=target))
         elif file.is_file():
             digest = file_digest(file)
-            is_written = file.name.removeprefix("vidcheck-") in composed or (source and is_archive_name(name))
             is_untouched = file.stat().st_mtime_ns <= path.stat().st_mtime_ns
-            if digest == source or digest in mended_digests or (is_written and is_untouched):
+            is_as_written = is_untouched and _is_composed(name, source, composed)
+            if digest == source or digest in mended_digests or is_as_written:
                 # Its origin's version is not known, so it will be set aside rather than removed.
                 origin = None if file.name == LEFT_OUT else Origin(original)
                 entries.append(
                     Placed(name=name, size_bytes=file.stat().st_size, digest=digest, origin=origin)
                 )
+    return entries + _list_folders(entries)
+
+
+def _read_names(journal: Path) -> dict[str, str]:
+    """Return what each name in the journal was made from."""
+    made_from: dict[str, str] = {}
+    for line in journal.read_bytes().splitlines():
+        with contextlib.suppress(ValueError):
+            made_from.update([from_json(line, tuple[str, str])])
+    return made_from
+
+
+def _is_composed(name: str, source: str, composed_names: set[str]) -> bool:
+    """Return whether a name is that of a list, a report or an archive which vidcheck writes itself."""
+    if source and is_archive_name(name):
+        return True
+    return PurePosixPath(name).name.removeprefix("vidcheck-") in composed_names
+
+
+def _list_folders(entries: list[Placed]) -> list[Placed]:
     folders = {str(folder) for entry in entries for folder in PurePosixPath(entry.name).parents[:-1]}
-    return entries + [Placed(name=folder, is_folder=True) for folder in sorted(folders)]
+    return [Placed(name=folder, is_folder=True) for folder in sorted(folders)]
 
 
 def _refuse_other_corpus(layout: Layout, inventory: Inventory, names: list[str]) -> None:

@@ -22,7 +22,7 @@ from vidcheck.sources.addresses import Address
 
 
 class WholeJob:
-    """Creating one raises for a request that cannot be met, before anything is mended or written."""
+    """One run of `fix --whole`. A request that cannot be met raises here, before anything is written."""
 
     def __init__(
         self, stack: contextlib.ExitStack, run_dir: str, dest_dir: Path, policy: Policy, salvage: bool

@@ -35,7 +35,7 @@ _ROWS_GUESSED_FROM = 10_000
 
 
 class LabelDelivery:
-    """Runs after the videos are delivered, since a row stays only if its videos have arrived."""
+    """Delivers lists and other files. It runs after the videos, as a row stays only if its videos came."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class LabelDelivery:
         outcome: Outcome,
         items: Collection[str],
     ) -> None:
-        """`items` are the addresses of the corpus's videos, and of its archives that hold some."""
+        """Prepare the delivery. `items` has the addresses of the videos and of archives that hold some."""
         self._curator, self._inventory = curator, curator.inventory
         self._destination, self._layout = destination, destination.layout
         self._delivery, self._outcome, self._items = delivery, outcome, items
