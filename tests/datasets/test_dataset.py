@@ -91,7 +91,7 @@ def test_a_hang_gives_its_line_and_file(faulty):
     assert ("time.sleep(1000)" in line, details["files"][0].endswith("bad.png")) == (True, True)
 
 
-def test_shapes_are_held_to_the_users_own_collate_function(faulty, dataset):
+def test_shapes_are_judged_by_the_users_own_collate_function(faulty, dataset):
     assert "(1, 8, 8) and in most samples (3, 8, 8)" in finding(faulty["6"], "will-not-collate")["message"]
     assert dataset("ragged_with_own_collate").code == 0
 
@@ -153,7 +153,7 @@ def test_a_changed_sample_is_found_by_psnr(dataset):
 
 
 @pytest.mark.parametrize("names", [("plain", "stuck_on_the_first"), ("stuck_on_the_first", "plain")])
-def test_a_repeated_sample_stands_for_no_other(dataset, names):
+def test_a_repeated_sample_replaces_no_other(dataset, names):
     record = dataset(names[0], against=names[1]).record
     assert (record["status"], "9 of 10 samples" in finding(record, "samples-differ")["message"]) == (
         "error",

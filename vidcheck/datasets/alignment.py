@@ -27,7 +27,10 @@ class Layout(NamedTuple):
 
 
 def layouts(first: tuple[int, ...], second: tuple[int, ...]) -> Iterator[Layout]:
-    """Each that gives the second shape the first's, the plainest first. Axes of length 1 do not count."""
+    """Yield each layout that turns the second shape into the first, the plainest first.
+
+    Axes of length 1 do not count.
+    """
     wanted, given = ([side for side in shape if side != 1] for shape in (first, second))
     every = (
         itertools.permutations(range(len(given))) if len(given) <= _MAX_AXES else [tuple(range(len(given)))]
@@ -38,7 +41,10 @@ def layouts(first: tuple[int, ...], second: tuple[int, ...]) -> Iterator[Layout]
 
 
 class Aligner:
-    """Looks at the same few values of every sample. All of a side's samples have one shape."""
+    """An aligner fits two sides to each other by the same few values of every sample.
+
+    All of a side's samples must have one shape.
+    """
 
     def __init__(
         self, first: Reader, first_count: int, second: Reader, second_count: int, scale: float
@@ -59,29 +65,36 @@ class Aligner:
         )
 
     def fit(self) -> tuple[Layout, list[int | None]]:
-        """The layout, and for each of the first's samples the second's that shows the same, if any."""
+        """Return the best layout and, for each sample of the first side, the second's that matches it."""
         fitted = self._first[:: max(1, len(self._first) // _SAMPLES_FITTED)]
         errors = [
             np.median([np.square(self._second[:, way] - values).mean(axis=1).min() for values in fitted])
             for way in range(len(self._layouts))
         ]
         best = int(np.argmin(errors))
-        best = best if errors[best] * _CLEARLY_BETTER < errors[0] else 0
+        is_clearly_better = errors[best] * _CLEARLY_BETTER < errors[0]
+        if not is_clearly_better:
+            best = 0
         return self._layouts[best], [
-            self._partner(index, self._second[:, best]) for index in range(len(self._first))
+            self._find_partner(index, self._second[:, best]) for index in range(len(self._first))
         ]
 
-    def _partner(self, index: int, second: Array) -> int | None:
+    def _find_partner(self, index: int, second: Array) -> int | None:
         if index < len(second) and np.allclose(second[index], self._first[index], rtol=1e-4):
             return index
         errors = np.square(second - self._first[index]).mean(axis=1)
         nearest = int(errors.argmin())
         own = errors[index] if index < len(second) else np.median(errors)
-        return nearest if errors[nearest] * _CLEARLY_BETTER < own else index if index < len(second) else None
+        if errors[nearest] * _CLEARLY_BETTER < own:
+            return nearest
+        return index if index < len(second) else None
 
 
 def scale_between(first_range: Sequence[float], second_range: Sequence[float]) -> float:
-    """What the second must be multiplied by, if one runs from 0 to 1 and the other from 0 to 255."""
+    """Return the factor that brings the second range to the first.
+
+    It is 1 unless one runs from 0 to 1 and the other from 0 to 255.
+    """
     for scale, (small, large) in (
         (255.0, (second_range, first_range)),
         (1 / 255, (first_range, second_range)),

@@ -53,7 +53,7 @@ def parse_target(text: str) -> Target:
 
 @dataclass
 class Fetch:
-    """One try at one sample."""
+    """A fetch is one try at one sample."""
 
     index: int
     how: Literal["ok", "error", "hang", "crash", "machine"] = "ok"
@@ -62,21 +62,23 @@ class Fetch:
     files: list[str] = field(default_factory=list)
     printed: str = ""
     is_random: bool = False
+    is_bus_error: bool = False
     batch: list[int] = field(default_factory=list)  # set if this was the collating of these samples
 
 
 class DatasetProcess:
-    """Starts on first use, and again after a hang or a crash."""
+    """This is a dataset's worker. It starts on first use, and again after a hang or a crash."""
 
     def __init__(self, target: Target, spool_fd: int | None = None) -> None:
-        """With a spool it is to be recorded, and without one swept."""
-        self._target, self._shared_fds = target, [] if spool_fd is None else [spool_fd]
+        """Prepare a worker that records its pipeline into `spool_fd` or, without one, is swept."""
+        self._target = target
+        self._shared_fds = [] if spool_fd is None else [spool_fd]
         self._worker: ChildProcess | None = None
         self._is_stopped = False
         self.features: dict[str, Any] = {}
 
     def start(self) -> ChildProcess:
-        """Raises UsageError or CannotCheckError."""
+        """Return the worker, starting it if need be. Raises UsageError or CannotCheckError."""
         if self._is_stopped:
             raise CannotCheckError("the sweep was stopped")
         if self._worker is not None:
@@ -97,16 +99,18 @@ class DatasetProcess:
         if reply["event"] == "error":
             self.close()
             place = f" ({reply['line']})" if reply["line"] else ""
-            reason = reply["exception"].removeprefix("BadOptionError: ")
-            raise (UsageError if reply["is_usage"] else CannotCheckError)(
-                f"{self._target.text} cannot be made: {reason}{place}"
-            )
+            if reply["usage_error"] is not None:
+                raise UsageError(f"{self._target.text} cannot be made: {reply['usage_error']}{place}")
+            raise CannotCheckError(f"{self._target.text} cannot be made: {reply['exception']}{place}")
         return self._worker
 
     def request(
         self, operation: str, allowance_seconds: float, **arguments: Any
     ) -> Iterator[Fetch | dict[str, Any]]:
-        """A Fetch for each sample, and other events as they are. A failure outside any has index -1."""
+        """Send a request, and yield a Fetch for each sample and other events as they are.
+
+        A failure outside any sample has the index -1.
+        """
         worker = self.start()
         worker.take_output_tail()
         worker.send({"op": operation, **arguments})
@@ -117,7 +121,7 @@ class DatasetProcess:
             try:
                 event = worker.receive(lambda waited_seconds: waited_seconds > allowance_seconds)
             except (ProcessDiedError, ProcessOverdueError, ProcessTooLargeError) as error:
-                yield from self._lost(worker, error, running, printed)
+                yield from self._report_lost_process(worker, error, running, printed)
                 return
             if event["event"] == "done":
                 return
@@ -127,13 +131,15 @@ class DatasetProcess:
                 running[event["pid"]].files.append(event["path"])
             elif event["event"] == "sample":
                 printed = (printed + worker.take_output_tail())[-_MAX_PRINTED_CHARACTERS:]
-                yield _finished(running.pop(event["pid"]), event, printed)
+                yield _note_result(running.pop(event["pid"]), event, printed)
             elif event["event"] == "error":
                 fetch = running.get(worker.pid, Fetch(-1))  # not one that a DataLoader worker happens to hold
-                yield _failed(fetch, event, printed + worker.take_output_tail())
+                yield _note_exception(fetch, event, printed + worker.take_output_tail())
                 return
             elif event["event"] == "died":
-                yield from self._dead_workers(event["deaths"], running, printed + worker.take_output_tail())
+                yield from self._report_dead_workers(
+                    event["deaths"], running, printed + worker.take_output_tail()
+                )
                 return
             else:
                 yield event
@@ -144,7 +150,7 @@ class DatasetProcess:
         )
 
     def stop(self) -> None:
-        """From any thread."""
+        """Kill the worker and allow no new one. Any thread may call this."""
         self._is_stopped = True
         if worker := self._worker:
             worker.kill()
@@ -154,7 +160,7 @@ class DatasetProcess:
         if worker is not None:
             worker.close()
 
-    def _dead_workers(
+    def _report_dead_workers(
         self, deaths: list[tuple[int, int]], running: dict[int, Fetch], printed: str
     ) -> Iterator[Fetch]:
         self.close()
@@ -162,49 +168,60 @@ class DatasetProcess:
             fetch = running.get(pid, Fetch(-1))
             fetch.how = "machine" if exit_code == -signal.SIGKILL else "crash"
             fetch.text = f"in a DataLoader worker, {ProcessDiedError(exit_code)}"
-            _take_stack(fetch, printed)
+            fetch.is_bus_error = exit_code == -signal.SIGBUS
+            _note_stack(fetch, printed)
             yield fetch
 
-    def _lost(
+    def _report_lost_process(
         self, worker: ChildProcess, error: Exception, running: dict[int, Fetch], printed: str
     ) -> Iterator[Fetch]:
-        is_killed = isinstance(error, ProcessDiedError) and error.exit_code == -signal.SIGKILL
+        exit_code = error.exit_code if isinstance(error, ProcessDiedError) else None
         lost = running or {worker.pid: Fetch(-1)}
         for pid, fetch in lost.items():
             fetch.text = str(error)
             if isinstance(error, ProcessOverdueError):
                 fetch.how = "hang"
-                fetch.files += _open_files(pid)
+                fetch.files += _list_open_files(pid)
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGUSR1)
                 time.sleep(0.3)  # for it to print its stack
+            elif exit_code == -signal.SIGKILL or isinstance(error, ProcessTooLargeError):
+                fetch.how = "machine"
             else:
-                fetch.how = "machine" if is_killed or isinstance(error, ProcessTooLargeError) else "crash"
-            _take_stack(fetch, printed + worker.take_output_tail())
+                fetch.how = "crash"
+                fetch.is_bus_error = exit_code == -signal.SIGBUS
+            _note_stack(fetch, printed + worker.take_output_tail())
         self.close()
         yield from lost.values()
 
 
-def _failed(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
-    """Of a DataLoader that is run as the user made it, only torch's words tell that a worker died."""
+def _note_exception(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
+    """Fill in a fetch whose request ended in an exception.
+
+    When a DataLoader is run as the user made it, only torch's words tell that one of its workers died.
+    """
     said = (event["raised_as"] or "", event["exception"])
-    if not (death := next((text for text in said if "DataLoader worker (pid" in text), None)):
-        return _finished(fetch, {"failure": event}, printed)
-    fetch.how, fetch.text = "machine" if "signal: Killed" in death else "crash", death
-    _take_stack(fetch, printed)
+    death = next((text for text in said if "DataLoader worker (pid" in text), None)
+    if death is None:
+        return _note_result(fetch, {"failure": event}, printed)
+    fetch.how = "machine" if "signal: Killed" in death else "crash"
+    fetch.text = death
+    fetch.is_bus_error = "SIGBUS" in death or "Bus error" in death
+    _note_stack(fetch, printed)
     return fetch
 
 
-def _finished(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
+def _note_result(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
     fetch.report, fetch.is_random = event.get("failure", event), event.get("is_random", False)
     fetch.printed = printed.strip()[-_MAX_PRINTED_CHARACTERS:]
     if "failure" in event:
-        fetch.how, fetch.text = "machine" if fetch.report["is_memory"] else "error", fetch.report["exception"]
+        fetch.how = "machine" if fetch.report["is_memory"] else "error"
+        fetch.text = fetch.report["exception"]
         fetch.files += fetch.report["files"]
     return fetch
 
 
-def _take_stack(fetch: Fetch, printed: str) -> None:
+def _note_stack(fetch: Fetch, printed: str) -> None:
     stack = _STACK_START.search(printed)
     own = [
         frame
@@ -215,6 +232,6 @@ def _take_stack(fetch: Fetch, printed: str) -> None:
     fetch.printed = printed[: stack.start() if stack else None].strip()[-_MAX_PRINTED_CHARACTERS:]
 
 
-def _open_files(pid: int) -> list[str]:
+def _list_open_files(pid: int) -> list[str]:
     paths = (os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").glob("*"))
     return [path for path in paths if not is_library(path) and os.path.exists(path)]

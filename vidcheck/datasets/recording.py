@@ -17,7 +17,7 @@ SPOOL_BYTES = 1 << 30
 
 
 class Field(msgspec.Struct, frozen=True, gc=False):
-    """One array of one sample."""
+    """A field describes one array of one sample."""
 
     path: str
     shape: tuple[int, ...]
@@ -29,7 +29,7 @@ class Field(msgspec.Struct, frozen=True, gc=False):
 
 
 class Words(msgspec.Struct, frozen=True, gc=False):
-    """The strings of one sample."""
+    """This describes the strings of one sample."""
 
     start: str
     checksum: str
@@ -50,7 +50,7 @@ class Recording:
         self.failure: Fetch | None = None
 
     def record(self, timeout_seconds: float, limit: int | None) -> Iterator[None]:
-        """Yields after each iteration."""
+        """Run the pipeline once and keep its samples, yielding after each iteration."""
         arguments = {"descriptor": self._spool.fileno(), "limit": limit, "budget_bytes": SPOOL_BYTES}
         for event in self._process.request("spool", 2 * timeout_seconds, **arguments):
             if isinstance(event, Fetch):
@@ -63,7 +63,7 @@ class Recording:
                 yield
         self._process.close()
 
-    def array(self, field: Field) -> NDArray[Any]:
+    def read_array(self, field: Field) -> NDArray[Any]:
         assert field.offset is not None
         size_bytes = int(np.prod(field.shape)) * np.dtype(field.dtype).itemsize
         return np.frombuffer(os.pread(self._spool.fileno(), size_bytes, field.offset), field.dtype).reshape(

@@ -19,54 +19,65 @@ def is_faulty(fetch: Fetch) -> bool:
     return fetch.how != "ok" or bool(fetch.report["not_finite"] or fetch.report["empty"])
 
 
-def findings_of(fetch: Fetch, when: When | None, seed: int | None, tally: str) -> Iterator[Finding]:
-    """`seed` is given only if it was seen to repeat the failure."""
+def findings_of(
+    fetch: Fetch, when: When | None = None, seed: int | None = None, tally: str = ""
+) -> Iterator[Finding]:
+    """Yield a finding for each fault of a fetch. Give `seed` only if it was seen to repeat the failure."""
     if fetch.how == "machine":
         yield not_checked(f"the machine failed, not the sample: {fetch.text}")
         return
-    frequency = {
-        "always": f"always{tally}",
-        "sometimes": f"sometimes{tally}; "
-        + ("no seed repeats it" if seed is None else f"seed {seed} repeats it"),
-        "workers-only": "only under several DataLoader workers",
-        None: "",
-    }[when]
+    frequency, repeats = _describe_frequency(when, seed, tally)
     details: dict[str, Any] = {key: fetch.report.get(key) for key in ("line", "source", "raised_as")}
     details |= {"printed": fetch.printed or None, "files": list(dict.fromkeys(fetch.files))}
     details |= {"when": when, "seed": seed if when == "sometimes" else None}
-    for code, text in _faults(fetch):
+    for code, text in _describe_faults(fetch):
         yield Finding(
             code=code,
             severity="error",
             stage="dataloader" if when == "workers-only" else "sample",
             index=None if fetch.index < 0 else fetch.index,
-            repeats=(when == "always" or seed is not None) if when in ("always", "sometimes") else None,
+            repeats=repeats,
             message=f"{text}. It fails {frequency}" if when else text,
             details=details,
         )
 
 
+def _describe_frequency(when: When | None, seed: int | None, tally: str) -> tuple[str, bool | None]:
+    """Return the words for how often a sample fails, and whether the failure can be repeated."""
+    if when == "always":
+        return f"always{tally}", True
+    if when == "sometimes" and seed is None:
+        return f"sometimes{tally}; no seed repeats it", False
+    if when == "sometimes":
+        return f"sometimes{tally}; seed {seed} repeats it", True
+    if when == "workers-only":
+        return "only under several DataLoader workers", None
+    return "", None
+
+
 def batch_findings(fetch: Fetch, index: int) -> Iterator[Finding]:
-    """For one sample of a batch whose collating failed."""
-    for finding in findings_of(fetch, None, None, ""):
+    """Yield the findings for one sample of a batch whose collating failed."""
+    for finding in findings_of(fetch):
         code = "will-not-collate" if finding.code == "sample-error" else finding.code
         message = f"collating the batch of {first_few(fetch.batch)}: {finding.message}"
         yield replace(finding, code=code, stage="dataloader", index=index, message=message)
 
 
 def empty_list_findings(fetch: Fetch) -> Iterator[Finding]:
-    for path, shape in fetch.report.get("empty_lists", ())[:1]:
+    if empty_lists := fetch.report.get("empty_lists"):
+        path, shape = empty_lists[0]
         message = f"sample{path} is empty, of shape {shape}, which your collate_fn may expect"
         yield Finding(
             code="empty-tensor", severity="warning", stage="sample", index=fetch.index, message=message
         )
 
 
-def _faults(fetch: Fetch) -> Iterator[tuple[str, str]]:
+def _describe_faults(fetch: Fetch) -> Iterator[tuple[str, str]]:
     if fetch.how != "ok":
-        is_bus_error = fetch.how == "crash" and ("SIGBUS" in fetch.text or "Bus error" in fetch.text)
-        hint = " (a bus error: /dev/shm is full, or a mapped file is shorter than it was)" * is_bus_error
-        yield _CODES[fetch.how], fetch.text.rstrip(". ") + hint
+        text = fetch.text.rstrip(". ")
+        if fetch.how == "crash" and fetch.is_bus_error:
+            text += " (a bus error: /dev/shm is full, or a mapped file is shorter than it was)"
+        yield _CODES[fetch.how], text
         return
     if parts := fetch.report["not_finite"]:
         yield (

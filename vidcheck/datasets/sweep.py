@@ -58,7 +58,7 @@ class Sweep:
             self.remarks.append("The sampler gives keys of its own, so an index is a position in one epoch.")
 
     def run(self) -> Generator[str, None, None]:
-        """Yields the stage each time a sample is done."""
+        """Fetch the samples, yielding the name of the stage each time one is done."""
         try:
             if self.total is None:
                 yield from self._iterate()
@@ -71,22 +71,27 @@ class Sweep:
             self._pool.close()
 
     def records(self) -> Iterator[Record]:
-        """Of the samples that were reached. What holds for none of them comes last."""
+        """Yield a record for each sample that was reached, and last one for what belongs to no sample."""
         stopped = [] if self._is_finished else [not_checked("the sweep was stopped before its end")]
         for index, shape in enumerate(self._shape_of):
-            if shape != _UNSEEN:
-                findings = [*self._findings.get(index, ()), *(() if self._cleared[index] else stopped)]
-                yield with_findings(Record(kind="sample", path=str(index), status="ok"), findings)
-        has_unseen = self.total is None or _UNSEEN in self._shape_of
-        if findings := [*self._findings.get(-1, ()), *stopped * has_unseen]:
+            if shape == _UNSEEN:
+                continue
+            findings = list(self._findings.get(index, ()))
+            if not self._cleared[index]:
+                findings += stopped
+            yield with_findings(Record(kind="sample", path=str(index), status="ok"), findings)
+        findings = list(self._findings.get(-1, ()))
+        if self.total is None or _UNSEEN in self._shape_of:
+            findings += stopped
+        if findings:
             yield with_findings(Record(kind="sample", path="the rest", status="ok"), findings)
 
-    def _seed(self, index: int, attempt: int) -> int:
+    def _seed_for(self, index: int, attempt: int) -> int:
         return (attempt * (self._main.features["length"] or 0) + index) % 2**32
 
     def _fetch(self, process: DatasetProcess, index: int, attempt: int, timeout_factor: int = 1) -> Fetch:
         seconds = timeout_factor * self._timeout_seconds
-        return list(process.fetches("fetch", seconds, index=index, seed=self._seed(index, attempt)))[-1]
+        return list(process.fetches("fetch", seconds, index=index, seed=self._seed_for(index, attempt)))[-1]
 
     def _fetch_alone(self, total: int) -> Iterator[str]:
         for index in range(total):
@@ -94,12 +99,13 @@ class Sweep:
             yield from ("alone" for _ in self._pool.results(waits_for_all=index == total - 1))
 
     def _try_sample(self, process: DatasetProcess, index: int) -> None:
-        first = fetch = self._fetch(process, index, attempt := 0)
+        attempt = 0
+        first = fetch = self._fetch(process, index, attempt)
         if process.features["length"] != self._main.features["length"]:
             raise CannotCheckError("the factory gives datasets of different lengths from call to call")
         while not is_faulty(fetch) and (fetch.is_random or self._retries_all) and attempt + 1 < self._seeds:
-            fetch = self._fetch(process, index, attempt := attempt + 1)
-        again = fetch
+            attempt += 1
+            fetch = self._fetch(process, index, attempt)
         if is_faulty(fetch):
             again = self._fetch(process, index, attempt, RETRY_TIMEOUT_FACTOR)
             if fetch.how in ("hang", "machine") and not is_faulty(again):  # slow, or the machine's fault
@@ -110,26 +116,31 @@ class Sweep:
                     message=f"{fetch.text}; a second try finished",
                 )
                 self._findings[index].append(note)
-                first = again if attempt == 0 else first
+                if attempt == 0:
+                    first = again
             else:
-                self._findings[index] += self._classify(process, fetch, again, attempt)
+                self._findings[index] += self._classify_failure(process, fetch, again, attempt)
         if warnings := list(empty_list_findings(first)):
             self._findings[index] += warnings
         self._note_shape(index, first)
 
-    def _classify(
+    def _classify_failure(
         self, process: DatasetProcess, fetch: Fetch, again: Fetch, attempt: int
     ) -> Iterator[Finding]:
         # Where no generator was drawn from, the seed cannot matter, but an unseeded one may.
-        others = _OTHER_SEEDS[fetch.how] if fetch.is_random or fetch.how != "error" else 4
-        tries = [False] * attempt + [True, is_faulty(again)]
-        for other in range(attempt + 1, attempt + 1 + others):
-            if all(tries):
-                tries.append(is_faulty(self._fetch(process, fetch.index, other)))
-        when: When = "always" if all(tries) else "sometimes"
+        other_seeds = _OTHER_SEEDS[fetch.how] if fetch.is_random or fetch.how != "error" else 4
+        tries = attempt + 2  # those that passed, the one that failed, and its repeat
+        failures = 2 if is_faulty(again) else 1
+        for other in range(attempt + 1, attempt + 1 + other_seeds):
+            if failures < tries:
+                break
+            tries += 1
+            if is_faulty(self._fetch(process, fetch.index, other)):
+                failures += 1
+        when: When = "always" if failures == tries else "sometimes"
         is_seeded = is_faulty(again) and (fetch.is_random or fetch.how in ("hang", "crash"))
-        seed = self._seed(fetch.index, attempt) if is_seeded else None
-        return findings_of(fetch, when, seed, f" ({sum(tries)} of {len(tries)} tries)")
+        seed = self._seed_for(fetch.index, attempt) if is_seeded else None
+        return findings_of(fetch, when, seed, f" ({failures} of {tries} tries)")
 
     def _note_shape(self, index: int, fetch: Fetch) -> None:
         if fetch.how != "ok":
@@ -141,32 +152,35 @@ class Sweep:
             self._shape_of[index] = self._shape_numbers.setdefault(shapes, len(self._shape_numbers))
 
     def _judge_shapes(self) -> None:
-        """Each unusual shape is put into a batch with the usual one, by the user's own collate function."""
+        """Note each sample whose shape the user's collate function cannot batch with the usual shape."""
         counts = Counter(number for number in self._shape_of if number >= 0)
         if len(counts) < 2 or not self._main.features["collates"]:
             return
         shapes, usual = list(self._shape_numbers), counts.most_common(1)[0][0]
         examples = {number: index for index, number in reversed(list(enumerate(self._shape_of)))}
-        verdicts = {}
+        messages = {}
         for number in counts.keys() - {usual}:
-            reason = "so they cannot be stacked"
-            if self._main.features["has_torch"]:
-                pair = [examples[usual], examples[number]]
-                seeds = [self._seed(index, 0) for index in pair]
-                failures = list(
-                    self._main.fetches("collate", 2 * self._timeout_seconds, indices=pair, seeds=seeds)
-                )
-                reason = failures[0].text if failures else ""
-            verdicts[number] = reason and f"{shape_difference(shapes[number], shapes[usual])}: {reason}"
+            if reason := self._try_collating([examples[usual], examples[number]]):
+                messages[number] = f"{shape_difference(shapes[number], shapes[usual])}: {reason}"
         for index, number in enumerate(self._shape_of):
-            if message := verdicts.get(number):
+            if message := messages.get(number):
                 self._findings[index].append(
                     Finding(code="will-not-collate", severity="error", index=index, message=message)
                 )
-        if any(verdicts.values()) and not self._main.features["is_loader"]:
+        if messages and not self._main.features["is_loader"]:
             self.remarks.append(
                 "If you batch with a collate_fn of your own, let the factory return your DataLoader."
             )
+
+    def _try_collating(self, indices: list[int]) -> str | None:
+        """Return why these samples of different shapes cannot share a batch, or None if they can."""
+        if not self._main.features["has_torch"]:
+            return "so they cannot be stacked"
+        seeds = [self._seed_for(index, 0) for index in indices]
+        failures = list(
+            self._main.fetches("collate", 2 * self._timeout_seconds, indices=indices, seeds=seeds)
+        )
+        return failures[0].text if failures else None
 
     def _fetch_under_dataloader(self) -> Iterator[str]:
         if not self._main.features["has_torch"]:
@@ -183,10 +197,10 @@ class Sweep:
                 break
             for process in self._processes:
                 process.close()  # the workers must fork from a process that has fetched nothing
-            for fetch in self._fetches_in_workers(list(left)):
+            for fetch in self._fetch_in_workers(list(left)):
                 left.pop(fetch.index, None)
                 if is_faulty(fetch):
-                    self._findings[fetch.index] += findings_of(fetch, "workers-only", None, "")
+                    self._findings[fetch.index] += findings_of(fetch, "workers-only")
                 elif fetch.report["checksum"] != self._checksums[fetch.index]:
                     changed.append(fetch.index)
                 else:
@@ -196,33 +210,37 @@ class Sweep:
                 break
         for index in left:
             self._findings[index].append(not_checked("the DataLoader failed before it reached this sample"))
-        self._judge_changed(changed)
+        self._judge_changed_samples(changed)
 
-    def _fetches_in_workers(self, indices: list[int]) -> Iterator[Fetch]:
-        """Those of samples. What goes wrong in collating them is noted on the way."""
-        seeds = [self._seed(index, 0) for index in indices]
+    def _fetch_in_workers(self, indices: list[int]) -> Iterator[Fetch]:
+        """Yield each sample's fetch under a DataLoader, and note failures of collating on the way."""
+        seeds = [self._seed_for(index, 0) for index in indices]
         raised: dict[tuple[int, ...], Fetch] = {}  # until the worker has found the samples to blame
         for event in self._main.request(
             "fetch_in_workers", 2 * self._timeout_seconds, indices=indices, seeds=seeds
         ):
             if not isinstance(event, Fetch):
-                if fetch := raised.pop(tuple(event["batch"]), None):
-                    self._blame(fetch, event["indices"])
+                fetch = raised.pop(tuple(event["batch"]), None)
+                if fetch is not None:
+                    self._blame_samples(fetch, event["indices"])
             elif not event.batch:
                 yield event
             elif event.how == "error":
                 raised[tuple(event.batch)] = event
             elif is_faulty(event):
-                self._blame(event, event.batch)
+                self._blame_samples(event, event.batch)
         for fetch in raised.values():
-            self._blame(fetch, fetch.batch)
+            self._blame_samples(fetch, fetch.batch)
 
-    def _blame(self, batch: Fetch, indices: list[int]) -> None:
+    def _blame_samples(self, batch: Fetch, indices: list[int]) -> None:
         for index in dict.fromkeys(indices):
             self._findings[index] += batch_findings(batch, index)
 
-    def _judge_changed(self, indices: list[int]) -> None:
-        """Workers that share an open file get each other's bytes, and nothing is raised."""
+    def _judge_changed_samples(self, indices: list[int]) -> None:
+        """Warn of the samples that have other values under several workers than alone.
+
+        Workers that share an open file get each other's bytes, and nothing is raised.
+        """
         for index in indices:
             if self._fetch(self._main, index, 0).report.get("checksum") != self._checksums[index]:
                 return  # it draws from a generator of its own, so a change says nothing
@@ -239,17 +257,18 @@ class Sweep:
         for fetch in self._main.fetches("iterate", self._timeout_seconds, limit=self._limit):
             if is_faulty(fetch):
                 faulty.append(fetch)
-                self._findings[fetch.index] = list(
-                    findings_of(fetch, None, None, "")
-                )  # until the second pass
+                self._findings[fetch.index] = list(findings_of(fetch))  # until the second pass
             if fetch.index >= 0:
                 self._cleared.append(True)
                 self._shape_of.append(_FAILED)
             yield "in order"
-        if not faulty:
-            return
+        if faulty:
+            self._iterate_again(faulty)
+
+    def _iterate_again(self, faulty: list[Fetch]) -> None:
+        """Make a second pass in a new process, to learn which faults of the first always come."""
         self._main.close()
-        reach = max(fetch.index for fetch in faulty) + 1 or 1
+        reach = max(0, *(fetch.index for fetch in faulty)) + 1
         again = {
             f.index
             for f in self._main.fetches("iterate", 2 * self._timeout_seconds, limit=reach)

@@ -15,7 +15,7 @@ class Batch(NamedTuple):
 
 class Batching:
     def __init__(self, loader: Any, length: int) -> None:
-        """`loader` is None for a bare dataset, of which nobody knows how it is batched."""
+        """Learn how `loader` batches its samples. It is None for a bare dataset, which has no batches."""
         self._loader = loader
         self._drawn: list[list[Any]] | None = None  # by a sampler of the user's own
         self.keys: Sequence[Any] = range(length)  # what the dataset is asked for, by index
@@ -23,18 +23,18 @@ class Batching:
             return
         seed_everything(0)
         singles = ([key] for key in loader.sampler) if loader.batch_sampler is None else None
-        self._drawn = list(_one_epoch(singles or loader.batch_sampler, length))
+        self._drawn = list(_draw_one_epoch(singles or loader.batch_sampler, length))
         if not all(hasattr(key, "__index__") for batch in self._drawn for key in batch):
             self.keys, places = [key for batch in self._drawn for key in batch], itertools.count()
             self._drawn = [[next(places) for _ in batch] for batch in self._drawn]
 
     @property
     def pairs_any_samples(self) -> bool:
-        """A sampler of the user's own may keep unlike samples apart."""
+        """Say whether any two samples may meet in a batch. A user's sampler may keep some apart."""
         return self._loader is None or (self._drawn is None and (self._batch_size or 1) > 1)
 
     def batches(self, indices: Sequence[int]) -> Iterator[Batch]:
-        """Between them they hold all of these indices, and no other."""
+        """Yield batches that between them hold all of these indices, and no other."""
         if self._drawn is None and (size := self._batch_size):
             for start in range(0, len(indices), size):
                 batch = list(indices[start : start + size])
@@ -42,7 +42,8 @@ class Batching:
             return
         wanted, left = set(indices), dict.fromkeys(indices)
         for drawn in self._drawn or ():
-            if wanted.issuperset(batch := list(map(int, drawn))):
+            batch = list(map(int, drawn))
+            if wanted.issuperset(batch):
                 yield Batch(batch, self._loader.batch_sampler is not None)
                 for index in batch:
                     left.pop(index, None)
@@ -59,10 +60,11 @@ def _is_torchs_own(sampler: Any) -> bool:
     return type(sampler).__module__.startswith("torch.") and _is_torchs_own(getattr(sampler, "sampler", None))
 
 
-def _one_epoch(batches: Any, length: int) -> Iterator[list[Any]]:
-    """Some samplers never end."""
+def _draw_one_epoch(batches: Any, length: int) -> Iterator[list[Any]]:
+    """Yield batches until they hold `length` samples, since some samplers never end."""
     for batch in batches:
-        yield (keys := list(batch))
+        keys = list(batch)
+        yield keys
         length -= max(1, len(keys))
         if length <= 0:
             return

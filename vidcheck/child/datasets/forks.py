@@ -15,7 +15,7 @@ _DYING_SECONDS = 1.0
 
 
 class Forks(ForkContext):
-    """To be given as a DataLoader's `multiprocessing_context`."""
+    """This is a `multiprocessing_context` for a DataLoader, which remembers the workers that it starts."""
 
     def __init__(self) -> None:
         self._workers: list[ForkProcess] = []
@@ -25,9 +25,10 @@ class Forks(ForkContext):
         return self._workers[-1]
 
     def drain(self, loader: Iterable[Any], report_deaths: Callable[[list[tuple[int, int]]], None]) -> None:
-        """Reports the process and exit code of each worker that died. Any other failure is raised.
+        """Run the loader to its end, and report the process and exit code of each worker that died.
 
-        torch sets its handler of SIGCHLD only once, so a process can do this only once.
+        Any other failure is raised. torch sets its handler of SIGCHLD only once, so a process can do this
+        only once.
         """
         try:
             try:
@@ -37,11 +38,12 @@ class Forks(ForkContext):
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         except Exception:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            if not (deaths := self._deaths()):
+            deaths = self._wait_for_deaths()
+            if not deaths:
                 raise
             report_deaths(deaths)  # now, since dropping the exception waits for the other workers
 
-    def _deaths(self) -> list[tuple[int, int]]:
+    def _wait_for_deaths(self) -> list[tuple[int, int]]:
         started = [worker for worker in self._workers if worker.pid]
         ended = wait([worker.sentinel for worker in started], _DYING_SECONDS)
         for worker in started:

@@ -1,4 +1,4 @@
-"""AppearanceWarning into whatever a dataset returns, and into its failures, without importing torch."""
+"""Look into whatever a dataset returns, and into its failures, without importing torch."""
 
 from __future__ import annotations
 
@@ -26,14 +26,15 @@ def seed_everything(seed: int) -> None:
 
 
 def random_state() -> object:
-    """Changes when any of the three generators is drawn from."""
+    """Return a value that changes when Python's, NumPy's or torch's generator is drawn from."""
     torch = sys.modules.get("torch")
     keys: Any = np.random.get_state()
-    return random.getstate(), keys[1].tobytes(), keys[2:], torch and torch.get_rng_state().numpy().tobytes()
+    torch_state = torch.get_rng_state().numpy().tobytes() if torch else None
+    return random.getstate(), keys[1].tobytes(), keys[2:], torch_state
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Each tensor, array or plain value inside, with the subscripts that lead to it."""
+    """Yield each tensor, array or plain value inside a value, with the subscripts that lead to it."""
     if isinstance(value, Mapping):
         for key in sorted(value, key=str):
             yield from leaves(value[key], f"{path}[{key!r}]")
@@ -49,20 +50,22 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def as_array(value: Any) -> Any:
-    """None for what holds no numbers."""
+    """Return the value as a NumPy array, or None if it holds no numbers."""
     if hasattr(value, "as_cpu"):  # DALI
         value = value.as_cpu()
     if hasattr(value, "as_array"):
         value = value.as_array()
     if hasattr(value, "detach"):
         value = value.detach().cpu()
-        value = value.to_dense() if value.is_sparse else value
-        value = value.float() if "bfloat" in str(value.dtype) else value
-    array = _viewed(value)
+        if value.is_sparse:
+            value = value.to_dense()
+        if "bfloat" in str(value.dtype):
+            value = value.float()
+    array = _view_as_array(value)
     return array if array.dtype.kind in "biuf" else None
 
 
-def _viewed(value: Any) -> Any:
+def _view_as_array(value: Any) -> Any:
     try:
         return np.asarray(value)
     except (TypeError, ValueError, RuntimeError):  # as for a nested tensor
@@ -70,8 +73,8 @@ def _viewed(value: Any) -> Any:
 
 
 def as_text(value: Any) -> Any:
-    """An array of strings, or None for what is no text."""
-    array = _viewed(str(value) if value is None or isinstance(value, os.PathLike) else value)
+    """Return the value as an array of strings, or None if it is no text."""
+    array = _view_as_array(str(value) if value is None or isinstance(value, os.PathLike) else value)
     if array.dtype.kind == "S":  # as an array, bytes lose their trailing zeros
         return np.asarray(repr(value) if isinstance(value, bytes) else [*map(repr, array.flat)])
     return array if array.dtype.kind == "U" else None
@@ -92,8 +95,7 @@ def summarise(sample: Any, has_own_collate: bool) -> dict[str, Any]:
                 checksum = zlib.crc32(ascii(value).encode(), checksum)
             continue
         shape = str(tuple(array.shape))
-        # torch refuses a view that runs backwards, as a flip leaves it.
-        shapes.append([path, shape + " with a negative stride" * any(step < 0 for step in array.strides)])
+        shapes.append([path, _describe_shape(array)])
         checksum = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, checksum)
         if not array.size and has_own_collate and array.ndim <= 2 and not len(array):
             empty_lists.append([path, shape])  # such as the boxes of a picture without objects
@@ -110,12 +112,23 @@ def summarise(sample: Any, has_own_collate: bool) -> dict[str, Any]:
     }
 
 
+def _describe_shape(array: Any) -> str:
+    shape = str(tuple(array.shape))
+    # torch refuses a view that runs backwards, as a flip leaves it.
+    if any(step < 0 for step in array.strides):
+        return f"{shape} with a negative stride"
+    return shape
+
+
 def _is_attention_mask(array: Any) -> bool:
     return bool((array == 0).any() and ((array == 0) | (array == -np.inf)).all())
 
 
 def describe_exception(error: BaseException) -> dict[str, Any]:
-    """The first in the chain is the cause; the last is often only a wrapper's complaint."""
+    """Describe the first exception of a chain, and where in the user's code it was raised.
+
+    The first is the cause; the last is often only a wrapper's complaint.
+    """
     chain = [error]
     while (earlier := chain[-1].__cause__ or chain[-1].__context__) is not None and earlier not in chain:
         chain.append(earlier)
@@ -127,21 +140,24 @@ def describe_exception(error: BaseException) -> dict[str, Any]:
     ]
     own = [frame for frame in frames if not is_library(frame.filename)] or frames
     return {
-        "exception": _titled(first),
-        "raised_as": _titled(error) if error is not first else None,
+        "exception": _format_exception(first),
+        "raised_as": _format_exception(error) if error is not first else None,
         "line": f"{own[-1].filename}:{own[-1].lineno}" if own else None,
         "source": own[-1].line if own else None,
-        "files": [path for link in reversed(chain) for path in _files_in_hand(link)],
+        "files": [path for link in reversed(chain) for path in _find_named_files(link)],
         "is_memory": isinstance(first, MemoryError),
     }
 
 
-def _titled(error: BaseException) -> str:
+def _format_exception(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:_MAX_TEXT_CHARACTERS]
 
 
-def _files_in_hand(error: BaseException) -> Iterator[str]:
-    """Native code opens files unseen, but their names are usually still in the caller's variables."""
+def _find_named_files(error: BaseException) -> Iterator[str]:
+    """Yield the files that local variables of the user's code name along a traceback.
+
+    Native code opens files unseen, but their names are usually still in the caller's variables.
+    """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if not is_library(frame.f_code.co_filename) and frame.f_locals is not frame.f_globals:
             for value in frame.f_locals.values():

@@ -24,7 +24,7 @@ _MAX_FILES = 20
 
 
 class DatasetServer:
-    """Each request is answered by any number of events, and then by `done` or `error`."""
+    """The server answers each request with any number of events, and then with `done` or `error`."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -38,37 +38,18 @@ class DatasetServer:
             except (Exception, SystemExit) as error:
                 reply = {
                     "event": "error",
-                    "is_usage": isinstance(error, BadOptionError),
+                    "usage_error": str(error) if isinstance(error, BadOptionError) else None,
                     **describe_exception(error),
                 }
             self._channel.send(reply)
 
     def start(self, target: str, is_swept: bool) -> dict[str, Any]:
-        factory = import_target(target)[1]
-        if is_installed("torch"):
-            importlib.import_module("torch.utils.data")  # now, and not within a sample's deadline
-        seed_everything(0)  # so that every worker builds the same split
-        self._made = made = factory() if callable(factory) else factory
-        is_loader = hasattr(made, "dataset") and hasattr(made, "collate_fn")
-        self._loader: Any = made if is_loader else None
-        self._dataset = made.dataset if is_loader else made
-        is_stream = any(kind.__name__ == "IterableDataset" for kind in type(self._dataset).__mro__)
-        self._is_indexed = not is_stream and all(
-            hasattr(self._dataset, name) for name in ("__getitem__", "__len__")
-        )
-        if not self._is_indexed and not hasattr(made, "__iter__"):
-            raise BadOptionError(
-                f"{target} gives a {type(made).__name__}, which is neither a dataset nor iterable"
-            )
-        self._is_batched = (
-            made.batch_sampler is not None if is_loader else not (self._is_indexed or is_stream)
-        )
+        self._make_dataset(target)
+        is_loader = self._loader is not None
         length = len(self._dataset) if self._is_indexed else 0
         # Asking a sampler for its batches may use it up, so a pipeline that is to be compared is left alone.
         self._batching = Batching(self._loader if is_swept and self._is_indexed else None, length)
-        self._has_own_collate = is_loader and not getattr(made.collate_fn, "__module__", "").startswith(
-            "torch."
-        )
+        self._has_own_collate = is_loader and not _has_torchs_collate(self._loader)
         self._watch_files()
         return {
             "length": len(self._batching.keys) if self._is_indexed else None,
@@ -80,12 +61,13 @@ class DatasetServer:
         }
 
     def fetch(self, index: int, seed: int) -> None:
-        self.observe(index, seed, lambda: self.sample(index))
+        self.observe(index, seed, lambda: self.read_sample(index))
 
     def iterate(self, limit: int | None) -> None:
         stream = iter(self._made)
         for position in itertools.islice(itertools.count(), limit):
-            if not self.observe(position, None, lambda: next(stream)):
+            fetched = self.observe(position, None, lambda: next(stream))
+            if not fetched:
                 return
 
     def fetch_in_workers(self, indices: list[int], seeds: list[int]) -> None:
@@ -93,7 +75,7 @@ class DatasetServer:
 
         forks = Forks()
         loader = DataLoader(
-            _Observed(self, self._dataset, dict(zip(indices, seeds))),
+            _ObservedDataset(self, self._dataset, dict(zip(indices, seeds))),
             batch_size=None,
             sampler=list(self._batching.batches(indices)),
             num_workers=max(2, getattr(self._loader, "num_workers", 0)),
@@ -106,8 +88,8 @@ class DatasetServer:
         samples = []
         for index, seed in zip(indices, seeds):
             seed_everything(seed)
-            samples.append(self.sample(index))
-        self.collated(samples)
+            samples.append(self.read_sample(index))
+        self.collate_samples(samples)
 
     def spool(self, descriptor: int, limit: int | None, budget_bytes: int) -> None:
         indexed = self._is_indexed and self._loader is None
@@ -117,10 +99,10 @@ class DatasetServer:
             itertools.islice(items, limit), self._is_batched, descriptor, budget_bytes, self._channel.send
         )
 
-    def sample(self, index: int) -> Any:
+    def read_sample(self, index: int) -> Any:
         return self._dataset[self._batching.keys[index]]
 
-    def collated(self, samples: list[Any]) -> Any:
+    def collate_samples(self, samples: list[Any]) -> Any:
         if self._loader is not None and self._is_batched:
             return self._loader.collate_fn(samples)
         from torch.utils.data.dataloader import default_collate
@@ -128,13 +110,17 @@ class DatasetServer:
         return default_collate(samples)
 
     def observe_batch(self, indices: list[int], samples: list[Any]) -> None:
-        """Where some samples fail even in a batch of their own, the others are not to blame."""
-        if self.observe(indices[0], 0, lambda: self.collated(samples), indices):
+        """Collate a batch and, if that fails, report which of its samples are to blame.
+
+        Where some samples fail even in a batch of their own, the others are not to blame.
+        """
+        collated = self.observe(indices[0], 0, lambda: self.collate_samples(samples), indices)
+        if collated:
             return
         failing = []
         for index, sample in zip(indices, samples):
             try:
-                self.collated([sample] * len(samples))
+                self.collate_samples([sample] * len(samples))
             except Exception:
                 failing.append(index)
         self._channel.send({"event": "blamed", "batch": indices, "indices": failing or indices})
@@ -142,7 +128,8 @@ class DatasetServer:
     def observe(
         self, index: int, seed: int | None, get: Callable[[], Any], batch: Sequence[int] = ()
     ) -> list[Any]:
-        """Reports on one sample, and returns it in a list unless it failed. Forked workers call this too."""
+        """Get one sample and report on it. Return it in a list, which is empty if it failed."""
+        # Forked workers come here too, so each event names its process.
         self._channel.send({"event": "began", "index": index, "batch": batch, "pid": os.getpid()})
         if seed is not None:
             seed_everything(seed)
@@ -156,11 +143,36 @@ class DatasetServer:
             report = {"failure": describe_exception(error)}
         finally:
             self._files_left = 0
-        report = report or summarise(samples[0], self._has_own_collate)
+        if not report:
+            report = summarise(samples[0], self._has_own_collate)
         self._channel.send(
             {"event": "sample", "pid": os.getpid(), "is_random": random_state() != state, **report}
         )
         return samples
+
+    def _make_dataset(self, target: str) -> None:
+        """Call the user's factory, and learn whether it gives a DataLoader, a dataset or an iterable."""
+        factory = import_target(target)[1]
+        if is_installed("torch"):
+            importlib.import_module("torch.utils.data")  # now, and not within a sample's deadline
+        seed_everything(0)  # so that every worker builds the same split
+        made = factory() if callable(factory) else factory
+        self._made: Any = made
+        is_loader = hasattr(made, "dataset") and hasattr(made, "collate_fn")
+        self._loader: Any = made if is_loader else None
+        self._dataset: Any = made.dataset if is_loader else made
+        is_stream = any(kind.__name__ == "IterableDataset" for kind in type(self._dataset).__mro__)
+        self._is_indexed: bool = not is_stream and all(
+            hasattr(self._dataset, name) for name in ("__getitem__", "__len__")
+        )
+        if not self._is_indexed and not hasattr(made, "__iter__"):
+            raise BadOptionError(
+                f"{target} gives a {type(made).__name__}, which is neither a dataset nor iterable"
+            )
+        if is_loader:
+            self._is_batched: bool = made.batch_sampler is not None
+        else:
+            self._is_batched = not (self._is_indexed or is_stream)
 
     def _watch_files(self) -> None:
         def note(path: object) -> None:
@@ -183,8 +195,8 @@ class DatasetServer:
             cv2.imread = noting_imread
 
 
-class _Observed:
-    """Stands in for the dataset in a DataLoader's workers, also for a `worker_init_fn` that changes it."""
+class _ObservedDataset:
+    """This replaces the dataset in a DataLoader's workers, also for a `worker_init_fn` that changes it."""
 
     def __init__(self, server: DatasetServer, dataset: Any, seeds: dict[int, int]) -> None:
         vars(self).update(_server=server, _wrapped=dataset, _seeds=seeds)
@@ -198,14 +210,18 @@ class _Observed:
     def __getitem__(self, batch: Batch) -> Any:
         server, samples = self._server, []
         for index in batch.indices:
-            samples += server.observe(index, self._seeds[index], functools.partial(server.sample, index))
+            samples += server.observe(index, self._seeds[index], functools.partial(server.read_sample, index))
         if batch.is_collated and len(samples) == len(batch.indices):
             server.observe_batch(batch.indices, samples)
         # The tensors cross through shared memory, as in training, since that is where a bus error comes from.
-        return list(_tensors_in(samples))
+        return list(_find_tensors(samples))
 
 
-def _tensors_in(samples: list[Any]) -> Iterator[Any]:
+def _has_torchs_collate(loader: Any) -> bool:
+    return bool(getattr(loader.collate_fn, "__module__", "").startswith("torch."))
+
+
+def _find_tensors(samples: list[Any]) -> Iterator[Any]:
     return (value.detach() for _, value in leaves(samples) if hasattr(value, "detach") and not value.is_cuda)
 
 

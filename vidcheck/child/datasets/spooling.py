@@ -19,10 +19,13 @@ def spool_batches(
     budget_bytes: int,
     send: Callable[[dict[str, Any]], None],
 ) -> None:
-    """Sends an event for each item. Past the budget a sample has its checksums, but no offsets."""
+    """Write each item's samples to the spool, and send an event that describes them.
+
+    Past the budget a sample has its checksums, but no offsets.
+    """
     with open(descriptor, "wb", closefd=False) as spool:
         for item in items:
-            arrays, texts, opaque = _sorted_by_kind(item)
+            arrays, texts, opaque = _split_by_kind(item)
             sizes = {array.shape[0] if array.ndim else None for array in arrays.values()}
             size = sizes.pop() if is_batched and len(sizes) == 1 else None
             samples = []
@@ -31,17 +34,17 @@ def spool_batches(
                 has_room = spool.tell() < budget_bytes
                 samples.append(
                     [
-                        _field(path, np.asarray(part), spool if has_room else None)
+                        _spool_array(path, np.asarray(part), spool if has_room else None)
                         for path, part in parts.items()
                     ]
                 )
             spool.flush()
-            words = [_words(texts, size, place) for place in range(len(samples))]
+            words = [_describe_words(texts, size, place) for place in range(len(samples))]
             send({"event": "batch", "samples": samples, "words": words, "opaque": opaque})
 
 
-def _sorted_by_kind(item: Any) -> tuple[dict[str, Any], list[Any], list[str]]:
-    """Its numbers by path, its texts, and the types of what is neither."""
+def _split_by_kind(item: Any) -> tuple[dict[str, Any], list[Any], list[str]]:
+    """Return an item's arrays of numbers by path, its texts, and the types of what is neither."""
     arrays, texts, opaque = {}, [], []
     for path, value in leaves(item):
         if (array := as_array(value)) is not None:
@@ -53,8 +56,11 @@ def _sorted_by_kind(item: Any) -> tuple[dict[str, Any], list[Any], list[str]]:
     return arrays, texts, opaque
 
 
-def _words(texts: list[Any], size: int | None, place: int) -> dict[str, Any] | None:
-    """All of one sample's strings. Paths are left out, since collating moves strings about."""
+def _describe_words(texts: list[Any], size: int | None, place: int) -> dict[str, Any] | None:
+    """Return the start and the checksums of one sample's strings, or None if it has none.
+
+    Paths are left out, since collating moves strings about.
+    """
     own = (text[place] if text.shape[:1] == (size,) else text for text in texts)
     words = [str(word) for text in own for word in np.ravel(text)]
     if not words:
@@ -70,7 +76,7 @@ def _checksum(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
-def _field(path: str, array: Any, spool: Any) -> dict[str, Any]:
+def _spool_array(path: str, array: Any, spool: Any) -> dict[str, Any]:
     data = array.tobytes()
     finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
     field = {
@@ -80,7 +86,7 @@ def _field(path: str, array: Any, spool: Any) -> dict[str, Any]:
         "low": float(finite.min()) if finite.size else 0.0,
         "high": float(finite.max()) if finite.size else 0.0,
         "checksum": _checksum(data),
-        "offset": spool and spool.tell(),
+        "offset": spool.tell() if spool else None,
     }
     if spool:
         spool.write(data)
