@@ -58,7 +58,7 @@ def test_different_pixels_are_measured_while_that_is_possible(corpus, run_as):
     assert 49 < changes["different-pixels", ("a.mp4",)]["psnr_db"] < 51
     shutil.copy(SAMPLES / "vp9_clean.mp4", root / "a.mp4")
     (unmeasured,) = diff(first, second)[1].values()
-    assert (unmeasured["psnr_db"], "not measured" in unmeasured["message"]) == (None, True)
+    assert (unmeasured["change"], unmeasured["psnr_db"]) == ("different-pixels", None)
 
 
 @pytest.mark.parametrize(("name", "flags"), [("BrokenMachine", []), ("Faithful", ["--quick"])])

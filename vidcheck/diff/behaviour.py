@@ -1,7 +1,8 @@
 """Has a loader's behaviour on a video changed? `diff` and the pytest plugin both ask here."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from vidcheck.loaders.releases import version_of
 from vidcheck.loaders.specs import name_in
@@ -13,9 +14,19 @@ _WRONG_PICTURE = ("wrong-frame", "pixels-diverge")
 _NOT_BEHAVIOUR = ("slow", "too-short")  # which follow from the machine's load, and from a setting
 _BREAKS = ("loader-error", "hang", "crash")
 
+_Kind = tuple[str, str | None]  # a fault's code and stage
+
+
+@dataclass
+class _Extent:
+    """This says where the faults of one kind first show, and how many frames they reach."""
+
+    indices: set[int | None] = field(default_factory=set)
+    frames: int = 0
+
 
 def findings_for(record: Record, loader_id: str | None) -> list[Finding]:
-    """What was seen of the file itself, and of this loader."""
+    """Return the findings that were observed of the file itself, and of this loader."""
     return [
         finding
         for finding in record.findings
@@ -30,13 +41,13 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
         for finding in findings
         if finding.severity != "note" and finding.code not in _NOT_BEHAVIOUR
     ]
-    # A race shows in one run and not in the next, so its prediction stands for whatever was seen of it.
+    # A race shows in one run and not in the next, so its prediction replaces whatever was seen of it.
     races = [
         KnownFault(finding.code, finding.stage)
         for finding in record.findings
         if (finding.loader, finding.basis, finding.stage) == (loader_id, "predicted", "probe")
     ]
-    faults = (*(fault for fault in seen if _kind(fault) not in map(_kind, races)), *races)
+    faults = (*(fault for fault in seen if _kind_of(fault) not in map(_kind_of, races)), *races)
     result = next((result for result in record.loaders if result.id == loader_id), None)
     checked = not any(finding.code in (COULD_NOT_CHECK, NOT_DECODED) for finding in findings)
     if result is None:
@@ -59,15 +70,16 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
 
 
 def new_faults(before: Behaviour, after: Behaviour) -> list[KnownFault]:
-    """Those of a new kind, or that come at another index, or that reach more frames."""
-    known, present = _places(before.faults), _places(after.faults)
+    """Return the faults that are of a new kind, or come at another index, or reach more frames."""
+    known, present = _measure_extents(before.faults), _measure_extents(after.faults)
 
-    def is_known(kind: tuple[str, str | None]) -> bool:
-        return (
-            kind in known and bool(present[kind][0] & known[kind][0]) and present[kind][1] <= known[kind][1]
-        )
+    def is_known(kind: _Kind) -> bool:
+        if kind not in known:
+            return False
+        old, new = known[kind], present[kind]
+        return bool(new.indices & old.indices) and new.frames <= old.frames
 
-    return [fault for fault in after.faults if not is_known(_kind(fault))]
+    return [fault for fault in after.faults if not is_known(_kind_of(fault))]
 
 
 def changed_counts(before: Behaviour, after: Behaviour) -> list[str]:
@@ -94,7 +106,10 @@ def conversion_change(before: str | None, after: str | None) -> str:
 
 
 def predecessor(loader_id: str, version: str | None, earlier: dict[str, str | None]) -> str | None:
-    """Among earlier ids and their versions: the same id, else the release of it that is next below."""
+    """Return the earlier loader to compare this one with, given the earlier ids and their versions.
+
+    That is the same id, or else the release of the same loader that is next below, or else its oldest.
+    """
     if loader_id in earlier:
         return loader_id
     namesakes = sorted(
@@ -105,17 +120,15 @@ def predecessor(loader_id: str, version: str | None, earlier: dict[str, str | No
     return older[-1] if older else next(iter(namesakes), None)
 
 
-def _kind(fault: KnownFault) -> tuple[str, str | None]:
-    return _WRONG_PICTURE[0] if fault.code in _WRONG_PICTURE else fault.code, fault.stage
+def _kind_of(fault: KnownFault) -> _Kind:
+    code = _WRONG_PICTURE[0] if fault.code in _WRONG_PICTURE else fault.code
+    return code, fault.stage
 
 
-def _places(faults: Sequence[KnownFault]) -> dict[tuple[str, str | None], tuple[set[int | None], int]]:
-    """For each kind, where it first shows and how many frames it reaches."""
-    counts: Counter[tuple[str, str | None]] = Counter()
+def _measure_extents(faults: Sequence[KnownFault]) -> dict[_Kind, _Extent]:
+    extents: dict[_Kind, _Extent] = defaultdict(_Extent)
     for fault in faults:
-        counts[_kind(fault)] += fault.count or 0
-
-    def indices(kind: tuple[str, str | None]) -> Iterable[int | None]:
-        return (fault.index for fault in faults if _kind(fault) == kind)
-
-    return {kind: (set(indices(kind)), count) for kind, count in counts.items()}
+        extent = extents[_kind_of(fault)]
+        extent.indices.add(fault.index)
+        extent.frames += fault.count or 0
+    return dict(extents)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ class _Side(NamedTuple):
 
     @property
     def errors(self) -> list[Finding]:
-        """Also the failures that are warnings because they need a setting."""
+        """Return the errors, and also the failures that are warnings only because they need a setting."""
         fails = self.behaviour.outcome not in (None, "agrees")
         return [f for f in self.findings if f.severity == "error" or (fails and f.loader and f.stage)]
 
@@ -63,22 +63,25 @@ class Differ:
         with RecordReader(self._run_b) as later:
             for before in self._run_a:
                 if after := later.get(before.path):
-                    yield from self._compare(before, after)
+                    yield from self._compare_records(before, after)
                 elif gaps and before.status != "unchecked":
-                    self._share(before, "no-longer-checked", f"in the second run {gaps[0]}", regression=True)
+                    message = f"in the second run {gaps[0]}"
+                    self._share_change(
+                        Change(change="no-longer-checked", regression=True, path=before.path, message=message)
+                    )
                 else:
                     yield Change(change="removed", path=before.path, message="only in the first run")
         for after in self._run_b:
             if after.path not in self._run_a:
                 message = f"only in the second run, where its status is {after.status}"
                 yield Change(change="added", path=after.path, message=message)
-        yield from self._lost_codecs()
+        yield from self._report_lost_codecs()
         for change, paths in self._shared.items():
             yield replace(change, paths=tuple(paths))
 
-    def _compare(self, before: Record, after: Record) -> Iterator[Change]:
+    def _compare_records(self, before: Record, after: Record) -> Iterator[Change]:
         if None not in (before.file.digest, after.file.digest) and before.file.digest != after.file.digest:
-            yield _bytes_change(before, after)
+            yield _describe_changed_bytes(before, after)
         for ids in _pair_loaders(before, after):
             a, b = (
                 _Side(record, name, behaviour_of(record, name), findings_for(record, name))
@@ -87,46 +90,52 @@ class Differ:
             codec = after.video.codec if after.video else ""
             if b.behaviour.frames_decoded:
                 self._decoded_codecs.add((b.loader_id, codec))
-            if a.behaviour.checked and a.behaviour.outcome != b.behaviour.outcome == "unsupported":
+            if _was_decoded(a) and b.behaviour.outcome == "unsupported":
                 self._refused[a.loader_id, b.loader_id, codec].append((a, b))
             else:
                 yield from self._compare_sides(a, b)
 
     def _compare_sides(self, a: _Side, b: _Side) -> Iterator[Change]:
-        def change(kind: str, message: str, regression: bool) -> Change:
-            return Change(change=kind, regression=regression, path=a.record.path, message=message, **ids)
+        """Yield this video's own changes between two loaders, and note those that many videos may share."""
+        if b.behaviour.checked:
+            yield from self._compare_errors(a, b)
+            yield from self._compare_frames(a, b)
+        elif _was_decoded(a):
+            reasons = (f.message for f in b.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
+            reason = next(reasons, "the second run did not use this loader")
+            self._share_change(_make_change(a, b, "no-longer-checked", reason, regression=True))
 
-        ids: dict[str, Any] = {"loader_a": a.loader_id, "loader_b": b.loader_id}
-        old, new = a.behaviour, b.behaviour
-        if not new.checked:
-            if old.checked and old.outcome != "unsupported":
-                reasons = (f.message for f in b.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
-                reason = next(reasons, "the second run did not use this loader")
-                self._share(a.record, "no-longer-checked", reason, regression=True, **ids)
-            return
-        same_bytes = old.file_digest == new.file_digest
+    def _compare_errors(self, a: _Side, b: _Side) -> Iterator[Change]:
         if b.errors and not a.errors:
-            unknown = "" if old.checked else " (it was not checked before)"
-            yield change("newly-failing", _told(b.errors[0]) + unknown, True)
-        elif not old.checked or old.outcome == "unsupported":
+            message = _format_finding(b.errors[0])
+            if not a.behaviour.checked:
+                message += " (it was not checked before)"
+            yield _make_change(a, b, "newly-failing", message, regression=True)
+        elif not _was_decoded(a):
             if not b.errors:
-                self._share(a.record, "newly-checked", "the first run did not decode them", **ids)
+                self._share_change(_make_change(a, b, "newly-checked", "the first run did not decode them"))
         elif a.errors and not b.errors:
-            yield change("fixed", f"it was {_told(a.errors[0])}", False)
-        elif fresh := _errors_of_a_new_kind(a, b):
-            yield change("new-fault", _told(fresh[0]), True)
+            yield _make_change(a, b, "fixed", f"it was {_format_finding(a.errors[0])}")
+        elif fresh := _find_new_errors(a, b):
+            yield _make_change(a, b, "new-fault", _format_finding(fresh[0]), regression=True)
+
+    def _compare_frames(self, a: _Side, b: _Side) -> Iterator[Change]:
+        old, new = a.behaviour, b.behaviour
+        same_bytes = old.file_digest == new.file_digest
         if counts := changed_counts(old, new):
-            yield change("frame-count", "; ".join(counts), same_bytes and bool(b.errors or not a.errors))
+            is_fixed = bool(a.errors) and not b.errors
+            regression = same_bytes and not is_fixed
+            yield _make_change(a, b, "frame-count", "; ".join(counts), regression=regression)
         elif same_bytes and _reads_right(a) and _reads_right(b) and old.pixels_digest != new.pixels_digest:
-            self._share(
-                a.record, "different-pixels", conversion_change(old.conversion, new.conversion), **ids
-            )
+            message = conversion_change(old.conversion, new.conversion)
+            self._share_change(_make_change(a, b, "different-pixels", message))
 
-    def _share(self, record: Record, kind: str, message: str, **fields: object) -> None:
-        change = replace(Change(change=kind, message=message), **fields)
-        self._shared[change].append(record.path)
+    def _share_change(self, change: Change) -> None:
+        """Keep one video's change back, to give it once for all the videos that have it."""
+        assert change.path is not None
+        self._shared[replace(change, path=None)].append(change.path)
 
-    def _lost_codecs(self) -> Iterator[Change]:
+    def _report_lost_codecs(self) -> Iterator[Change]:
         for (id_a, id_b, codec), pairs in self._refused.items():
             if (id_b, codec) in self._decoded_codecs:  # then it is something about these files
                 yield from (change for a, b in pairs for change in self._compare_sides(a, b))
@@ -142,8 +151,26 @@ class Differ:
             )
 
 
+def _make_change(a: _Side, b: _Side, kind: str, message: str, *, regression: bool = False) -> Change:
+    return Change(
+        change=kind,
+        regression=regression,
+        path=a.record.path,
+        loader_a=a.loader_id,
+        loader_b=b.loader_id,
+        message=message,
+    )
+
+
+def _was_decoded(side: _Side) -> bool:
+    return side.behaviour.checked and side.behaviour.outcome != "unsupported"
+
+
 def _pair_loaders(before: Record, after: Record) -> list[tuple[str | None, str | None]]:
-    """By id, then by name. Two runs of one loader each are compared whatever the names."""
+    """Pair the loaders of two records by id, and then by name.
+
+    Two runs of one loader each are compared whatever the names.
+    """
     earlier = {result.id: result.version for result in before.loaders}
     later = {result.id: result.version for result in after.loaders}
     if len(earlier) <= 1 and len(later) <= 1:
@@ -157,21 +184,24 @@ def _pair_loaders(before: Record, after: Record) -> list[tuple[str | None, str |
     ]
 
 
-def _errors_of_a_new_kind(a: _Side, b: _Side) -> list[Finding]:
+def _find_new_errors(a: _Side, b: _Side) -> list[Finding]:
     fresh = {(fault.code, fault.stage) for fault in new_faults(a.behaviour, b.behaviour)}
     return [finding for finding in b.errors if (finding.code, finding.stage) in fresh]
 
 
 def _reads_right(side: _Side) -> bool:
-    """Only then does its digest cover the same frames as the other's."""
+    """Say whether a loader read the video in order without error.
+
+    Only then does its digest cover the same frames as another's.
+    """
     return bool(side.behaviour.pixels_digest) and not any(error.stage == "order" for error in side.errors)
 
 
-def _told(finding: Finding) -> str:
+def _format_finding(finding: Finding) -> str:
     return f"{finding.code}: {finding.message}"
 
 
-def _bytes_change(before: Record, after: Record) -> Change:
+def _describe_changed_bytes(before: Record, after: Record) -> Change:
     old, new = before.file.frame_digests, after.file.frame_digests
     if old is None or new is None:
         message = f"it had {before.file.bytes:,} bytes and has {after.file.bytes:,}, with another digest"

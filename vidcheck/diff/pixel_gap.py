@@ -33,7 +33,7 @@ class _NotMeasuredError(Exception):
 
 
 class _Replay:
-    """One run's loader, started again as that run had it."""
+    """A replay is one run's loader, started again as that run had it."""
 
     def __init__(
         self, stack: contextlib.ExitStack, run: Run, path: str, loader_id: str | None, say: Say
@@ -57,8 +57,11 @@ class _Replay:
                 f"{loader_id} was {recorded.version} and is now {self._supervisor.facts.info.version}"
             )
 
-    def pictures(self, path: str) -> Iterator[Picture]:
-        """Raises _NotMeasuredError at the end, unless they were the very pictures of the run."""
+    def read_pictures(self, path: str) -> Iterator[Picture]:
+        """Yield a video's pictures, decoded again.
+
+        Raises _NotMeasuredError at the end, unless they were the very pictures of the run.
+        """
         record = self._run.get(path)
         assert record is not None
         client, checksums = self._supervisor.new_client(), []
@@ -78,19 +81,19 @@ class _Replay:
         ):
             raise _NotMeasuredError(f"{self._loader_id} no longer gives the pixels that the run recorded")
 
-    def abandon(self) -> None:
+    def end_process(self) -> None:
         self._supervisor.close()
 
 
 def with_pixel_gap(change: Change, run_a: Run, run_b: Run, say: Say) -> Change:
     records = filter(None, map(run_a.get, (change.paths or ())[:_CANDIDATES]))
-    paths = [record.path for record in sorted(records, key=_cost)][:_VIDEOS_TRIED]
+    paths = [record.path for record in sorted(records, key=_rank_video)][:_VIDEOS_TRIED]
     if manifest_of(run_a.path).settings.kind != "video":
         return replace(change, message="how far apart is not measured for folders of frames")
     try:
         with contextlib.ExitStack() as stack:
             first = _Replay(stack, run_a, paths[0], change.loader_a, say)
-            scores = _measure(first, _Replay(stack, run_b, paths[0], change.loader_b, say), paths)
+            scores = _measure_psnrs_db(first, _Replay(stack, run_b, paths[0], change.loader_b, say), paths)
     except (_NotMeasuredError, LoaderUnavailableError, UsageError, CannotCheckError) as error:
         return replace(change, message=f"{change.message}; how far apart was not measured: {error}")
     low, high = f"{min(scores):.1f}", f"{max(scores):.1f}"
@@ -100,27 +103,30 @@ def with_pixel_gap(change: Change, run_a: Run, run_b: Run, say: Say) -> Change:
     return replace(change, psnr_db=round(min(scores), 2), message=f"{change.message}; {gap}")
 
 
-def _cost(record: Record) -> tuple[bool, int]:
-    """Plain videos say most about the loader, and small ones are quick."""
+def _rank_video(record: Record) -> tuple[bool, int]:
+    """Return a sort key that puts first the videos without findings, and then the small ones.
+
+    Plain videos say most about the loader, and small ones are quick.
+    """
     size = (record.frames or 0) * record.video.width * record.video.height if record.video else 0
     return bool(record.findings), size
 
 
-def _measure(first: _Replay, second: _Replay, paths: list[str]) -> list[float]:
+def _measure_psnrs_db(first: _Replay, second: _Replay, paths: list[str]) -> list[float]:
     scores: list[float] = []
     reason = ""
     for path in paths:
         try:
             errors = []
-            for one, other in itertools.zip_longest(first.pictures(path), second.pictures(path)):
+            for one, other in itertools.zip_longest(first.read_pictures(path), second.read_pictures(path)):
                 if one is None or other is None or one.shape != other.shape:
                     raise _NotMeasuredError("the two give pictures of different sizes")
                 errors.append(pixels.errors(one, other)[0])
             scores.append(pixels.psnr_db(sum(errors) / len(errors)))
         except (_NotMeasuredError, LoaderFailedError) as error:
             reason = error.text if isinstance(error, LoaderFailedError) else str(error)
-            first.abandon()
-            second.abandon()
+            first.end_process()
+            second.end_process()
         if len(scores) == _VIDEOS_MEASURED:
             break
     if not scores:
