@@ -75,10 +75,8 @@ def test_each_fault_names_its_frame_and_no_other_fault(folders, code):
 
 def test_a_crc_error_is_the_cause_of_imdecode_returning_none(folders):
     found = finding(folders["crc-error"], "loader-error", "opencv")
-    assert (
-        "img_00003.png: RuntimeError: cv2.imdecode returned None" in found["message"],
-        found["cause"],
-    ) == (True, "crc-error")
+    assert (found["details"]["files"], found["cause"]) == (["img_00003.png"], "crc-error")
+    assert "RuntimeError: cv2.imdecode returned None" in found["message"]
     assert result(folders["crc-error"], "dali")["frames_identical"] == 5
     assert "the same in 3 reads" in finding(folders["crc-error"], "crc-error")["message"]
 

@@ -1,7 +1,7 @@
 """Check one folder of numbered frames. Runs in a worker."""
 
 import os
-from collections import Counter
+import statistics
 
 import xxhash
 from msgspec.structs import replace
@@ -41,7 +41,7 @@ def check_folder(context: CheckContext, item: Item) -> Record:
     try:
         context.beat("read", None)
         with item.made_local() as path:
-            return _Folder(context, path, _frame_names(path)).check(record)
+            return _Folder(context, path, _list_frame_names(path)).check(record)
     except BadFileError as error:
         return with_findings(record, [Finding(code=error.code, severity="error", message=str(error))])
     except OverLimitError as error:
@@ -50,7 +50,7 @@ def check_folder(context: CheckContext, item: Item) -> Record:
         return with_findings(record, [not_checked(f"the machine failed, not the frames: {error!r}")])
 
 
-def _frame_names(path: str) -> list[str]:
+def _list_frame_names(path: str) -> list[str]:
     try:
         names = list(filter(is_frame_name, os.listdir(path)))
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
@@ -94,9 +94,8 @@ class _Folder:
         digest = xxhash.xxh3_128_hexdigest(ascii(sorted(self._digests.items())).encode())
         file = FileInfo(bytes=self._bytes, digest=digest, frame_digests=self._digests)
         frames = list(self._series[0])
-        width, height, _ = next(
-            iter(Counter(filter(None, map(self._shapes.get, frames))).most_common(1)), ((0, 0, 0),)
-        )[0]
+        shapes = [self._shapes[name] for name in frames if name in self._shapes]
+        width, height, _ = statistics.mode(shapes) if shapes else (0, 0, 0)
         codec = "png" if frames[0].lower().endswith(".png") else "mjpeg"
         video = VideoInfo(codec=codec, width=width, height=height, frames_from_packets=len(frames))
         record = replace(record, frames=len(frames), file=file, video=video, loaders=tuple(results))
@@ -118,12 +117,14 @@ class _Folder:
         try:
             self._shapes[name] = shape = stated_shape(data)
             if not self._context.settings.quick:
-                reference = ReferenceFrame(frame := decode_frame(data, shape), AS_STORED)
+                frame = decode_frame(data, shape)
+                reference = ReferenceFrame(frame, AS_STORED)
                 if (orientation := read_orientation(frame)) != AS_STORED:
                     self._turned[name] = str(orientation)
         except BadFileError as error:
             damage, reads = error, max(reads, 2)  # no file is blamed on one read
-        if differing := sum(self._read_again(path) != data for _ in range(reads - 1)):
+        differing = sum(self._read_again(path) != data for _ in range(reads - 1))
+        if differing:
             text = (
                 f"{differing} of {reads - 1} further reads gave different bytes, so the storage is at fault"
             )
@@ -137,5 +138,6 @@ class _Folder:
     def _read_again(self, path: str) -> bytes:
         self._context.beat("read", None)
         data, was_direct = read_past_cache(path)
-        self._was_cached |= not was_direct
+        if not was_direct:
+            self._was_cached = True
         return data

@@ -32,12 +32,15 @@ class DecoderRun:
         self._checksums: list[int] = []
         self._decoded = self._identical = self._lost = 0
         self._worst_error = 0.0
-        self._gave_up: str | None = None
+        self._stop_reason: str | None = None
 
     def compare(
         self, path: str, reference: ReferenceFrame | None, shape: ImageShape | None, damage: str | None
     ) -> None:
-        if self._gave_up or (picture := self._decode(path, damage)) is None:
+        if self._stop_reason:
+            return
+        picture = self._decode(path, damage)
+        if picture is None:
             return
         self._decoded += 1
         if reference is None or shape is None:
@@ -47,7 +50,8 @@ class DecoderRun:
             self._faults.append(FrameFault("pixels-diverge", name, "it gives {1}x{0}".format(*picture.shape)))
             return
         error, max_error = pixels.errors(reference.render(CONVERSION)[0], picture)
-        self._identical += not error
+        if error == 0:
+            self._identical += 1
         self._worst_error = max(self._worst_error, error)
         if is_same_image(reference, picture, max_error):
             self._checksums.append(pixels.checksum(picture))
@@ -56,12 +60,15 @@ class DecoderRun:
             self._faults.append(FrameFault("pixels-diverge", name, text))
 
     def findings(self, numbers: Series) -> list[Finding]:
-        gave_up = [not_checked(self._gave_up, loader=self._supervisor.facts.info.id)] if self._gave_up else []
-        return [*fault_findings(self._faults, numbers, self._supervisor.facts.info.id), *gave_up]
+        loader_id = self._supervisor.facts.info.id
+        findings = list(fault_findings(self._faults, numbers, loader_id))
+        if self._stop_reason:
+            findings.append(not_checked(self._stop_reason, loader=loader_id))
+        return findings
 
     def result(self) -> LoaderResult:
         info, codes = self._supervisor.facts.info, {fault.code for fault in self._faults}
-        otherwise: Outcome = "unavailable" if self._gave_up else "agrees"
+        otherwise: Outcome = "unavailable" if self._stop_reason else "agrees"
         return replace(
             result_of(
                 info, next((outcome for code, outcome in _OUTCOMES.items() if code in codes), otherwise)
@@ -83,25 +90,30 @@ class DecoderRun:
             return client.classify(error, "open")
 
     def _decode(self, path: str, damage: str | None) -> Picture | None:
-        failure = self._try_decoding(path, 1)
-        if _is_lost(failure):
-            failure = self._try_decoding(path, RETRY_TIMEOUT_FACTOR)
-        if not isinstance(failure, Failure):
-            return failure
-        if failure.how == "machine":
-            self._gave_up = failure.text
+        """Return the decoder's picture, or note why it gave none. A hang or crash gets a second try."""
+        answer = self._try_decoding(path, 1)
+        if _is_hang_or_crash(answer):
+            answer = self._try_decoding(path, RETRY_TIMEOUT_FACTOR)
+        if isinstance(answer, Failure):
+            self._note_failure(answer, os.path.basename(path), damage)
             return None
-        is_lost = _is_lost(failure)
-        self._faults.append(
-            FrameFault(
-                FAILURE_CODES[failure.how], os.path.basename(path), failure.text, damage, is_lost or None
-            )
-        )
-        self._lost += is_lost
+        return answer
+
+    def _note_failure(self, failure: Failure, name: str, damage: str | None) -> None:
+        if failure.how == "machine":
+            self._stop_reason = failure.text
+            return
+        fault = FrameFault(FAILURE_CODES[failure.how], name, failure.text, damage)
+        if not _is_hang_or_crash(failure):
+            self._faults.append(fault)
+            return
+        self._faults.append(fault._replace(repeats=True))
+        self._lost += 1
         if self._lost == _MAX_LOST_PROCESSES:
-            self._gave_up = f"after {self._lost} hangs or crashes, the folder's other frames were not tried"
-        return None
+            self._stop_reason = (
+                f"after {self._lost} hangs or crashes, the folder's other frames were not tried"
+            )
 
 
-def _is_lost(answer: Picture | Failure | None) -> bool:
+def _is_hang_or_crash(answer: Picture | Failure | None) -> bool:
     return isinstance(answer, Failure) and answer.how in ("hang", "crash")

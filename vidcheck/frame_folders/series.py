@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,17 +25,31 @@ class FrameFault(NamedTuple):
     repeats: bool | None = None
 
 
+class _Gap(NamedTuple):
+    first: int
+    last: int
+    frames: int
+
+    def __str__(self) -> str:
+        return str(self.first) if self.frames == 1 else f"{self.first} to {self.last}"
+
+
 def series_of(names: Iterable[str]) -> list[Series]:
-    """Names that differ only in their counter, in its order. The longest series comes first."""
+    """Group the names that differ only in their counter, in its order. The longest series comes first."""
     alike: dict[tuple[str, ...], dict[str, tuple[int, ...]]] = defaultdict(dict)
     for name in sorted(names):
         parts = _NUMBER.split(name.rpartition(".")[0])
         alike[tuple(parts[::2])][name] = tuple(map(int, parts[1::2]))
-    return sorted((series for group in alike.values() for series in _split(group)), key=len, reverse=True)
+    return sorted(
+        (series for group in alike.values() for series in _split_into_series(group)), key=len, reverse=True
+    )
 
 
-def _split(numbers_by_name: Mapping[str, tuple[int, ...]]) -> Iterable[Series]:
-    """The counter is the number with the most values. One with fewer, such as a camera's, names a series."""
+def _split_into_series(numbers_by_name: Mapping[str, tuple[int, ...]]) -> Iterable[Series]:
+    """Split names of one pattern into series.
+
+    The counter is the number with the most values. One with fewer, such as a camera's, names a series.
+    """
     fields = [set(values) for values in zip(*numbers_by_name.values(), strict=True)]
     if not fields:
         return [{name: None} for name in numbers_by_name]
@@ -48,26 +62,23 @@ def _split(numbers_by_name: Mapping[str, tuple[int, ...]]) -> Iterable[Series]:
 
 
 def numbering_findings(series: Series, longest: Series) -> Iterator[Finding]:
-    numbers, first_name = _numbers(series), next(iter(series))
-    step = _steady_step(numbers)
-    skips = ((before, after, round((after - before) / step) - 1) for before, after in pairwise(numbers))
-    if gaps := [
-        (before + step, max(before + step, after - step), lost) for before, after, lost in skips if lost
-    ]:
-        missing = sum(lost for *_, lost in gaps)
-        stretches = _some(str(first) if lost == 1 else f"{first} to {last}" for first, last, lost in gaps)
+    numbers, first_name = _sort_counters(series), next(iter(series))
+    step, whole = _find_steady_step(numbers), _sort_counters(longest)
+    if gaps := _find_gaps(numbers, step):
+        missing = sum(gap.frames for gap in gaps)
+        stretches = _name_first_few([str(gap) for gap in gaps])
         message = (
             f"a gap in the numbering from {first_name}: {count_of(missing, 'frame')} missing ({stretches})"
         )
         yield Finding(
-            code="frame-gap", severity="error", stage="scan", index=gaps[0][0], count=missing, message=message
+            code="frame-gap",
+            severity="error",
+            stage="scan",
+            index=gaps[0].first,
+            count=missing,
+            message=message,
         )
-    # Optical flow has one frame fewer by nature.
-    elif (
-        len(numbers) > 1
-        and numbers == (whole := _numbers(longest))[: len(numbers)]
-        and whole[len(numbers) + 1 :]
-    ):
+    elif _ends_early(numbers, whole):
         message = f"the series of {first_name} ends at {numbers[-1]}, and the longest at {whole[-1]}"
         yield Finding(
             code="frame-gap", severity="warning", stage="scan", index=whole[len(numbers)], message=message
@@ -78,40 +89,57 @@ def numbering_findings(series: Series, longest: Series) -> Iterator[Finding]:
         )
 
 
-def _numbers(series: Series) -> list[int]:
+def _find_gaps(numbers: Sequence[int], step: int) -> list[_Gap]:
+    gaps = []
+    for before, after in pairwise(numbers):
+        missing = round((after - before) / step) - 1
+        if missing:
+            gaps.append(_Gap(before + step, max(before + step, after - step), missing))
+    return gaps
+
+
+def _ends_early(numbers: list[int], whole: list[int]) -> bool:
+    """Say whether a series is the start of the whole, and two or more frames shorter.
+
+    One frame fewer is no fault, since optical flow has that by nature.
+    """
+    return 1 < len(numbers) < len(whole) - 1 and numbers == whole[: len(numbers)]
+
+
+def _sort_counters(series: Series) -> list[int]:
     return sorted({number for number in series.values() if number is not None})
 
 
-def _steady_step(numbers: Sequence[int]) -> int:
-    """More than 1 where every n-th frame was kept on purpose. A large step may be a rounded one."""
+def _find_steady_step(numbers: Sequence[int]) -> int:
+    """Return the step of the numbering, which is above 1 where every n-th frame was kept on purpose."""
     steps = [after - before for before, after in pairwise(numbers)]
     usual = statistics.median_low(steps or [1])
-    slack = usual >= _MIN_ROUNDED_STEP
-    is_steady = all(
-        step >= usual - slack and abs(step - (times := round(step / usual)) * usual) <= slack * times
-        for step in steps
-    )
-    return usual if is_steady and sum(abs(step - usual) <= slack for step in steps) >= 3 else 1
+    slack = 1 if usual >= _MIN_ROUNDED_STEP else 0  # a large step may be a rounded one
+    for step in steps:
+        times = round(step / usual)
+        if step < usual - slack or abs(step - times * usual) > slack * times:
+            return 1
+    return usual if sum(abs(step - usual) <= slack for step in steps) >= 3 else 1
 
 
 def shape_faults(series: Series, shapes: Mapping[str, tuple[int, int, int]]) -> Iterator[FrameFault]:
     known = {name: shapes[name] for name in series if name in shapes}
-    for usual, _ in Counter(known.values()).most_common(1):
-        for name, shape in known.items():
-            if shape[:2] != usual[:2]:
-                text = "its size is {}x{}, and the others' {}x{}".format(*shape[:2], *usual[:2])
-                yield FrameFault("frame-size", name, text)
-            if shape[2] != usual[2]:
-                yield FrameFault(
-                    "frame-channels",
-                    name,
-                    f"it has {count_of(shape[2], 'channel')}, and the others {usual[2]}",
-                )
+    if not known:
+        return
+    usual = statistics.mode(known.values())
+    for name, shape in known.items():
+        if shape[:2] != usual[:2]:
+            text = "its size is {}x{}, and the others' {}x{}".format(*shape[:2], *usual[:2])
+            yield FrameFault("frame-size", name, text)
+        if shape[2] != usual[2]:
+            text = f"it has {count_of(shape[2], 'channel')}, and the others {usual[2]}"
+            yield FrameFault("frame-channels", name, text)
 
 
 def orientation_findings(turned: Mapping[str, str], numbers: Series) -> Iterator[Finding]:
-    """`turned` says how each frame with an EXIF orientation asks to be shown."""
-    for name in list(turned)[:1]:
+    """Yield a warning if any frame has an EXIF orientation. `turned` says how each asks to be shown."""
+    if turned:
+        name = next(iter(turned))
         message = (
             f"{name} asks in its EXIF to be {turned[name]} ({count_of(len(turned), 'frame')} in all). "
             "cv2.imread does that, and Pillow does not"
@@ -129,10 +157,10 @@ def orientation_findings(turned: Mapping[str, str], numbers: Series) -> Iterator
 def fault_findings(
     faults: Sequence[FrameFault], numbers: Series, loader: str | None = None
 ) -> Iterator[Finding]:
-    """One for each kind, with its first case and the names of all."""
+    """Yield one finding for each kind of fault, with its first case and the names of all."""
     for code in dict.fromkeys(fault.code for fault in faults):
         first, *others = (fault for fault in faults if fault.code == code)
-        also = f"; also {_some(fault.name for fault in others)}" if others else ""
+        also = f"; also {_name_first_few([fault.name for fault in others])}" if others else ""
         yield Finding(
             code=code,
             severity="error",
@@ -147,8 +175,8 @@ def fault_findings(
         )
 
 
-def _some(texts: Iterable[str]) -> str:
-    every = list(texts)
-    return ", ".join(every[:_MAX_NAMED]) + (
-        f" and {len(every) - _MAX_NAMED:,} more" if every[_MAX_NAMED:] else ""
-    )
+def _name_first_few(texts: Sequence[str]) -> str:
+    named = ", ".join(texts[:_MAX_NAMED])
+    if len(texts) > _MAX_NAMED:
+        return f"{named} and {len(texts) - _MAX_NAMED:,} more"
+    return named
