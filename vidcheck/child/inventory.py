@@ -10,14 +10,14 @@ from typing import Any, Iterable
 
 
 def is_installed(module: str) -> bool:
-    """Whether it is there, without importing it."""
+    """Say whether a module can be found, without importing it."""
     try:
         return importlib.util.find_spec(module) is not None
     except (ImportError, ValueError):
         return False
 
 
-def take(modules: Iterable[str], distributions: Iterable[str]) -> dict[str, Any]:
+def list_installed(modules: Iterable[str], distributions: Iterable[str]) -> dict[str, Any]:
     versions = {}
     for name in distributions:
         from importlib import metadata  # slow to import, and seldom needed
@@ -29,4 +29,4 @@ def take(modules: Iterable[str], distributions: Iterable[str]) -> dict[str, Any]
 
 if __name__ == "__main__":
     sys.path[:] = filter(None, sys.path)  # a folder in the working directory is not an installed library
-    print(json.dumps(take(*(filter(None, names.split(",")) for names in sys.argv[1:]))))
+    print(json.dumps(list_installed(*(filter(None, names.split(",")) for names in sys.argv[1:]))))

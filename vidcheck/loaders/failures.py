@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 from vidcheck.loaders.registry import RATE_ERROR, Library
-from vidcheck.machine.diagnoses import BEFORE_COMMAND
+from vidcheck.machine.diagnoses import join_command
 from vidcheck.machine.process import ProcessDiedError, ProcessOverdueError
 
 FAILURE_CODES = {"hang": "hang", "crash": "crash", "unsupported": "unsupported", "error": "loader-error"}
@@ -80,7 +80,7 @@ class LoaderFailedError(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:
-    """Such a call, once it is known whose fault it is."""
+    """A failure is a failed call into the loader, once it is known whose fault it is."""
 
     # "machine" is for what says nothing of the video: memory, a lost GPU, storage.
     how: Literal["hang", "crash", "error", "unsupported", "machine"]
@@ -105,8 +105,11 @@ def stated_reason(said: str, cause_texts: Mapping[str, str], scratch_dir: str) -
     return next((StatedReason(cause, reason_of(line, scratch_dir)) for cause, line in found), None)
 
 
-def _without_name(said: str, path: str, marks: re.Pattern[str]) -> str:
-    """A video's name is often in an error, and must not be taken for the loader's words."""
+def _remove_video_name(said: str, path: str, marks: re.Pattern[str]) -> str:
+    """Return a loader's text without those parts of the video's path that `marks` would match.
+
+    A video's name is often in an error, and must not be taken for the loader's words.
+    """
     name = os.path.basename(path)
     for part in (path, os.path.realpath(path), name, os.path.splitext(name)[0], *path.split("/")):
         if marks.search(part) and not marks.fullmatch(part):
@@ -115,8 +118,19 @@ def _without_name(said: str, path: str, marks: re.Pattern[str]) -> str:
 
 
 def is_cuda_error(text: str, path: str) -> bool:
-    """Such an error can outlast its exception, and fail every later call in the process."""
-    return bool(_CUDA_TEXTS.search(_without_name(text, path, _CUDA_TEXTS)))
+    """Say whether a loader's error comes from CUDA.
+
+    Such an error can outlast its exception, and fail every later call in the process.
+    """
+    return bool(_CUDA_TEXTS.search(_remove_video_name(text, path, _CUDA_TEXTS)))
+
+
+def _is_machine_fault(error: LoaderFailedError, path: str) -> bool:
+    """Say whether a call failed for want of memory, storage or a GPU."""
+    if error.kind == "memory" or error.errno in _MACHINE_ERRNOS:
+        return True
+    said = error.output_tail[-2000:] if error.how == "crash" else error.text
+    return bool(_MACHINE_TEXTS.search(_remove_video_name(said, path, _MACHINE_TEXTS)))
 
 
 def classify(
@@ -133,23 +147,20 @@ def classify(
     if error.exit_code == -signal.SIGKILL:
         text = "its process was killed from outside, as happens when memory runs out"
         return Failure(how="machine", stage=stage, index=index, text=text)
-    said = error.output_tail[-2000:] if error.how == "crash" else error.text
     # DALI's readers only print why they skip a file.
-    if _SHORTAGE_TEXTS.search(_without_name(f"{error.text}\n{error.output_tail}", path, _SHORTAGE_TEXTS)):
+    if _SHORTAGE_TEXTS.search(
+        _remove_video_name(f"{error.text}\n{error.output_tail}", path, _SHORTAGE_TEXTS)
+    ):
         text = f"the GPU is full or busy, which says nothing of the video; use fewer --jobs: {text}"
         return Failure(how="machine", stage=stage, index=index, text=text, is_shortage=True)
-    if (
-        error.kind == "memory"
-        or error.errno in _MACHINE_ERRNOS
-        or _MACHINE_TEXTS.search(_without_name(said, path, _MACHINE_TEXTS))
-    ):
+    if _is_machine_fault(error, path):
         return Failure(
             how="machine", stage=stage, index=index, text=f"the machine failed, not the video: {text}"
         )
     if error.how == "error" and unsupported_texts:
         marks = re.compile("|".join(map(re.escape, unsupported_texts)))
         for line in f"{error.text}\n{error.output_tail}".splitlines():
-            if marks.search(_without_name(line, path, marks)):
+            if marks.search(_remove_video_name(line, path, marks)):
                 return Failure(how="unsupported", stage=stage, index=index, text=reason_of(line, scratch_dir))
     last_words = error.output_tail.strip().partition("Fatal Python error")[0].splitlines()[-1:]
     # When a file does not open, the error is often general and the reason was printed.
@@ -161,25 +172,26 @@ def classify(
 def explain_failed_start(
     error: LoaderFailedError, library: Library | None, python: str, scratch_dir: str
 ) -> str:
-    """With the command that mends it, where the library is known."""
+    """Return why a loader did not start and, where its library is known, the command that mends it."""
     printed = error.output_tail.strip().splitlines()[-1:] if error.how == "crash" else []
     reason = reason_of("; ".join([error.text, *printed]), scratch_dir)
     if library is None:
         return reason
-    whole = f"{error.text}\n{error.output_tail}"  # the telling line is often far down
+    whole = f"{error.text}\n{error.output_tail}"  # the line that gives the cause is often far down
+    known = library.explain_import_failure(whole) if library.explain_import_failure else None
     if error.kind == "not-installed":
         command = f"{{pip}} {library.distribution}"
-    elif known := library.explain_import_failure and library.explain_import_failure(whole):
+    elif known:
         reason, command = known
     elif re.search(r"_ARRAY_API|multiarray failed to import|compiled using NumPy 1", whole):
         reason, command = f"it was built for NumPy 1: {reason}", "{pip} 'numpy<2'"
     else:
         command = f"{{pip}} {library.distribution} --force-reinstall"
-    return reason + BEFORE_COMMAND + command.format(pip=f"{shlex.quote(python)} -m pip install")
+    return join_command(reason, command.format(pip=f"{shlex.quote(python)} -m pip install"))
 
 
 def reason_of(text: str, scratch_dir: str) -> str:
-    """One short line, the same from run to run."""
+    """Reduce a loader's error to one short line that is the same from run to run."""
     text = re.sub(re.escape(scratch_dir) + r"/[\w.-]*", "<video>", _WRAPPING.sub(" ", text))
     line = " ".join(text.split())
     return line if len(line) <= _MAX_REASON_CHARACTERS else line[: _MAX_REASON_CHARACTERS - 1] + "…"

@@ -51,8 +51,10 @@ class Driver(msgspec.Struct, frozen=True, kw_only=True):
 
 @functools.cache
 def find_driver(asks_nvdec: bool = False) -> Driver:
-    """CUDA never starts in this process."""
-    command = [sys.executable, "-I", "-S", str(_PROBE), *["nvdec"] * asks_nvdec]
+    """Return the facts of the NVIDIA driver. A child asks for them, so CUDA never starts in this process."""
+    command = [sys.executable, "-I", "-S", str(_PROBE)]
+    if asks_nvdec:
+        command.append("nvdec")
     printed, failure = output_of(*command, timeout_seconds=_TIMEOUT_SECONDS)
     answers = ["{}", *(line for line in printed.splitlines() if line.startswith("{"))]
     return replace(
@@ -62,14 +64,14 @@ def find_driver(asks_nvdec: bool = False) -> Driver:
         has_kernel_module=any(map(os.path.exists, ("/proc/driver/nvidia/version", "/dev/dxg"))),
         in_container=any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv", "/.singularity.d")))
         or "KUBERNETES_SERVICE_HOST" in os.environ,
-        stub_folders=_leading_stub_folders(os.environ.get("LD_LIBRARY_PATH", "")),
+        stub_folders=_find_leading_stub_folders(os.environ.get("LD_LIBRARY_PATH", "")),
         folders_with_libcuda=tuple(
             folder for folder in _USUAL_FOLDERS if Path(folder, "libcuda.so.1").exists()
         ),
     )
 
 
-def _leading_stub_folders(search_path: str) -> tuple[str, ...]:
+def _find_leading_stub_folders(search_path: str) -> tuple[str, ...]:
     stubs = []
     for folder in filter(None, search_path.split(":")):
         if Path(folder).name == "stubs" and any(Path(folder).glob("libcuda.so*")):

@@ -21,7 +21,10 @@ _FPS_MODE_SINCE_LIBAVCODEC = (59, 37)  # ffmpeg 5.1; builds from git state no re
 
 @functools.cache
 def has_fps_mode() -> bool:
-    """False for an ffmpeg that only has `-vsync`. With none installed, a current one is assumed."""
+    """Say whether ffmpeg takes `-fps_mode`, and not only `-vsync`.
+
+    With none installed, a current one is assumed.
+    """
     banner = output_of("ffmpeg", "-version", timeout_seconds=8)[0]
     if library := re.search(r"libavcodec\s+(\d+)\.\s*(\d+)", banner):
         return (int(library[1]), int(library[2])) >= _FPS_MODE_SINCE_LIBAVCODEC
@@ -30,7 +33,7 @@ def has_fps_mode() -> bool:
 
 
 class FfmpegError(Exception):
-    """It failed, or passed its deadline."""
+    """ffmpeg failed, or passed its deadline."""
 
 
 def require_ffmpeg() -> None:
@@ -46,7 +49,7 @@ def run_ffmpeg(
     beat: Callable[[], None],
     feed: Generator[bytes, None, None] | None = None,
 ) -> None:
-    """`feed` goes to its standard input. Raises FfmpegError."""
+    """Run ffmpeg with `feed` as its standard input, calling `beat` meanwhile. Raises FfmpegError."""
     deadline = time.monotonic() + deadline_seconds
     with open(anonymous_file(), "rb+") as log, ThreadPoolExecutor(1) as thread:
         process = TiedProcess(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log)

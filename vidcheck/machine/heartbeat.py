@@ -23,7 +23,7 @@ class Progress(NamedTuple):
 
 class Heartbeat:
     def __init__(self, descriptor: int | None = None) -> None:
-        """Without a descriptor, makes a new one for a worker to inherit."""
+        """Map the heartbeat behind a descriptor or, without one, make a new one for a worker to inherit."""
         if descriptor is None:
             descriptor = anonymous_file()
             os.ftruncate(descriptor, _BYTES)
@@ -41,7 +41,7 @@ class Heartbeat:
         return Progress(beats, None if index < 0 else index, stage.rstrip(b"\0").decode(errors="replace"))
 
     def show_step(self, wording: str, done: int, total: int) -> None:
-        """The wording has a {} where the count is to go."""
+        """Set what the progress line says. The wording has a {} where the count is to go."""
         _STEP_LAYOUT.pack_into(self._memory, _LAYOUT.size, done, total, wording.encode())
 
     def step(self) -> str:

@@ -24,7 +24,7 @@ class _Inventory(msgspec.Struct, frozen=True):
 
 
 def active_python() -> str | None:
-    """None if no environment is active, or if it is vidcheck's own."""
+    """Return the active environment's Python, or None if there is none or it is vidcheck's own."""
     # A virtual environment that is activated inside a conda one comes first on PATH, and so does here.
     home = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     if not home or os.path.realpath(home) == os.path.realpath(sys.prefix):
@@ -34,7 +34,7 @@ def active_python() -> str | None:
 
 
 def python_for(modules: Iterable[str], other_python: str | None) -> str | None:
-    """`other_python` if it has more of these modules than vidcheck's own, for which None stands."""
+    """Return `other_python` if it has more of these modules than vidcheck's own Python, else None."""
     wanted = frozenset(modules)
     own = modules_in(None, wanted)
     if other_python is None or own == wanted:
@@ -43,22 +43,23 @@ def python_for(modules: Iterable[str], other_python: str | None) -> str | None:
 
 
 def modules_in(python: str | None, modules: Iterable[str]) -> frozenset[str]:
-    """Those of them that it can find. None is imported."""
-    return _ask(python, tuple(sorted(modules)), ()).modules
+    """Return those of the modules that this Python can find, without importing any."""
+    return _take_inventory(python, tuple(sorted(modules)), ()).modules
 
 
 def versions_in(python: str | None, distributions: Iterable[str]) -> dict[str, str]:
-    """Of those that are installed, in the order asked for."""
-    return _ask(python, (), tuple(distributions)).versions
+    """Return the version of each of these distributions that is installed, in the order asked for."""
+    return _take_inventory(python, (), tuple(distributions)).versions
 
 
 @functools.cache
-def _ask(python: str | None, modules: tuple[str, ...], distributions: tuple[str, ...]) -> _Inventory:
+def _take_inventory(
+    python: str | None, modules: tuple[str, ...], distributions: tuple[str, ...]
+) -> _Inventory:
     if python is None:
-        return msgspec.convert(inventory.take(modules, distributions), _Inventory)
+        return msgspec.convert(inventory.list_installed(modules, distributions), _Inventory)
     command = [python, "-c", Path(inventory.__file__).read_text(), ",".join(modules), ",".join(distributions)]
     printed, failure = output_of(*command, timeout_seconds=_ANSWER_SECONDS)
-    # An interpreter that does not work has nothing to offer.
-    return (
-        _Inventory() if failure or not printed else from_json(printed.splitlines()[-1].encode(), _Inventory)
-    )
+    if failure or not printed:
+        return _Inventory()  # an interpreter that does not work has nothing to offer
+    return from_json(printed.splitlines()[-1].encode(), _Inventory)

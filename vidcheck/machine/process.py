@@ -48,7 +48,7 @@ class ProcessTooLargeError(Exception):
 
 
 class TiedProcess:
-    """A process group that cannot outlive this process.
+    """This is a process group that cannot outlive this process.
 
     The child holds the reading end of a pipe that only we can write to. The kernel is told to send SIGKILL
     to the child's group when the pipe closes, which it does however we end.
@@ -73,7 +73,7 @@ class TiedProcess:
             os.close(child_end)
 
     def kill(self) -> None:
-        """May be called from any thread."""
+        """Kill the process group. Any thread may call this."""
         if self._lifeline >= 0:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.popen.pid, signal.SIGKILL)
@@ -89,7 +89,7 @@ class TiedProcess:
 
 
 class ChildProcess:
-    """A tied process that exchanges messages with us. Only the end of what it prints is kept."""
+    """This is a tied process that exchanges messages with us. Only the end of what it prints is kept."""
 
     def __init__(
         self, command: Sequence[str], shared_fds: Sequence[int] = (), env: Mapping[str, str] | None = None
@@ -128,9 +128,12 @@ class ChildProcess:
             self._channel.send(message)
 
     def receive(self, is_overdue: Callable[[float], bool]) -> dict[str, Any]:
-        """The next message. `is_overdue` is asked now and then, with the seconds waited so far."""
+        """Wait for the next message. `is_overdue` is asked now and then, with the seconds waited so far."""
         waited_seconds = 0.0
-        while (message := self._channel.take()) is None:
+        while True:
+            message = self._channel.take()
+            if message is not None:
+                return message
             started = time.monotonic()
             ready = dict(self._poll.poll(_POLL_SECONDS * 1000))
             # Time in which we were suspended ourselves is not the worker's.
@@ -139,21 +142,22 @@ class ChildProcess:
                 self._memory_checked_at = started
                 if resident_bytes(self.pid) > self._memory_limit_bytes:
                     raise ProcessTooLargeError(self._memory_limit_bytes)
-            if self._output.fileno() in ready and not self._read_output():
-                self._poll.unregister(self._output)
+            if self._output.fileno() in ready:
+                is_open = self._read_output()
+                if not is_open:
+                    self._poll.unregister(self._output)
             if self._channel.connection.fileno() in ready:
                 try:
                     self._channel.fill()
                 except EOFError:
-                    raise self._died() from None
+                    raise self._wait_for_death() from None
             elif self._process.popen.poll() is not None:
-                raise self._died()  # a child of its own still holds the socket
+                raise self._wait_for_death()  # a child of its own still holds the socket
             elif is_overdue(waited_seconds):
                 raise ProcessOverdueError(waited_seconds)
-        return message
 
     def take_output_tail(self) -> str:
-        """What it has printed since the last call."""
+        """Return the end of what the process has printed since the last call."""
         if not self._output.closed:
             self._read_output()
         output_tail, self._output_tail = self._output_tail, b""
@@ -168,7 +172,7 @@ class ChildProcess:
         self._output.close()
 
     def _read_output(self) -> bool:
-        """False once the output has ended."""
+        """Add what the process has printed to the tail, and return False once its output has ended."""
         try:
             data = os.read(self._output.fileno(), 1 << 16)
         except BlockingIOError:
@@ -176,7 +180,7 @@ class ChildProcess:
         self._output_tail = (self._output_tail + data)[-MAX_OUTPUT_TAIL_BYTES:]
         return bool(data)
 
-    def _died(self) -> ProcessDiedError:
+    def _wait_for_death(self) -> ProcessDiedError:
         try:
             return ProcessDiedError(self._process.popen.wait(5))
         except subprocess.TimeoutExpired:
@@ -184,14 +188,14 @@ class ChildProcess:
 
 
 def vidcheck_command(module: str) -> list[str]:
-    """Runs `main` of one of vidcheck's modules, with the imports that this process sees."""
-    return [sys.executable, "-c", f"{_our_import_path()}\nfrom {module} import main\nmain()"]
+    """Return the command that runs `main` of a vidcheck module, with the imports that this process sees."""
+    return [sys.executable, "-c", f"{_script_for_our_import_path()}\nfrom {module} import main\nmain()"]
 
 
 def child_command(module: str, python: str | None) -> list[str]:
-    """Runs `main` of a module in `child/`, in an interpreter that need not have vidcheck."""
+    """Return the command that runs `main` of a module in `child/`, in a Python that may lack vidcheck."""
     script = (
-        f"{_our_import_path() if python is None else _without_working_dir()}\n"
+        f"{_script_for_our_import_path() if python is None else _script_without_working_dir()}\n"
         "import importlib, types\n"
         "package = sys.modules['vidcheck_child'] = types.ModuleType('vidcheck_child')\n"
         f"package.__path__ = [{str(_CHILD_DIR)!a}]\n"
@@ -200,16 +204,16 @@ def child_command(module: str, python: str | None) -> list[str]:
     return [python or sys.executable, "-c", script]
 
 
-def _our_import_path() -> str:
+def _script_for_our_import_path() -> str:
     return f"import sys\nsys.path[:] = {[os.path.abspath(entry) for entry in sys.path]!a}"
 
 
-def _without_working_dir() -> str:
+def _script_without_working_dir() -> str:
     return "import sys\nsys.path[:] = [entry for entry in sys.path if entry]"
 
 
 def output_of(*command: str, timeout_seconds: float) -> tuple[str, str | None]:
-    """What a short command printed and, if it failed, why."""
+    """Run a short command, and return what it printed and, if it failed, why."""
     try:
         done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout_seconds)
     except subprocess.TimeoutExpired as error:

@@ -14,12 +14,12 @@ _CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 def usable_cpus(cgroup_root: Path = _CGROUP_ROOT, membership: Path = Path("/proc/self/cgroup")) -> int:
-    """The CPUs that we may run on, less what a cgroup's quota withholds."""
+    """Return the number of CPUs that we may run on, less what a cgroup's quota withholds."""
     limits = [len(os.sched_getaffinity(0))]
-    for folder in _cgroup_folders(cgroup_root, membership, "cpu"):
-        words = _words(folder / "cpu.max") or [
-            *_words(folder / "cpu.cfs_quota_us"),
-            *_words(folder / "cpu.cfs_period_us"),
+    for folder in _list_cgroup_folders(cgroup_root, membership, "cpu"):
+        words = _read_words(folder / "cpu.max") or [
+            *_read_words(folder / "cpu.cfs_quota_us"),
+            *_read_words(folder / "cpu.cfs_period_us"),
         ]
         if len(words) == 2 and words[0].isdigit():
             limits.append(math.ceil(int(words[0]) / int(words[1])))
@@ -34,14 +34,17 @@ def worker_memory_limit_bytes() -> int:
 
 
 def resident_bytes(pid: int) -> int:
-    """Address space cannot be limited instead: CUDA reserves far more of it than it uses."""
-    pages = _words(Path(f"/proc/{pid}/statm"))
+    """Return a process's resident memory, or 0 if it has ended.
+
+    This is limited and not address space, since CUDA reserves far more of that than it uses.
+    """
+    pages = _read_words(Path(f"/proc/{pid}/statm"))
     return int(pages[1]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
 
 
-def _cgroup_folders(root: Path, membership: Path, controller: str) -> Iterator[Path]:
-    """Our cgroup and those above it, in version 2 or version 1."""
-    for line in _words(membership):
+def _list_cgroup_folders(root: Path, membership: Path, controller: str) -> Iterator[Path]:
+    """Yield the folders of our cgroup and of those above it, in version 2 or version 1."""
+    for line in _read_words(membership):
         if line.count(":") < 2:
             continue
         _, controllers, path = line.split(":", 2)
@@ -50,7 +53,7 @@ def _cgroup_folders(root: Path, membership: Path, controller: str) -> Iterator[P
             yield from (root / controllers / folder for folder in (relative, *relative.parents))
 
 
-def _words(path: Path) -> list[str]:
+def _read_words(path: Path) -> list[str]:
     try:
         return path.read_text().split()
     except OSError:

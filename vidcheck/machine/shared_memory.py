@@ -6,7 +6,7 @@ import tempfile
 
 
 def anonymous_file() -> int:
-    """The descriptor of an empty file without a name, so that no kill leaves it behind.
+    """Return the descriptor of an empty file without a name, so that no kill leaves it behind.
 
     The C library is asked directly, since conda's Python has no `os.memfd_create`. Where the library is too
     old as well, or Python was built without ctypes, the page cache of a deleted file serves as the memory.
