@@ -27,14 +27,17 @@ class Code(NamedTuple):
         return f"{'compute' if self.is_ptx else 'sm'}_{self.capability[0]}{self.capability[1]}{self.suffix}"
 
     def runs_on(self, gpu: Capability) -> bool:
-        """Machine code runs on later GPUs of its major version. The driver compiles PTX for any later one."""
+        """Say whether this code runs on a GPU of that capability.
+
+        Machine code runs on later GPUs of its major version. The driver compiles PTX for any later one.
+        """
         if self.suffix == "a":
             return gpu == self.capability
         return gpu >= self.capability and (gpu[0] == self.capability[0] or (self.is_ptx and not self.suffix))
 
 
 def parse_codes(text: str) -> frozenset[Code]:
-    """From names such as sm_86 and compute_90a."""
+    """Return the codes that a text names, such as sm_86 and compute_90a."""
     names = re.findall(r"(sm|compute)_(\d+)(\d)([af]?)", text)
     return frozenset(
         Code((int(major), int(minor)), kind == "compute", suffix) for kind, major, minor, suffix in names
@@ -42,11 +45,14 @@ def parse_codes(text: str) -> frozenset[Code]:
 
 
 def compiled_units(data: bytes | mmap.mmap) -> set[frozenset[Code]]:
-    """The code of each source file with kernels. They can differ, and a GPU needs every one."""
+    """Return the codes that each source file with kernels was compiled to.
+
+    They can differ from file to file, and a GPU needs code from every one.
+    """
     units, start = set(), data.find(_MAGIC)
     while 0 <= start <= len(data) - 16:
         end = start + 16 + int.from_bytes(data[start + 8 : start + 16], "little")
-        entries = list(_entries(data, start + 16, end)) if end <= len(data) else []
+        entries = list(_read_entries(data, start + 16, end)) if end <= len(data) else []
         images = [has_kernels for code, has_kernels in entries if not code.is_ptx]
         if entries and (any(images) or not images):
             units.add(frozenset(code for code, _ in entries))
@@ -54,7 +60,7 @@ def compiled_units(data: bytes | mmap.mmap) -> set[frozenset[Code]]:
     return units
 
 
-def _entries(data: bytes | mmap.mmap, position: int, end: int) -> Iterator[tuple[Code, bool]]:
+def _read_entries(data: bytes | mmap.mmap, position: int, end: int) -> Iterator[tuple[Code, bool]]:
     while position + _ENTRY.size <= end:
         kind, header_bytes, payload_bytes, architecture, flags, full_bytes = _ENTRY.unpack_from(
             data, position

@@ -64,36 +64,30 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def gather(extensions: Sequence[str], architectures: Sequence[str], device: Device) -> Machine:
-    """Raises UsageError."""
+    """Return the facts of this machine. Raises UsageError for a bad extension or architecture."""
     shm = shutil.disk_usage("/dev/shm") if os.path.isdir("/dev/shm") else None
-    modules = {name: loader.library.module for name, loader in LOADERS["video"].items() if loader.library}
-    libraries = {"torch", *modules.values()}
-    pythons = {library: python_for([library], active_python()) for library in libraries}
-    installed = {library for library, python in pythons.items() if modules_in(python, [library])}
+    pythons = {module: python_for([module], active_python()) for module in ("torch", DALI.module)}
     return Machine(
         needs_gpu=device != "cpu",
         torch_python=pythons["torch"] or sys.executable,
         dali_python=pythons[DALI.module] or sys.executable,
-        named_architectures=tuple(
-            _capability(word) for text in architectures for word in re.split("[;, ]+", text.strip())
-        ),
+        named_architectures=_parse_architectures(architectures),
         extensions={path: _read_extension(path) for path in extensions},
         driver=Driver() if device == "cpu" else find_driver(asks_nvdec=True),
-        torch=_torch(pythons["torch"]) if "torch" in installed else None,
-        nvcc=_nvcc(),
+        torch=_ask_torch(pythons["torch"]),
+        nvcc=_ask_nvcc(),
         dali_builds=installed_dali_builds(pythons[DALI.module]),
-        shm_total_bytes=shm and shm.total,
-        shm_free_bytes=shm and shm.free,
-        loaders=tuple(
-            info
-            for name, module in modules.items()
-            if module in installed
-            for info in _try_loader(name, "cpu" if device == "cpu" else "auto")
-        ),
+        shm_total_bytes=shm.total if shm else None,
+        shm_free_bytes=shm.free if shm else None,
+        loaders=_try_installed_loaders("cpu" if device == "cpu" else "auto"),
     )
 
 
-def _capability(text: str) -> Capability:
+def _parse_architectures(texts: Sequence[str]) -> tuple[Capability, ...]:
+    return tuple(_parse_capability(word) for text in texts for word in re.split("[;, ]+", text.strip()))
+
+
+def _parse_capability(text: str) -> Capability:
     match = re.fullmatch(r"(?:sm_?)?(\d{1,2})\.?(\d)", text)
     if match is None:
         raise UsageError(f"an architecture is written like 8.6, not {text!r}")
@@ -109,13 +103,15 @@ def _read_extension(path: str) -> set[frozenset[Code]]:
         return compiled_units(data)
 
 
-def _torch(python: str | None) -> Torch:
+def _ask_torch(python: str | None) -> Torch | None:
+    if not modules_in(python, ["torch"]):
+        return None
     printed, failure = output_of(python or sys.executable, "-c", _ASK_TORCH, timeout_seconds=_CHILD_SECONDS)
     torch = Torch(import_error=failure) if failure else from_json(printed.splitlines()[-1].encode(), Torch)
     return replace(torch, active_python=python)
 
 
-def _nvcc() -> Nvcc | None:
+def _ask_nvcc() -> Nvcc | None:
     def ask(flag: str) -> str:
         return output_of("nvcc", flag, timeout_seconds=_CHILD_SECONDS)[0]
 
@@ -123,8 +119,22 @@ def _nvcc() -> Nvcc | None:
     return Nvcc(path, release[1], ask("--list-gpu-arch")) if path and release else None
 
 
+def _try_installed_loaders(device: Device) -> tuple[LoaderInfo, ...]:
+    tried: list[LoaderInfo] = []
+    for name, loader in LOADERS["video"].items():
+        if loader.library is None:
+            continue
+        modules = [loader.library.module]
+        if modules_in(python_for(modules, active_python()), modules):
+            tried += _try_loader(name, device)
+    return tuple(tried)
+
+
 def _try_loader(name: str, device: Device) -> list[LoaderInfo]:
-    """As `check` starts it: in a child, on a known-good clip. Nothing if it needs an absent GPU."""
+    """Start a loader as `check` does, in a child and on a known-good clip, and return how it went.
+
+    The list is empty if the loader needs a GPU and there is none.
+    """
     try:
         plan = make_plan(Settings(loaders=(name,), device=device))
         if plan.specs[0].unavailable:
