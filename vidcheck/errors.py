@@ -31,7 +31,7 @@ class OverLimitError(Exception):
 
 
 def told_plainly(error: Exception) -> str:
-    """What the machine lacks, where the system's own words do not say what to do."""
+    """Return an error's text, in plainer words where the system's own do not say what to do."""
     if isinstance(error, OSError) and error.errno == errno.EMFILE:
         return "too many files are open; raise `ulimit -n`, or use fewer --jobs"
     return "out of memory" if isinstance(error, MemoryError) else str(error)

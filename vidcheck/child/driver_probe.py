@@ -28,8 +28,8 @@ _CAPABILITY_ATTRIBUTES = (75, 76)  # major and minor
 _COMPUTE_MODE_ATTRIBUTE, _EXCLUSIVE_PROCESS = 20, 3
 
 
-def _nvdec_formats(nvcuvid: Any) -> dict[str, str]:
-    """Each format that it decodes to 8-bit NV12, which is what DALI asks for, with its sizes."""
+def _list_nvdec_formats(nvcuvid: Any) -> dict[str, str]:
+    """Return the sizes for each format that NVDEC decodes to 8-bit NV12, which is what DALI asks for."""
     formats = {}
     for name, inputs in _FORMATS.items():
         caps = create_string_buffer(struct.pack("3I", *inputs), _CAPS_BYTES)
@@ -54,7 +54,8 @@ def _describe_gpu(cuda: Any, nvcuvid: Any, ordinal: int) -> dict[str, Any]:
     if cuda.cuDevicePrimaryCtxRetain(byref(context), device) == 0:
         cuda.cuCtxSetCurrent(context)
         cuda.cuMemGetInfo_v2(byref(free), byref(total))
-        nvdec = nvcuvid and _nvdec_formats(nvcuvid)
+        if nvcuvid is not None:
+            nvdec = _list_nvdec_formats(nvcuvid)
         cuda.cuDevicePrimaryCtxRelease(device)
     return {
         "name": name.value.decode(errors="replace"),
@@ -68,27 +69,30 @@ def _describe_gpu(cuda: Any, nvcuvid: Any, ordinal: int) -> dict[str, Any]:
 def main() -> None:
     facts: dict[str, Any] = {}
 
-    def learn(**news: Any) -> None:
+    def report(**news: Any) -> None:
         facts.update(news)
         print(json.dumps(facts), flush=True)
 
     try:
         cuda = CDLL("libcuda.so.1")
     except OSError as error:
-        learn(load_error=str(error))
+        report(load_error=str(error))
         return
     with open("/proc/self/maps") as maps:
-        learn(library=next((line.split(None, 5)[-1].strip() for line in maps if "/libcuda." in line), None))
+        report(library=next((line.split(None, 5)[-1].strip() for line in maps if "/libcuda." in line), None))
     version, count, nvcuvid = c_int(), c_int(), None
     cuda.cuDriverGetVersion(byref(version))
-    learn(cuda_version=version.value, init_code=cuda.cuInit(0))
+    report(cuda_version=version.value, init_code=cuda.cuInit(0))
     if sys.argv[1:]:
         try:
             nvcuvid = CDLL("libnvcuvid.so.1")
         except OSError as error:
-            learn(nvcuvid_error=str(error))
-    if facts["init_code"] == 0 and cuda.cuDeviceGetCount(byref(count)) == 0:
-        learn(gpus=[_describe_gpu(cuda, nvcuvid, ordinal) for ordinal in range(count.value)])
+            report(nvcuvid_error=str(error))
+    if facts["init_code"] != 0:
+        return
+    status = cuda.cuDeviceGetCount(byref(count))
+    if status == 0:
+        report(gpus=[_describe_gpu(cuda, nvcuvid, ordinal) for ordinal in range(count.value)])
 
 
 if __name__ == "__main__":

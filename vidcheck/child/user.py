@@ -19,13 +19,13 @@ def is_library(path: str) -> bool:
 
 
 def imported_user_files() -> list[str]:
-    """A package of the user's that is installed as editable is among them."""
+    """Return the files of the user's own imported modules, editable installs among them."""
     files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
     return [file for file in files if isinstance(file, str) and not is_library(file) and os.path.isfile(file)]
 
 
 def import_target(target: str) -> tuple[Any, Any]:
-    """The module and the object that `FILE.py:name` or `module:name` stands for."""
+    """Import `FILE.py:name` or `module:name`, and return the module and the named object."""
     location, _, name = target.rpartition(":")
     sys.dont_write_bytecode = True  # the user's folders are never written to
     if location.endswith(".py"):

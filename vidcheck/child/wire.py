@@ -20,7 +20,7 @@ GROUP_BYTES = 2 << 20
 
 
 class Channel:
-    """Messages in both directions. Raises EOFError once the other side has gone."""
+    """A channel carries messages in both directions. It raises EOFError once the other side has gone."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
@@ -28,7 +28,7 @@ class Channel:
         self._unsent = b""
 
     def send(self, message: dict[str, Any], *, more_follows: bool = False) -> None:
-        """With `more_follows` it waits for the next message, to share its system call."""
+        """Send a message. With `more_follows` it is kept back, to share the next one's system call."""
         self._unsent += json.dumps(message).encode("ascii") + b"\n"
         if more_follows:
             return
@@ -49,7 +49,7 @@ class Channel:
         self._received += data
 
     def take(self) -> dict[str, Any] | None:
-        """The next message, if all of it has arrived."""
+        """Return the next message if all of it has arrived, and None otherwise."""
         end = self._received.find(b"\n")
         if end < 0:
             return None
@@ -66,7 +66,7 @@ class Channel:
 
 
 class PictureSlots:
-    """A ring of anonymous memory files. They need no room in /dev/shm and leave nothing behind."""
+    """The slots are a ring of anonymous files, which need no room in /dev/shm and leave nothing behind."""
 
     def __init__(self, descriptors: Sequence[int]) -> None:
         self.descriptors = list(descriptors)
@@ -84,6 +84,6 @@ class PictureSlots:
 
 
 def connect(descriptor: int) -> Channel:
-    """The worker's end. Programs that the worker starts must not hold it open."""
+    """Return the worker's end of the channel, which programs that the worker starts do not inherit."""
     os.set_inheritable(descriptor, False)
     return Channel(socket.socket(fileno=descriptor))
