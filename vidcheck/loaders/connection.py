@@ -20,7 +20,7 @@ LOSSES = (ProcessOverdueError, ProcessDiedError, ProcessTooLargeError)
 
 class Connection:
     def __init__(self, python: str | None, variables: Mapping[str, str]) -> None:
-        """Raises OSError."""
+        """Start a loader's process in this Python, or in vidcheck's own for None. Raises OSError."""
         self._slots = PictureSlots([anonymous_file() for _ in range(GROUPS * SLOTS_PER_GROUP)])
         try:
             self._process = ChildProcess(child_command("server", python), self._slots.descriptors, variables)
@@ -35,7 +35,10 @@ class Connection:
         self._process.send({"op": operation, **arguments})
 
     def next_event(self, is_overdue: Callable[[float], bool]) -> dict[str, Any]:
-        """Raises one of LOSSES. The picture of the event before is no longer valid."""
+        """Wait for the next event, or raise one of LOSSES.
+
+        The picture of the event before is no longer valid afterwards.
+        """
         if self._owes_release:
             self._owes_release = False
             self._process.send({"op": "release"})
@@ -49,7 +52,7 @@ class Connection:
         return picture
 
     def has_answered(self) -> bool:
-        """Without waiting."""
+        """Take the next event if it has already come, and say whether it had."""
         try:
             return bool(self.next_event(lambda _: True))
         except LOSSES:

@@ -37,16 +37,16 @@ _UNPINNED = ("dm-tree",) if sys.version_info >= (3, 14) else ()
 
 
 class InstallError(Exception):
-    """Holds the installer's own reason."""
+    """An environment could not be built. The message holds the installer's own reason."""
 
 
 def isolated_variables() -> dict[str, str]:
-    """Ours, less those that would bring our packages into another environment."""
+    """Return our environment variables, less those that would bring our packages into another Python."""
     return {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PYTHONHOME")}
 
 
 def requirements_of(library: Library, version: str, driver_cuda_major: int | None = None) -> list[str]:
-    """What to install so that this release runs. The library itself comes first."""
+    """Return what to install so that this release runs. The library itself comes first."""
     release = Version(version)
     own, *others = (
         library.pins(release, driver_cuda_major) if library.pins else [f"{library.distribution}=={version}"]
@@ -55,7 +55,10 @@ def requirements_of(library: Library, version: str, driver_cuda_major: int | Non
 
 
 def interpreter_with(requirements: Sequence[str], say: Callable[[str], None]) -> str:
-    """Builds the environment if the cache lacks it. Raises InstallError."""
+    """Return the Python of an environment with these requirements.
+
+    The environment is built if the cache lacks it. Raises InstallError.
+    """
     cache = Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_path("vidcheck")).absolute()
     identity = xxhash.xxh32_hexdigest(
         os.fsencode("\0".join([*requirements, os.path.realpath(sys.executable)]))
@@ -65,18 +68,21 @@ def interpreter_with(requirements: Sequence[str], say: Callable[[str], None]) ->
     try:
         if not python.exists():
             home.parent.mkdir(parents=True, exist_ok=True)
-            with _turn_to_build(home, say):
+            with _lock_for_building(home, say):
                 if not python.exists():
                     say(f"Installing {', '.join(requirements)} into {home}; this happens once.")
-                    _build(home, requirements, say)
+                    _build_environment(home, requirements, say)
     except OSError as error:
         raise InstallError(f"no environment can be made in {cache} ({CACHE_VARIABLE}): {error}") from None
     return str(python)
 
 
 @contextlib.contextmanager
-def _turn_to_build(home: Path, say: Callable[[str], None]) -> Iterator[None]:
-    """Saves a second download. Nothing depends on it where a network file system has no locks."""
+def _lock_for_building(home: Path, say: Callable[[str], None]) -> Iterator[None]:
+    """Wait until no other process is building this environment, and remove what killed builds left.
+
+    This saves a second download. Nothing depends on it where a network file system has no locks.
+    """
     with open(home.with_name(f".{home.name}.lock"), "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -96,21 +102,21 @@ def _partial_prefix(home: Path) -> str:
 
 
 def install(python: str, requirements: Sequence[str], say: Callable[[str], None], scratch: str) -> None:
-    """Into the environment of that interpreter. Raises InstallError."""
+    """Install the requirements into the environment of this Python. Raises InstallError."""
     if is_installed("pip"):  # first, since it is the one that knows a company's mirror from pip.conf
         installer = [sys.executable, "-m", "pip", "--python", python, *_PIP_INSTALL]
     elif uv := shutil.which("uv"):
         installer = [uv, "pip", "install", "--python", python]
     else:
-        _run([python, "-m", "ensurepip"], scratch, say)
+        _run_installer([python, "-m", "ensurepip"], scratch, say)
         installer = [python, "-m", "pip", *_PIP_INSTALL]
     # The loader comes first and alone, so that what it asks for can be read and its outdated pins lifted.
     loader, *others = requirements
-    _run([*installer, "--no-deps", loader], scratch, say)
+    _run_installer([*installer, "--no-deps", loader], scratch, say)
     folders = [str(folder) for folder in Path(python).parent.parent.glob("lib/python*/site-packages")]
     (installed,) = importlib.metadata.distributions(name=Requirement(loader).name, path=folders)
     if needs := [*others, *filter(None, map(_as_installable, installed.requires or ()))]:
-        _run([*installer, *needs], scratch, say)
+        _run_installer([*installer, *needs], scratch, say)
 
 
 def _as_installable(text: str) -> str | None:
@@ -120,7 +126,7 @@ def _as_installable(text: str) -> str | None:
     return requirement.name if requirement.name in _UNPINNED else text
 
 
-def _build(home: Path, requirements: Sequence[str], say: Callable[[str], None]) -> None:
+def _build_environment(home: Path, requirements: Sequence[str], say: Callable[[str], None]) -> None:
     with tempfile.TemporaryDirectory(prefix=_partial_prefix(home), dir=home.parent) as scratch:
         partial = Path(scratch, "environment")
         venv.create(partial, symlinks=True)
@@ -134,7 +140,7 @@ def _build(home: Path, requirements: Sequence[str], say: Callable[[str], None]) 
                 raise
 
 
-def _run(command: Sequence[str], scratch: str, say: Callable[[str], None]) -> None:
+def _run_installer(command: Sequence[str], scratch: str, say: Callable[[str], None]) -> None:
     variables = {**isolated_variables(), "TMPDIR": scratch}
     installer = TiedProcess(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=variables, cwd=scratch
@@ -146,7 +152,8 @@ def _run(command: Sequence[str], scratch: str, say: Callable[[str], None]) -> No
             last_lines.append(line)
             if step := _PROGRESS.match(line):
                 say("  " + re.sub(r"\S+://\S+/", "", step[0]).replace("(", ""))
-        if installer.popen.wait():
+        exit_code = installer.popen.wait()
+        if exit_code:
             errors = [line for line in last_lines if _REASON.match(line)]
             reason = " ".join([line for line in errors if "Ignored" not in line] or list(last_lines)[-6:])
             raise InstallError(f"it cannot be installed: {reason[:_MAX_REASON_CHARACTERS]}")

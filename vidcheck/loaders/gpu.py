@@ -28,7 +28,7 @@ class SharedGpu:
             self._end_last_user = end_new_user
 
     def as_only_device(self) -> dict[str, str]:
-        """The variable that makes it device 0, for code that cannot be told which to take."""
+        """Return the variable that makes this GPU device 0, for code that cannot be told which to take."""
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         return {
             "CUDA_VISIBLE_DEVICES": visible.split(",")[self.index].strip() if visible else str(self.index)

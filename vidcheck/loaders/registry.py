@@ -128,21 +128,21 @@ DEFAULTS: dict[Kind, tuple[str, ...]] = {"video": ("dali", "pyav"), "frame-folde
 
 
 def own_loader(target: str, imports_dali: bool) -> Loader:
-    """A user's adapter, which may be built on anything."""
+    """Return an entry for a user's adapter, which may be built on anything."""
     return Loader(target, devices=("gpu", "cpu") if imports_dali else ("cpu", "gpu"), keeps_decoders=True)
 
 
 def members_of(name: str, kind: Kind = "video") -> list[str]:
-    """The loaders that a family's name or `all` stands for. Any other name stands for itself."""
+    """Return the loaders that a family's name or `all` means. Any other name means itself."""
     return [member for member, loader in LOADERS[kind].items() if name in (ALL, loader.family)] or [name]
 
 
 def names_of(kind: Kind) -> list[str]:
-    """All that `--loader` takes, besides the user's own."""
+    """Return every name that `--loader` takes, besides the user's own adapters."""
     names = (name for member, loader in LOADERS[kind].items() for name in (loader.family, member) if name)
     return [*dict.fromkeys(names), ALL]
 
 
 def library_of(name: str) -> Library | None:
-    """By a loader's name in a record."""
+    """Return the library behind a loader's name in a record, or None if it is not built in."""
     return next((loaders[name].library for loaders in LOADERS.values() if name in loaders), None)

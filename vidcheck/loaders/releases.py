@@ -12,24 +12,30 @@ _TORCH_FOR_TORCHCODEC = {1: 5, 2: 6, 3: 7, 4: 7, 5: 7, 6: 8, 7: 8, 8: 9, 9: 9, 1
 
 
 def version_of(text: str | None) -> Version:
-    """For ordering. Only its numbers count, since a user's adapter may call its version anything."""
+    """Return a version to order releases by.
+
+    Only the text's numbers count, since a user's adapter may call its version anything.
+    """
     return Version(".".join(re.findall("[0-9]+", text or "")) or "0")
 
 
 def installed_dali_builds(python: str | None) -> dict[str, str]:
-    """Such as "cuda120", each with its version."""
+    """Return each build of DALI that this Python has, such as "cuda120", with its version."""
     versions = versions_in(python, (f"nvidia-dali-{build}" for build in _DALI_BUILDS))
     return {name.rpartition("-")[2]: version for name, version in versions.items()}
 
 
 def dali_pins(version: Version, driver_cuda_major: int | None) -> list[str]:
-    """A CUDA 13 driver also gets the CUDA 12 build: it runs it, and the 13 build lacks GPUs before Turing."""
+    """Return what to install for a release of DALI.
+
+    A CUDA 13 driver also gets the CUDA 12 build: it runs it, and the 13 build lacks GPUs before Turing.
+    """
     is_old = version < Version("1.22") or (driver_cuda_major or 12) < 12
     return [f"nvidia-dali-cuda{110 if is_old else 120}=={version}", "setuptools"]
 
 
 def opencv_pins(version: Version, _driver_cuda_major: int | None) -> list[str]:
-    """Its wheels add a build number to its version."""
+    """Return what to install for a release of OpenCV, whose wheels add a build number to the version."""
     return [f"opencv-python-headless=={version}{'.*' if len(version.release) < 4 else ''}"]
 
 

@@ -14,14 +14,14 @@ class UserCode(NamedTuple):
 
 
 def read_user_code(target: str, working_dir: str) -> UserCode:
-    """Of `FILE.py:name` or `module:name`."""
+    """Return the user's files and the libraries that `FILE.py:name` or `module:name` imports."""
     location = target.rpartition(":")[0]
     folders = [Path(working_dir, folder) for folder in ["", *os.environ.get("PYTHONPATH", "").split(":")]]
     code = UserCode([], set())
 
     def follow(module: str, bases: Sequence[Path]) -> None:
         top = module.partition(".")[0]
-        if found := _files_of(module, bases):
+        if found := _find_module_files(module, bases):
             code.files.extend(file for file in found if file not in code.files)
         elif bases is folders and top not in sys.stdlib_module_names:
             code.libraries.add("nvidia.dali" if module.startswith("nvidia.dali") else top)
@@ -32,21 +32,21 @@ def read_user_code(target: str, working_dir: str) -> UserCode:
     else:
         follow(location, folders)
     for file in code.files:  # the list grows on the way
-        for module, levels_up in _imports(file):
+        for module, levels_up in _read_imports(file):
             follow(module, file.parents[levels_up - 1 : levels_up] if levels_up else folders)
     return code
 
 
-def _files_of(module: str, bases: Sequence[Path]) -> list[Path]:
-    """The module's own, and those of the packages on the way to it."""
+def _find_module_files(module: str, bases: Sequence[Path]) -> list[Path]:
+    """Return a module's own file, and those of the packages on the way to it."""
     parts = module.split(".")
     places = (base.joinpath(*parts[: depth + 1]) for base in bases for depth in range(len(parts)))
     files = (file for place in places for file in (place / "__init__.py", Path(f"{place}.py")))
     return list(filter(os.path.isfile, files))
 
 
-def _imports(file: Path) -> Iterator[tuple[str, int]]:
-    """Each name that may be a module, with the number of dots before it."""
+def _read_imports(file: Path) -> Iterator[tuple[str, int]]:
+    """Yield each name that a file imports and that may be a module, with the number of dots before it."""
     try:
         tree = ast.parse(file.read_bytes())
     except (OSError, SyntaxError, ValueError):
