@@ -9,13 +9,13 @@ from support import ROOT
 SOURCE = ROOT / "vidcheck"
 LAYERS = [
     "child",
-    "plumbing errors options",
-    "results",
-    "sources media machine",
+    "plumbing errors options lerobot.__init__",
+    "results lerobot.statuses",
+    "sources media machine lerobot.metadata lerobot.tables",
     "loaders",
     "traits",
     "compare",
-    "video frame_folders mixes",
+    "video frame_folders mixes lerobot.rows lerobot.damage_reach lerobot.check",
     "run",
     "curation",
     "reports diff repair doctor datasets",
@@ -26,6 +26,11 @@ HEIGHT = {name: number for number, names in enumerate(LAYERS) for name in names.
 MAY_IMPORT_BY_NAME = ("cli", "__init__", "child")
 
 
+def unit_of(parts):
+    """What has a layer: a package, or a module of `lerobot`, which spans several."""
+    return ".".join(parts[:2]) if parts[0] == "lerobot" else parts[0]
+
+
 def modules_named(tree):
     """In an import at any depth, or in a string, as for `python -c`."""
     for node in ast.walk(tree):
@@ -34,13 +39,14 @@ def modules_named(tree):
         elif isinstance(node, ast.ImportFrom):
             yield from ("." * node.level + f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield from re.findall(r"\bvidcheck\.\w+(?=[.:]\w)", node.value)
+            yield from re.findall(r"\bvidcheck\.(?:lerobot\.)?\w+(?=[.:]\w)", node.value)
 
 
 def breaches(package, source):
     tree = ast.parse(source)
     for module in modules_named(tree):
-        top, inner, *_ = [*module.split("."), ""]
+        top, *below = module.split(".")
+        inner = unit_of(below or [""])
         if top == "vidcheck" and (package == "child" or HEIGHT.get(inner, 0) > HEIGHT[package]):
             yield module
         elif not top and package != "child":
@@ -52,7 +58,7 @@ def breaches(package, source):
 
 def test_imports_point_down():
     for path in SOURCE.rglob("*.py"):
-        package = path.relative_to(SOURCE).parts[0].removesuffix(".py")
+        package = unit_of(path.relative_to(SOURCE).with_suffix("").parts)
         assert list(breaches(package, path.read_text())) == [], path
 
 
@@ -63,6 +69,12 @@ def test_a_hidden_import_is_seen():
         "import_module(name)",
     ]
     assert all(list(breaches("run", source)) for source in sources)
+
+
+def test_each_module_of_lerobot_has_its_own_layer():
+    assert list(breaches("sources", "from vidcheck.lerobot import metadata")) == []
+    assert list(breaches("sources", "from vidcheck.lerobot import rows"))
+    assert list(breaches("lerobot.tables", "from vidcheck.lerobot.check import EpisodesCheck"))
 
 
 def test_the_child_needs_only_numpy_to_start():

@@ -52,8 +52,7 @@ def parse_lists(data):
         meaning = expectations.guess_meaning(rows)
         for row in rows:
             for path in row.paths:
-                expectations.expectation_of(row, meaning, path)
-                expectations.times_of(row, meaning, path)
+                expectations.expectations_of(row, meaning, path)
             assert all("\0" not in path and os.fsencode(path) for path in row.paths)
         swapped = (
             listed.swapped(row, dict.fromkeys(row.paths, "/new.mp4")) if row.paths else row for row in rows
@@ -87,7 +86,7 @@ def parse_tar(data):
 def parse_lerobot(data):
     """info.json, a zero byte, and then episodes.jsonl."""
     from vidcheck.errors import UsageError
-    from vidcheck.sources.lerobot import read_dataset
+    from vidcheck.lerobot.metadata import read_dataset
     from vidcheck.sources.stored_files import StoredFile
 
     info, _, episodes = data.partition(b"\0")

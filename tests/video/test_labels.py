@@ -1,15 +1,25 @@
 """What lists and LeRobot's tables say about time."""
 
 import json
+from types import SimpleNamespace
 
 import pyarrow.parquet
 import pytest
 from make_samples import encode, numbered
+from msgspec.structs import replace
 from robot_datasets import named, write_dataset
 from storage import web_server
-from support import check, codes, finding, findings, stand_in, vidcheck
+from support import check, codes, finding, findings, result, stand_in, vidcheck
 
+from vidcheck import open_run
+from vidcheck.curation.verdicts import refusal_for_times
+from vidcheck.lerobot.tables import Camera, Episode
+from vidcheck.plumbing.encoding import from_json
+from vidcheck.results.records import Finding
 from vidcheck.sources.discovery import find_corpus
+from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, labels_digest
+from vidcheck.sources.stored_files import Stamp, StoredFile
+from vidcheck.traits.fix_plans import needs_fix
 
 
 def test_each_fault_of_an_episode_gets_its_name_from_the_packets(tmp_path):
@@ -59,7 +69,7 @@ def test_in_a_shared_file_a_fault_condemns_only_its_episodes_and_a_new_table_is_
 def test_ranges_are_read_from_named_fields(text, reach, tmp_path):
     (tmp_path / "list.txt").write_text(text)
     first, *others = find_corpus([str(tmp_path / "list.txt")]).paths.values()
-    assert (first and first.reach, any(others)) == (reach, False)
+    assert (first[0].reach if first else None, any(others)) == (reach, False)
 
 
 def test_a_range_is_held_to_how_long_the_video_plays(tmp_path):
@@ -80,13 +90,16 @@ def test_a_range_is_held_to_how_long_the_video_plays(tmp_path):
     assert good.splitlines(keepends=True)[1:] == rows[:2]
 
 
-def test_a_time_must_give_the_frame_that_is_on_screen(corpus):
+def test_a_time_must_give_the_frame_that_is_on_screen(corpus, tmp_path):
     root = corpus("h264_clean.mp4", "h264_variable_rate.mp4")
     rows = (
         json.dumps({"video": path.name, "video_start": 0.43, "video_end": 2.52}) for path in root.iterdir()
     )
     (root / "list.jsonl").write_text("\n".join(rows))
-    records = check(root / "list.jsonl", loaders=["pyav", "opencv", stand_in("Faithful")]).records
+    run = tmp_path / "run"
+    records = check(
+        root / "list.jsonl", "--out", run, loaders=["pyav", "opencv", stand_in("Faithful")]
+    ).records
     assert (
         codes(records["h264_clean.mp4"]),
         "0.422s" in records["h264_clean.mp4"]["loaders"][0]["probes"],
@@ -96,5 +109,40 @@ def test_a_time_must_give_the_frame_that_is_on_screen(corpus):
     ]
     assert [(found["loader"], found["severity"]) for found in by_time] == [
         ("opencv", "error"),
-        (None, "error"),
+        (result(records["h264_variable_rate.mp4"], stand_in("Faithful"))["id"], "error"),
     ]
+    good = vidcheck("report", run, "--format", "good", "--loader", "pyav").out
+    assert "h264_variable_rate.mp4" in good
+
+    # A mended file with the same times would end OpenCV's fault, but not that of the arithmetic.
+    record, same_times = open_run(run).get("h264_variable_rate.mp4"), SimpleNamespace(retimed=False)
+    (arithmetic,) = (found for found in record.findings if found.blames_arithmetic)
+    others = tuple(found for found in record.findings if found is not arithmetic)
+    assert refusal_for_times(record, same_times) is not None
+    assert refusal_for_times(replace(record, findings=others), same_times) is None
+    assert not needs_fix([arithmetic])
+
+
+def test_the_digests_are_those_that_stored_runs_have():
+    episode = Episode(0, 10, StoredFile("/set/table", Stamp(1, 2, 3)))
+    camera = Camera(dataset="/set", cameras=1, fps=30.0, size=(64, 48), episodes=[episode])
+    times, reach = ClipTimes((0.5, 1.0)), ListedReach(1.0, False, 1, "dali")
+    assert labels_digest([reach]) is None
+    assert labels_digest([reach, times]) == "1d1e1f60239494df"
+    assert labels_digest([camera]) == "f679d5c369857c6f"
+    assert labels_digest([camera, times]) == "053be6630e8d37cc"
+
+
+def test_a_new_kind_of_expectation_changes_the_digest():
+    class Stated(Expectation, frozen=True):
+        frames: int
+
+        def digest_parts(self):
+            return {"frames": self.frames}
+
+    assert len({None, labels_digest([Stated(1)]), labels_digest([Stated(2)])}) == 3
+
+
+def test_a_stored_finding_takes_its_episode_from_its_details():
+    stored = b'{"code": "episode-length", "severity": "error", "details": {"episode": 0}}'
+    assert from_json(stored, Finding).episode == 0

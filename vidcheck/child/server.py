@@ -65,7 +65,8 @@ class Server:
             "source_files": [] if library else imported_user_files(),
             "options": list(accepted),
             "padding_setting": self.adapter.padding_setting(self.setup),
-            "reads_by_time": self.adapter.read_at is not Adapter.read_at,
+            "reads_by_time": self.adapter.read_played_at is not Adapter.read_played_at
+            or self.adapter.read_at is not Adapter.read_at,
         }
 
     def open(self, path: str, asks_length: bool = False) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """One decision for each video, sample and row of a corpus."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from vidcheck.curation import verdicts
 from vidcheck.curation.archives import ArchiveDecisions, decide_archive, has_time_columns
@@ -13,7 +13,7 @@ from vidcheck.curation.verdicts import Policy
 from vidcheck.results.records import Record
 from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.expectations import Expectation
+from vidcheck.sources.expectations import Expectation, ListedReach
 from vidcheck.sources.lists.rows import Row
 
 _IN_SECONDS = (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
@@ -91,8 +91,8 @@ class Curator:
     def row(self, row: Row, meaning: str) -> Keep | Drop:
         """Return the decision on a row of a list. `meaning` is that of the numbers after its path."""
         for path in row.paths:
-            expectation = expectations.expectation_of(row, meaning, path)
-            if refusal := self._refusal_of_row(Address.parse(path), expectation):
+            expected = expectations.expectations_of(row, meaning, path)
+            if refusal := self._refusal_of_row(Address.parse(path), expected):
                 return refusal
         if refusal := self.refusal_for_row_times(row, meaning):
             return refusal
@@ -105,7 +105,7 @@ class Curator:
     def refusal_for_row_times(self, row: Row, meaning: str) -> Drop | None:
         """Return why a row's range in seconds cannot go with a mended file, if it has such a range."""
         for path in row.paths:
-            if not _is_in_seconds(expectations.expectation_of(row, meaning, path)):
+            if not _is_in_seconds(expectations.reach_of(row, meaning, path)):
                 continue
             record = self._runs.get(path)
             if record is None or not isinstance(decision := self.video(Address.parse(path)), Replace):
@@ -128,7 +128,7 @@ class Curator:
             Address.parse(path)
             for run_list, row in self._all_rows()
             for path in row.paths
-            if _is_in_seconds(expectations.expectation_of(row, run_list.stored.meaning, path))
+            if _is_in_seconds(expectations.reach_of(row, run_list.stored.meaning, path))
         }
 
     def _all_rows(self) -> Iterator[tuple[RunList, Row]]:
@@ -151,13 +151,14 @@ class Curator:
                     decisions.setdefault(address, of_row)
         return decisions
 
-    def _refusal_of_row(self, address: Address, expectation: Expectation | None) -> Drop | None:
-        record = self._runs.get(str(address)) if expectation else None
-        if record and expectation and (unmet := verdicts.judge_expectation(record, expectation)):
-            return unmet
+    def _refusal_of_row(self, address: Address, expected: Sequence[Expectation]) -> Drop | None:
+        if expected and (record := self._runs.get(str(address))):
+            for expectation in expected:
+                if unmet := verdicts.judge_expectation(record, expectation):
+                    return unmet
         decision = self.video(address)
         return decision if isinstance(decision, Drop) else None
 
 
-def _is_in_seconds(expectation: Expectation | None) -> bool:
-    return expectation is not None and expectation.reach > 0 and expectation.meaning in _IN_SECONDS
+def _is_in_seconds(listed: ListedReach | None) -> bool:
+    return listed is not None and listed.reach > 0 and listed.meaning in _IN_SECONDS

@@ -8,7 +8,7 @@ from vidcheck.curation.curator import Curator
 from vidcheck.curation.decisions import CHANGED, KEEP, Decision, Drop, Keep, Reason, Replace
 from vidcheck.results.records import Episodes, Record
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.items import Item
+from vidcheck.sources.expectations import labels_digest
 
 _TABLE_CHANGED = Drop(Reason.CHANGED, "its table or its metadata")
 _CAMERA_UNCHECKED = Drop(Reason.UNCHECKED, "the run has no record of one of its cameras")
@@ -42,11 +42,11 @@ def decide_datasets(curator: Curator) -> dict[str, DatasetDecisions]:
     """Return the decisions on each dataset of the corpus, by its address."""
     datasets: dict[str, DatasetDecisions] = {}
     cameras_needed: dict[str, int] = {}
-    for address, held in _dataset_videos(curator).items():
-        dataset = datasets.setdefault(held.dataset, DatasetDecisions())
-        cameras_needed[held.dataset] = held.cameras
-        dataset.episodes_in[address] = held.indices
-        _decide_file(curator, address, held.indices, dataset)
+    for address, episodes in _dataset_videos(curator).items():
+        dataset = datasets.setdefault(episodes.dataset, DatasetDecisions())
+        cameras_needed[episodes.dataset] = episodes.cameras
+        dataset.episodes_in[address] = episodes.indices
+        _decide_file(curator, address, episodes.indices, dataset)
     for top, dataset in datasets.items():
         cameras_seen = Counter(index for indices in dataset.episodes_in.values() for index in set(indices))
         for index, cameras in cameras_seen.items():
@@ -60,8 +60,7 @@ def _dataset_videos(curator: Curator) -> dict[Address, Episodes]:
     runs = curator.inventory.runs
     videos = {Address.of_key(runs.root, record.path): record.episodes for record in runs if record.episodes}
     for address, camera in curator.inventory.cameras.items():
-        indices = tuple(episode.index for episode in camera.episodes)
-        videos[Address(address)] = Episodes(dataset=camera.dataset, cameras=camera.cameras, indices=indices)
+        videos[Address(address)] = camera.as_recorded()
     return videos
 
 
@@ -98,19 +97,18 @@ def _errors_by_episode(record: Record, is_mended: bool) -> dict[int, Drop]:
     """Return the first error of each episode that has one. A mended file is rid of the loaders' errors."""
     errors: dict[int, Drop] = {}
     for finding in record.findings:
-        episode = (finding.details or {}).get("episode")
         is_cured = is_mended and finding.loader is not None
-        if finding.severity == "error" and episode is not None and not is_cured:
-            errors.setdefault(episode, verdicts.drop_for(Reason.ERRORS, finding))
+        if finding.severity == "error" and finding.episode is not None and not is_cured:
+            errors.setdefault(finding.episode, verdicts.drop_for(Reason.ERRORS, finding))
     return errors
 
 
 def _has_other_tables(curator: Curator, address: Address, record: Record) -> bool:
-    """Return whether the tables that a video was held to are known to have changed or gone."""
+    """Return whether the tables that a video was checked against are known to have changed or gone."""
     inventory = curator.inventory
     camera = inventory.cameras.get(address.base)
     if camera is None:
         return not inventory.unreached_source if address.is_remote else inventory.is_on_this_machine
     if address in curator.videos_with_times:  # the record's digest is of a list's times as well
         return False
-    return Item(key=record.path, camera=camera).labels_digest() != record.labels_digest
+    return labels_digest([camera]) != record.labels_digest

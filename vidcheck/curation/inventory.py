@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from vidcheck.curation.lists import lists_of, open_run_list
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
+from vidcheck.lerobot.tables import Camera
 from vidcheck.plumbing.files import stream_digest
 from vidcheck.results.manifests import PIPE_PREFIXES, Manifest
 from vidcheck.results.records import Record
@@ -21,7 +22,6 @@ from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.archives.listing import Listing, Listings
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.discovery import STDIN, find_corpus
-from vidcheck.sources.episodes import Camera
 from vidcheck.sources.folders import walk
 from vidcheck.sources.items import FrameFolder, Item, video_at
 from vidcheck.sources.lists.detection import is_list

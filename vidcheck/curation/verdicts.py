@@ -62,7 +62,7 @@ def is_too_short(record: Record) -> bool:
 
 def judge_expectation(record: Record, expectation: Expectation) -> Drop | None:
     """Return why a row is left out, if its range or count does not fit the video."""
-    unmet = expectations.unmet_expectation(expectation, record)
+    unmet = expectation.unmet_in(record)
     if unmet is None or unmet.severity != "error":
         return None
     if any(finding.ignored and finding.code == unmet.code for finding in record.findings):
@@ -76,7 +76,7 @@ def refusal_for_times(record: Record, repair: Repair) -> Drop | None:
         return Drop(Reason.RETIMED)
     # What is wrong between the labels and the times is as wrong with a file that keeps those times.
     for finding in _own_findings(record):
-        if finding.severity == "error" and finding.loader is None:
+        if finding.severity == "error" and (finding.loader is None or finding.blames_arithmetic):
             return drop_for(Reason.ERRORS, finding)
     return None
 

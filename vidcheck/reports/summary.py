@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from vidcheck.lerobot.statuses import EpisodeTally
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
-from vidcheck.results.episodes import EpisodeTally
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record, VideoInfo
 from vidcheck.sources.selection import is_in_sample
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from vidcheck.results.settings import LoaderInfo
 
@@ -14,6 +14,9 @@ Status = Literal["error", "unchecked", "warning", "ok"]
 Severity = Literal["error", "warning", "note"]
 Basis = Literal["observed", "predicted"]
 Outcome = Literal["agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable"]
+
+# The key in a finding's `details` which names the arithmetic that turned a time into a wrong index.
+INDEX_FROM = "index_from"
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,6 +36,17 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     details: dict[str, Any] | None = None  # what frame folders, `dataset` and `doctor` have beyond these
     # What its severity was, if the user has accepted it and so made it a note.
     ignored: Severity | None = None
+    episode: int | None = None  # of a LeRobot dataset; it is in `details` too
+
+    def __post_init__(self) -> None:
+        # Earlier releases stored the episode only in `details`.
+        if self.episode is None and self.details and isinstance(self.details.get("episode"), int):
+            force_setattr(self, "episode", self.details["episode"])
+
+    @property
+    def blames_arithmetic(self) -> bool:
+        """Whether its loader would be given a wrong index for a list's time, and did not misread one."""
+        return INDEX_FROM in (self.details or {})
 
 
 class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -108,7 +122,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     checked_at_ns: int | None = None
     fingerprint: str | None = None
     episodes: Episodes | None = None
-    labels_digest: str | None = None  # of the times and tables that it was held to
+    labels_digest: str | None = None  # of the times and tables that it was checked against
     hangs_dali_before: str | None = None  # a release, if only older ones are predicted to hang on it
 
 
@@ -120,7 +134,7 @@ NOT_DECODED = "not-decoded"
 
 
 def status_of(findings: Iterable[Finding]) -> Status:
-    """The first status that applies."""
+    """Return the worst status that these findings give an item."""
     findings = list(findings)
     if any(finding.severity == "error" for finding in findings):
         return "error"
@@ -135,12 +149,12 @@ def result_of(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
 
 
 def not_checked(reason: str, *, loader: str | None = None, cause: str | None = None) -> Finding:
-    """The finding for a check that was asked for and could not be made."""
+    """Return the finding for a check that was asked for and could not be made."""
     return Finding(code=COULD_NOT_CHECK, severity="note", loader=loader, cause=cause, message=reason)
 
 
 def with_findings(record: Record, findings: Sequence[Finding]) -> Record:
-    """The record with these findings in place of its own, worst first, and the status that follows."""
+    """Return the record with these findings in place of its own, worst first, and their status."""
     ranked = sorted(findings, key=lambda finding: ("error", "warning", "note").index(finding.severity))
     return replace(record, findings=tuple(ranked), status=status_of(ranked))
 

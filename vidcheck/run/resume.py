@@ -1,4 +1,4 @@
-"""Which of a run's earlier records still stand."""
+"""Which of a run's earlier records are still current."""
 
 import json
 from collections.abc import Container, Iterable
@@ -10,18 +10,19 @@ from msgspec.structs import replace
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
 from vidcheck.results.settings import Environment, Settings
+from vidcheck.sources.expectations import labels_digest
 from vidcheck.sources.items import Item
 
 
 def fingerprint_of(settings: Settings, environment: Environment) -> str:
-    """The loaders count as they were found, not as they were named."""
+    """Return a digest of how a run checks. The loaders count as they were found, not as they were named."""
     found = replace(environment, loaders=tuple(sorted(environment.loaders, key=lambda info: info.id)))
     parts = msgspec.to_builtins([replace(settings, loaders=()), found])
     return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
 
 def shorter_timeout_fingerprints(present: Manifest, earlier: Iterable[Manifest]) -> set[str]:
-    """Of the runs that differ from this one only by a shorter timeout."""
+    """Return the fingerprints of the earlier runs that differ from this one only by a shorter timeout."""
     seconds = present.settings.timeout_seconds
     return {
         manifest.fingerprint
@@ -39,6 +40,7 @@ def is_current(
     shorter_timeouts: Container[str | None],
     needs_decoding: bool,
 ) -> bool:
+    """Return whether an earlier record still answers for an item, so that it need not be checked again."""
     codes = {finding.code for finding in record.findings}
     needed_no_more_time = record.fingerprint in shorter_timeouts and not any(
         f.code in ("hang", "slow") and f.basis == "observed" for f in record.findings
@@ -47,7 +49,7 @@ def is_current(
         return False
     if record.file.digest is None or COULD_NOT_CHECK in codes:
         return False
-    if record.labels_digest != item.labels_digest():
+    if record.labels_digest != labels_digest(item.expectations):
         return False
     if NOT_DECODED in codes and needs_decoding:
         return False

@@ -7,10 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.mixes.examples import Example
-from vidcheck.results.episodes import with_episodes_named
 from vidcheck.results.ignoring import with_ignored
-from vidcheck.results.records import Episodes, Finding, Record, not_checked, with_findings
-from vidcheck.sources.expectations import held_to
+from vidcheck.results.records import Finding, Record, not_checked, with_findings
+from vidcheck.sources.expectations import judged_by, labels_digest
 from vidcheck.sources.items import Item
 from vidcheck.sources.stored_files import NO_LENGTH
 
@@ -27,7 +26,7 @@ class CheckTask(msgspec.Struct, frozen=True):
     ignored_codes: tuple[str, ...] = ()
 
     def run(self, context: "CheckContext") -> Record:
-        """In the worker's process, which alone pays for importing the decoders."""
+        """Check the item in the worker's process, which alone pays for importing the decoders."""
         from vidcheck.frame_folders.check import check_folder
         from vidcheck.video.check import check_video
 
@@ -36,27 +35,26 @@ class CheckTask(msgspec.Struct, frozen=True):
         return self.finished(check_video(context, self.item, only_if_suspect=self.only_if_suspect).record)
 
     def record_of(self, finding: Finding) -> Record:
-        """Where nothing else is known of the item."""
+        """Return the record of an item of which only this finding is known."""
         return self.finished(with_findings(Record(path=self.item.key, status="unchecked"), [finding]))
 
     def judged(self, record: Record) -> Record:
-        """By the list and the ignores as they are now, which may have changed where the video has not."""
+        """Return the record as the list and the ignores judge it now. They can change without the video."""
         heeded = with_ignored(record, ())
-        return with_ignored(held_to(self.item.expectation, heeded), self.ignored_codes)
+        return with_ignored(judged_by(self.item.expectations, heeded), self.ignored_codes)
 
     def finished(self, record: Record) -> Record:
+        """Return the record with all that the task adds to a check, ready to be stored."""
         if self.item.may_be_cut() and (damage := _damage_in(self.judged(record))):
             return self.record_of(not_checked(f"{NO_LENGTH} ({damage.message})"))
-        if camera := self.item.camera:
-            indices = tuple(episode.index for episode in camera.episodes)
-            episodes = Episodes(dataset=camera.dataset, cameras=camera.cameras, indices=indices)
-            record = replace(with_episodes_named(with_ignored(record, ()), indices), episodes=episodes)
+        for expectation in self.item.expectations:
+            record = expectation.noted_in(record)
         return replace(
             self.judged(record),
             kind=self.item.kind,
             checked_at_ns=max(time.time_ns(), self.replaces_ns + 1),
             fingerprint=self.fingerprint,
-            labels_digest=self.item.labels_digest() if record.file.digest else None,
+            labels_digest=labels_digest(self.item.expectations) if record.file.digest else None,
         )
 
 

@@ -1,21 +1,20 @@
 """The items of a run, each once."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
+from vidcheck.lerobot.tables import Camera
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses, urls
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.reader import ArchiveReader
-from vidcheck.sources.episodes import Camera
-from vidcheck.sources.expectations import Expectation
+from vidcheck.sources.expectations import ClipTimes, Expectation, with_expectation
 from vidcheck.sources.items import FrameFolder, Item, VideoFile, video_at
 from vidcheck.sources.stored_files import StoredFile
-
-_MAX_TIMES = 48  # of one video
 
 
 class FoundList(NamedTuple):
@@ -32,10 +31,8 @@ class Corpus:
     listings: Listings
     timeout_seconds: float
     root: str = "/"
-    # Addresses in the order found, each with the furthest that a list expects of it.
-    paths: dict[str, Expectation | None] = field(default_factory=dict)
-    times: dict[str, tuple[float, ...]] = field(default_factory=dict)  # both by address
-    cameras: dict[str, Camera] = field(default_factory=dict)
+    # Addresses in the order found, each with what is expected of it.
+    paths: dict[str, tuple[Expectation, ...]] = field(default_factory=dict)
     archives: dict[str, None] = field(default_factory=dict)  # in order; their videos are found on the way
     places: dict[str, StoredFile] = field(default_factory=dict)  # by address, where more is known than that
     sources: list[str] = field(default_factory=list)  # as addresses
@@ -49,6 +46,13 @@ class Corpus:
     def is_empty(self) -> bool:
         return not self.paths and not self.archives
 
+    @functools.cached_property
+    def cameras(self) -> dict[str, Camera]:
+        """The videos of LeRobot datasets, by address. Ask only once all sources have been added."""
+        return {
+            address: one for address, known in self.paths.items() for one in known if isinstance(one, Camera)
+        }
+
     def name_of(self, address: str) -> str:
         return addresses.name_under(self.root, address)
 
@@ -61,13 +65,9 @@ class Corpus:
         former = urls.former_address(self.stored_file_at(address.base).location)
         return former and address._replace(base=former).key_under(self.root)
 
-    def expect(self, address: str, expectation: Expectation | None, times: list[float]) -> None:
-        """What one more row says of an item."""
-        known = self.paths.get(address)
-        is_further = expectation and (known is None or expectation[:2] > known[:2])
-        self.paths[address] = expectation if is_further else known
-        if times and len(earlier := self.times.get(address, ())) < _MAX_TIMES:
-            self.times[address] = (*earlier, *times)
+    def add(self, address: str, expectations: Iterable[Expectation] = ()) -> None:
+        """Add an item if it is new, and join these expectations to those that it has."""
+        self.paths[address] = functools.reduce(with_expectation, expectations, self.paths.get(address, ()))
 
     def items(
         self, takes_archive: Callable[[str], bool] = lambda _: True, reader: ArchiveReader | None = None
@@ -79,22 +79,17 @@ class Corpus:
                 yield from self.listings.items(self.stored_file_at(address), key, reader or ArchiveReader())
 
     def loose_items(self) -> Iterator[Item]:
-        """Those that are known without reading an archive."""
-        for address, expectation in self.paths.items():
-            key, times, camera = self.name_of(address), self.times.get(address, ()), self.cameras.get(address)
+        """Yield the items that are known without reading an archive."""
+        for address, expectations in self.paths.items():
+            key = self.name_of(address)
             if self.kind == "frame-folder":
-                yield FrameFolder(key=key, location=address, expectation=expectation)
+                # Frames in a folder have no times, so a change of those is no reason to check it again.
+                untimed = tuple(one for one in expectations if not isinstance(one, ClipTimes))
+                yield FrameFolder(key=key, location=address, expectations=untimed)
             elif address.startswith("/") and "#" not in address:
-                yield VideoFile(
-                    key=key, location=address, expectation=expectation, times=times, camera=camera
-                )
+                yield VideoFile(key=key, location=address, expectations=expectations)
             elif addresses.split_member(address)[0] not in self.archives:
-                yield replace(
-                    video_at(address, key, self.stored_file_at),
-                    expectation=expectation,
-                    times=times,
-                    camera=camera,
-                )
+                yield replace(video_at(address, key, self.stored_file_at), expectations=expectations)
 
     def close(self) -> None:
         for spool in self.spools:

@@ -14,9 +14,10 @@ from typing import IO, NamedTuple
 from braceexpand import braceexpand
 
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
+from vidcheck.lerobot import metadata
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, expectations, lerobot, patterns, remote, urls
+from vidcheck.sources import addresses, expectations, patterns, remote, urls
 from vidcheck.sources.addresses import is_archive_name
 from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.archives.listing import Listings
@@ -151,9 +152,10 @@ class _Finder:
         """A video or an archive."""
         address = self._note(location)
         archive, member = addresses.split_member(address)
-        (
-            self._corpus.archives if self._is_archive(address) and not member else self._corpus.paths
-        ).setdefault(address)
+        if self._is_archive(address) and not member:
+            self._corpus.archives.setdefault(address)
+        else:
+            self._corpus.add(address)
         self._bases.add(addresses.folder_of(archive))
 
     def _is_archive(self, name: str) -> bool:
@@ -243,7 +245,7 @@ class _Finder:
             self._add_file(place.location)
             return
         found = remote.files_under(place)
-        if refusal and public(addresses.joined(top, lerobot.INFO)) in (one.address for one in found):
+        if refusal and public(addresses.joined(top, metadata.INFO)) in (one.address for one in found):
             raise refusal
         self._add_remote_folder(place, found)
 
@@ -251,7 +253,7 @@ class _Finder:
         """Whether it is a LeRobot dataset."""
         corpus = self._corpus
         try:
-            dataset = corpus.kind == "video" and lerobot.read_dataset(
+            dataset = corpus.kind == "video" and metadata.read_dataset(
                 top, lambda at: StoredFile(at, None, corpus.timeout_seconds)
             )
         except PermissionError:
@@ -262,8 +264,7 @@ class _Finder:
         self._bases.add(top)
         corpus.folders.append(top)
         for location, camera in dataset.cameras.items():
-            corpus.paths.setdefault(address := self._note(location))
-            corpus.cameras[address] = camera
+            corpus.add(self._note(location), [camera])
         tables = tuple(f"{top}/{folder}/" for folder in ("data", "meta"))
         corpus.archives = {address: None for address in corpus.archives if not address.startswith(tables)}
         if dataset.unlisted_episodes:
@@ -314,7 +315,7 @@ class _Finder:
         datasets = []
         for folder, names in walk(top):
             if names is None:
-                paths.setdefault(folder)  # its record will say why it cannot be read
+                self._corpus.add(folder)  # its record will say why it cannot be read
             for name in names or ():
                 self._add_found(folder, name)
             datasets += [os.path.dirname(folder)] * (
@@ -327,7 +328,7 @@ class _Finder:
 
     def _add_found(self, folder: str, name: str) -> None:
         if self._kind.is_wanted(name):
-            self._corpus.paths.setdefault(self._kind.location_of(folder, name))
+            self._corpus.add(self._kind.location_of(folder, name))
         elif self._is_found_archive(name):
             self._corpus.archives.setdefault(os.path.join(folder, name))
         else:
@@ -366,11 +367,7 @@ class _Finder:
                 if self._is_archive(item):
                     names_archives = corpus.archives.setdefault(item) is None
                 else:
-                    corpus.expect(
-                        item,
-                        expectations.expectation_of(row, meaning, item),
-                        expectations.times_of(row, meaning, item),
-                    )
+                    corpus.add(item, expectations.expectations_of(row, meaning, item))
                 if item.startswith("/") and (common_dir is None or not item.startswith(common_dir)):
                     # Paths below the base keep the names that the list gives them.
                     folder = base_dir if item.startswith(f"{base_dir}/") else os.path.dirname(item)

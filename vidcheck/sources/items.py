@@ -7,18 +7,15 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import msgspec
-import xxhash
 from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError
-from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import file_digest
 from vidcheck.results.catalogue import NO_PERMISSION
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Kind
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.archives.reader import ArchiveReader
-from vidcheck.sources.episodes import Camera
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
 from vidcheck.sources.scratch import local_copy
@@ -38,20 +35,14 @@ class Scratch:
 class Item(msgspec.Struct, frozen=True, kw_only=True):
     kind: ClassVar[Kind] = "video"  # says who checks it
     key: str  # its `path` in the record
-    expectation: Expectation | None = None  # of the list that names it
-    times: tuple[float, ...] = ()  # some of those at which that list's clips lie, in seconds
-    camera: Camera | None = None  # if it belongs to a LeRobot dataset
-
-    def labels_digest(self) -> str | None:
-        if not self.times and self.camera is None:
-            return None
-        return xxhash.xxh3_64_hexdigest(to_json([self.times, self.camera and self.camera.versions()]))
+    expectations: tuple[Expectation, ...] = ()  # of the lists and tables that name it
 
     def labelled_like(self, other: "Item") -> Self:
-        return replace(self, expectation=other.expectation, times=other.times, camera=other.camera)
+        """Return this item with the expectations of another."""
+        return replace(self, expectations=other.expectations)
 
     def stamp(self) -> Stamp:
-        """Raises OSError."""
+        """Return what its storage says of its version, without reading it. Raises OSError."""
         raise NotImplementedError
 
     def may_be_cut(self) -> bool:
@@ -201,7 +192,7 @@ def _is_untouched(stamp: Stamp, record: Record) -> bool:
 
 @contextlib.contextmanager
 def as_finding() -> Iterator[None]:
-    """A file that is not there is a fault of the corpus, and any other failure one of the storage."""
+    """Raise a missing or forbidden file as a fault of the corpus. Other failures stay the storage's."""
     try:
         yield
     except (FileNotFoundError, NotADirectoryError) as error:

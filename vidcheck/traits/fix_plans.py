@@ -101,6 +101,7 @@ def needs_fix(findings: Sequence[Finding]) -> bool:
     return any(
         finding.loader is not None
         and finding.cause != "too-short"
+        and not finding.blames_arithmetic
         and (finding.severity == "error" or (finding.severity == "warning" and finding.stage is not None))
         for finding in findings
     )
@@ -128,7 +129,7 @@ def plan_fixes(
     """Return the plans to try. Those that keep the most come first: pictures, then depth, then times."""
     scan, rate = timeline.scan, constant_rate(timeline)
     codes = {code for finding in findings for code in (finding.code, finding.cause)}
-    causes = {finding.cause for finding in findings if finding.loader and finding.severity != "note"}
+    causes = {f.cause for f in findings if f.loader and f.severity != "note" and not f.blames_arithmetic}
     plans = []
     can_copy = scan.codec in _COPIED_VIDEO and options.codec in (None, scan.codec)
     if can_copy and (remux := _choose_remux(timeline, rate, codes, causes)):

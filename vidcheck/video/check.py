@@ -38,9 +38,10 @@ from vidcheck.traits.predictions.predictor import Predictor
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.attempts import AttemptRunner
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
+from vidcheck.video.expectation_check import ExpectationCheck, Observed
+from vidcheck.video.expectations import checks_for
 from vidcheck.video.findings import judge_loader
 from vidcheck.video.in_order import InOrderReader, NewSink
-from vidcheck.video.labels import Labels
 from vidcheck.video.loader_run import LoaderRun, ReadOptions
 
 _ONLY_SCANNED = Finding(code=NOT_DECODED, severity="note", message="only its packets were scanned")
@@ -124,14 +125,14 @@ def _check_file(
     """Take a video through its steps: scan, decode and compare, probe, judge, record."""
     settings, video = context.settings, Video(path, scan_video(path, context.beat), context.beat)
     timeline = Timeline(video.scan)
-    labels = Labels(context, item, timeline)
+    checks = checks_for(item.expectations, timeline, context)
     if settings.quick or only_if_suspect:
         traits = find_traits(timeline, None, settings)
         predictor = Predictor(timeline, traits, settings)
         predictions = predictor.forecast(context.forecasts)
         is_suspect = bool(predictions) or any(trait.code in RISKY_TRAITS for trait in traits)
         if settings.quick or not is_suspect:
-            findings = labels.judged([*traits, _ONLY_SCANNED, *predictions], None, traits, ())
+            findings = _judged(checks, [*traits, _ONLY_SCANNED, *predictions], Observed(traits))
             return CheckedVideo(_finish_record(context, record, path, predictor, findings))
 
     reader = InOrderReader(settings, new_sink, context.show_step, context.has_spare_core)
@@ -139,15 +140,22 @@ def _check_file(
     for supervisors in context.turns():
         reference, reads = reader.read_through_all(supervisors, video, ReadOptions())
         traits = find_traits(timeline, reference, settings)
-        time_probes = labels.time_probes(reference, traits)
+        time_probes = tuple(probe for check in checks for probe in check.probes(Observed(traits, reference)))
         for supervisor, read in zip(supervisors, reads, strict=True):
             runs.append(AttemptRunner(supervisor, reader, video, traits, time_probes).run_to_conclusion(read))
 
     predictor = Predictor(timeline, traits, settings)
     results, findings = _judge_loaders(context, runs, predictor, record.path)
-    findings = labels.judged([*traits, *findings], reference, traits, runs)
+    findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
     return CheckedVideo(_finish_record(context, record, path, predictor, findings), runs)
+
+
+def _judged(checks: Sequence[ExpectationCheck], findings: list[Finding], observed: Observed) -> list[Finding]:
+    """Return the video's findings together with those of its expectations."""
+    for check in checks:
+        findings = check.judged(findings, observed)
+    return findings
 
 
 def _judge_loaders(

@@ -90,8 +90,16 @@ class Adapter(ABC):
                 yield (picture for start in starts for picture in video.read(range(start, start + length)))
 
     def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterable[Picture]:
-        """The frames at these times, if the library takes times."""
+        """Return the frames for these times, in the way that was asked for."""
+        return self.read_at_mean_rate(seconds) if by_rate else self.read_played_at(seconds)
+
+    def read_played_at(self, seconds: Sequence[float]) -> Iterable[Picture]:
+        """Return the frames on screen at these times. Only a library that takes times has this."""
         raise NotImplementedError
+
+    def read_at_mean_rate(self, seconds: Sequence[float]) -> Iterable[Picture]:
+        """Return the frames that lerobot would take for these times through this library."""
+        return self.read_played_at(seconds)
 
     def cpu_fallback(self) -> str | None:
         """Why the frames so far were decoded on the CPU, though a GPU was asked for."""

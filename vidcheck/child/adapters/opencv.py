@@ -45,7 +45,7 @@ class OpenCV(Adapter):
             yield frame
             following_index = index + 1
 
-    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterator[Picture]:
+    def read_played_at(self, seconds: Sequence[float]) -> Iterator[Picture]:
         for time in seconds:
             self._capture.set(self._cv2.CAP_PROP_POS_MSEC, 1000 * time)
             frame = next(self.read_in_order(), None)

@@ -54,7 +54,7 @@ class PyAV(Adapter):
             yield self._to_rgb(frame)
             previous = index
 
-    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterator[Picture]:
+    def read_played_at(self, seconds: Sequence[float]) -> Iterator[Picture]:
         stamps = (sum(self._timestamps[:1]) + time / self._stream.time_base for time in seconds)
         return self.read([bisect.bisect(self._timestamps, stamp) - 1 for stamp in stamps])
 

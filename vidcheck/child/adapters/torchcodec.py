@@ -40,9 +40,10 @@ class TorchCodec(Adapter):
             return [_channels_last(self._decoder[indices[0]])]
         return list(_channels_last(self._decoder.get_frames_at(list(indices)).data))
 
-    def read_at(self, seconds: Sequence[float], by_rate: bool) -> Iterable[Picture]:
-        if by_rate:
-            return self.read([round(time * self._decoder.metadata.average_fps) for time in seconds])
+    def read_at_mean_rate(self, seconds: Sequence[float]) -> Iterable[Picture]:
+        return self.read([round(time * self._decoder.metadata.average_fps) for time in seconds])
+
+    def read_played_at(self, seconds: Sequence[float]) -> Iterable[Picture]:
         return list(_channels_last(self._decoder.get_frames_played_at(list(seconds)).data))
 
     def cpu_fallback(self) -> str | None:

@@ -11,16 +11,20 @@ _WORST_FIRST: tuple[Status, ...] = ("error", "unchecked", "warning", "ok")
 
 
 def of_episode(finding: Finding, episode: int) -> Finding:
+    """Return a finding about the file as one about this episode."""
     details = {**(finding.details or {}), "episode": episode}
-    return replace(finding, message=f"episode {episode}: {finding.message}", details=details)
+    return replace(finding, message=f"episode {episode}: {finding.message}", details=details, episode=episode)
 
 
 def with_episodes_named(record: Record, episodes: Sequence[int]) -> Record:
-    """An error of the whole file is one of each episode. Only each loader's first is said for all."""
+    """Return the record with the errors of the whole file said for each episode.
+
+    Of several episodes, only each loader's first error is.
+    """
     findings: list[Finding] = []
     told: set[str | None] = set()
     for finding in record.findings:
-        is_placed = not {"episode", "episodes"}.isdisjoint(finding.details or {})
+        is_placed = finding.episode is not None or "episodes" in (finding.details or {})
         if finding.severity != "error" or is_placed or (finding.loader in told and len(episodes) > 1):
             findings.append(finding)
         else:
@@ -30,7 +34,8 @@ def with_episodes_named(record: Record, episodes: Sequence[int]) -> Record:
 
 
 def episode_statuses(record: Record) -> Iterator[tuple[int, Status]]:
-    named = {(f.details or {}).get("episode") for f in record.findings if f.severity == "error"}
+    """Yield the index and the status of each episode in a video."""
+    named = {finding.episode for finding in record.findings if finding.severity == "error"}
     otherwise = status_of(finding for finding in record.findings if finding.severity != "error")
     for episode in record.episodes.indices if record.episodes else ():
         yield episode, "error" if episode in named else otherwise

@@ -1,4 +1,4 @@
-"""Hold a video to the rows of a LeRobot table, by lerobot's own way from a time to a frame."""
+"""Compare a video with the rows of a LeRobot table, by lerobot's own way from a time to a frame."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,40 +6,34 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vidcheck.lerobot.tables import Camera, Episode, row_seconds
 from vidcheck.loaders.context import CheckContext
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
-from vidcheck.sources.episodes import Camera, Episode, row_seconds
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.times import frame_seconds
 
 Seconds = NDArray[np.float64]
 
 
-class HeldEpisode(NamedTuple):
+class CheckedEpisode(NamedTuple):
     episode: Episode
     shown_at: Seconds  # the timestamps of its frames
     findings: list[Finding]
 
 
-def takes_index_from_rate(context: CheckContext) -> bool:
-    """As lerobot does through torchcodec. Through PyAV it takes the nearest frame."""
-    return not all(name.startswith("pyav") for name in context.settings.loaders)
-
-
-def hold_episodes(context: CheckContext, camera: Camera, timeline: Timeline) -> list[HeldEpisode]:
-    """From the packets alone. Raises OSError if the storage of a table fails."""
-    video = _Video(camera, timeline, context.settings.tolerance_seconds, takes_index_from_rate(context))
-    held = []
+def check_rows(
+    context: CheckContext, camera: Camera, timeline: Timeline, by_rate: bool
+) -> list[CheckedEpisode]:
+    """Compare each episode's rows with the video's packets. Raises OSError if a table's storage fails."""
+    video = _Video(camera, timeline, context.settings.tolerance_seconds, by_rate)
+    checked = []
     for episode in camera.episodes:
         context.beat("read", None)
         frames = video.stretch_of(episode)
-        held.append(
-            HeldEpisode(
-                episode, video.shown_at[frames.start : frames.stop], list(video.findings(episode, frames))
-            )
-        )
-    return held
+        shown_at = video.shown_at[frames.start : frames.stop]
+        checked.append(CheckedEpisode(episode, shown_at, list(video.findings(episode, frames))))
+    return checked
 
 
 class _Video:
@@ -49,6 +43,7 @@ class _Video:
         self._rate = float(timeline.scan.base_rate or 0) if by_rate else 0  # torchcodec's average_fps
 
     def stretch_of(self, episode: Episode) -> range:
+        """Return the indices of an episode's frames."""
         if episode.end_seconds is None:
             return range(len(self.shown_at))
         edges = np.array([episode.start_seconds, episode.end_seconds]) - 0.5 / self._camera.fps
@@ -101,7 +96,7 @@ class _Video:
             )
 
     def _frames_for(self, asked: Seconds) -> NDArray[np.intp]:
-        """The index that each time gets, or the number of frames where it gets none."""
+        """Return the index that each time gets, or the number of frames where it gets none."""
         shown_at, count = self.shown_at, len(self.shown_at)
         if not count:
             return np.zeros(len(asked), np.intp)
@@ -125,7 +120,7 @@ class _Video:
         return _finding("episode-length", episode, message, min(rows, len(frames)), abs(rows - len(frames)))
 
     def _cause(self, episode: Episode, frames: range, stored: Any) -> tuple[str, str]:
-        """Which of the table, the video and the start leaves the steady rate that info.json states."""
+        """Return, as a code and in words, which of the table, the video and the start leaves the rate."""
         fps, tolerance_seconds, shown_at = (
             self._camera.fps,
             self._tolerance_seconds,
@@ -175,6 +170,7 @@ def _finding(
         index=row,
         count=rows,
         cause=cause,
+        episode=episode.index,
         message=f"episode {episode.index}: {message}",
         details={key: value for key, value in details.items() if value is not None},
     )

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from vidcheck.errors import UsageError
+from vidcheck.lerobot.tables import Camera, Episode
 from vidcheck.sources.addresses import joined
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
-from vidcheck.sources.episodes import Camera, Episode
 from vidcheck.sources.stored_files import RefusedError, StoredFile
 from vidcheck.sources.urls import public
 
@@ -25,7 +25,7 @@ class Dataset(NamedTuple):
 
 
 def read_dataset(top: str, stored_file_at: PlaceOf) -> Dataset | None:
-    """None if it is no LeRobot dataset. Raises UsageError or OSError."""
+    """Return the LeRobot dataset in a folder, or None if it holds none. Raises UsageError or OSError."""
     try:
         with stored_file_at(joined(top, INFO)).open() as file:
             text = file.read()
@@ -92,7 +92,10 @@ def _rows_of_v2(top: str, _info: dict[str, Any], stored_file_at: PlaceOf) -> Ite
 
 
 def _rows_of_v3(top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> Iterator[dict[str, Any]]:
-    """The files are numbered without gaps, so they are found even where a server lists nothing."""
+    """Yield each episode's metadata.
+
+    The files are numbered without gaps, so they are found even where a server lists nothing.
+    """
     import pyarrow.parquet
 
     for number in itertools.count():
@@ -114,7 +117,10 @@ def _rows_of_v3(top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> Iter
 
 
 def _size(feature: dict[str, Any]) -> tuple[int, int] | None:
-    """Datasets put the channels first or last, and do not always name the axes to match."""
+    """Return a camera's width and height, if its feature states them.
+
+    Datasets put the channels first or last, and do not always name the axes to match.
+    """
     shape = list(feature.get("shape") or ())
     if len(shape) != 3:
         return None

@@ -5,7 +5,12 @@ import functools
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from vidcheck.lerobot.statuses import with_episodes_named
+from vidcheck.results.ignoring import with_ignored
+from vidcheck.results.records import Episodes, Record
+from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.stored_files import StoredFile
 
 
@@ -17,7 +22,7 @@ class Episode(msgspec.Struct, frozen=True):
     end_seconds: float | None = None  # None where it has the file to itself
 
 
-class Camera(msgspec.Struct, frozen=True, kw_only=True):
+class Camera(Expectation, frozen=True, kw_only=True):
     """One camera's episodes, as far as they lie in this file."""
 
     dataset: str  # its address
@@ -26,18 +31,26 @@ class Camera(msgspec.Struct, frozen=True, kw_only=True):
     size: tuple[int, int] | None  # width and height
     episodes: list[Episode]
 
-    def versions(self) -> list[object]:
-        """All that a record of the file depends on, beside the file."""
+    def as_recorded(self) -> Episodes:
+        """Return what a record stores of these episodes."""
+        indices = tuple(episode.index for episode in self.episodes)
+        return Episodes(dataset=self.dataset, cameras=self.cameras, indices=indices)
+
+    def noted_in(self, record: Record) -> Record:
+        episodes = self.as_recorded()
+        return replace(with_episodes_named(with_ignored(record, ()), episodes.indices), episodes=episodes)
+
+    def digest_parts(self) -> dict[str, object]:
         stamps: dict[str, object] = dict.fromkeys(episode.table.address for episode in self.episodes)
         for episode in self.episodes:
             with contextlib.suppress(OSError):
                 stamps[episode.table.address] = episode.table.stamp()
         spans = [(one.index, one.rows, one.start_seconds, one.end_seconds) for one in self.episodes]
-        return [self.fps, self.size, spans, stamps]
+        return {"tables": [self.fps, self.size, spans, stamps]}
 
 
 def row_seconds(episode: Episode) -> Any:
-    """The episode's column of timestamps, as stored. Raises OSError, or ValueError if it is damaged."""
+    """Return an episode's timestamps, as stored. Raises OSError, or ValueError for a damaged table."""
     indices, seconds = _columns(episode.table.location, episode.table.stamp(), episode.table.timeout_seconds)
     return seconds[indices == episode.index]
 
