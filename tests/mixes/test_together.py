@@ -1,5 +1,7 @@
 """`--together`, with loaders that keep something from one video to the next."""
 
+import contextlib
+
 import pytest
 from make_samples import encode, numbered
 from support import check, finding, stand_in, vidcheck
@@ -7,6 +9,7 @@ from support import check, finding, stand_in, vidcheck
 from vidcheck import open_run
 from vidcheck.mixes.examples import MAX_EXAMPLES, Examples
 from vidcheck.results.records import LoaderResult, Record, VideoInfo
+from vidcheck.run.merged import MergedRuns
 
 
 @pytest.fixture
@@ -28,6 +31,9 @@ def test_the_pair_is_named_and_stored_until_a_later_run_passes(sizes, tmp_path):
     assert 'failures="1"' in vidcheck("report", run, "--format", "junit").out
     assert len(vidcheck("report", run, "--format", "good").out.splitlines()) == len(open_run(run)) == 4
     assert [record.path for record in open_run(run).mixes] == ["d.mp4 + c.mp4"]
+    with contextlib.ExitStack() as stack:
+        merged = MergedRuns(stack, [str(run)])
+        assert ([record.kind for record in merged], len(merged.mixes())) == (["video"] * 4, 1)
 
     (sizes / "d.mp4").unlink()
     assert check(sizes, *flags, loaders=[stand_in("SpoilsNarrowerAfterWidest")]).code == 0
