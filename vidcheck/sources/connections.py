@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.stored_files import RefusedError, StorageError, StoredFile
+from vidcheck.sources.storage import RefusedError, RemoteFile, StorageError
 from vidcheck.sources.urls import is_http, public, without_secrets
 
 _PACKAGES = {"gs": "gcsfs", "gcs": "gcsfs", "hf": "huggingface_hub"}  # beyond the extra
@@ -44,7 +44,7 @@ def require_library(url: str) -> None:
         raise UsageError(f"{scheme}:// needs the extra `remote`: {command}") from None
 
 
-def request_url(place: StoredFile) -> str:
+def request_url(place: RemoteFile) -> str:
     """What is escaped stays as it is, since a signature covers the very spelling."""
     return (
         quote(os.fsencode(place.location), "%/:?&=@+,;!$'()*[]~")
@@ -53,7 +53,7 @@ def request_url(place: StoredFile) -> str:
     )
 
 
-def filesystem_of(place: StoredFile) -> Any:
+def filesystem_of(place: RemoteFile) -> Any:
     require_library(place.location)
     import fsspec
 
@@ -95,7 +95,7 @@ async def _http_client(timeout_seconds: float, **_: object) -> Any:
 
 
 @contextlib.contextmanager
-def translated(place: StoredFile) -> Iterator[None]:
+def translated(place: RemoteFile) -> Iterator[None]:
     """Raise a library's failure as FileNotFoundError or StorageError, and leave a dead host alone."""
     host = "/".join(public(place.location.partition("?")[0]).split("/")[:3])
     if time.monotonic() < _down_until.get(host, 0):

@@ -1,31 +1,13 @@
-"""Reading and listing URLs. Every failure leaves here as an OSError whose text holds no secret."""
+"""Listing URLs. Every failure leaves here as an OSError whose text holds no secret."""
 
-import contextlib
-import functools
-import io
 from collections.abc import Callable, Iterator
-from typing import IO, TYPE_CHECKING, Any, cast
 from urllib.parse import unquote, urlsplit
 
 from vidcheck.sources import index_pages, patterns
-from vidcheck.sources.connections import filesystem_of, request_url, translated
-from vidcheck.sources.fetched import Fetched, FetchedReader
+from vidcheck.sources.connections import filesystem_of, translated
 from vidcheck.sources.stored_files import NO_LENGTH, Stamp, StorageError, StoredFile
+from vidcheck.sources.transfers import WebStream, stamp_from
 from vidcheck.sources.urls import is_http, name_of, public, split_query, with_query
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
-
-_VERSION_KEYS = ("ETag", "etag", "blob_id", "Last-Modified")  # S3 and HTTP, Google, Hugging Face, HTTP
-_BLOCK_BYTES = 8 << 20
-_BUFFER_BYTES = 1 << 20
-_PARTIAL_CONTENT = 206
-_STOPPED_EARLY = "the server stopped before the end of the file"
-
-
-def stamp_of(place: StoredFile) -> Stamp:
-    with translated(place):
-        return _stamp(filesystem_of(place).info(request_url(place)))
 
 
 def files_under(folder: StoredFile) -> list[StoredFile]:
@@ -104,7 +86,7 @@ def _objects_in(folder: StoredFile, at_any_depth: bool = False) -> Iterator[Stor
     for facts in entries:
         location = f"{url.partition(':')[0]}://{facts['name']}"
         if facts["type"] == "file" and not location.endswith("/"):
-            yield StoredFile(location, _stamp(facts), folder.timeout_seconds)
+            yield StoredFile(location, stamp_from(facts), folder.timeout_seconds)
         elif location.rstrip("/") != url:
             yield StoredFile(location.rstrip("/") + "/", None, folder.timeout_seconds)
 
@@ -112,7 +94,7 @@ def _objects_in(folder: StoredFile, at_any_depth: bool = False) -> Iterator[Stor
 def _links_in(folder: StoredFile) -> Iterator[StoredFile]:
     path, query, _ = split_query(folder.location)
     page = StoredFile(with_query(path.rstrip("/") + "/", query), Stamp(), folder.timeout_seconds)
-    with _WebStream(page) as stream:
+    with WebStream(page) as stream:
         answer = stream.response
         reached = str(answer.url.with_query(None))
         if (name := _folder_name(path)) and name != _folder_name(reached):  # such as a page to log in
@@ -128,109 +110,3 @@ def _links_in(folder: StoredFile) -> Iterator[StoredFile]:
 
 def _folder_name(url: str) -> str:
     return unquote(urlsplit(url).path).rstrip("/").rpartition("/")[2]
-
-
-def opened(place: StoredFile, seekable: bool) -> IO[bytes]:
-    if seekable:
-        fetched = place.fetched or _first_fetch(place)
-        place.fetched = fetched if fetched.may_wait() else None
-        return cast(IO[bytes], FetchedReader(fetched, _Parts(place).fetch))
-    if is_http(place.location):
-        return io.BufferedReader(_WebStream(place), _BUFFER_BYTES)
-    return io.BufferedReader(_Stream(place, block_size=_BLOCK_BYTES, cache_type="readahead"), _BUFFER_BYTES)
-
-
-def _first_fetch(place: StoredFile) -> Fetched:
-    """Ask a web server for the last byte. One that serves no parts answers with the whole file."""
-    size_bytes = place.stamp().bytes
-    if not is_http(place.location):
-        return Fetched(size_bytes or 0)
-    with _WebStream(
-        place, {"Range": f"bytes={size_bytes - 1}-{size_bytes - 1}"} if size_bytes else {}
-    ) as stream:
-        if size_bytes and stream.response.status == _PARTIAL_CONTENT:
-            return Fetched(size_bytes)
-        return Fetched.whole(stream, size_bytes)
-
-
-class _Parts:
-    """A remote file, read by ranges. It is opened when the first is wanted."""
-
-    def __init__(self, place: StoredFile) -> None:
-        self._place = place
-
-    @functools.cached_property
-    def _file(self) -> Any:
-        place = self._place
-        size = {"size": place.stamp().bytes} if is_http(place.location) else {}  # or it would be asked again
-        return filesystem_of(place).open(request_url(place), cache_type="none", **size)
-
-    def fetch(self, start: int, stop: int) -> bytes:
-        with translated(self._place):
-            self._file.seek(start)
-            data: bytes = self._file.read(stop - start)
-            if not data:
-                raise ConnectionError(_STOPPED_EARLY)
-        return data[: stop - start]
-
-
-class _Stream(io.RawIOBase):
-    """A remote file, read from its start to its end."""
-
-    _file: Any = None
-
-    def __init__(self, place: StoredFile, **options: Any) -> None:
-        self._place = place
-        with translated(place):
-            self._file = filesystem_of(place).open(request_url(place), **options)
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer).cast("B")
-        with translated(self._place):
-            data = self._file.read(len(view))
-            if not data and len(view):
-                self._confirm_end()
-        view[: len(data)] = data
-        return len(data)
-
-    def _confirm_end(self) -> None:
-        if self.tell() < (self._place.stamp().bytes or 0):
-            raise ConnectionError(_STOPPED_EARLY)
-
-    def tell(self) -> int:
-        return int(self._file.tell())
-
-    def readable(self) -> bool:
-        return True
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-        super().close()
-
-
-class _WebStream(_Stream):
-    def __init__(self, place: StoredFile, headers: dict[str, str] | None = None) -> None:
-        size_bytes = place.stamp().bytes
-        super().__init__(place, size=size_bytes or 1, block_size=0, headers=headers or {})
-        self.response = self._file.r
-        is_chunked = "chunked" in self.response.headers.get("Transfer-Encoding", "").lower()
-        place.may_be_cut = size_bytes is None and self.response.content_length is None and not is_chunked
-        self._is_end_in_doubt = place.may_be_cut
-
-    def _confirm_end(self) -> None:
-        """Where only the closing of the connection ends a body, a second transfer must not get further."""
-        super()._confirm_end()
-        if not self._is_end_in_doubt:
-            return
-        self._is_end_in_doubt = False
-        with contextlib.closing(_WebStream(self._place)) as again:
-            again._is_end_in_doubt = False
-            while again.read(_BUFFER_BYTES):
-                if again.tell() > self.tell():
-                    raise StorageError(f"{NO_LENGTH}, and a second one gave more")
-
-
-def _stamp(facts: dict[str, Any]) -> Stamp:
-    version = next((str(facts[key]).strip('"') for key in _VERSION_KEYS if facts.get(key)), None)
-    return Stamp(bytes=facts["size"], etag=version and f"{facts['size']}:{version}")

@@ -3,31 +3,15 @@
 import os
 import stat
 from dataclasses import dataclass, field
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from vidcheck.errors import BadFileError
+from vidcheck.sources import transfers
 from vidcheck.sources.fetched import Fetched
+from vidcheck.sources.storage import NO_LENGTH, RefusedError, Stamp, StorageError
 from vidcheck.sources.urls import is_url, public
 
-NO_LENGTH = "the server stated no length, so the transfer may have been cut"
-
-
-class StorageError(OSError):
-    """A refusal, throttling or a timeout, which says nothing of the file."""
-
-
-class RefusedError(StorageError):
-    """Status 403, which S3 also gives for an absent key to those who may not list the bucket."""
-
-
-class Stamp(NamedTuple):
-    """What shows, without reading an item, whether it is still the one of a record."""
-
-    changed_at_ns: int = 0
-    bytes: int | None = None
-    mtime_ns: int | None = None
-    frame_names: frozenset[str] | None = None
-    etag: str | None = None  # of an object in remote storage, with its size
+__all__ = ["NO_LENGTH", "RefusedError", "Stamp", "StorageError", "StoredFile", "local_stamp"]
 
 
 def local_stamp(path: str) -> Stamp:
@@ -55,9 +39,7 @@ class StoredFile:
     def stamp(self) -> Stamp:
         """Taken once, so that it is never of a later file than the bytes that were read."""
         if self.known_stamp is None and is_url(self.location):
-            from vidcheck.sources import remote
-
-            self.known_stamp = remote.stamp_of(self)
+            self.known_stamp = transfers.stamp_of(self)
         self.known_stamp = self.known_stamp or local_stamp(self.location)
         return self.known_stamp
 
@@ -77,9 +59,7 @@ class StoredFile:
     def open(self, *, seekable: bool = False) -> IO[bytes]:
         self.stamp()
         if is_url(self.location):
-            from vidcheck.sources import remote
-
-            return remote.opened(self, seekable)
+            return transfers.opened(self, seekable)
         if not stat.S_ISREG(os.stat(self.location).st_mode):  # opening a pipe would wait for ever
             raise IsADirectoryError("not a regular file, but a folder, pipe, socket or device")
         return open(self.location, "rb")
