@@ -133,7 +133,7 @@ def _unpacked(pictures: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:
 
 
 def describe_error(error: BaseException) -> dict[str, Any]:
-    """The `error` event for an exception."""
+    """Return the `error` event for an exception."""
     kinds = {NotInstalledError: "not-installed", BadOptionError: "bad-option", MemoryError: "memory"}
     # FFmpeg reuses errno values for damaged data, so only the system's own errors count.
     from_system = isinstance(error, OSError) and type(error).__module__ == "builtins"

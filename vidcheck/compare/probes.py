@@ -21,7 +21,7 @@ class Probe(NamedTuple):
     by_rate: bool = False  # the time becomes an index by the loader's mean rate, as lerobot makes it
 
     def __str__(self) -> str:
-        """As a Python slice where it is one."""
+        """Return its times, or its indices as a Python slice where they are one."""
         if self.seconds:
             return ",".join(f"{time:.3f}s" for time in self.seconds)
         steps = {second - first for first, second in pairwise(self.indices)}
@@ -83,7 +83,7 @@ class ProbePlanner:
         return probes
 
     def _optional(self) -> Iterator[Probe]:
-        """The most telling first."""
+        """Yield further probes, the most telling first."""
         chooser = random.Random(self.frames)
         marks = [index for index in (*self.suspects, *self.keyframes) if index < self.frames]
         marks = chooser.sample(marks, min(len(marks), _MAX_PROBES // 8))

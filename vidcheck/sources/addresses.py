@@ -54,7 +54,7 @@ class Address(NamedTuple):
 
 
 def joined(base: str, relative: str) -> str:
-    """A query of the base, such as a container's token, goes with every file below it."""
+    """Return a path below a base. A query of the base, such as a token, goes with it."""
     if not is_url(base):
         return os.path.normpath(f"{base}/{relative}")
     folder, mark, query = base.partition("?") if is_http(base) else (base, "", "")
@@ -70,7 +70,7 @@ def folder_of(address: str) -> str:
 
 
 def name_under(root: str, address: str) -> str:
-    """The `path` of its record."""
+    """Return the `path` of its record."""
     prefix = root if root.endswith("/") else f"{root}/"
     if address.startswith(prefix):
         return address[len(prefix) :]
@@ -85,7 +85,7 @@ def address_under(root: str, name: str) -> str:
 
 
 def common_root(folders: Iterable[str]) -> str | None:
-    """Of the local ones if there are any, since a URL can stand in a record as it is."""
+    """Return the folder above all local ones if there are any, and else above the URLs."""
     urls = [folder.split("/") for folder in folders if is_url(folder)]
     if local := [folder for folder in folders if not is_url(folder)]:
         return os.path.commonpath(local)

@@ -29,7 +29,7 @@ _failures_lock = threading.Lock()
 
 
 def require_library(url: str) -> None:
-    """Raises UsageError, with the command that installs what is missing."""
+    """Raise UsageError, with the command that installs it, if a URL's library is missing."""
     scheme = url.partition(":")[0].lower()
     if scheme not in _SCHEMES:
         raise UsageError(f"{public(url)}: vidcheck reads file, {', '.join(_SCHEMES)}, but not {scheme}://")
@@ -45,7 +45,7 @@ def require_library(url: str) -> None:
 
 
 def request_url(place: RemoteFile) -> str:
-    """What is escaped stays as it is, since a signature covers the very spelling."""
+    """Return the URL to request. Escapes stay as they are, since a signature covers the spelling."""
     return (
         quote(os.fsencode(place.location), "%/:?&=@+,;!$'()*[]~")
         if is_http(place.location)

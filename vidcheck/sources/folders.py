@@ -30,7 +30,7 @@ def is_frame_name(name: str) -> bool:
 
 
 def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
-    """Each folder with the names of its other entries, or None if it cannot be listed.
+    """Yield each folder with the names of its other entries, or None if it cannot be listed.
 
     Links to folders are followed, except back to a folder that we are already in.
     """

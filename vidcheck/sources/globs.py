@@ -45,7 +45,7 @@ class PathRules:
 
 
 def _with_holders(name: str) -> Iterator[str]:
-    """The name, any archive that it is in, and each folder above."""
+    """Yield the name, any archive that it is in, and each folder above."""
     yield name
     name = split_member(name)[0]
     while name:

@@ -26,7 +26,7 @@ def refuse_if_no_room(size_bytes: int | None, folder: str | None = None) -> None
 def local_copy(
     source: IO[bytes], name: str, size_bytes: int | None, folder: str | None, on_progress: Callable[[], None]
 ) -> Iterator[str]:
-    """Of its name, only a known ending is kept, which some demuxers go by."""
+    """Give the path of a temporary copy. It keeps a known ending, which some demuxers go by."""
     refuse_if_no_room(size_bytes, folder)
     ending = os.path.splitext(name)[1].lower()
     with tempfile.NamedTemporaryFile(

@@ -37,7 +37,7 @@ class StoredFile:
         return public(self.location)
 
     def stamp(self) -> Stamp:
-        """Taken once, so that it is never of a later file than the bytes that were read."""
+        """Return its stamp, which is taken once so that it is never later than the bytes that were read."""
         if self.known_stamp is None and is_url(self.location):
             self.known_stamp = transfers.stamp_of(self)
         self.known_stamp = self.known_stamp or local_stamp(self.location)

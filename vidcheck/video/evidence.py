@@ -32,7 +32,7 @@ class FirstWrongPicture:
 
 
 def difference_picture(expected: Picture, returned: Picture) -> Picture:
-    """Brightened, so that small differences show."""
+    """Return the difference of two pictures, brightened so that a small one shows."""
     brightened: Picture = np.minimum(pixels.absolute_difference(expected, returned), 255 // _DIFFERENCE_GAIN)
     brightened *= _DIFFERENCE_GAIN
     return brightened
@@ -41,7 +41,7 @@ def difference_picture(expected: Picture, returned: Picture) -> Picture:
 def with_evidence(
     result: LoaderResult, run: LoaderRun, findings: Sequence[Finding], run_dir: str | None, key: str
 ) -> LoaderResult:
-    """Saves it into the run folder, if the loader does not agree."""
+    """Return the result with evidence saved in the run folder, if the loader does not agree."""
     read, keyframes = run.in_order, run.reference.keyframe_indices
     if not (run_dir and result.outcome != "agrees" and (read.delivered or run.after_seeks.faults)):
         return result
@@ -56,13 +56,7 @@ def with_evidence(
         wrong_probes=sorted(wrong_probes.items())[:_MAX_POINTS],
         pictured=(named.stage or "", named.index or 0) if named else None,
         returned_index=named.returned_index if named else None,
-        failures=sorted(
-            {
-                (f.index, f.how, f.stage)
-                for f in run.failures
-                if f.index is not None and f.how in ("hang", "crash", "error")
-            }
-        ),
+        failures=_failed_calls(run),
     )
     jpegs = [encode_image(picture, "jpeg", _PICTURE_SIDE_PIXELS) for picture in pictures]
     try:
@@ -71,8 +65,14 @@ def with_evidence(
         return result  # the record matters more, and its writer reports a full disk
 
 
+def _failed_calls(run: LoaderRun) -> list[tuple[int, str, str]]:
+    """Return the index, the kind and the stage of each call that failed at a known frame."""
+    failed = (one for one in run.failures if one.how in ("hang", "crash", "error"))
+    return sorted({(one.index, one.how, one.stage) for one in failed if one.index is not None})
+
+
 def _pictures_of(finding: Finding, run: LoaderRun) -> list[Picture]:
-    """Expected, returned and their difference, at the finding's index. Another frame is decoded anew."""
+    """Return the expected and the returned picture at the finding's index, and their difference."""
     assert run.comparison is not None
     sink, index, other = run.comparison.sink, finding.index or 0, finding.returned_index
     kept = sink.first if isinstance(sink, FirstWrongPicture) and finding.stage == "order" else None

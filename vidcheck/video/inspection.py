@@ -60,17 +60,21 @@ class _Dump:
             (self._folder / f"{index:06}-{stage}-{kind}.png").write_bytes(encode_image(picture, "png"))
 
 
-def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
-    read, keyframes = run.in_order, set(run.reference.keyframe_indices)
+def _non_idr_keyframes(run: LoaderRun) -> set[int]:
+    """Return the indices of the keyframes that are not IDR frames."""
     # Keyframes come in one order, whether by packet or by picture. Hidden ones are at the start.
     keyframe_packets = [packet for packet in run.video.scan.packets if packet.is_keyframe]
     by_pts = {packet.pts: packet for packet in keyframe_packets if packet.pts is not None}
     paired = zip(run.reference.keyframe_indices[::-1], keyframe_packets[::-1], strict=False)
-    non_idr = {
+    return {
         index
         for index, packet in paired
         if by_pts.get(run.reference.timestamps[index] or 0, packet).is_non_idr_keyframe
     }
+
+
+def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
+    read, keyframes, non_idr = run.in_order, set(run.reference.keyframe_indices), _non_idr_keyframes(run)
     in_order = {index: f"frame {index}" for index in range(len(read.delivered))}
     in_order |= dict.fromkeys(read.unconfirmed, "unclear")
     in_order |= {index: _what_came(fault) for index, fault in read.faults.items()}

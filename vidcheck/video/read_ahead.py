@@ -16,7 +16,7 @@ def read_ahead(
     render: Callable[[ReferenceFrame], None],
     beat: ReportProgress,
 ) -> Generator[ReferenceFrame, None, None]:
-    """The same frames. The decoder keeps to one thread of its own, so that it reports damage as ever."""
+    """Yield the same frames. The decoder keeps to one thread, so that it reports damage as ever."""
     index = 0
     while not has_spare_core():
         if (frame := next(frames, None)) is None:

@@ -47,12 +47,12 @@ class Adapter(ABC):
 
     @classmethod
     def accepts(cls, option: str) -> bool:
-        """Whether this `--loader-option` is meant for this loader."""
+        """Return whether this `--loader-option` is meant for this loader."""
         return False
 
     @classmethod
     def padding_setting(cls, setup: Setup) -> str | None:
-        """The setting that reading the tail needs, if the user did not give it."""
+        """Return the setting that reading the tail needs, if the user did not give it."""
         return None
 
     def __init__(self, path: str, setup: Setup) -> None:
@@ -61,29 +61,29 @@ class Adapter(ABC):
 
     @abstractmethod
     def frames_declared(self) -> int | None:
-        """The length that training code would see, or None if the loader states none."""
+        """Return the length that training code would see, or None if the loader states none."""
 
     @abstractmethod
     def read_in_order(self) -> Iterable[Picture]:
-        """Every frame from the first."""
+        """Return every frame from the first."""
 
     def read_without_padding(self) -> Iterable[Picture]:
-        """As `read_in_order`, but without `padding_setting`, so the tail may be missing."""
+        """Return the frames in order without `padding_setting`, so the tail may be missing."""
         return self.read_in_order()
 
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterable[Picture]:
-        """The frames at these indices."""
+        """Return the frames at these indices."""
 
     def read_probes(self, probes: Sequence[Sequence[int]]) -> Iterator[Iterable[Picture]]:
-        """The frames of each probe in turn, from one reader."""
+        """Return the frames of each probe in turn, from one reader."""
         return (self.read(indices) for indices in probes)
 
     @classmethod
     def read_together(
         cls, paths: Sequence[str], setup: Setup, length: int, step: int
     ) -> Iterator[Iterable[Picture]]:
-        """For each video, its clips that start at a multiple of `step`; from one reader, if it takes many."""
+        """Yield each video's clips that start at a multiple of `step`, from one reader if possible."""
         for path in paths:
             with contextlib.closing(cls(path, setup)) as video:
                 starts = range(0, (video.frames_declared() or length) - length + 1, step)
@@ -102,7 +102,7 @@ class Adapter(ABC):
         return self.read_played_at(seconds)
 
     def cpu_fallback(self) -> str | None:
-        """Why the frames so far were decoded on the CPU, though a GPU was asked for."""
+        """Return why the frames so far were decoded on the CPU, though a GPU was asked for."""
         return None
 
     def close(self) -> None:  # noqa: B027 (most libraries have nothing to close)
@@ -110,7 +110,7 @@ class Adapter(ABC):
 
 
 def takes_keyword(function: Callable[..., Any], name: str) -> bool:
-    """Whether `function(path, name=...)` is a valid call."""
+    """Return whether `function(path, name=...)` is a valid call."""
     try:
         inspect.signature(function).bind_partial("path", **{name: None})
     except TypeError:

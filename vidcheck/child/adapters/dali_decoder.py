@@ -53,7 +53,7 @@ class Decoder(DaliOperator):
         return (frames[index] for index in indices)
 
     def define(self, arguments: dict[str, Any]) -> Any:
-        """The pipeline, not yet built."""
+        """Return the pipeline, not yet built."""
         from nvidia.dali import fn
 
         decoder = self.operator()[0]

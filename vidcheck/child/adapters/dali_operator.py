@@ -34,7 +34,7 @@ class DaliOperator(Adapter):
 
     @classmethod
     def operator(cls) -> tuple[Callable[..., Any], frozenset[str]]:
-        """The operator's function and the names of its arguments."""
+        """Return the operator's function and the names of its arguments."""
         from nvidia.dali import backend, fn
 
         for name in cls.operator_names:
@@ -86,7 +86,7 @@ def define_pipeline(setup: Setup, graph: Callable[[], Sequence[Any]]) -> Any:
 
 
 def run_once(setup: Setup, pipeline: Any) -> list[Any]:
-    """One sample's outputs, frames first. They are valid until the pipeline runs again."""
+    """Return one sample's outputs, frames first. They are valid until the pipeline runs again."""
     batches = [batch.as_cpu() if setup.device == "gpu" else batch for batch in pipeline.run()]
     frames, *others = (np.asarray(batch[0]) for batch in batches)
     if frames.dtype != np.uint8:

@@ -27,7 +27,7 @@ class DaliReader(DaliOperator):
     @classmethod
     @abstractmethod
     def clip_span_frames(cls, length: int, stride: int) -> int:
-        """How long a range must be for the reader to take one clip from it."""
+        """Return how long a range must be for the reader to take one clip from it."""
 
     @classmethod
     def padding_setting(cls, setup: Setup) -> str | None:
@@ -91,12 +91,12 @@ class DaliReader(DaliOperator):
                 os.unlink(path)
 
     def whole_file(self, length: int, stride: int = 1, step: int | None = None) -> dict[str, Any]:
-        """The arguments for clips taken from the whole video."""
+        """Return the arguments for clips taken from the whole video."""
         clip = {"sequence_length": length, "stride": stride, "step": step or length * stride}
         return {"filenames": [self._link], "labels": [0], **clip}
 
     def listed_clips(self, starts: Sequence[int], length: int, stride: int) -> dict[str, Any]:
-        """The arguments for one clip at each start, in this order."""
+        """Return the arguments for one clip at each start, in this order."""
         span_frames = self.clip_span_frames(length, stride)
         with open(self._list_path, "w") as lines:
             lines.writelines(
@@ -107,7 +107,10 @@ class DaliReader(DaliOperator):
         return {"file_list": self._list_path, **known, **clip}
 
     def define(self, arguments: dict[str, Any]) -> Any:
-        """The pipeline, not yet built. Its outputs are frames, label and, where DALI has them, timestamps."""
+        """Return the pipeline, not yet built.
+
+        Its outputs are frames, label and, where DALI has them, timestamps.
+        """
         arguments = {**self.user_arguments(), **arguments}
         if self.has_argument("enable_timestamps"):
             arguments["enable_timestamps"] = True
@@ -137,7 +140,7 @@ class DaliReader(DaliOperator):
             yield [Clip(frames)]
 
     def _read_stepped_clips(self, starts: list[int], length: int, stride: int) -> Iterator[Iterable[Picture]]:
-        """Without a file list, a clip is reached as a sample of a reader whose step leads to it."""
+        """Yield each clip from a reader whose step leads to it, where there is no file list."""
         pipeline = None
         upcoming: deque[int] = deque()  # where its next samples start; a reader wraps round
         for start in starts:

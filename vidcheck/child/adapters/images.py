@@ -13,7 +13,7 @@ from .contract import Adapter, Picture
 class _ImageDecoder(Adapter):
     @abstractmethod
     def decode(self) -> Picture:
-        """As stored: an EXIF orientation is not applied."""
+        """Return the picture as stored, without applying an EXIF orientation."""
 
     def frames_declared(self) -> int:
         return 1

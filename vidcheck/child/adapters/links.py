@@ -10,7 +10,7 @@ _serial_numbers = itertools.count()
 
 
 def plain_link(path: str, scratch_dir: str) -> str:
-    """A new link to the video, in ASCII without spaces. The ending stays, since demuxers go by it."""
+    """Return a new link to the video, in ASCII without spaces. The ending stays, since demuxers go by it."""
     ending = re.sub(r"[^.\w]", "", os.path.splitext(path)[1], flags=re.ASCII)
     link = os.path.join(scratch_dir, f"{os.getpid()}-{next(_serial_numbers)}{ending}")
     os.symlink(path, link)
@@ -18,7 +18,7 @@ def plain_link(path: str, scratch_dir: str) -> str:
 
 
 def utf8_name(path: str, scratch_dir: str) -> str:
-    """The path itself or, if that is not UTF-8, a link to it."""
+    """Return the path itself or, if that is not UTF-8, a link to it."""
     try:
         path.encode()
     except UnicodeEncodeError:

@@ -31,7 +31,7 @@ _VIDEO_START = re.compile(
 
 
 def holds_videos(place: StoredFile) -> bool:
-    """If not, it may be a list of paths. Raises BadFileError, OverLimitError or OSError."""
+    """Return whether it holds videos, and not just paths. Raises BadFileError, OverLimitError or OSError."""
     with opened(place) as file:
         return bool(video_columns(file))
 
@@ -86,7 +86,7 @@ def _rows(file: Any, columns: list[str], groups: list[int] | None = None) -> Ite
 
 
 def parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The videos of one cell, which may be a list or a struct of them."""
+    """Yield the videos of one cell, which may be a list or a struct of them."""
     if isinstance(value, list):
         yield from (part for index, inner in enumerate(value) for part in parts(f"{name}[{index}]", inner))
     elif isinstance(value, dict) and "bytes" not in value:
@@ -101,7 +101,7 @@ def parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def video_columns(file: Any) -> list[str]:
-    """By what their first cells hold, or else by their name or stated type."""
+    """Return the columns of videos, by what their first cells hold or by their name or stated type."""
     schema = file.schema_arrow
     features = (
         json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
@@ -120,7 +120,8 @@ def video_columns(file: Any) -> list[str]:
                 break
             is_named = is_named and not path  # cells that only name files make it a list
         else:
-            found += [column] * is_named
+            if is_named:
+                found.append(column)
     return found
 
 

@@ -85,7 +85,7 @@ def tar_entries(place: StoredFile, _first: str | None = None) -> Generator[Entry
 
 
 def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManager[Any]:
-    """As its ending says."""
+    """Return a writer that compresses as the name's ending says."""
     opener = next((opener for ending, opener in _COMPRESSORS.items() if name.lower().endswith(ending)), None)
     return opener(output, "wb") if opener else contextlib.nullcontext(output)
 

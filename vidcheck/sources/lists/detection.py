@@ -19,7 +19,7 @@ _ROWS_SAMPLED = 200
 
 
 def is_list(path: str) -> bool:
-    """By its ending or, where that says nothing, by whether it is text."""
+    """Return whether a file is a list, by its ending or else by whether it is text."""
     if is_video_name(path) or path.lower().endswith(LIST_ENDINGS):
         return not is_video_name(path)
     if not os.path.isfile(path):
@@ -47,7 +47,7 @@ def open_list(text: ListText, resolver: Resolver) -> ListFormat:
 
 
 def likeliest_base(text: ListText, folders: Sequence[str]) -> str:
-    """The first of the folders from which most of the first rows' paths lead to a file."""
+    """Return the first of the folders from which most of the first rows' paths lead to a file."""
 
     def found(folder: str) -> int:
         rows = itertools.islice(open_list(text, Resolver(folder)).rows(), _ROWS_SAMPLED)

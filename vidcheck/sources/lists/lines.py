@@ -57,7 +57,7 @@ class Lines(ListFormat):
         return row._replace(raw=row.raw.replace(content, changed, 1))
 
     def _further_videos(self, content: str, position: int) -> Iterator[tuple[int, int, str]]:
-        """As in a list of pairs. A bare name that is no file may be a caption's, and is left alone."""
+        """Yield a line's further videos. A bare name that is no file may be a caption's."""
         for ending in _PATH_END.finditer(content, position):
             starts = [gap.end() for gap in _SEPARATORS.finditer(content, position, ending.start())]
             spans = [(start, ending.end()) for start in starts[-_MAX_READINGS:]]
@@ -71,7 +71,7 @@ class Lines(ListFormat):
                 yield places[-1]
 
     def _first_entry(self) -> int:
-        """The lines above the first that looks like an entry are a title or a header."""
+        """Return where the entries start. The lines above are a title or a header."""
         above: list[tuple[int, str]] = []
         for number, line in enumerate(itertools.islice(self.text.lines(), _MAX_TITLE_ROWS), 1):
             content = line.strip()[:_MAX_PATH_CHARACTERS]
@@ -86,7 +86,7 @@ class Lines(ListFormat):
         return 1
 
     def _is_like(self, content: str, entry: str) -> bool:
-        """An entry whose file is missing has the form of the others, and a title has not."""
+        """Return whether a line has an entry's form, as that of a missing file has and a title has not."""
         (start, end, _), (_, entry_end, entry_path) = self._locate(content), self._locate(entry)
         name, fields = content[start:end], len(_numbers(content[end:]))
         has_same_fields = fields == len(_numbers(entry[entry_end:])) and bool(
@@ -101,7 +101,7 @@ class Lines(ListFormat):
         )
 
     def _locate(self, content: str) -> tuple[int, int, str]:
-        """Where the path starts and ends in the line, and the file that it means."""
+        """Return where the path starts and ends in the line, and the file that it means."""
         spans = list(itertools.islice(_readings(content), _MAX_READINGS))
         quote = content[0] if content[0] in "\"'" else ""
         texts = (content[start:end].replace(2 * quote, quote) for start, end in spans)
@@ -112,7 +112,7 @@ class Lines(ListFormat):
 
 
 def _readings(content: str) -> Iterator[tuple[int, int]]:
-    """Each span that could be the path, the likeliest first."""
+    """Yield each span that could be the path, the likeliest first."""
     quoted = _QUOTED.match(content)
     ends = [match.end() for match in _PATH_END.finditer(content)]
     if is_url(content) and not ends:
@@ -132,7 +132,7 @@ def _readings(content: str) -> Iterator[tuple[int, int]]:
 
 
 def _numbers(rest: str) -> tuple[float, ...]:
-    """Empty unless every field is one."""
+    """Return the fields as numbers, or nothing unless every field is one."""
     if "," in rest and rest.lstrip("\"' ")[:1] != ",":
         rest = _DECIMAL_COMMA.sub(".", rest)  # the comma is not this line's separator
     fields = [field for field in _SEPARATORS.split(rest) if field]

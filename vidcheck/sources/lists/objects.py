@@ -45,7 +45,12 @@ class _Objects(ListFormat):
         has_images = any(key_of(key).startswith("video") and is_other_media(text) for key, text in written)
         paths = tuple(map(self.resolver.resolve, videos))
         row = Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
-        for fields in _objects(value) if self.reads_ranges else ():
+        return self._with_ranges(row, value, videos) if self.reads_ranges else row
+
+    def _with_ranges(self, row: Row, value: Any, videos: list[str]) -> Row:
+        """Return the row with each range in it, for the videos in the same object as that range."""
+        paths = row.paths
+        for fields in _objects(value):
             if keys := _range_keys(tuple(fields), self.range_patterns if fields is value else JSON_KEYS):
                 own = {text.text for text in _texts(fields)}
                 row = with_range(
@@ -99,7 +104,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _mapped(value: Any, change: Callable[[_Text], str | None], key: str = "", role: _Role = "row") -> Any:
-    """A copy, with each string and null at any depth put through `change`."""
+    """Return a copy, with each string and null at any depth put through `change`."""
     if isinstance(value, list):
         return [_mapped(part, change, key, role) for part in value]
     if isinstance(value, dict):

@@ -29,7 +29,7 @@ def range_keys(names: Iterable[str], patterns: tuple[str, ...]) -> RangeKeys | N
 
 
 def with_range(row: Row, paths: Iterable[str], fields: Mapping[str, Any], keys: RangeKeys) -> Row:
-    """A row whose range makes no sense counts as unread."""
+    """Return the row with the range in these fields, or as unread if that makes no sense."""
     if all(fields.get(key or "") in (None, "") for key in keys):
         return row
     try:

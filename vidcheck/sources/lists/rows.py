@@ -75,7 +75,10 @@ class Resolver:
     address_of: Callable[[str], str] = field(default=urls.public, kw_only=True)  # from a URL as it is written
 
     def resolve(self, *readings: str) -> str:
-        """The first reading that exists, else the first. The usual single one costs no look at the disk."""
+        """Return the first reading that exists, else the first.
+
+        The usual single one costs no look at the disk.
+        """
         spellings = [spelling for reading in readings for spelling in self._spellings(reading)]
         if len(spellings) > 1:
             return next(filter(self.exists, map(self.absolute, spellings)), self.absolute(spellings[0]))
@@ -116,7 +119,7 @@ class Resolver:
 
 
 def is_fence(line: str) -> bool:
-    """What is left round a list that was copied from Markdown."""
+    """Return whether a line is the fence of a list that was copied from Markdown."""
     return line.startswith("```")
 
 
@@ -143,11 +146,11 @@ class ListFormat(ABC):
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
-        """Raises UsageError, naming the line."""
+        """Yield each row. Raises UsageError, naming the line."""
 
     @abstractmethod
     def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
-        """The row with other files in place of its own. None if the format has no place for a path."""
+        """Return the row with other files in place of its own. None if the format has no place for a path."""
 
     def write(self, rows: Iterable[Row], output: BinaryIO) -> None:
         self.text.write((row.raw for row in rows), output)

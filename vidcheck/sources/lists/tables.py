@@ -101,7 +101,7 @@ class Table(ListFormat):
         return row._replace(raw=buffer.getvalue().removesuffix("\r\n") + ending)
 
     def _records(self, lines: Iterator[str]) -> Iterator[tuple[int, str, list[str]]]:
-        """The first line's number, the text and the cells. A quoted cell may span lines."""
+        """Yield the first line's number, the text and the cells. A quoted cell may span lines."""
         taken: list[str] = []
 
         def taking() -> Iterator[str]:
@@ -172,7 +172,7 @@ class Table(ListFormat):
 
 
 def _whole_seconds(cell: str) -> int | None:
-    """Also as spreadsheets write them: 10.0, 10,0 and 1.0E+01."""
+    """Return a cell's whole number, also as spreadsheets write it: 10.0, 10,0 or 1.0E+01."""
     if not re.fullmatch(r"\d{1,9}(?:[.,]0*|(?:[.,]\d+)?[eE]\+?0*\d)?", cell):
         return None
     seconds = float(cell.replace(",", "."))

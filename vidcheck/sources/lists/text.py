@@ -44,7 +44,7 @@ class ListText:
         return open(self.path, encoding=self.encoding, errors=self._errors, newline="")
 
     def lines(self) -> Iterator[str]:
-        """With their own endings."""
+        """Yield the lines with their own endings."""
         with self.open() as text:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_LINE_CHARACTERS:
