@@ -176,9 +176,7 @@ class Videos(pytest.Collector):
 
     def collect(self) -> Iterator[pytest.Item]:
         for item in self._suite.items:
-            video = replace(
-                item, expectation=None, times=(), camera=None
-            )  # a test is of the loader, not of the list
+            video = replace(item, expectations=())  # a test is of the loader, not of the list
             for spec in self._suite.specs:
                 name = printable(f"{video.key}[{spec}]")
                 yield VideoTest.from_parent(self, name=name, suite=self._suite, video=video, spec=spec)
