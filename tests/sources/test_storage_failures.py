@@ -41,7 +41,7 @@ def test_a_subfolder_that_cannot_be_listed_is_not_empty(tmp_path, status):
     with web_server(tmp_path) as server:
         folders, files = remote.tree_under(StoredFile(f"{server.url}/"))
         assert folders == [f"{server.url}/{name}" for name in ("a", "b", "b/deep", "empty")]
-        assert [place.known_stamp.bytes for place in files] == [1, 1]
+        assert [place.stamp().bytes for place in files] == [1, 1]
         server.statuses["b/deep/"] = [status] * 9
         with pytest.raises(StorageError, match="b/deep/ cannot be listed"):
             remote.tree_under(StoredFile(f"{server.url}/"))
