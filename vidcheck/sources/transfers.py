@@ -114,7 +114,7 @@ class WebStream(_Stream):
         self._is_end_in_doubt = place.may_be_cut
 
     def _confirm_end(self) -> None:
-        """Where only the closing of the connection ends a body, a second transfer must not get further."""
+        """Raise if the body was cut. Where nothing marks its end, a second transfer must get no further."""
         super()._confirm_end()
         if not self._is_end_in_doubt:
             return

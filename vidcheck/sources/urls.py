@@ -168,15 +168,18 @@ def _parameters(query: str) -> list[_Parameter]:
     has_signature = any(map(_SIGNATURE.fullmatch, names))
     has_secret = has_signature or any(map(_TOKEN.fullmatch, names))
 
-    def role_of(name: str, text: str) -> _Role:
-        if "=" not in text:
-            return "plain"
-        if (
+    def is_signing(name: str) -> bool:
+        return bool(
             _SIGNATURE.fullmatch(name)
             or (has_signature and _BESIDE_A_SIGNATURE.fullmatch(name))
             or (has_secret and _EXPIRY.fullmatch(name))
             or ("sig" in names and _BESIDE_AZURE_SIG.fullmatch(name))
-        ):
+        )
+
+    def role_of(name: str, text: str) -> _Role:
+        if "=" not in text:
+            return "plain"
+        if is_signing(name):
             return "signing"
         if _TOKEN.fullmatch(name):
             return "token"

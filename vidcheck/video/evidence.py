@@ -71,13 +71,21 @@ def _failed_calls(run: LoaderRun) -> list[tuple[int, str, str]]:
     return sorted({(one.index, one.how, one.stage) for one in failed if one.index is not None})
 
 
+def _kept_picture(finding: Finding, run: LoaderRun, sink: object) -> Picture | None:
+    """Return the picture that came at the finding's index, if it was kept."""
+    kept = None
+    if finding.stage == "order" and isinstance(sink, FirstWrongPicture):
+        kept = sink.first
+    elif finding.stage == "probe" and finding.returned_index is None:
+        kept = run.after_seeks.first_unknown
+    return kept[1] if kept and kept[0] == (finding.index or 0) else None
+
+
 def _pictures_of(finding: Finding, run: LoaderRun) -> list[Picture]:
     """Return the expected and the returned picture at the finding's index, and their difference."""
     assert run.comparison is not None
-    sink, index, other = run.comparison.sink, finding.index or 0, finding.returned_index
-    kept = sink.first if isinstance(sink, FirstWrongPicture) and finding.stage == "order" else None
-    kept = run.after_seeks.first_unknown if finding.stage == "probe" and other is None else kept
-    returned = kept[1] if kept and kept[0] == index else None
+    index, other = finding.index or 0, finding.returned_index
+    returned = _kept_picture(finding, run, run.comparison.sink)
     if returned is None and other is None:
         return []
     wanted = {index} if returned is not None else {index, other or 0}

@@ -69,7 +69,7 @@ class DaliOperator(Adapter):
 
 
 def define_pipeline(setup: Setup, graph: Callable[[], Sequence[Any]]) -> Any:
-    """A pipeline that works on one sample at a time, so that a failure belongs to the sample awaited."""
+    """Return a pipeline that takes one sample at a time, so that a failure is that sample's."""
     from nvidia.dali import Pipeline
 
     pipeline = Pipeline(

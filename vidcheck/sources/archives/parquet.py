@@ -106,23 +106,22 @@ def video_columns(file: Any) -> list[str]:
     features = (
         json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     )
-    found = []
-    for column in (column.name for column in schema if "binary" in str(column.type)):
-        stated = json.dumps(features.get(column))
-        if '"Image"' in stated or '"Audio"' in stated:
-            continue
-        rows = itertools.islice(_rows(file, [column]), _CELLS_LOOKED_AT)
-        is_named = '"Video"' in stated or bool(_VIDEO_COLUMN.fullmatch(column))
-        for _, value in (part for row in rows for part in parts(column, row[column])):
-            data, path = (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
-            if data is not None and (is_named or _VIDEO_START.match(data) or is_video_name(path or "")):
-                found.append(column)
-                break
-            is_named = is_named and not path  # cells that only name files make it a list
-        else:
-            if is_named:
-                found.append(column)
-    return found
+    binary = (column.name for column in schema if "binary" in str(column.type))
+    return [column for column in binary if _is_video_column(file, column, json.dumps(features.get(column)))]
+
+
+def _is_video_column(file: Any, column: str, stated_type: str) -> bool:
+    if '"Image"' in stated_type or '"Audio"' in stated_type:
+        return False
+    rows = itertools.islice(_rows(file, [column]), _CELLS_LOOKED_AT)
+    is_named = '"Video"' in stated_type or bool(_VIDEO_COLUMN.fullmatch(column))
+    for _, value in (part for row in rows for part in parts(column, row[column])):
+        data, path = (value["bytes"], value.get("path")) if isinstance(value, dict) else (value, None)
+        if data is not None and (is_named or _VIDEO_START.match(data) or is_video_name(path or "")):
+            return True
+        if path:
+            is_named = False  # cells that only name files make it a list
+    return is_named
 
 
 def content_of(place: StoredFile, value: Any) -> IO[bytes]:

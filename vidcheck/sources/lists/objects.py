@@ -40,8 +40,7 @@ class _Objects(ListFormat):
         written = [(key, text) for key, is_path, text in texts if is_path and text]
         if any("\0" in text or not _is_encodable(text) for _, text in written):
             raise self.text.error(number, "a path holds a character that no file name can")
-        videos = [text for _, text in written if is_video_name(text)]
-        videos = videos or [text for _, text in written if not is_other_media(text)]
+        videos = _videos_among([text for _, text in written])
         has_images = any(key_of(key).startswith("video") and is_other_media(text) for key, text in written)
         paths = tuple(map(self.resolver.resolve, videos))
         row = Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
@@ -88,6 +87,12 @@ class _Objects(ListFormat):
         escapes = row.raw.isascii() or "\\u" in row.raw
         text = json.dumps(self._replaced(json.loads(row.raw), replacements), ensure_ascii=escapes)
         return row._replace(raw=row.raw.replace(row.raw.strip(), text))
+
+
+def _videos_among(paths: list[str]) -> list[str]:
+    """Return the paths with a video's ending or, if there are none, those of no other known medium."""
+    videos = [path for path in paths if is_video_name(path)]
+    return videos or [path for path in paths if not is_other_media(path)]
 
 
 def _texts(row: dict[str, Any]) -> list[_Text]:
