@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from vidcheck.lerobot.statuses import EpisodeTally
+from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record, VideoInfo
 from vidcheck.sources.selection import is_in_sample
@@ -54,7 +55,7 @@ class Summary:
             if self._sample_cutoff is not None and is_in_sample(record.path, self._sample_cutoff):
                 self.sampled[record.status] += 1
         self.episodes.add(record)
-        if record.video and record.kind == "video":
+        if record.video and record.kind == "video" and not _only_lerobot_reads(record):
             self._count_format(record.video)
         for cause, effects in causes_of(record).items():
             self.causes[cause] += 1
@@ -100,6 +101,11 @@ class Summary:
         if self._severities & {"error", fail_on}:
             return 1
         return 3 if self.not_checked or not self.total else 0
+
+
+def _only_lerobot_reads(record: Record) -> bool:
+    """Return whether it is a dataset's video that DALI did not read, and so shares no reader of DALI's."""
+    return record.episodes is not None and all(library_of(one.name) != DALI for one in record.loaders)
 
 
 def label_of(finding: Finding) -> str:
