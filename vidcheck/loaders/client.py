@@ -1,4 +1,4 @@
-"""The calls with which a loader reads one item, and what is observed of them on the way."""
+"""The calls with which a loader reads an item once, and what is observed of them on the way."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

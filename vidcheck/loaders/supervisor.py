@@ -45,7 +45,7 @@ class LoaderSupervisor:
         self.facts = LoaderFacts.before_start(spec)
 
     def new_client(self, frame_pixels: int = 0) -> LoaderClient:
-        """Return a client for one item, whose frames have at most this many pixels."""
+        """Return a client for one reading of an item, whose frames have at most this many pixels."""
         return LoaderClient(self.process, frame_pixels)
 
     def prepare(self, *, fresh: bool = False, counts: bool = True) -> None:

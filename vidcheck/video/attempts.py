@@ -58,7 +58,7 @@ class AttemptRunner:
     def _finish(
         self, purpose: Purpose, read: InOrderRead, traits: Sequence[Finding], time_probes: tuple[Probe, ...]
     ) -> Attempt:
-        """Probe a video that has been read in order, and return all that was observed."""
+        """Complete an attempt whose first read in order is made, and return all that was observed."""
         run, client = self._with_best_conversion(read)
         run = Prober(self.supervisor, client, run, self.reader.show_step).probe(traits, time_probes)
         return Attempt(

@@ -46,7 +46,7 @@ class LoaderRun:
     after_seeks: SeekVerdict = field(default_factory=SeekVerdict)
     failures: tuple[Failure, ...] = ()
     stated_reason: StatedReason | None = None
-    was_fresh: bool = False  # its process had read no other video
+    was_fresh: bool = False  # its process had read nothing before, not even this video
     cpu_fallback: str | None = None
     first_try: Finding | None = None  # what went wrong then, and not again
 

@@ -5,8 +5,8 @@
     return conclude(attempts)
 
 The attempts fall into series. The first series reads the video as it is. A second leaves out the padded last
-clip, if that is where the first fails. Each is a first attempt, and then at most one of `ALONE`, `REPEAT` and
-`MORE_TIME`, in that order. docs/judging.md has the policy as a table.
+clip, if that is where the first fails. Each is a first attempt, and then `ALONE`, `REPEAT` and `MORE_TIME` at
+most once each, in that order. docs/judging.md has the policy as a table.
 """
 
 from collections.abc import Sequence
@@ -64,9 +64,11 @@ class Attempt:
 
 def next_attempt(attempts: Sequence[Attempt]) -> Retry | None:
     """Return how to read the video once more, or None if these attempts leave no doubt."""
-    if attempts[-1].purpose is not Purpose.OTHER_STREAM and (retry := _next_on_preferred_stream(attempts)):
-        return retry
-    return _next_stream(attempts)
+    if attempts[-1].purpose is Purpose.OTHER_STREAM:
+        return _next_stream(attempts)
+    retry = _next_on_preferred_stream(attempts)
+    assert retry is None or len(attempts) < MAX_ATTEMPTS
+    return retry or _next_stream(attempts)
 
 
 def conclude(attempts: Sequence[Attempt]) -> LoaderRun:
@@ -117,6 +119,8 @@ def _next_in_series(series: Sequence[Attempt], attempts: Sequence[Attempt]) -> R
 def _after_loss(purpose: Purpose, lost: Attempt, attempts: Sequence[Attempt], options: ReadOptions) -> Retry:
     """Return an attempt in a fresh process. Either it or the call that stalled gets twice the time."""
     position = next(number for number, attempt in enumerate(attempts) if attempt is lost)
+    # The call that stalled is kept until an attempt has tried the same thing. One without padding that
+    # passed has not, so the call may go on through the next attempt as well.
     is_unconfirmed = all(
         later.purpose is Purpose.WITHOUT_PADDING and not later.run.hangs for later in attempts[position + 1 :]
     )
@@ -148,7 +152,12 @@ def _conclude_preferred_stream(attempts: Sequence[Attempt]) -> LoaderRun:
         return with_padding
     if any(other.stage in ("open", "order") for other in plain.failures):  # so it is not the padding
         return plain if hangs_either_way else with_padding
-    return replace(plain, options=with_padding.options, failures=(*plain.failures, failure))
+    return replace(
+        plain,
+        options=with_padding.options,
+        failures=(*plain.failures, failure),
+        stated_reason=plain.stated_reason or with_padding.stated_reason,
+    )
 
 
 def _conclude_series(series: Sequence[Attempt]) -> LoaderRun:
@@ -172,7 +181,10 @@ def _conclude_series(series: Sequence[Attempt]) -> LoaderRun:
 
 
 def _mark_repeats(lost: LoaderRun, retried: LoaderRun) -> LoaderRun:
-    """Return the retried run, in which each hang or crash says whether the first loss came again."""
+    """Return the retried run, in which each hang or crash says whether the first loss came again.
+
+    It gets the lost run's options back, so that a later attempt does not inherit the longer timeout.
+    """
     loss = lost.loss
     if loss is None or retried.unavailable:  # if the known clip now fails, it is the machine
         return retried
