@@ -4,6 +4,7 @@ import contextlib
 import errno
 import functools
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -81,14 +82,8 @@ def regular_file(path: str) -> os.stat_result:
 @contextlib.contextmanager
 def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file, and yield its container and its best video stream, or the one asked for."""
-    options = {
-        "format_whitelist": _direct_formats(),
-        "protocol_whitelist": "file",
-        "max_pixels": str(MAX_FRAME_PIXELS),
-        "threads": "1",
-    }
     try:
-        container = av.open(f"file:{path}", options=options, **_ANY_METADATA)
+        container = _open_container(path)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise BadFileError("unreadable", "its header asks for an impossible amount of memory") from None
@@ -106,7 +101,29 @@ def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[Inp
         context.thread_count = 1  # threads report errors late, and other jobs want the cores
         context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
         refuse_if_too_large(context.width, context.height)
+        if not context.width:
+            _refuse_if_size_was_rejected(path)
         yield container, stream
+
+
+def _open_container(path: str) -> InputContainer:
+    options = {
+        "format_whitelist": _direct_formats(),
+        "protocol_whitelist": "file",
+        "max_pixels": str(MAX_FRAME_PIXELS),
+        "threads": "1",
+    }
+    container: InputContainer = av.open(f"file:{path}", options=options, **_ANY_METADATA)
+    return container
+
+
+def _refuse_if_size_was_rejected(path: str) -> None:
+    """Raise OverLimitError if a stream has no size because FFmpeg refused it, which it only logs."""
+    with ffmpeg_errors() as log:
+        _open_container(path).close()
+    for _, _, line in log:
+        if size := re.search(r"Picture size (\d+)x(\d+) exceeds", line):
+            refuse_if_too_large(int(size[1]), int(size[2]))
 
 
 def refuse_if_too_large(width: int, height: int) -> None:
