@@ -11,6 +11,10 @@ from browser import opened_page, shown_paths
 from make_samples import encode, numbered
 from support import SAMPLES, check, vidcheck
 
+from vidcheck.reports.junit import junit_lines
+from vidcheck.reports.summary import Summary
+from vidcheck.results.records import Record, unchecked_mix
+
 pytestmark = pytest.mark.xdist_group("reports")
 
 MARKUP = "<img src=x onerror=document.title='run'><!--<script>&amp;'\".mp4"
@@ -56,6 +60,16 @@ def test_junit_fails_errors_and_skips_the_unchecked(run):
     failed = {case.get("name"): case.find("failure") for case in suite if case.find("failure") is not None}
     assert set(failed) == {MARKUP, FORMULA}
     assert "ffmpeg" in failed[MARKUP].text
+
+
+def test_junit_has_unique_names_and_only_the_attributes_that_jenkins_allows():
+    records = [Record(path=path, status="ok") for path in ("a\n.mp4", "a\\n.mp4")]
+    records += [unchecked_mix("no GPU", loader) for loader in ("one", "other")]
+    document = ElementTree.fromstring("".join(junit_lines(records, Summary(), ["one gap", "another"])))
+    names = [case.get("name") for case in document.iter("testcase")]
+    assert len(set(names)) == len(names) == 6
+    assert set(document.attrib) == {"tests", "failures", "errors"}
+    assert set(document.find("testsuite").attrib) == {"name", "tests", "failures", "errors", "skipped"}
 
 
 @pytest.mark.parametrize("form", ["text", "jsonl", "csv", "junit", "html"])

@@ -1,5 +1,6 @@
 """A JUnit test case for each item."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from xml.sax.saxutils import escape, quoteattr
 
@@ -8,22 +9,39 @@ import click
 from vidcheck.plumbing.shell import printable
 from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import Summary
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Record
+from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Record
 
 
 def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]) -> Iterator[str]:
     """Yield the JUnit document. A gap in the run is an error, so that a missing shard cannot pass."""
     statuses = summary.statuses + summary.mixes
     counts = f'tests="{statuses.total() + len(gaps)}" failures="{statuses["error"]}" errors="{len(gaps)}"'
-    counts += f' skipped="{statuses["unchecked"]}"'
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
-    yield f'<testsuites {counts}>\n<testsuite name="vidcheck" {counts}>\n'
+    # Jenkins' schema allows `skipped` only on the inner element.
+    yield f'<testsuites {counts}>\n<testsuite name="vidcheck" {counts} skipped="{statuses["unchecked"]}">\n'
+    names = _UniqueNames()
     for gap in gaps:
-        error = f"<error message={quoteattr(gap)}/>"
-        yield f'<testcase classname="vidcheck" name="the run is whole">{error}</testcase>\n'
+        yield _test_case(names.take("the run is whole"), f"<error message={_attribute(gap)}/>")
     for record in records:
-        yield f'<testcase classname="vidcheck" name={_attribute(record.path)}>{_body(record)}</testcase>\n'
+        name = printable(record.path)
+        may_repeat = record.kind == MIX or "\\" in name  # an escaped name can equal another's own spelling
+        yield _test_case(names.take(name) if may_repeat else name, _body(record))
     yield "</testsuite>\n</testsuites>\n"
+
+
+class _UniqueNames:
+    """Numbers a name that comes again, since a CI server keeps one history for each."""
+
+    def __init__(self) -> None:
+        self._times_taken: Counter[str] = Counter()
+
+    def take(self, name: str) -> str:
+        self._times_taken[name] += 1
+        return name if self._times_taken[name] == 1 else f"{name} ({self._times_taken[name]})"
+
+
+def _test_case(name: str, body: str) -> str:
+    return f'<testcase classname="vidcheck" name={quoteattr(name)}>{body}</testcase>\n'
 
 
 def _body(record: Record) -> str:
