@@ -13,8 +13,15 @@ import pytest
 from storage import shard
 from support import SAMPLES, VIDCHECK, check, processes_marked, stand_in, started, wait_until
 
+from vidcheck.errors import CannotCheckError
 from vidcheck.results.settings import Settings
-from vidcheck.run.ray_pool import gpus_per_task, without_usage_reporter
+from vidcheck.run.ray_pool import (
+    RayPool,
+    _resources_at_full_size,
+    _why_task_failed,
+    gpus_per_task,
+    without_usage_reporter,
+)
 
 NAMES = ["h264_clean.mp4", "h264_edit_list.mp4", "error_page.mp4", "vp9_truncated.mp4"]
 
@@ -108,6 +115,32 @@ def test_an_address_with_no_cluster_is_refused_at_once(corpus):
 )
 def test_only_a_loader_that_uses_a_gpu_asks_ray_for_one(settings, resources, gpus):
     assert gpus_per_task(settings, resources) == gpus
+
+
+@pytest.mark.parametrize(("at_most", "gpus"), [({"CPU": 66, "GPU": 8}, 0.25), ({"CPU": 66}, 0), (None, 0)])
+def test_gpu_nodes_that_scale_from_zero_are_asked_for(at_most, gpus):
+    state = SimpleNamespace(state=SimpleNamespace(get_max_resources_from_cluster_config=lambda: at_most))
+    ray = SimpleNamespace(cluster_resources=lambda: {"CPU": 2}, _private=SimpleNamespace(state=state))
+    assert gpus_per_task(Settings(), _resources_at_full_size(ray)) == gpus
+
+
+@pytest.mark.ray
+def test_a_workers_own_exception_and_a_failed_upload_are_shown(monkeypatch):
+    import ray
+
+    raised = ray.exceptions.RayTaskError("serve", "Traceback", PermissionError("no scratch here"))
+    assert (
+        _why_task_failed(raised.as_instanceof_cause())
+        == "a Ray worker raised PermissionError: no scratch here"
+    )
+
+    def refuse(*_, **__):
+        raise ray.exceptions.RuntimeEnvSetupError("Package size (600MiB) exceeds the maximum size.")
+
+    monkeypatch.setattr(ray, "init", refuse)
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    with pytest.raises(CannotCheckError, match=r"exceeds the maximum size.*from an empty folder"):
+        RayPool("auto", Settings(), None, 1)
 
 
 @pytest.mark.ray

@@ -30,6 +30,10 @@ _TASKS_BETWEEN_LOOKS = 256  # at the cluster, which may have grown
 _CONNECT_SECONDS = 20
 _HOST_AND_PORT = re.compile(r"([\w.-]+):(\d+)")
 _LOOPBACK = ("127.0.0.1", "localhost")
+_UPLOAD_ADVICE = (
+    "Under `uv run`, Ray uploads the current folder, which vidcheck does not need. "
+    "Start it from an empty folder, or set RAY_ENABLE_UV_RUN_RUNTIME_ENV=0"
+)
 
 
 class _Setup(msgspec.Struct, frozen=True):
@@ -70,6 +74,27 @@ def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
     if settings.quick or not resources.get("GPU") or not any(spec.uses_gpu for spec in specs):
         return 0
     return 1 / max(1, min(_MAX_WORKERS_PER_GPU, int(resources.get("CPU", 1) / resources["GPU"])))
+
+
+def _resources_at_full_size(ray: Any) -> dict[str, float]:
+    """Return the cluster's resources, counting GPU nodes that its autoscaler starts only when asked."""
+    present: dict[str, float] = ray.cluster_resources()
+    # Ray has no public call for this, and older releases have none at all.
+    most_possible = getattr(ray._private.state.state, "get_max_resources_from_cluster_config", dict)
+    possible: dict[str, float] = most_possible() or {}
+    return possible if possible.get("GPU") and not present.get("GPU") else present
+
+
+def _why_task_failed(error: Exception) -> str:
+    """Return the exception that a task raised on its node, or else how Ray lost the task."""
+    cause = getattr(error, "cause", None)
+    if isinstance(cause, Exception):
+        return f"a Ray worker raised {type(cause).__name__}: {_last_line(cause)}"
+    return f"Ray lost the task ({type(error).__name__}): {_last_line(error)}"
+
+
+def _last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]
 
 
 def _listens(host: str, port: int) -> bool:
@@ -129,9 +154,11 @@ class RayPool:
                         ray.init(address, **quiet, **local)
                 else:
                     ray.init(address, **quiet)
+            except ray.exceptions.RuntimeEnvSetupError as error:
+                raise CannotCheckError(f"{_last_line(error)} {_UPLOAD_ADVICE}") from None
             except (OSError, ValueError, RuntimeError) as error:
                 raise CannotCheckError(f"Ray cannot be reached at {address}: {error}") from None
-        gpus = gpus_per_task(settings, ray.cluster_resources())
+        gpus = gpus_per_task(settings, _resources_at_full_size(ray))
         # Without max_calls=0, Ray ends a worker after each task that used a GPU.
         self._task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_serve)
 
@@ -143,10 +170,9 @@ class RayPool:
         try:
             found: Environment = self._answer(self._task.remote(self._setup, None, None))
         except self._ray.exceptions.RayError as error:
-            reason = str(error).strip().splitlines()[-1]
-            raise CannotCheckError(
-                f"a Ray worker failed; each node needs vidcheck installed: {reason}"
-            ) from None
+            reason = _why_task_failed(error)
+            advice = "; each node needs vidcheck installed" if "No module named" in str(error) else ""
+            raise CannotCheckError(f"{reason}{advice}") from None
         self._environment = found
         return found
 
@@ -165,13 +191,13 @@ class RayPool:
         try:
             return list(self._answer(self._task.remote(self._setup, task, self._environment)))
         except self._ray.exceptions.RayError as error:
-            return [unchecked_mix(f"Ray lost the task: {type(error).__name__}")]
+            return [unchecked_mix(_why_task_failed(error))]
 
     def _record(self, task: CheckTask, reference: Any) -> Record:
         try:
             record: Record = self._answer(reference)
         except self._ray.exceptions.RayError as error:
-            return task.record_of(not_checked(f"Ray lost the task again and again: {type(error).__name__}"))
+            return task.record_of(not_checked(_why_task_failed(error)))
         if isinstance(task.item, LocalItem) and any(finding.code == "missing" for finding in record.findings):
             with contextlib.suppress(OSError):
                 task.item.stamp()
