@@ -249,18 +249,42 @@ def test_uneven_times_are_kept_where_the_loaders_allow(tmp_path):
         assert [round(frame.time * 24) for frame in container.decode(video=0)] == stamps
 
 
-def test_a_deep_video_keeps_its_bits(tmp_path):
-    (root := tmp_path / "corpus").mkdir()
-    source = ["-f", "lavfi", "-i", "testsrc2=s=192x144:d=2", "-pix_fmt", "gray12le"]
+@pytest.mark.parametrize(("flags", "color_range"), [((), "pc"), (("--uniform", "--crf", 30), "tv")])
+def test_a_depth_video_keeps_its_format_and_every_value(flags, color_range, corpus):
+    root = corpus("h264_clean.mp4")
+    source = [
+        "-f",
+        "lavfi",
+        "-i",
+        "testsrc2=s=192x144:d=2",
+        "-pix_fmt",
+        "gray12le",
+        "-color_range",
+        color_range,
+    ]
     x265 = ["-c:v", "libx265", "-x265-params", "keyint=12:scenecut=0:log-level=error"]
     subprocess.run(["ffmpeg", "-v", "error", *source, *x265, root / "depth.mp4"], check=True)
-    repair = fix(root, loaders=["decord"]).record
+    repair = fix(root, *flags, loaders=["decord"]).records["depth.mp4"]
+    assert repair["outcome"] == "fixed", repair["reason"]
     depths = []
     for path in (root / "depth.mp4", repair["output"]):
         with av.open(str(path)) as container:
+            assert container.streams.video[0].format.name == "gray12le"
             planes = (frame.planes[0] for frame in container.decode(video=0))
             depths.append([np.frombuffer(p, np.uint16).reshape(144, -1)[:, :192].copy() for p in planes])
     assert np.array_equal(*depths)
+
+
+def test_an_ffmpeg_without_x264_writes_vp9_or_names_its_lack(corpus, tmp_path):
+    root = corpus("h264_open_gop.mp4")
+    env = with_ffmpeg(
+        tmp_path,
+        '[[ "$*" == *libx264* ]] && exit 8; set -o pipefail; $REAL "$@" | sed /x264/d',
+    )
+    outcome = fix(root, loaders=["pyav"], env=env)
+    assert (outcome.record["codec"], outcome.err.count("without libx264")) == ("vp9", 1)
+    outcome = fix(root, "--uniform", env=env)
+    assert (outcome.code, outcome.out, "without libx264" in outcome.err) == (3, "", True)
 
 
 def test_crf_and_keyframe_interval_are_heeded_and_sizes_are_told(corpus):

@@ -19,7 +19,7 @@ def no_repair(_: Record) -> None:
 def repair_in(fixed_dir: Path, record: Record) -> Repair | None:
     """Return the repair in a folder of `fix`, if it is of these bytes and is still what was proved."""
     receipt = read_receipt(fixed_dir, record.path)
-    if receipt is None or not receipt.repair.fixed or receipt.source_digest != record.file.digest:
+    if receipt is None or not receipt.repair.fixed or not receipt.is_proof_for(record):
         return None
     output = fixed_dir.absolute() / receipt.output_name
     if not output.is_file() or file_digest(output) != receipt.output_digest:

@@ -50,7 +50,7 @@ def refusal_as_unchecked(record: Record, policy: Policy) -> Drop | None:
 
 def refusal_for_codec(record: Record, policy: Policy) -> Drop | None:
     """Return why a video is left out of a corpus that is to have one codec, if it has another."""
-    if policy.codec and record.video and record.video.codec != policy.codec:
+    if record.video and record.video.breaks_uniformity(policy.codec):
         return Drop(Reason.OTHER_CODEC, record.video.codec)
     return None
 

@@ -32,6 +32,17 @@ def has_fps_mode() -> bool:
     return release is None or (int(release[1]), int(release[2])) >= (5, 1)
 
 
+@functools.cache
+def _listed_encoders() -> frozenset[str]:
+    listing = output_of("ffmpeg", "-encoders", timeout_seconds=8)[0]
+    return frozenset(re.findall(r"^ V\S{5} (\w\S*)", listing, re.MULTILINE))
+
+
+def has_encoder(name: str) -> bool:
+    """Say whether ffmpeg was built with this video encoder. With none installed, a full build is assumed."""
+    return name in _listed_encoders() or not _listed_encoders()
+
+
 class FfmpegError(Exception):
     """ffmpeg failed, or passed its deadline."""
 

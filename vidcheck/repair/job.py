@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
+from vidcheck.errors import CannotCheckError
 from vidcheck.machine.ffmpeg import has_fps_mode, require_ffmpeg
 from vidcheck.plumbing.shell import printable, script_word
+from vidcheck.plumbing.wording import codec_name
 from vidcheck.repair.mending import mend
 from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, fix_tasks, in_archive_order
 from vidcheck.results.manifests import manifest_of
@@ -17,7 +19,8 @@ from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.sources.stored_files import StoredFile
-from vidcheck.traits.fix_plans import FixOptions
+from vidcheck.traits.encoding import ENCODERS, encoder_of
+from vidcheck.traits.fix_plans import FixOptions, installed_ffmpeg
 
 
 class FixJob:
@@ -36,12 +39,13 @@ class FixJob:
         for task in self._tasks():
             if isinstance(task, FixTask):
                 self._by_fingerprint[task.record.fingerprint].append(task)
+        self._codec = options.codec
         self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:
         """Yield a result for every record, as they finish."""
         if self._by_fingerprint:
-            require_ffmpeg()
+            _require_encoder(self._codec, say)
         for fingerprint, tasks in self._by_fingerprint.items():
             plan = plan_of(manifest_of(self._run.path, fingerprint), say)
             with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, len(tasks))) as pool:
@@ -78,6 +82,21 @@ class FixJob:
                 )
                 command = " ".join(map(script_word, [*words, str(output)]))
                 yield f"mkdir -p {script_word(str(output.parent))} && {command}"
+
+
+def _require_encoder(uniform_codec: str | None, say: Say) -> None:
+    """Raise CannotCheckError unless ffmpeg writes a codec that will do, and say if it lacks the usual."""
+    require_ffmpeg()
+    wanted = [uniform_codec] if uniform_codec else list(ENCODERS)
+    usable = [codec for codec in wanted if codec in installed_ffmpeg().codecs]
+    if not usable:
+        raise CannotCheckError(
+            f"this ffmpeg was built without {', '.join(map(encoder_of, wanted))}. "
+            "Get a full one with `apt install ffmpeg` or `conda install -c conda-forge 'ffmpeg=*=gpl*'`"
+        )
+    if usable[0] != wanted[0]:
+        others = " or ".join(map(codec_name, usable))
+        say(f"This ffmpeg was built without {encoder_of(wanted[0])}, so it writes {others} instead.")
 
 
 def _has_changed(task: FixTask) -> bool:

@@ -43,6 +43,19 @@ def raw_frames(video: Video) -> Generator[bytes, None, None]:
                 yield b"".join(plane.tobytes() for plane in planes_of(same, kind))
 
 
+def require_same_depths(original: Video, output: Video) -> None:
+    """Raise UnlikeError unless each frame has the original's pixel format and every one of its values."""
+    with (
+        contextlib.closing(original.decode().frames) as wanted,
+        contextlib.closing(output.decode().frames) as got,
+    ):
+        for index, (own, written) in enumerate(zip(wanted, got, strict=False)):
+            if own.format.name != written.format.name:
+                raise UnlikeError(f"it is {written.format.name}, and the depths were {own.format.name}")
+            if not np.array_equal(planes_of(own, np.uint16)[0], planes_of(written, np.uint16)[0]):
+                raise UnlikeError(f"index {index} has other depths than the original")
+
+
 def worst_psnr_db(
     originals: Generator[Picture, None, None],
     outputs: Generator[Picture, None, None],

@@ -17,10 +17,16 @@ from vidcheck.media.scan import scan_video
 from vidcheck.plumbing.files import stream_digest, write_atomically
 from vidcheck.plumbing.wording import count_of
 from vidcheck.repair import losses, proof
-from vidcheck.repair.likeness import UnlikeError, raw_frames, shown_pictures, worst_psnr_db
+from vidcheck.repair.likeness import (
+    UnlikeError,
+    raw_frames,
+    require_same_depths,
+    shown_pictures,
+    worst_psnr_db,
+)
 from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
 from vidcheck.repair.times import Retiming, measure_retiming
-from vidcheck.results.records import Record
+from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
 from vidcheck.sources.stored_files import StorageError
 from vidcheck.traits.detection import find_traits
@@ -43,7 +49,7 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
             source = stack.enter_context(context.made_local(task.item))
         except (BadFileError, OverLimitError, OSError) as error:
             return Repair(path=task.record.path, outcome="skipped", reason=f"it cannot be fetched: {error}")
-        mender = _Mender(proof.with_legacy_reader(context) if task.options.codec else context, source, task)
+        mender = _Mender(_proving_context(context, task), source, task)
         try:
             return mender.mend()
         except BadFileError as error:
@@ -57,6 +63,12 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
             ) from None
         finally:
             mender.clear_partials()
+
+
+def _proving_context(context: CheckContext, task: FixTask) -> CheckContext:
+    """Return the context for the proof. `--uniform` is for `fn.readers.video`, which reads no depth map."""
+    is_depth = task.record.video is not None and is_depth_format(task.record.video.pixel_format)
+    return proof.with_legacy_reader(context) if task.options.codec and not is_depth else context
 
 
 def _is_taken_as_unchanged(task: FixTask) -> bool:
@@ -141,8 +153,8 @@ class _Mender:
 
     def _is_current(self, receipt: Receipt) -> bool:
         return (
-            (receipt.source_digest, receipt.fingerprint)
-            == (self._record.file.digest, self._record.fingerprint)
+            receipt.is_proof_for(self._record)
+            and receipt.fingerprint == self._record.fingerprint
             and receipt.options == repr(self._task.options)
             and self._is_output_of(receipt)
         )
@@ -202,13 +214,15 @@ class _Mender:
             self._failed = None if plan.lossless else (checked, plan)
             raise UnlikeError(proof.describe_failure(failures[0]))
         output = Video(partial, scan, video.beat)
+        if is_depth_format(video.scan.pixel_format):
+            require_same_depths(video, output)
         psnr_db = worst_psnr_db(
             shown_pictures(video), shown_pictures(output), plan.lossless, video.scan.chroma != scan.chroma
         )
         return psnr_db, measure_retiming(video, self._reference, output, is_salvage)
 
     def _blame_loader(self) -> str | None:
-        if self._failed is None:
+        if self._failed is None or is_depth_format(self._video.scan.pixel_format):
             return None
         try:
             own = proof.find_loader_faults(
@@ -277,6 +291,7 @@ class _Mender:
             fingerprint=self._record.fingerprint,
             repair=repair,
             options=repr(self._task.options),
+            has_same_depths=is_depth_format(self._video.scan.pixel_format),
             timestamps_digest=stream_digest(io.BytesIO(timestamps)) if repair.timestamps else None,
         )
         for earlier in (self._output, self._timestamps):  # the new receipt would not know them

@@ -14,7 +14,7 @@ import xxhash
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.wording import codec_name
 from vidcheck.results.catalogue import FRAMES_GONE
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record, is_depth_format
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import Address, address_under, split_member
@@ -121,16 +121,15 @@ def _is_accepted(record: Record) -> bool:
 
 
 def _has_other_codec(record: Record, options: FixOptions) -> bool:
-    if not options.codec or record.video is None or record.frames is None:
+    if record.video is None or record.frames is None:
         return False
-    return record.video.codec != options.codec
+    return record.video.breaks_uniformity(options.codec)
 
 
 def commonest_codec(run: Run) -> str | None:
     """Return the codec that most of a run's sound videos have. Raises UsageError if `fix` cannot write it."""
-    codecs = Counter(
-        record.video.codec for record in run if record.video and not has_lost_frames(record.findings)
-    )
+    sound = (record.video for record in run if record.video and not has_lost_frames(record.findings))
+    codecs = Counter(video.codec for video in sound if not is_depth_format(video.pixel_format))
     codec = max(sorted(codecs), key=lambda codec: (codecs[codec], codec in ENCODERS), default=None)
     if codec is not None and codec not in ENCODERS:
         known = ", ".join(map(codec_name, ENCODERS))

@@ -90,6 +90,15 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
     coded_height: int | None = None
     reference_frames: int | None = None
 
+    def breaks_uniformity(self, codec: str | None) -> bool:
+        """Return whether a corpus that is to have one codec cannot take it. A depth map keeps its own."""
+        return codec is not None and self.codec != codec and not is_depth_format(self.pixel_format)
+
+
+def is_depth_format(pixel_format: str | None) -> bool:
+    """Return whether a pixel format is grey of more than 10 bits, whose values are taken for measurements."""
+    return pixel_format is not None and pixel_format.startswith(("gray12", "gray14", "gray16"))
+
 
 class Fix(msgspec.Struct, frozen=True, kw_only=True):
     """A command that should mend the video. It has not been proved."""

@@ -9,6 +9,7 @@ import xxhash
 
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.files import write_atomically
+from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.run_folder import refuse_if_newer
 
 FORMAT = 1
@@ -48,6 +49,12 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     repair: Repair
     options: str | None = None  # those of `fix`. Without them the receipt is from before time was proved
     timestamps_digest: str | None = None
+    has_same_depths: bool = False  # it was proved on its own planes
+
+    def is_proof_for(self, record: Record) -> bool:
+        """Return whether the output was made from this record's bytes, and proved as such a video must be."""
+        is_depth = record.video is not None and is_depth_format(record.video.pixel_format)
+        return self.source_digest == record.file.digest and (self.has_same_depths or not is_depth)
 
 
 def receipt_path(dest_dir: Path, name: str) -> Path:

@@ -12,10 +12,35 @@ ENCODERS = {
     "hevc": ("-c:v", "libx265", "-preset", "fast"),
     "vp9": ("-c:v", "libvpx-vp9", "-b:v", "0", "-cpu-used", "4", "-auto-alt-ref", "0"),
 }
+_FFV1 = ("-c:v", "ffv1", "-level", "3")  # for the depths that no other encoder holds
 
 _X265 = "bframes=0:open-gop=0:log-level=error"
 _MATRIX_TAGS = {"bt601": "smpte170m", "bt2020": "bt2020nc"}
 _UNSPECIFIED_TAGS = (0, 2, 3)
+
+
+def encoder_of(codec: str) -> str:
+    """Return the name of the ffmpeg encoder with which a codec is written."""
+    return ENCODERS[codec][1]
+
+
+class DepthEncoding(NamedTuple):
+    """For a video whose values are measurements. It keeps the pixel format, and every value."""
+
+    codec: str  # "hevc" or "ffv1"
+    keyframe_interval: int
+
+    def arguments(self, scan: Scan, is_fed: bool) -> Iterator[str]:
+        color_range = "pc" if scan.tags.full_range else "tv"
+        # With the range stated on both sides, ffmpeg finds nothing to convert.
+        yield from ("-vf", f"setparams=range={color_range}", "-color_range", color_range)
+        yield from (
+            (*ENCODERS["hevc"], "-x265-params", f"{_X265}:lossless=1") if self.codec == "hevc" else _FFV1
+        )
+        yield from ("-pix_fmt", scan.pixel_format or "", "-g", str(self.keyframe_interval))
+
+    def losses(self, scan: Scan) -> Iterator[str]:
+        return iter(())
 
 
 class Encoding(NamedTuple):

@@ -10,10 +10,11 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
+from vidcheck.machine import ffmpeg
 from vidcheck.media.scan import Scan
 from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
-from vidcheck.results.records import Finding, Fix
-from vidcheck.traits.encoding import Encoding, fed_format
+from vidcheck.results.records import Finding, Fix, is_depth_format
+from vidcheck.traits.encoding import ENCODERS, DepthEncoding, Encoding, encoder_of, fed_format
 from vidcheck.traits.timing import Timeline
 
 # A new container is no help against these: they are in the pictures or in their order.
@@ -72,6 +73,19 @@ class Readers(NamedTuple):
     lack_h264: bool
 
 
+class FfmpegBuild(NamedTuple):
+    """What the installed ffmpeg can do."""
+
+    has_fps_mode: bool
+    codecs: Sequence[str]  # those of `ENCODERS` that it can write
+
+
+def installed_ffmpeg() -> FfmpegBuild:
+    return FfmpegBuild(
+        ffmpeg.has_fps_mode(), [codec for codec in ENCODERS if ffmpeg.has_encoder(encoder_of(codec))]
+    )
+
+
 class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
     lossless: bool
     codec: str
@@ -124,17 +138,18 @@ def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, 
 
 
 def plan_fixes(
-    timeline: Timeline, findings: Sequence[Finding], readers: Readers, options: FixOptions, has_fps_mode: bool
+    timeline: Timeline, findings: Sequence[Finding], readers: Readers, options: FixOptions, build: FfmpegBuild
 ) -> list[FixPlan]:
     """Return the plans to try. Those that keep the most come first: pictures, then depth, then times."""
     scan, rate = timeline.scan, constant_rate(timeline)
     codes = {code for finding in findings for code in (finding.code, finding.cause)}
     causes = {f.cause for f in findings if f.loader and f.severity != "note" and not f.blames_arithmetic}
     plans = []
-    can_copy = scan.codec in _COPIED_VIDEO and options.codec in (None, scan.codec)
+    keeps_codec = options.codec in (None, scan.codec) or is_depth_format(scan.pixel_format)
+    can_copy = scan.codec in _COPIED_VIDEO and keeps_codec
     if can_copy and (remux := _choose_remux(timeline, rate, codes, causes)):
         plans.append(remux)
-    plans += _plan_encodes(timeline, rate, readers, options, has_fps_mode)
+    plans += _plan_encodes(timeline, rate, readers, options, build)
     if "non-utf8-tag" in codes:
         return [_drop_tags(plan) for plan in plans]
     return plans
@@ -158,20 +173,32 @@ def _choose_remux(
 
 
 def _plan_encodes(
-    timeline: Timeline, rate: Fraction, readers: Readers, options: FixOptions, has_fps_mode: bool
+    timeline: Timeline, rate: Fraction, readers: Readers, options: FixOptions, build: FfmpegBuild
 ) -> Iterator[FixPlan]:
     scan = timeline.scan
     is_uneven = any(abs(step * scan.time_base * rate - 1) > _UNEVEN for step in _steps(timeline))
     interval = _choose_keyframe_interval(rate, readers, options)
-    crfs = _CRFS if options.crf is None else (options.crf, options.crf)
-    for codec, bit_depth in _choose_formats(scan, readers, options):
-        is_lossless = bit_depth > _DEEPEST_BITS["h264"] and options.crf is None
-        first, *finer = (Encoding(codec, bit_depth, None if is_lossless else crf, interval) for crf in crfs)
+    for first, *fed in _choose_encodings(scan, readers, options, build, interval):
         if is_uneven and not readers.has_nvdec:
-            yield _plan_encode(timeline, rate, has_fps_mode, first, is_fed=False, keeps_times=True)
-        yield _plan_encode(timeline, rate, has_fps_mode, first, is_fed=False)
-        for encoding in dict.fromkeys(finer):
-            yield _plan_encode(timeline, rate, has_fps_mode, encoding, is_fed=True)
+            yield _plan_encode(timeline, rate, build.has_fps_mode, first, is_fed=False, keeps_times=True)
+        yield _plan_encode(timeline, rate, build.has_fps_mode, first, is_fed=False)
+        for encoding in dict.fromkeys(fed):
+            yield _plan_encode(timeline, rate, build.has_fps_mode, encoding, is_fed=True)
+
+
+def _choose_encodings(
+    scan: Scan, readers: Readers, options: FixOptions, build: FfmpegBuild, keyframe_interval: int
+) -> Iterator[Sequence[Encoding | DepthEncoding]]:
+    """Yield for each format the encoding to try first, and after it those for frames that are fed."""
+    if is_depth_format(scan.pixel_format):
+        fits_hevc = scan.bit_depth <= _DEEPEST_BITS["hevc"] and "hevc" in build.codecs
+        encoding = DepthEncoding("hevc" if fits_hevc else "ffv1", keyframe_interval)
+        yield encoding, encoding
+        return
+    crfs = _CRFS if options.crf is None else (options.crf, options.crf)
+    for codec, bit_depth in _choose_formats(scan, readers, options, build):
+        is_lossless = bit_depth > _DEEPEST_BITS["h264"] and options.crf is None
+        yield [Encoding(codec, bit_depth, None if is_lossless else crf, keyframe_interval) for crf in crfs]
 
 
 def _choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOptions) -> int:
@@ -188,13 +215,16 @@ def _drop_tags(plan: FixPlan) -> FixPlan:
     )
 
 
-def _choose_formats(scan: Scan, readers: Readers, options: FixOptions) -> list[tuple[str, int]]:
+def _choose_formats(
+    scan: Scan, readers: Readers, options: FixOptions, build: FfmpegBuild
+) -> list[tuple[str, int]]:
     """Return each codec and bit depth to try, the deepest first."""
-    usual = options.codec or ("vp9" if readers.lack_h264 else "h264")
+    preferred = ("vp9", "h264", "hevc") if readers.lack_h264 else ("h264", "vp9", "hevc")
+    usual = options.codec or next((codec for codec in preferred if codec in build.codecs), preferred[0])
     bit_depth = 10 if scan.bit_depth <= 10 else 12
     deep = options.codec or (scan.codec if scan.codec in _DEEPEST_BITS and not readers.lack_h264 else "vp9")
     is_readable = bit_depth <= _DEEPEST_BITS[deep] and not (deep == "h264" and readers.has_nvdec)
-    if scan.bit_depth > 8 and is_readable:
+    if scan.bit_depth > 8 and is_readable and deep in build.codecs:
         return [(deep, bit_depth), (usual, 8)]
     return [(usual, 8)]
 
@@ -257,7 +287,7 @@ def _plan_encode(
     timeline: Timeline,
     rate: Fraction,
     has_fps_mode: bool,
-    encoding: Encoding,
+    encoding: Encoding | DepthEncoding,
     *,
     is_fed: bool,
     keeps_times: bool = False,

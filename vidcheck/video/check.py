@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError, OverLimitError, told_plainly
 from vidcheck.loaders.context import CheckContext
-from vidcheck.machine.ffmpeg import has_fps_mode
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
@@ -30,6 +29,7 @@ from vidcheck.traits.fix_plans import (
     FixPlan,
     Readers,
     has_lost_frames,
+    installed_ffmpeg,
     needs_fix,
     plan_fixes,
     suggest,
@@ -89,7 +89,7 @@ def fix_plans_for(
         for one in context.supervisors
     )
     return plan_fixes(
-        timeline, findings, Readers(context.needs.uses_nvdec, lack_h264), options, has_fps_mode()
+        timeline, findings, Readers(context.needs.uses_nvdec, lack_h264), options, installed_ffmpeg()
     )
 
 
