@@ -11,7 +11,7 @@ LAYERS = [
     "child",
     "plumbing errors options lerobot.__init__",
     "results lerobot.statuses",
-    "sources media machine lerobot.metadata lerobot.tables",
+    "sources media machine lerobot.metadata lerobot.tables lerobot.opening lerobot.data_rows lerobot.pairing",
     "loaders",
     "traits",
     "compare",

@@ -25,7 +25,7 @@ class EpisodesCheck(ExpectationCheck):
     replaces = (ClipTimes,)  # lerobot has its own way from a time to a frame
 
     def __init__(self, camera: Camera, timeline: Timeline, context: CheckContext) -> None:
-        self._timeline = timeline
+        self._timeline, self._camera = timeline, camera
         # Through torchcodec, lerobot takes an index from the rate. Through PyAV it takes the nearest frame.
         self._by_rate = not all(name.startswith("pyav") for name in context.settings.loaders)
         self._episodes = check_rows(context, camera, timeline, self._by_rate)
@@ -36,7 +36,7 @@ class EpisodesCheck(ExpectationCheck):
 
     def judged(self, findings: Sequence[Finding], observed: Observed) -> list[Finding]:
         """Add the episodes' findings, and say any damage once for each episode that it reaches."""
-        own = [finding for checked in self._episodes for finding in checked.findings]
+        own = [*(f for checked in self._episodes for f in checked.findings), *self._camera.findings]
         reach = DamageReach(self._timeline, observed.reference, observed.traits)
         if reach.damage is None or len(self._episodes) == 1:
             return [*findings, *own]
@@ -65,7 +65,7 @@ class EpisodesCheck(ExpectationCheck):
         return {
             checked.episode.index: self._probes_of(checked, shown_at, is_damaged=reach.damage is not None)
             for checked in self._episodes
-            if len(checked.shown_at) and not checked.findings and not reach.spoils(checked)
+            if len(checked.shown_at) and not checked.has_own_error and not reach.spoils(checked)
         }
 
     def _probes_of(self, checked: CheckedEpisode, shown_at: Sequence[float], is_damaged: bool) -> list[Probe]:

@@ -1,12 +1,15 @@
 """Compare a video with the rows of a LeRobot table, by lerobot's own way from a time to a frame."""
 
+import importlib.metadata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from packaging.version import InvalidVersion, Version
 
-from vidcheck.lerobot.tables import Camera, Episode, row_seconds
+from vidcheck.lerobot.pairing import table_warning
+from vidcheck.lerobot.tables import OBSTACLE, Camera, Episode, row_seconds
 from vidcheck.loaders.context import CheckContext
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
@@ -15,41 +18,82 @@ from vidcheck.video.times import frame_seconds
 
 Seconds = NDArray[np.float64]
 
+_TORCHCODEC_ADDS_START_FROM = (0, 11)
+
 
 class CheckedEpisode(NamedTuple):
     episode: Episode
     shown_at: Seconds  # the timestamps of its frames
     findings: list[Finding]
 
+    @property
+    def has_own_error(self) -> bool:
+        """Whether it would be bad even in a dataset that opens."""
+        return any(f.severity == "error" and OBSTACLE not in (f.details or {}) for f in self.findings)
+
 
 def check_rows(
     context: CheckContext, camera: Camera, timeline: Timeline, by_rate: bool
 ) -> list[CheckedEpisode]:
     """Compare each episode's rows with the video's packets. Raises OSError if a table's storage fails."""
-    video = _Video(camera, timeline, context.settings.tolerance_seconds, by_rate)
+    video = _Video(camera, timeline, context.settings.tolerance_seconds, by_rate, _adds_start(context))
     checked = []
     for episode in camera.episodes:
         context.beat("read", None)
         frames = video.stretch_of(episode)
         shown_at = video.shown_at[frames.start : frames.stop]
-        checked.append(CheckedEpisode(episode, shown_at, list(video.findings(episode, frames))))
+        one = CheckedEpisode(episode, shown_at, list(episode.findings))
+        if not one.has_own_error:
+            one.findings.extend(video.findings(episode, frames))
+        checked.append(one)
     return checked
 
 
+def _adds_start(context: CheckContext) -> bool:
+    """Return whether the torchcodec in use, or else the installed one, counts from the stream's start."""
+    loaders = (supervisor.facts.info for supervisor in context.supervisors)
+    release = next((info.version for info in loaders if info.name == "torchcodec"), None)
+    try:
+        return (
+            Version(release or importlib.metadata.version("torchcodec")).release
+            >= _TORCHCODEC_ADDS_START_FROM
+        )
+    except (importlib.metadata.PackageNotFoundError, InvalidVersion):
+        return True
+
+
 class _Video:
-    def __init__(self, camera: Camera, timeline: Timeline, tolerance_seconds: float, by_rate: bool) -> None:
+    def __init__(
+        self, camera: Camera, timeline: Timeline, tolerance_seconds: float, by_rate: bool, adds_start: bool
+    ) -> None:
         self._camera, self._timeline, self._tolerance_seconds = camera, timeline, tolerance_seconds
         self.shown_at: Seconds = np.array(frame_seconds(timeline, None), np.float64)
         self._rate = float(timeline.scan.base_rate or 0) if by_rate else 0  # torchcodec's average_fps
+        self._first_tick = (timeline.scan.start_pts or 0) if adds_start and self._rate else 0
+        self._filling = self._stretches_that_fill()
+
+    def _stretches_that_fill(self) -> dict[int, range]:
+        """Return each episode's frames if, from their starts, the rows take every frame exactly once."""
+        stretches, taken = {}, 0
+        for episode in sorted(self._camera.episodes, key=lambda episode: episode.start_seconds):
+            if self._stated_stretch(episode).start != taken:
+                return {}
+            stretches[episode.index] = range(taken, taken := taken + episode.rows)
+        return stretches if taken == len(self.shown_at) else {}
 
     def stretch_of(self, episode: Episode) -> range:
-        """Return the indices of an episode's frames."""
+        """Return the indices of an episode's frames. Its stated end counts only if the starts leave doubt."""
+        return self._filling.get(episode.index) or self._stated_stretch(episode)
+
+    def _stated_stretch(self, episode: Episode) -> range:
         if episode.end_seconds is None:
             return range(len(self.shown_at))
         edges = np.array([episode.start_seconds, episode.end_seconds]) - 0.5 / self._camera.fps
         return range(*self.shown_at.searchsorted(edges))
 
     def findings(self, episode: Episode, frames: range) -> Iterator[Finding]:
+        if frames != self._stated_stretch(episode):
+            yield table_warning(episode.index, "its to_timestamp is not where its frames end")
         size = self._timeline.scan.sizes[0]
         if self._camera.size not in (None, size):
             message = "the video is {}x{}, and info.json states {}x{}".format(*size, *self._camera.size or ())
@@ -60,7 +104,7 @@ class _Video:
             why = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error}"
             yield _finding("episode-length", episode, f"its table, {episode.table.address}, {why}")
             return
-        # lerobot adds in double precision, but holds each row, and compares, in single.
+        # lerobot adds in double precision, but holds each row in single.
         asked = episode.start_seconds + stored.astype(np.float32).astype(np.float64)
         given = self._frames_for(asked)
         rows = len(asked)
@@ -73,7 +117,9 @@ class _Video:
         # Rows past its frames are a matter of length.
         asked, given = asked[: len(frames)], given[: len(frames)]
         times = np.append(self.shown_at, np.inf)[given]
-        distances = np.abs(asked.astype(np.float32) - times.astype(np.float32))
+        distances = np.abs(asked - times)
+        if not self._camera.is_depth:  # the releases from before depth cameras compare in single precision
+            distances = np.maximum(distances, np.abs(asked.astype(np.float32) - times.astype(np.float32)))
         if len(failing := np.flatnonzero(~(distances < np.float32(self._tolerance_seconds)))):
             first = int(failing[0])
             cause, why = self._cause(episode, frames, stored[: len(frames)])
@@ -104,7 +150,8 @@ class _Video:
             return (shown_at[:-1] + np.diff(shown_at) / 2).searchsorted(asked)
         # torchcodec's approximate mode turns the index back into a time, and gives the frame on screen.
         index, tick_seconds = np.rint(asked * self._rate), float(self._timeline.scan.time_base)
-        found = shown_at[1:].searchsorted((np.rint(index / self._rate / tick_seconds) + 0.5) * tick_seconds)
+        ticks = self._first_tick + np.rint(index / self._rate / tick_seconds)
+        found = shown_at[1:].searchsorted((ticks + 0.5) * tick_seconds)
         return np.where(
             (index >= 0) & (index < (self._timeline.scan.frames_from_header or count)), found, count
         )
@@ -146,9 +193,8 @@ class _Video:
             if abs(rate - fps) * (shown_at[-1] - shown_at[0]) / fps <= self._timeline.scan.time_base:
                 return "rounded-timestamps", "the video's clock is too coarse for its frames"
             return "other-rate", f"the video runs at {rate:.5g} fps, and info.json states {fps:g}"
-        offset_seconds = shown_at[0] - episode.start_seconds
-        if episode.start_seconds == 0 and abs(offset_seconds) >= tolerance_seconds:
-            return "late-start", f"the video's first frame is at {shown_at[0]:.6g} s"
+        if (episode.start_seconds == 0 or self._first_tick) and abs(self.shown_at[0]) >= tolerance_seconds:
+            return "late-start", f"the video's first frame is at {self.shown_at[0]:.6g} s"
         return (
             "float-drift",
             "the table and the video are steady, but sums of floats drift this late in a file",

@@ -113,6 +113,7 @@ class Episodes(msgspec.Struct, frozen=True, kw_only=True):
     dataset: str
     cameras: int
     indices: tuple[int, ...]
+    tables_digest: str | None = None  # of what the tables said of them, without the times of any list
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

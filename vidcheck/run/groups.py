@@ -38,15 +38,28 @@ def groups_of(corpus: Corpus, selection: Selection, settings: Settings) -> list[
     dataset_keys = {key for key in map(corpus.name_of, corpus.cameras) if not selection.excludes(key)}
     if not dataset_keys:
         return [Group(settings)]
+    depth_keys = dataset_keys & {
+        corpus.name_of(video) for video, one in corpus.cameras.items() if one.is_depth
+    }
+    groups = (
+        [Group(_as_lerobot_loads_depth(settings), depth_keys.__contains__, has_archives=False)]
+        if depth_keys
+        else []
+    )
     as_lerobot = _as_lerobot_loads(settings)
     keys = map(corpus.name_of, [*corpus.paths, *corpus.archives])
     has_others = any(key not in dataset_keys and not selection.excludes(key) for key in keys)
     if as_lerobot == settings or not has_others:
-        return [Group(as_lerobot)]
-    return [
-        Group(as_lerobot, lambda key: key in dataset_keys, has_archives=False),
-        Group(settings, lambda key: key not in dataset_keys),
-    ]
+        return [*groups, Group(as_lerobot, lambda key: key not in depth_keys)]
+    if colour_keys := dataset_keys - depth_keys:
+        groups.append(Group(as_lerobot, colour_keys.__contains__, has_archives=False))
+    return [*groups, Group(settings, lambda key: key not in dataset_keys)]
+
+
+def _as_lerobot_loads_depth(settings: Settings) -> Settings:
+    """Return the settings for a depth camera, which lerobot reads through PyAV whatever its back end is."""
+    loaders = tuple(loader for loader in settings.loaders if name_in(loader) == "pyav") or ("pyav",)
+    return replace(settings, loaders=loaders, loader_options={"seek_early": True} | settings.loader_options)
 
 
 def _as_lerobot_loads(settings: Settings) -> Settings:

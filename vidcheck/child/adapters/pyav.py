@@ -15,11 +15,17 @@ class PyAV(Adapter):
 
         return str(av.__version__)
 
+    @classmethod
+    def accepts(cls, option: str) -> bool:
+        return option == "seek_early"
+
     def __init__(self, path: str, setup: Setup) -> None:
         import av
         from av.video.reformatter import VideoReformatter
 
         super().__init__(path, setup)
+        # lerobot seeks to one tick before a frame. In an open GOP, that can start a keyframe sooner.
+        self._ticks_early = 1 if setup.options.get("seek_early") else 0
         self._reformatter = VideoReformatter()
         with av.open(path) as container:
             packets = container.demux(_best_stream(container))
@@ -46,7 +52,7 @@ class PyAV(Adapter):
             wanted = self._timestamps[index]
             # Within a GOP, decoding on is quicker than a seek.
             if previous is None or index <= previous or any(self._is_keyframe[previous + 2 : index + 1]):
-                self._container.seek(wanted, stream=self._stream)
+                self._container.seek(wanted - self._ticks_early, stream=self._stream)
                 frames = self._container.decode(self._stream)
             frame = next((frame for frame in frames if frame.pts is not None and frame.pts >= wanted), None)
             if frame is None:

@@ -30,7 +30,7 @@ class Assembly:
     def run(self) -> Outcome:
         """Fill the destination. The last of the outcome's remarks has the totals."""
         outcome = self._outcome
-        datasets = decide_datasets(self._curator)
+        datasets = decide_datasets(self._curator, for_copy=True)
         decisions = self._curator.videos()
         for top, dataset in datasets.items():
             self._deliver_dataset(top, dataset)
@@ -95,6 +95,10 @@ class Assembly:
         if bad:
             said += f" The tables still have the others ({first_few(bad)}), so pass that list as `episodes`."
         self._outcome.remarks.append(said)
+        if tables := [Address(table).key_under(self._layout.root) for table in dataset.tables_left_out]:
+            self._outcome.remarks.append(
+                f"Left out, so that lerobot can open the rest: {first_few(tables, 3)}."
+            )
 
     def _remark_on_the_folder(self, foreign_names: list[str]) -> None:
         outcome, dest_dir = self._outcome, self._layout.dest_dir

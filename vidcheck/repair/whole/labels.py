@@ -7,11 +7,12 @@ import glob
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.decisions import CHANGED, NO_RECORD, Drop, Reason
+from vidcheck.curation.episodes import DatasetDecisions
 from vidcheck.curation.lists import RunList, open_run_list
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.wording import count_of, first_few
@@ -54,19 +55,20 @@ class LabelDelivery:
         self._absent = sorted(item for item in items if Address.parse(item) not in delivery.new_addresses)
         self._lists: dict[Path, MovedList] = {}  # by their paths in the destination
 
-    def deliver(self, datasets: Collection[str]) -> None:
-        """Deliver all of it. The tables of these LeRobot datasets are passed on as they are."""
+    def deliver(self, datasets: Mapping[str, DatasetDecisions]) -> None:
+        """Deliver all of it. A table of these LeRobot datasets is passed on as it is, or left out."""
         folders, files = self._inventory.tree
         for folder in folders:  # an empty one too, or the classes after it would get other numbers
             failure_of(functools.partial(self._destination.make_folder, self._layout.folder_name_of(folder)))
         for run_list in self._inventory.lists:
             self._deliver_run_list(run_list, files)
         tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
+        left_out = {table: why for one in datasets.values() for table, why in one.tables_left_out.items()}
         for file in {**files, **self._inventory.recorded_members}:  # an archive may hold no video
             if file in self._items or self._destination.has(self._layout.name_of(file)):
                 continue
             address = Address(file)
-            failure = (
+            failure = left_out.get(file) or (
                 self._delivery.file(address) if file.startswith(tables) else self._deliver_other(address)
             )
             if failure is not None:
