@@ -5,17 +5,21 @@ import os
 import subprocess
 from pathlib import Path
 
+import damaged_tables
 import pyarrow.parquet
 import pytest
 from robot_datasets import CAMERAS, FPS, named, write_dataset, write_video
-from support import ROOT, check
+from support import ROOT, check, vidcheck
 
 pytestmark = pytest.mark.lerobot
+
+SOURCE = os.environ.get("VIDCHECK_TEST_LEROBOT", "")  # a folder with another release, to be imported instead
+TURNS = int(os.environ.get("VIDCHECK_TEST_TURNS", 1))
 
 
 def lerobot(command, root):
     words = [ROOT / ".tools/lerobot/bin/python", Path(__file__).with_name("with_lerobot.py"), command, root]
-    env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(root.parent / "hf"), "PYTHONPATH": ""}
+    env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(root.parent / "hf"), "PYTHONPATH": SOURCE}
     return subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
@@ -76,3 +80,37 @@ def test_what_lerobot_wrote_itself_is_healthy_until_its_table_drifts(tmp_path):
     ]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, table.schema), path)
     assert set(raising_rows(root)) == set(named(check(root))) == {1}
+
+
+@pytest.mark.parametrize("seed", range(TURNS))
+def test_the_verdicts_on_damaged_tables_are_what_the_real_dataset_does(seed, tmp_path):
+    corpus, run, ready = tmp_path / "corpus", tmp_path / "run", tmp_path / "ready"
+    names = damaged_tables.write_each(corpus, seed)
+    outcome = check(corpus, "--out", run, "--jobs", 1)
+    vidcheck("fix", run, "--dest", ready, "--whole")
+    good = damaged_tables.good_episodes(run)
+    good_in_copy = {name: json.loads((ready / name / "good-episodes.json").read_text()) for name in names}
+    plan = {(name, "all"): (corpus / name, None) for name in names}
+    # Without a list, lerobot stops at total_frames, before the rows that are there twice.
+    plan["repeated_table", "all"] = corpus / "repeated_table", [*damaged_tables.EPISODES]
+    for name in names:
+        # A copy of a dataset with good episodes has the same tables, and so shows how those load.
+        assert good[name] in ([], good_in_copy[name]), name
+        if good_in_copy[name]:
+            plan[name, "good"] = ready / name, good_in_copy[name]
+    (tmp_path / "plan.json").write_text(json.dumps(list(plan.values()), default=str))
+    given = dict(zip(plan, json.loads(lerobot("load", tmp_path / "plan.json").splitlines()[-1]), strict=True))
+
+    disagreements = []
+    for name in names:
+        errors = damaged_tables.errors_of(outcome, name)
+        right = damaged_tables.episodes_read_rightly(given[name, "all"])
+        is_all_right = damaged_tables.gives_exactly(given[name, "all"], damaged_tables.EPISODES)
+        if good_in_copy[name] and not damaged_tables.gives_exactly(given[name, "good"], good_in_copy[name]):
+            disagreements.append((name, "a good episode does not load rightly"))
+        if not is_all_right and not errors and len(good[name]) == len(damaged_tables.EPISODES):
+            disagreements.append((name, "nothing is said"))
+        blamed = {finding["details"].get("episode") for finding in errors}
+        if (is_all_right and errors) or (blamed & right and name not in damaged_tables.LEAVES_DOUBT):
+            disagreements.append((name, "what is read rightly is an error"))
+    assert disagreements == []

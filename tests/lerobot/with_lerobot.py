@@ -1,4 +1,7 @@
-"""Runs in lerobot's environment. `write ROOT` records a dataset; `read ROOT` prints the rows that raise."""
+"""Runs in lerobot's environment.
+
+`write ROOT` records a dataset, `read ROOT` prints the rows that raise, and `load PLAN` each row's data.
+"""
 
 import importlib.metadata
 import json
@@ -58,5 +61,30 @@ def read(root):
     print(json.dumps(list(raised.items())))
 
 
+def loaded(root, episodes):
+    """For each row: its action with those before and after it, the grey of each picture, and its state."""
+    try:
+        window = {"action": [-1 / 10, 0, 1 / 10]}
+        dataset = LeRobotDataset(
+            "local/test", root, episodes, delta_timestamps=window, video_backend="torchcodec"
+        )
+    except Exception:
+        return None
+    rows = []
+    for place in range(len(dataset)):
+        try:
+            item = dataset[place]
+            greys = [round(float(item[key].mean()) * 255) for key in dataset.meta.video_keys]
+            actions = item["action"][:, 0].tolist()
+            rows.append({"actions": actions, "greys": greys, "state": item["observation.state"].tolist()})
+        except Exception:
+            rows.append(None)
+    return rows
+
+
+def load(plan):
+    print(json.dumps([loaded(root, episodes) for root, episodes in json.loads(plan.read_text())]))
+
+
 if __name__ == "__main__":
-    {"write": write, "read": read}[sys.argv[1]](Path(sys.argv[2]))
+    {"write": write, "read": read, "load": load}[sys.argv[1]](Path(sys.argv[2]))
