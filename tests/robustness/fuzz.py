@@ -40,6 +40,7 @@ def parse_lists(data):
     from vidcheck.errors import UsageError
     from vidcheck.machine.shared_memory import anonymous_file
     from vidcheck.sources import expectations
+    from vidcheck.sources.list_readings import ListReading
     from vidcheck.sources.lists.detection import open_list
     from vidcheck.sources.lists.rows import Resolver
     from vidcheck.sources.lists.text import ListText
@@ -52,7 +53,7 @@ def parse_lists(data):
         meaning = expectations.guess_meaning(rows)
         for row in rows:
             for path in row.paths:
-                expectations.expectations_of(row, meaning, path)
+                ListReading(meaning).expectations_of(row, path)
             assert all("\0" not in path and os.fsencode(path) for path in row.paths)
         swapped = (
             listed.swapped(row, dict.fromkeys(row.paths, "/new.mp4")) if row.paths else row for row in rows

@@ -14,6 +14,7 @@ from vidcheck.results.records import Record
 from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.expectations import Expectation, ListedReach
+from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.rows import Row
 
 _IN_SECONDS = (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
@@ -88,13 +89,13 @@ class Curator:
             self.unconfirmed.add(address)
         return is_unchanged is False
 
-    def row(self, row: Row, meaning: str) -> Keep | Drop:
-        """Return the decision on a row of a list. `meaning` is that of the numbers after its path."""
+    def row(self, row: Row, reading: ListReading) -> Keep | Drop:
+        """Return the decision on a row of a list."""
         for path in row.paths:
-            expected = expectations.expectations_of(row, meaning, path)
+            expected = reading.expectations_of(row, path)
             if refusal := self._refusal_of_row(Address.parse(path), expected):
                 return refusal
-        if refusal := self.refusal_for_row_times(row, meaning):
+        if refusal := self.refusal_for_row_times(row, reading.meaning):
             return refusal
         if row.has_frame_images and "unchecked" not in self.policy.keep:
             return Drop(Reason.UNCHECKED, "it gives a video as frame images")
@@ -139,7 +140,7 @@ class Curator:
     def _videos_of_lists(self) -> dict[Address, Decision]:
         decisions: dict[Address, Decision] = {}
         for run_list, row in self._all_rows():
-            of_row = self.row(row, run_list.stored.meaning)
+            of_row = self.row(row, run_list.reading)
             for address in map(Address.parse, row.paths):
                 own = self.video(address)
                 stands_alone = address.member is not None or address.base in self.inventory.found

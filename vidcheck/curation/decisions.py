@@ -15,6 +15,7 @@ class Reason(StrEnum):
     CHANGED = "gone or changed since the check"
     TOO_SHORT = "shorter than a clip"
     WRONG_RANGE = "with a wrong range or count"
+    NOT_FOR_DALI = "from which DALI would get no right sample"
     NOT_UNDERSTOOD = "with a video or a range that was not understood"
     RETIMED = "fixed, but retimed so that the range in seconds would shift"
     OTHER_CODEC = "of another codec, and not re-encoded"

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from vidcheck.results.manifests import StoredList, copy_name, read_manifests
 from vidcheck.run.merged import MergedRuns
-from vidcheck.sources import expectations, urls
+from vidcheck.sources import urls
+from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import ListFormat, Resolver
 from vidcheck.sources.lists.text import ListText
@@ -22,6 +23,11 @@ class RunList(NamedTuple):
     @property
     def has_secrets(self) -> bool:
         return self.path == self.original
+
+    @property
+    def reading(self) -> ListReading:
+        """How its rows were read when it was checked."""
+        return ListReading(self.stored.meaning, self.stored.is_guess, self.stored.dali)
 
 
 def lists_of(runs: MergedRuns) -> list[RunList]:
@@ -82,5 +88,5 @@ def _open_with(runs: MergedRuns, run_list: RunList, address_of: Callable[[str], 
     stored = run_list.stored
     resolver = Resolver(stored.base_dir, runs.has, lambda _: runs.paths(), address_of=address_of)
     listed = open_list(ListText(run_list.path, stored.source), resolver)
-    listed.reads_ranges = stored.meaning != expectations.LABELS
+    run_list.reading.apply_to(listed)
     return listed

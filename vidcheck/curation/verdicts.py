@@ -63,11 +63,15 @@ def is_too_short(record: Record) -> bool:
 def judge_expectation(record: Record, expectation: Expectation) -> Drop | None:
     """Return why a row is left out, if its range or count does not fit the video."""
     unmet = expectation.unmet_in(record)
-    if unmet is None or unmet.severity != "error":
+    if unmet is None:
+        return None
+    # DALI gets no sample from a row of which it warns, while other warnings leave a row usable.
+    is_dali_row = unmet.code == expectations.DALI_ROW
+    if unmet.severity != "error" and not is_dali_row:
         return None
     if any(finding.ignored and finding.code == unmet.code for finding in record.findings):
         return None
-    return Drop(Reason.WRONG_RANGE, unmet.message)
+    return Drop(Reason.NOT_FOR_DALI if is_dali_row else Reason.WRONG_RANGE, unmet.message)
 
 
 def refusal_for_times(record: Record, repair: Repair) -> Drop | None:

@@ -10,6 +10,7 @@ from vidcheck.curation.decisions import Decision, Drop, Reason, Replace
 from vidcheck.curation.lists import RunList, open_run_list
 from vidcheck.errors import UsageError
 from vidcheck.sources.addresses import Address
+from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.rows import ListFormat, Row
 
 _GOOD, _SWAPPED, _NO_VIDEO = "good", "good, with a fixed file", "with no video, kept"
@@ -32,7 +33,7 @@ class CleanList:
         run_list = self._chosen_list(source)
         if run_list is not None and run_list.path is not None:
             listed = open_run_list(self._curator.inventory.runs, run_list)
-            listed.write(self._wanted_rows(listed, run_list.stored.meaning), output)
+            listed.write(self._wanted_rows(listed, run_list.reading), output)
             return
         if run_list is not None:
             name = run_list.stored.source
@@ -75,12 +76,12 @@ class CleanList:
             if self._is_wanted(decision):
                 yield path
 
-    def _wanted_rows(self, listed: ListFormat, meaning: str) -> Iterator[Row]:
+    def _wanted_rows(self, listed: ListFormat, reading: ListReading) -> Iterator[Row]:
         for row in listed.rows():
             if row.is_header:
                 yield row
                 continue
-            decision, written = self._curator.row(row, meaning), row
+            decision, written = self._curator.row(row, reading), row
             label = _GOOD if row.paths else _NO_VIDEO
             if not isinstance(decision, Drop) and (outputs := self._mended_files(row)):
                 swapped = listed.swapped(row, outputs)

@@ -17,6 +17,15 @@ from vidcheck.results.settings import Environment, Settings
 PIPE_PREFIXES = ("/dev/fd/", "/dev/stdin", "/proc/")
 
 
+class DaliClips(msgspec.Struct, frozen=True):
+    """How DALI's readers cut the ranges of a `file_list` into clips."""
+
+    sequence_length: int
+    stride: int = 1
+    pads: bool = False  # so a range of one frame gives a clip
+    rounds_outwards: bool = False  # `file_list_include_preceding_frame`
+
+
 class StoredList(msgspec.Struct, frozen=True):
     """A list among the sources, as it was when the run began."""
 
@@ -24,6 +33,8 @@ class StoredList(msgspec.Struct, frozen=True):
     copy: str  # relative to the run folder. It is not there if the list holds signed URLs
     base_dir: str  # where its relative paths start
     meaning: str  # of the numbers after a path
+    is_guess: bool = False  # the user did not give the meaning
+    dali: DaliClips | None = None  # set if its rows were held to DALI's readers
 
     @property
     def is_piped(self) -> bool:
@@ -59,14 +70,21 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def store_list(
-    run_dir: Path, source: str, path: str, base_dir: str, meaning: str, has_secrets: bool
+    run_dir: Path,
+    source: str,
+    path: str,
+    base_dir: str,
+    meaning: str,
+    has_secrets: bool,
+    is_guess: bool = False,
+    dali: DaliClips | None = None,
 ) -> StoredList:
     """Copy a list into the run folder. It is named for its content, so that all writers share one copy."""
     copy = copy_name(path)
     if not has_secrets and not (run_dir / copy).exists():
         with open(path, "rb") as original, atomic_file(run_dir / copy) as file:
             shutil.copyfileobj(original, file)
-    return StoredList(source, copy, base_dir, meaning)
+    return StoredList(source, copy, base_dir, meaning, is_guess, dali)
 
 
 def copy_name(path: str) -> str:

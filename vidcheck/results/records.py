@@ -89,6 +89,7 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
     coded_width: int | None = None
     coded_height: int | None = None
     reference_frames: int | None = None
+    frames_per_second: float | None = None  # as the header states it
 
     def breaks_uniformity(self, codec: str | None) -> bool:
         """Return whether a corpus that is to have one codec cannot take it. A depth map keeps its own."""

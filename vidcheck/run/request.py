@@ -9,7 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
+from vidcheck.loaders.registry import DALI
+from vidcheck.loaders.specs import specs_of
 from vidcheck.options import values_for
+from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Settings
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.discovery import find_corpus
@@ -63,6 +66,22 @@ def corpus_of(scope: Scope, settings: Settings) -> Corpus:
         run_dir=scope.out,
         allow_empty=scope.allow_empty,
         timeout_seconds=settings.timeout_seconds,
+        dali=_dali_clips_in(settings),
+    )
+
+
+def _dali_clips_in(settings: Settings) -> DaliClips | None:
+    """Return how DALI would cut a list's ranges into clips, if it is a loader or is forecast."""
+    if settings.loaders and not settings.forecast_dali:
+        specs = specs_of(settings, True, os.getcwd(), None)
+        if not any(spec.loader.library == DALI for spec in specs):
+            return None
+    options = settings.loader_options
+    return DaliClips(
+        settings.sequence_length,
+        settings.stride,
+        pads=bool(options.get("pad_sequences")) or options.get("pad_mode", "none") != "none",
+        rounds_outwards=bool(options.get("file_list_include_preceding_frame")),
     )
 
 

@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.lerobot.tables import Camera
+from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses, urls
 from vidcheck.sources.archives.listing import Listings
@@ -23,6 +24,8 @@ class FoundList(NamedTuple):
     base_dir: str
     meaning: str  # of the numbers after a path
     has_secrets: bool = False  # so it must not be copied
+    is_guess: bool = False  # the user did not give the meaning
+    dali: DaliClips | None = None  # set if its rows are held to DALI's readers
 
 
 @dataclass

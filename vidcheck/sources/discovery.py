@@ -11,6 +11,7 @@ from braceexpand import braceexpand
 from vidcheck.errors import CannotCheckError, OverLimitError, UsageError
 from vidcheck.lerobot import metadata
 from vidcheck.plumbing.wording import count_of
+from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses, patterns, remote, urls
 from vidcheck.sources.addresses import is_archive_name
@@ -42,6 +43,7 @@ def find_corpus(
     run_dir: Path | None = None,
     timeout_seconds: float = 30.0,
     allow_empty: bool = False,
+    dali: DaliClips | None = None,
 ) -> Corpus:
     """Return the sources' items. Raises UsageError, or CannotCheckError if storage does not answer."""
     root = root and urls.without_file_scheme(root)
@@ -49,7 +51,7 @@ def find_corpus(
         raise UsageError(f"the root {root} is not a folder")
     root = root and (addresses.joined(root, ".") if is_url(root) else os.path.abspath(root))
     found = Collector(Corpus(kind, Listings(run_dir), timeout_seconds), root)
-    finder = _Finder(found, list_format)
+    finder = _Finder(found, list_format, dali)
     for source in sources:
         try:
             finder.add(urls.without_file_scheme(source))
@@ -64,7 +66,8 @@ def find_corpus(
 
 
 class _Finder:
-    def __init__(self, found: Collector, list_format: str | None) -> None:
+    def __init__(self, found: Collector, list_format: str | None, dali: DaliClips | None) -> None:
+        self._dali = dali
         self._found, self._corpus, self._root, self._list_format = (
             found,
             found.corpus,
@@ -205,7 +208,7 @@ class _Finder:
                 self._found.pass_over(address)
 
     def _add_list(self, source: str, path: str, base_dirs: list[str]) -> None:
-        add_list(self._found, source, path, base_dirs, self._list_format)
+        add_list(self._found, source, path, base_dirs, self._list_format, self._dali)
 
     def _add_pattern(self, pattern: str) -> None:
         self._add_matches(pattern, list(map(StoredFile, patterns.local_matches(pattern))))

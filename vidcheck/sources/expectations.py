@@ -10,8 +10,9 @@ from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.records import Finding, Record, with_findings
 from vidcheck.sources.lists.rows import Row
 
+DALI_ROW, STATED_NUMBER = "dali-row", "stated-number"
 # All that `Expectation.unmet_in` can give. A record loses these when its list no longer calls for them.
-EXPECTATION_CODES = ("clip-range", "listed-count")
+EXPECTATION_CODES = ("clip-range", "listed-count", DALI_ROW, STATED_NUMBER)
 
 _MAX_TIMES = 48  # of one video
 
@@ -52,6 +53,7 @@ class ListedReach(Expectation, frozen=True):
     line: int
     meaning: str
     first_number: float = 0
+    guess: str = ""  # ends a finding's message, where the meaning was guessed
 
     def joined(self, later: Self) -> Self:
         return later if (later.reach, later.is_start) > (self.reach, self.is_start) else self
@@ -59,7 +61,7 @@ class ListedReach(Expectation, frozen=True):
     def unmet_in(self, record: Record) -> Finding | None:
         if record.video is None:
             return None
-        frames = record.video.frames_from_packets if record.frames is None else record.frames
+        frames = frames_of(record)
         if self.meaning in (FRAME_TOTAL, FRAME_OFFSET):
             return self._unmet_count(frames)
         if self.meaning == FRAMES:
@@ -75,13 +77,13 @@ class ListedReach(Expectation, frozen=True):
         if self.first_number == frames or (self.meaning == FRAME_OFFSET and self._fits(frames)):
             return None
         message = f"line {self.line} of the list counts on {self.reach:g} frames, and the folder has {frames}"
-        return Finding(code="listed-count", severity="error", message=message)
+        return Finding(code="listed-count", severity="error", message=message + self.guess)
 
     def _unmet_frame_range(self, frames: int) -> Finding | None:
         if self._fits(frames):
             return None
         message = f"line {self.line} of the list reaches frame {self.reach:g}, and the video has {frames}"
-        return Finding(code="clip-range", severity="error", message=message)
+        return Finding(code="clip-range", severity="error", message=message + self.guess)
 
     def _unmet_time_range(self, frames: int, seconds: float) -> Finding | None:
         frame_seconds = seconds / max(1, frames)
@@ -98,7 +100,7 @@ class ListedReach(Expectation, frozen=True):
         if self.meaning == SECONDS_OR_FRAMES and self._fits(frames):
             message += "; as frame numbers it fits, and --list-format dali or dali-frames says which they are"
             return Finding(code="clip-range", severity="warning", message=message)
-        return Finding(code="clip-range", severity="error", message=message)
+        return Finding(code="clip-range", severity="error", message=message + self.guess)
 
 
 class ClipTimes(Expectation, frozen=True):
@@ -113,6 +115,13 @@ class ClipTimes(Expectation, frozen=True):
 
     def digest_parts(self) -> dict[str, object]:
         return {"times": self.seconds}
+
+
+def frames_of(record: Record) -> int:
+    """Return how many frames an item has: those decoded, or else those that its packets promise."""
+    if record.frames is not None:
+        return record.frames
+    return record.video.frames_from_packets if record.video else 0
 
 
 def with_expectation(known: tuple[Expectation, ...], new: Expectation) -> tuple[Expectation, ...]:
@@ -168,12 +177,6 @@ def guess_frame_meaning(rows: Iterable[Row]) -> str:
     return FRAME_OFFSET if {len(row.numbers) for row in rows if row.paths} == {3} else FRAME_TOTAL
 
 
-def expectations_of(row: Row, meaning: str, path: str) -> list[Expectation]:
-    """Return all that a row expects of one of its items. `meaning` is that of the numbers after a path."""
-    found = (reach_of(row, meaning, path), _times_of(row, meaning, path))
-    return [expectation for expectation in found if expectation is not None]
-
-
 def reach_of(row: Row, meaning: str, path: str) -> ListedReach | None:
     """Return how far a row reaches into one of its items, if it says."""
     if meaning in (FRAME_TOTAL, FRAME_OFFSET):
@@ -187,7 +190,7 @@ def reach_of(row: Row, meaning: str, path: str) -> ListedReach | None:
     return ListedReach(*max(bounds), row.line, meaning) if bounds else None
 
 
-def _times_of(row: Row, meaning: str, path: str) -> ClipTimes | None:
+def times_of(row: Row, meaning: str, path: str) -> ClipTimes | None:
     """Return the start, middle and end of each of a row's clips, where they are surely seconds."""
     if meaning not in (SECONDS, NAMED):
         return None

@@ -3,28 +3,46 @@
 import contextlib
 import itertools
 import os
+import re
 
+from vidcheck.results.manifests import DaliClips
 from vidcheck.sources import addresses, expectations, remote, urls
 from vidcheck.sources.collector import Collector
 from vidcheck.sources.corpus import FoundList
 from vidcheck.sources.folders import videos_under
+from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import likeliest_base, open_list
-from vidcheck.sources.lists.rows import ListFormat, Resolver, RowTally
+from vidcheck.sources.lists.rows import ListFormat, Resolver, Row, RowTally
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url, public
 
 _ROWS_GUESSED_FROM = 10_000
+_LABEL_AND_RANGE = re.compile(r"[^\s,;|]\s+\d+\s+[-+.\deE]+\s+[-+.\deE]+\s*$")
 
 
-def add_list(found: Collector, source: str, path: str, base_dirs: list[str], list_format: str | None) -> None:
-    """Add the items of the list at `path`, which the user named as `source`."""
+def add_list(
+    found: Collector,
+    source: str,
+    path: str,
+    base_dirs: list[str],
+    list_format: str | None,
+    dali: DaliClips | None,
+) -> None:
+    """Add the items of the list at `path`, which the user named as `source`.
+
+    `dali` is given if DALI is a loader or is forecast.
+    """
     text, corpus = ListText(path, source), found.corpus
     base_dir = found.root or likeliest_base(text, base_dirs)
     resolver = _resolver(base_dir, corpus.timeout_seconds)
     listed = open_list(text, resolver)
-    listed.reads_ranges = list_format != expectations.LABELS
     meaning = _guessed_meaning(found, source, listed) if list_format is None else list_format
+    is_guess = list_format is None
+    if dali and (corpus.kind != "video" or not _is_file_list(listed, meaning, is_guess)):
+        dali = None
+    reading = ListReading(meaning, is_guess, dali)
+    reading.apply_to(listed)
     common_dir: str | None = None
     tally, names_archives, has_secrets = RowTally(), False, False
     for row in listed.rows():
@@ -40,14 +58,14 @@ def add_list(found: Collector, source: str, path: str, base_dirs: list[str], lis
                 corpus.archives.setdefault(item)
                 names_archives = True
             else:
-                corpus.add(item, expectations.expectations_of(row, meaning, item))
+                corpus.add(item, reading.expectations_of(row, item))
     corpus.remarks += tally.remarks(source)
     corpus.unread_rows += tally.unread
     base_address = public(base_dir, is_folder=True)
     found.bases.add(os.path.normpath(common_dir) if common_dir else base_address)
     if not names_archives:  # a row of such a list is neither good nor bad as a whole
         has_secrets = has_secrets or bool(resolver.secret_urls)
-        corpus.lists.append(FoundList(source, path, base_address, meaning, has_secrets))
+        corpus.lists.append(FoundList(source, path, base_address, meaning, has_secrets, is_guess, dali))
 
 
 def _guessed_meaning(found: Collector, source: str, listed: ListFormat) -> str:
@@ -60,6 +78,25 @@ def _guessed_meaning(found: Collector, source: str, listed: ListFormat) -> str:
             f"{source} was read as paths with a label and a range in seconds; see --list-format."
         )
     return meaning
+
+
+def _is_file_list(listed: ListFormat, meaning: str, is_guess: bool) -> bool:
+    """Return whether a list is plainly DALI's: the user says so, or most ranged rows have just its form.
+
+    `path label` and whole numbers are not enough. Other readers take those too, and allow spaces in a path.
+    """
+    if listed.names_its_fields or meaning not in (expectations.SECONDS, expectations.FRAMES):
+        return False
+    if not is_guess:
+        return True
+    ranged = (row for row in itertools.islice(listed.rows(), _ROWS_GUESSED_FROM) if len(row.numbers) > 1)
+    has_form = [_has_dali_form(row) for row in ranged]
+    return 2 * sum(has_form) >= len(has_form)
+
+
+def _has_dali_form(row: Row) -> bool:
+    """Return whether a row ends with a whole label, a start and an end, with only whitespace between them."""
+    return len(row.numbers) == 3 and _LABEL_AND_RANGE.search(row.raw) is not None
 
 
 def _widened(common_dir: str | None, item: str, base_dir: str) -> str:

@@ -203,6 +203,7 @@ def _video_info(timeline: Timeline) -> VideoInfo:
         coded_width=scan.coded_size[0],
         coded_height=scan.coded_size[1],
         reference_frames=scan.reference_frames,
+        frames_per_second=float(scan.rate_from_header) if scan.rate_from_header else None,
     )
 
 

@@ -99,7 +99,7 @@ class LabelDelivery:
             return
 
         def refusal_of(row: Row) -> Drop | None:
-            decision = self._curator.row(row, stored.meaning)
+            decision = self._curator.row(row, run_list.reading)
             return decision if isinstance(decision, Drop) else None
 
         moved = self._moved(open_run_list(self._inventory.runs, run_list), refusal_of, "")

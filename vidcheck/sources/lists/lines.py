@@ -3,9 +3,12 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+import string
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO
 
 from vidcheck.sources.folders import VIDEO_ENDINGS
+from vidcheck.sources.lists.dali_syntax import has_space, read_as_dali
 from vidcheck.sources.lists.rows import ListFormat, Row, is_fence, is_path_key
 from vidcheck.sources.urls import is_url
 
@@ -36,25 +39,43 @@ class Lines(ListFormat):
             if content.startswith(('{"', "[{")):
                 raise self.text.error(number, "JSON starts here, below other text; remove what is above it")
             if not content or number < first_entry or is_fence(content):
-                yield Row(number, line, is_header=True)
+                yield self._without_video(number, line)
                 continue
             if len(content) > _MAX_PATH_CHARACTERS:
                 raise self.text.error(number, f"it is past the limit of {_MAX_PATH_CHARACTERS:,} characters")
-            _, end, path = self._locate(content)
+            start, end, path = self._locate(content)
             if content.startswith("#") and not self.resolver.exists(path):
-                yield Row(number, line, is_header=True)
+                yield self._without_video(number, line)
+            elif self.is_for_dali:
+                read = read_as_dali(line, content[start:end], path, self.resolver, number == 1)
+                yield Row(number, line, (path,), read.numbers, dali_fault=read.fault)
             else:
                 further = (other for *_, other in self._further_videos(content, end))
                 yield Row(number, line, (path, *further), _numbers(content[end:]))
 
-    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
+    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
         content = row.raw.strip().lstrip("\ufeff")
         first, changed = self._locate(content), content
         for start, end, path in reversed([first, *self._further_videos(content, first[1])]):
             if path in replacements:
                 written = self.resolver.written_like(content[start:end], replacements[path])
+                if self.is_for_dali and has_space(written):
+                    return None
                 changed = changed[:start] + written + changed[end:]
         return row._replace(raw=row.raw.replace(content, changed, 1))
+
+    def write(self, rows: Iterable[Row], output: BinaryIO) -> None:
+        if self.is_for_dali and self.text.encoding == "utf-8-sig":
+            # DALI would take the byte order mark for part of whichever row now comes first.
+            output.writelines(row.raw.encode("utf-8", "surrogateescape") for row in rows)
+        else:
+            super().write(rows, output)
+
+    def _without_video(self, number: int, line: str) -> Row:
+        """Return the row for a blank line, a title or a comment."""
+        if self.allows_comments or not line.strip(string.whitespace):
+            return Row(number, line, is_header=True)
+        return Row(number, line, unread="DALI knows no titles or comments, and takes it for a video")
 
     def _further_videos(self, content: str, position: int) -> Iterator[tuple[int, int, str]]:
         """Yield a line's further videos. A bare name that is no file may be a caption's."""

@@ -13,6 +13,7 @@ from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.ranges import COLUMNS, JSON_KEYS, range_keys, with_range
 from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path_key, key_of
+from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS
 from vidcheck.sources.urls import name_of
 
@@ -44,7 +45,9 @@ class _Objects(ListFormat):
         has_images = any(key_of(key).startswith("video") and is_other_media(text) for key, text in written)
         paths = tuple(map(self.resolver.resolve, videos))
         row = Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
-        return self._with_ranges(row, value, videos) if self.reads_ranges else row
+        if not self.reads_ranges or isinstance(value, str):
+            return row
+        return with_stated(self._with_ranges(row, value, videos), value)
 
     def _with_ranges(self, row: Row, value: Any, videos: list[str]) -> Row:
         """Return the row with each range in it, for the videos in the same object as that range."""

@@ -41,12 +41,18 @@ def with_range(row: Row, paths: Iterable[str], fields: Mapping[str, Any], keys: 
     return row._replace(ranges=(*row.ranges, *((path, start, end) for path in paths)))
 
 
-def _seconds(key: str, value: Any) -> float:
-    text = "" if value is None else str(value).strip().replace(",", ".")
+def seconds_in(text: str) -> float:
+    """Return the number in a cell, which may have a decimal comma or be `01:02.5`. Raises ValueError."""
+    text = text.strip().replace(",", ".")
     if clock := _CLOCK.fullmatch(text):
         return sum(float(part or 0) * unit for part, unit in zip(clock.groups(), (3600, 60, 1), strict=True))
+    return float(text)
+
+
+def _seconds(key: str, value: Any) -> float:
+    text = "" if value is None else str(value).strip()
     try:
-        seconds = float(text or 0)
+        seconds = seconds_in(text or "0")
     except ValueError:
         raise ValueError(
             f"its {key}, {value!r}, is no time in seconds; --list-format labels ignores it"

@@ -21,6 +21,17 @@ _PATH_KEYS = frozenset(
 )
 
 
+class Stated(NamedTuple):
+    """The numbers that a row states of its video."""
+
+    frames: float | None = None
+    fps: float | None = None
+    height: float | None = None
+    width: float | None = None
+    seconds: float | None = None
+    may_be_clip: bool = False  # the row has a range, so its length may be less than the video's
+
+
 class Row(NamedTuple):
     line: int
     raw: Any  # what is written back
@@ -30,6 +41,8 @@ class Row(NamedTuple):
     has_frame_images: bool = False  # it gives a video as a list of pictures, which are not checked
     unread: str | None = None  # why a video that it seems to name was not taken
     ranges: tuple[tuple[str, float, float], ...] = ()  # a path with its start and end, from named fields
+    stated: Stated | None = None
+    dali_fault: str | None = None  # why DALI would not read it as it is meant, in a list that is for DALI
 
 
 @dataclass
@@ -142,7 +155,9 @@ class ListFormat(ABC):
     def __init__(self, text: ListText, resolver: Resolver) -> None:
         self.text = text
         self.resolver = resolver
-        self.reads_ranges = True
+        self.reads_ranges = True  # and the numbers that a row states
+        self.is_for_dali = False
+        self.allows_comments = True
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:

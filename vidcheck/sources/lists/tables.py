@@ -20,6 +20,7 @@ from vidcheck.sources.lists.rows import (
     is_path_key,
     key_of,
 )
+from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS, ListText
 
 _MAX_TITLE_ROWS = 20
@@ -82,11 +83,7 @@ class Table(ListFormat):
                 raise self.text.error(number, cause)
             else:
                 row = Row(number, raw, self._paths(number, cells + [""] * (width - len(cells))))
-                if self._range_keys and self.reads_ranges:
-                    row = with_range(
-                        row, row.paths, dict(zip(header.keys, cells, strict=False)), self._range_keys
-                    )
-                yield row
+                yield self._with_numbers(row, cells) if self.reads_ranges else row
 
     def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
         if not self._path_columns:
@@ -99,6 +96,15 @@ class Table(ListFormat):
         ending = row.raw[len(row.raw.rstrip("\r\n")) :]
         csv.writer(buffer := io.StringIO(), delimiter=self._header.delimiter).writerow(cells)
         return row._replace(raw=buffer.getvalue().removesuffix("\r\n") + ending)
+
+    def _with_numbers(self, row: Row, cells: list[str]) -> Row:
+        """Return the row with the range and the stated numbers in its cells."""
+        fields = dict(zip(self._header.keys, cells, strict=False))
+        if self._range_keys:
+            row = with_range(row, row.paths, fields, self._range_keys)
+        if any(map(str.strip, cells[len(self._header.keys) :])):
+            return row  # a caption's unquoted comma has moved the numbers from under their names
+        return with_stated(row, fields)
 
     def _records(self, lines: Iterator[str]) -> Iterator[tuple[int, str, list[str]]]:
         """Yield the first line's number, the text and the cells. A quoted cell may span lines."""

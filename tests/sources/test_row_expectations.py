@@ -1,0 +1,119 @@
+"""What single rows expect of a video: the numbers that they state, and what DALI needs of them."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+from support import check, finding, vidcheck
+
+from vidcheck.results.records import Finding, Record, VideoInfo
+from vidcheck.results.settings import settings_of
+from vidcheck.run.request import Scope, corpus_of
+from vidcheck.sources.expectations import judged_by, labels_digest
+
+VIDEO = VideoInfo(codec="h264", width=160, height=120, duration_seconds=3.0, frames_per_second=25.0)
+RECORD = Record(path="a.mp4", status="ok", frames=75, video=VIDEO)
+
+
+@pytest.fixture
+def judged(tmp_path):
+    """Gives the findings that a list draws, if each of its videos has 75 frames of 160x120 at 25 fps."""
+
+    def judge(text, list_format=None, record=RECORD, **settings):
+        (tmp_path / "list.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+        scope = Scope(sources=[str(tmp_path / "list.txt")], list_format=list_format)
+        expected = corpus_of(scope, settings_of(**settings)).paths.values()
+        return [found for known in expected for found in judged_by(known, record).findings]
+
+    return judge
+
+
+def severities(findings):
+    return [found.severity for found in findings]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"num_frames": 75, "fps": 25.0, "height": 120, "width": 160, "duration": 3.02}, []),
+        ({"num_frames": 76}, ["error"]),
+        ({"num_frames": 74}, ["warning"]),
+        ({"num_frames": 75, "fps": 24}, ["warning"]),
+        ({"num_frames": "75.0", "fps": "25000/1001", "duration": "00:00:03"}, []),
+        ({"height": 160, "width": 120}, ["warning"]),
+        ({"duration": 4}, ["warning"]),
+        ({"num_frames": None, "fps": "nan", "height": -1, "width": "wide", "duration": "1/0"}, []),
+        ({"fps": 2}, []),
+        ({"fps": 2, "num_frames": 128, "conversations": "none"}, []),
+        ({"start_frame": 10, "num_frames": 20, "duration": 0.8}, []),
+        ({"start_frame": 10, "num_frames": 80}, ["error"]),
+        ({"x": 3, "y": 3, "width": 20, "height": 20}, []),
+    ],
+)
+def test_stated_numbers_are_compared_in_csv_and_json(judged, fields, expected):
+    cells = ["" if value is None else str(value) for value in fields.values()]
+    assert severities(judged(f"path,{','.join(fields)}\na.mp4,{','.join(cells)}\n")) == expected
+    assert severities(judged(json.dumps({"path": "a.mp4", **fields}))) == expected
+
+
+def test_a_turned_video_may_be_stated_either_way_and_labels_turns_all_off(judged):
+    text = json.dumps({"path": "a.mp4", "resolution": {"height": 160, "width": 120}})
+    turned = replace(RECORD, findings=(Finding(code="rotation", severity="note"),))
+    assert severities(judged(text)) == ["warning"]
+    assert severities(judged(text, record=turned)) == ["note"]
+    assert judged(text, "labels") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("a.mp4 0 0.0 2.0\na.mp4 1 2.11 2.115\n", {}, ["error"]),
+        ("a.mp4 0 2.11 2.115\n", {"loaders": "pyav"}, []),
+        ("a.mp4 0 2.11 2.115\n", {"loaders": "pyav", "forecast_dali": "1.35"}, ["error"]),
+        ("a.mp4 0 2.0 2.3\n", {}, ["warning"]),
+        ("a.mp4 0 2.0 2.3\n", {"sequence_length": 7}, []),
+        ("a.mp4 0 2.0 2.3\n", {"loader_options": {"pad_sequences": True}}, []),
+        ("a.mp4 0 0.2 0.4\n", {"sequence_length": 5}, ["warning"]),
+        ("b c.mp4 0 0.5 2.5\n", {}, ["error"]),
+        ("b c.mp4 0\n", {"list_format": "dali"}, ["error"]),
+        ("a.mp4 0\n".encode("utf-8-sig"), {"list_format": "dali"}, ["error"]),
+        ("a.mp4 0\n".encode("utf-16"), {"list_format": "dali"}, ["error"]),
+        ("air drumming/a.mp4 0\n", {}, []),
+        ("air drumming/a.mp4 3 1 1\nb.mp4 1 2 3\n", {}, []),
+        ("air drumming/a.mp4,0,0.5,0.6\n", {}, []),
+        ("air drumming/a.mp4 0.5 0.6\n", {}, []),
+        ("path,start,end\nair drumming/a.mp4,0.5,0.6\n", {}, []),
+    ],
+)
+def test_only_a_list_that_is_plainly_for_dali_is_held_to_it(judged, text, options, expected):
+    assert severities(judged(text, **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "words"),
+    [
+        ("a.mp4 0 2.11 2.115\n", {}, "`path label start end`"),
+        ("a.mp4 3 50 120\n", {}, "`path label start end`"),
+        ("path,start,end\na.mp4,10,60\n", {}, "in seconds"),
+        ("clip 70 90 0\n", {"frame_folders": True}, "`dir offset total label`"),
+    ],
+)
+def test_a_finding_that_rests_on_a_guess_says_so(judged, text, settings, words):
+    (found,) = judged(text, **settings)
+    assert words in found.message
+    assert "--list-format" in found.message
+    assert not any("--list-format" in stated.message for stated in judged(text, "dali", **settings))
+
+
+def test_a_record_without_the_rate_does_not_resume(tmp_path):
+    (tmp_path / "list.csv").write_text("path,num_frames\na.mp4,75\n")
+    (known,) = corpus_of(Scope(sources=[str(tmp_path / "list.csv")]), settings_of()).paths.values()
+    assert labels_digest(known) != labels_digest(())
+
+
+def test_only_the_row_that_states_too_many_frames_leaves_the_good_list(corpus, tmp_path):
+    root, run = corpus({"a.mp4": "h264_clean.mp4"}), tmp_path / "run"
+    (root / "list.csv").write_text("path,num_frames\na.mp4,2\na.mp4,9000\n")
+    record = check(root / "list.csv", "--out", run, loaders=["pyav"]).record
+    assert finding(record, "stated-number")["details"] == {"lines": [2, 3]}
+    assert vidcheck("report", run, "--format", "good").out == "path,num_frames\na.mp4,2\n"

@@ -1,0 +1,63 @@
+"""The length, rate and size that a row states of its video, where a list names its fields."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from vidcheck.sources.lists.ranges import seconds_in
+from vidcheck.sources.lists.rows import Row, Stated, key_of
+
+_QUANTITIES = {
+    **dict.fromkeys(("num_frames", "n_frames", "nb_frames", "frame_count", "total_frames"), "frames"),
+    **dict.fromkeys(("fps", "frame_rate"), "fps"),
+    **dict.fromkeys(("duration", "duration_s", "duration_sec", "duration_seconds"), "seconds"),
+    "height": "height",
+    "width": "width",
+}
+_CLIP_WORDS = frozenset({"start", "end", "cut", "offset", "timestamp", "timestamps", "segment", "span"})
+_CROP_WORDS = frozenset({"x", "y", "left", "top", "crop", "bbox", "box"})
+_CONVERSATION_KEYS = frozenset({"messages", "conversations", "conversation"})
+
+
+def with_stated(row: Row, fields: Mapping[str, Any]) -> Row:
+    """Return the row with the numbers that its top-level fields state, if it has just one video."""
+    if len(row.paths) != 1:
+        return row
+    if isinstance(size := fields.get("resolution"), dict):  # as Open-Sora-Plan writes it
+        fields = {**size, **fields}
+    quantities, may_be_clip = _layout(tuple(fields))
+    numbers = {
+        quantity: number for name, quantity in quantities if (number := _number(fields[name])) is not None
+    }
+    if not numbers:
+        return row
+    return row._replace(stated=Stated(may_be_clip=may_be_clip, **numbers))
+
+
+@functools.lru_cache(maxsize=1024)
+def _layout(names: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
+    """Return each field that describes the video with its quantity, and whether the row may be of a clip."""
+    keys = {name: key_of(name) for name in names}
+    words = {word for key in keys.values() for word in key.split("_")}
+    quantities = {name: _QUANTITIES[key] for name, key in keys.items() if key in _QUANTITIES}
+    of_other_things: set[str] = set()
+    # Beside a conversation, and where it stands alone, a rate says how to sample the video.
+    if not _CONVERSATION_KEYS.isdisjoint(keys.values()):
+        of_other_things |= {"fps", "frames"}
+    if set(quantities.values()) == {"fps"}:
+        of_other_things.add("fps")
+    if words & _CROP_WORDS:
+        of_other_things |= {"height", "width"}
+    own = [(name, quantity) for name, quantity in quantities.items() if quantity not in of_other_things]
+    return own, bool(words & _CLIP_WORDS)
+
+
+def _number(value: Any) -> float | None:
+    """Return a cell's number, also from `30000/1001` or `01:02.5`. None if it states nothing, as -1 does."""
+    numerator, is_fraction, denominator = str(value).partition("/")
+    try:
+        number = seconds_in(numerator) / float(denominator) if is_fraction else seconds_in(numerator)
+    except (ValueError, ZeroDivisionError):
+        return None
+    return number if 0 <= number < math.inf else None
