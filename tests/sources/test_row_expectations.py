@@ -6,10 +6,14 @@ import pytest
 from msgspec.structs import replace
 from support import check, finding, vidcheck
 
+from vidcheck.errors import UsageError
 from vidcheck.results.records import Finding, Record, VideoInfo
 from vidcheck.results.settings import settings_of
 from vidcheck.run.request import Scope, corpus_of
 from vidcheck.sources.expectations import judged_by, labels_digest
+from vidcheck.sources.lists.detection import open_list
+from vidcheck.sources.lists.rows import Resolver
+from vidcheck.sources.lists.text import ListText
 
 VIDEO = VideoInfo(codec="h264", width=160, height=120, duration_seconds=3.0, frames_per_second=25.0)
 RECORD = Record(path="a.mp4", status="ok", frames=75, video=VIDEO)
@@ -79,6 +83,7 @@ def test_a_turned_video_may_be_stated_either_way_and_labels_turns_all_off(judged
         ("a.mp4 0\n".encode("utf-8-sig"), {"list_format": "dali"}, ["error"]),
         ("a.mp4 0\n".encode("utf-16"), {"list_format": "dali"}, ["error"]),
         ("air drumming/a.mp4 0\n", {}, []),
+        ("path label start end\nair drumming/a.mp4 0 0.5 0.6\n", {}, []),
         ("air drumming/a.mp4 3 1 1\nb.mp4 1 2 3\n", {}, []),
         ("air drumming/a.mp4,0,0.5,0.6\n", {}, []),
         ("air drumming/a.mp4 0.5 0.6\n", {}, []),
@@ -103,6 +108,19 @@ def test_a_finding_that_rests_on_a_guess_says_so(judged, text, settings, words):
     assert words in found.message
     assert "--list-format" in found.message
     assert not any("--list-format" in stated.message for stated in judged(text, "dali", **settings))
+
+
+def test_a_wrong_total_is_found_beside_a_right_one(judged):
+    (found,) = judged("clip 75 0\nclip 60 1\nclip 75 2\n", frame_folders=True)
+    assert found.message.startswith("line 2 of the list counts on 60 frames")
+
+
+def test_no_path_with_a_space_is_written_into_a_list_for_dali(tmp_path):
+    (tmp_path / "list.txt").write_text("a.mp4 0\n")
+    listed = open_list(ListText(str(tmp_path / "list.txt"), "list"), Resolver(str(tmp_path)))
+    listed.is_for_dali = True
+    with pytest.raises(UsageError, match="line 1: DALI could not read"):
+        listed.swapped(next(listed.rows()), {f"{tmp_path}/a.mp4": f"{tmp_path}/my fixes/a.mp4"})
 
 
 def test_a_record_without_the_rate_does_not_resume(tmp_path):

@@ -5,6 +5,7 @@ from typing import Self
 
 import msgspec
 import xxhash
+from msgspec.structs import replace
 
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.records import Finding, Record, with_findings
@@ -54,16 +55,24 @@ class ListedReach(Expectation, frozen=True):
     meaning: str
     first_number: float = 0
     guess: str = ""  # ends a finding's message, where the meaning was guessed
+    least_total: "ListedReach | None" = None  # another row that counts on fewer frames in the same folder
 
     def joined(self, later: Self) -> Self:
-        return later if (later.reach, later.is_start) > (self.reach, self.is_start) else self
+        furthest = later if (later.reach, later.is_start) > (self.reach, self.is_start) else self
+        if self.meaning == later.meaning == FRAME_TOTAL:  # a total can be too small as well
+            least = min(self.least_total or self, later, key=lambda one: one.reach)
+            return replace(furthest, least_total=least)
+        return furthest
 
     def unmet_in(self, record: Record) -> Finding | None:
         if record.video is None:
             return None
         frames = frames_of(record)
         if self.meaning in (FRAME_TOTAL, FRAME_OFFSET):
-            return self._unmet_count(frames)
+            unmet = self._unmet_count(frames)
+            if unmet is None and self.least_total:
+                return self.least_total.unmet_in(record)
+            return unmet
         if self.meaning == FRAMES:
             return self._unmet_frame_range(frames)
         if record.video.duration_seconds is None:

@@ -89,8 +89,10 @@ def _is_file_list(listed: ListFormat, meaning: str, is_guess: bool) -> bool:
         return False
     if not is_guess:
         return True
-    ranged = (row for row in itertools.islice(listed.rows(), _ROWS_GUESSED_FROM) if len(row.numbers) > 1)
-    has_form = [_has_dali_form(row) for row in ranged]
+    rows = list(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
+    if rows[0].is_header and rows[0].raw.strip():
+        return False  # DALI would take the title for a video
+    has_form = [_has_dali_form(row) for row in rows if len(row.numbers) > 1]
     return 2 * sum(has_form) >= len(has_form)
 
 

@@ -53,14 +53,15 @@ class Lines(ListFormat):
                 further = (other for *_, other in self._further_videos(content, end))
                 yield Row(number, line, (path, *further), _numbers(content[end:]))
 
-    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
+    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
         content = row.raw.strip().lstrip("\ufeff")
         first, changed = self._locate(content), content
         for start, end, path in reversed([first, *self._further_videos(content, first[1])]):
             if path in replacements:
                 written = self.resolver.written_like(content[start:end], replacements[path])
                 if self.is_for_dali and has_space(written):
-                    return None
+                    cause = f"DALI could not read its new path {written!r}; choose a folder without spaces"
+                    raise self.text.error(row.line, cause)
                 changed = changed[:start] + written + changed[end:]
         return row._replace(raw=row.raw.replace(content, changed, 1))
 
