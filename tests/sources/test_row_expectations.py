@@ -41,6 +41,9 @@ def severities(findings):
     [
         ({"num_frames": 75, "fps": 25.0, "height": 120, "width": 160, "duration": 3.02}, []),
         ({"num_frames": 76}, ["error"]),
+        ({"num_frames": "1.400"}, ["error"]),
+        ({"num_frames": "1 400"}, ["error"]),
+        ({"num_frames": "75.000"}, []),
         ({"num_frames": 74}, ["warning"]),
         ({"num_frames": 75, "fps": 24}, ["warning"]),
         ({"num_frames": "75.0", "fps": "25000/1001", "duration": "00:00:03"}, []),

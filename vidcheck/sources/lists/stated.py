@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,9 @@ _QUANTITIES = {
     "height": "height",
     "width": "width",
 }
+_COUNTS = ("frames", "height", "width")
+# A count has no fraction, so 1,280 and 1.280 are thousands. But 720.000 is how a float is printed.
+_IN_THOUSANDS = re.compile(r"(?!\d+\.000$)\d{1,3}(?:[,.'\s]\d{3})+")
 _CLIP_WORDS = frozenset({"start", "end", "cut", "offset", "timestamp", "timestamps", "segment", "span"})
 _CROP_WORDS = frozenset({"x", "y", "left", "top", "crop", "bbox", "box"})
 _CONVERSATION_KEYS = frozenset({"messages", "conversations", "conversation"})
@@ -28,7 +32,9 @@ def with_stated(row: Row, fields: Mapping[str, Any]) -> Row:
         fields = {**size, **fields}
     quantities, may_be_clip = _layout(tuple(fields))
     numbers = {
-        quantity: number for name, quantity in quantities if (number := _number(fields[name])) is not None
+        quantity: number
+        for name, quantity in quantities
+        if (number := _number(fields[name], quantity)) is not None
     }
     if not numbers:
         return row
@@ -53,8 +59,10 @@ def _layout(names: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
     return own, bool(words & _CLIP_WORDS)
 
 
-def _number(value: Any) -> float | None:
+def _number(value: Any, quantity: str) -> float | None:
     """Return a cell's number, also from `30000/1001` or `01:02.5`. None if it states nothing, as -1 does."""
+    if quantity in _COUNTS and isinstance(value, str) and _IN_THOUSANDS.fullmatch(value.strip()):
+        return float(re.sub(r"\D", "", value))
     numerator, is_fraction, denominator = str(value).partition("/")
     try:
         number = seconds_in(numerator) / float(denominator) if is_fraction else seconds_in(numerator)
