@@ -17,7 +17,7 @@ from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.archives.parquet import holds_videos
 from vidcheck.sources.connections import require_library
 from vidcheck.sources.corpus import Corpus
-from vidcheck.sources.folders import is_frame_name, is_video_name
+from vidcheck.sources.folders import is_apple_double, is_frame_name, is_video_name
 from vidcheck.sources.lists.rows import Row
 from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url, public
@@ -43,6 +43,7 @@ class Collector:
         self.corpus, self.root, self.kind = corpus, root, _KINDS[corpus.kind]
         self.bases: set[str] = set()  # the folders from which the root is worked out
         self._other_endings: Counter[str] = Counter()
+        self._apple_doubles = 0
         self._schemes: set[str] = set()  # whose library is there
 
     def finish(self) -> Corpus:
@@ -56,6 +57,9 @@ class Collector:
             corpus.remarks.append(
                 f"Passed over {files} without a {self.kind.file_noun}'s ending ({endings})."
             )
+        if self._apple_doubles:
+            files = count_of(self._apple_doubles, "file")
+            corpus.remarks.append(f"Passed over {files} of macOS's attributes (._NAME).")
         return corpus
 
     def add_file(self, location: str) -> None:
@@ -111,6 +115,9 @@ class Collector:
         return self.is_archive(name) and os.path.basename(urls.name_of(name)) != "metadata.parquet"
 
     def pass_over(self, name: str) -> None:
+        if is_apple_double(name):
+            self._apple_doubles += 1
+            return
         self._other_endings[os.path.splitext(urls.name_of(name))[1].lower()] += 1
 
     def spool(self, pipe: IO[bytes]) -> str:
@@ -121,7 +128,9 @@ class Collector:
         return f"/proc/self/fd/{spool.fileno()}"
 
     def add_found(self, folder: str, name: str) -> None:
-        if self.kind.is_wanted(name):
+        if is_apple_double(name):
+            self.pass_over(name)
+        elif self.kind.is_wanted(name):
             self.corpus.add(self.kind.location_of(folder, name))
         elif self.is_found_archive(name):
             self.corpus.archives.setdefault(os.path.join(folder, name))

@@ -19,7 +19,7 @@ from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.collector import Collector
 from vidcheck.sources.connections import require_library
 from vidcheck.sources.corpus import Corpus
-from vidcheck.sources.folders import is_video_name, walk
+from vidcheck.sources.folders import is_apple_double, is_video_name, walk
 from vidcheck.sources.listed_items import add_list
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
 from vidcheck.sources.stored_files import RefusedError, StorageError, StoredFile
@@ -202,7 +202,8 @@ class _Finder:
         self._found.bases.add(top)
         for place in found:
             address = self._found.note(place.location, place)
-            if is_video_name(address) or self._found.is_found_archive(address):
+            is_wanted = is_video_name(address) or self._found.is_found_archive(address)
+            if is_wanted and not is_apple_double(address):
                 self._found.add_file(address)
             else:
                 self._found.pass_over(address)
@@ -223,7 +224,9 @@ class _Finder:
             is_named = (
                 is_video_name(path) or self._found.is_archive(path) or pattern.lower().endswith(LIST_ENDINGS)
             )
-            if is_named and is_url(path):
+            if is_apple_double(path):
+                self._found.pass_over(path)
+            elif is_named and is_url(path):
                 self._add_named_url(path)
             elif is_named or os.path.isdir(path):
                 self._add_path(path, path)

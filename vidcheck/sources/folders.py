@@ -25,6 +25,11 @@ def _has_video_ending(name: str) -> bool:
     return name[name.rfind(".") :].lower() in VIDEO_ENDINGS
 
 
+def is_apple_double(path: str) -> bool:
+    """Return whether this is one of the `._` files in which macOS keeps another file's attributes."""
+    return path.rpartition("/")[2].startswith("._")
+
+
 def is_frame_name(name: str) -> bool:
     return name.lower().endswith((".png", ".jpg", ".jpeg")) and not name.startswith(".")
 
@@ -56,7 +61,10 @@ def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
 
 
 def videos_under(top: str) -> Iterator[str]:
-    return (f"{folder}/{name}" for folder, names in walk(top) for name in names or () if is_video_name(name))
+    for folder, names in walk(top):
+        for name in names or ():
+            if is_video_name(name) and not is_apple_double(name):
+                yield f"{folder}/{name}"
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
