@@ -220,7 +220,7 @@ class Inventory:
         with contextlib.suppress(BadFileError, OverLimitError, OSError):
             for entry in ArchiveReader().entries(self.stored_file_at(base)):
                 if entry.is_video:
-                    with contextlib.suppress(BadFileError, OSError), entry.open() as content:
+                    with contextlib.suppress(BadFileError, OverLimitError, OSError), entry.open() as content:
                         digests[entry.name] = stream_digest(content)
         return digests
 

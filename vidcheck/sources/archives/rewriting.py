@@ -14,7 +14,7 @@ from typing import IO, Any, BinaryIO
 
 from vidcheck.errors import BadFileError, SourceChangedError
 from vidcheck.plumbing.files import stream_digest
-from vidcheck.sources.archives import parquet, tar
+from vidcheck.sources.archives import columns, parquet, tar
 from vidcheck.sources.stored_files import StoredFile
 
 _ROWS_AT_A_TIME = 32
@@ -110,22 +110,27 @@ def rewrite_parquet(place: StoredFile, edits: Edits, output: BinaryIO) -> None:
         parquet.opened(place) as file,
         pyarrow.parquet.ParquetWriter(output, file.schema_arrow) as writer,
     ):
-        columns, start = parquet.video_columns(file), 0
+        leaves, start = columns.video_leaves(file), 0
         # One row at a time, as in the check, reaches every row before the damage.
         for batch in file.iter_batches(1 if edits.is_damaged else _ROWS_AT_A_TIME, use_threads=False):
             staying = [row for row in range(start, start + len(batch)) if row not in rows_left_out]
             if staying:
                 table = pyarrow.table(batch).take([row - start for row in staying])
-                writer.write_table(_edited_table(place, table, staying, columns, edits))
+                writer.write_table(_edited_table(place, table, staying, leaves, edits))
             start += len(batch)
 
 
-def _edited_table(place: StoredFile, table: Any, rows: list[int], columns: list[str], edits: Edits) -> Any:
+def _edited_table(
+    place: StoredFile, table: Any, rows: list[int], leaves: list[columns.Leaf], edits: Edits
+) -> Any:
     import pyarrow
 
-    for column in columns:
+    def edited(name: str, _at: columns.Leaf, value: Any) -> Any:
+        return _edited_video(place, name, value, edits)
+
+    for column in columns.columns_of(leaves):
         cells = [
-            _edited_cell(place, f"{row}:{column}", cell, edits)
+            columns.with_videos_changed(f"{row}:{column}", (column,), cell, leaves, edited)
             for row, cell in zip(rows, table[column].to_pylist(), strict=True)
         ]
         array = pyarrow.array(cells, table[column].type)
@@ -133,18 +138,9 @@ def _edited_table(place: StoredFile, table: Any, rows: list[int], columns: list[
     return table
 
 
-def _edited_cell(place: StoredFile, name: str, value: Any, edits: Edits) -> Any:
-    """Return the cell with its videos replaced. One that only names a file gets that file's bytes."""
-    if isinstance(value, list):
-        return [_edited_cell(place, f"{name}[{index}]", inner, edits) for index, inner in enumerate(value)]
-    if isinstance(value, dict) and "bytes" not in value:
-        return {
-            key: _edited_cell(place, f"{name}.{key}", inner, edits)
-            if isinstance(inner, bytes | dict | list)
-            else inner
-            for key, inner in value.items()
-        }
-    if isinstance(value, str):
+def _edited_video(place: StoredFile, name: str, value: Any, edits: Edits) -> Any:
+    """Return the video, or its replacement. One that only names a file gets that file's bytes."""
+    if columns.is_null(value):
         return value
     with parquet.content_of(place, value) as source, tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as original:
         shutil.copyfileobj(source, original)
