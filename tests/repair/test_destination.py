@@ -186,6 +186,14 @@ def test_a_sample_leaves_whole_and_alone(checked, tmp_path):
     assert sorted(left_out(ready)) == ["cut.tar", "cut.tar#1.mp4", "dots.tar#cam.2024.02.mp4"]
 
 
+def test_a_sidecar_that_is_not_next_to_its_video_leaves_with_it(checked, tmp_path):
+    (root := tmp_path / "corpus").mkdir()
+    shard(root / "s.tar", {"0.mp4": SAMPLES / LOST, "1.mp4": CLEAN, "1.cls": b"1", "0.cls": b"0"})
+    checked(root)()
+    with tarfile.open(tmp_path / "ready/s.tar") as archive:
+        assert archive.getnames() == ["1.mp4", "1.cls"]
+
+
 def test_a_download_is_held_to_its_record_whatever_the_server_says(corpus, checked, tmp_path):
     root = corpus({"a.mp4": WHOLE, "b.mp4": WHOLE})
     shard(root / "s.tar", {"0.mp4": CLEAN})

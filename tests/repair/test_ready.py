@@ -57,8 +57,8 @@ class Corpus:
         elif self.kind == "shards":
             self.keys = [f"{half}.tar#{number}.mp4" for half in halves for number in halves[half]]
             for half, numbers in halves.items():
-                members = [(f"{number}.mp4", self.videos[number]) for number in numbers]
-                shard(self.root / f"{half}.tar", members + [(f"{n}.cls", b"%d" % n) for n in numbers])
+                samples = [[(f"{n}.mp4", self.videos[n]), (f"{n}.cls", b"%d" % n)] for n in numbers]
+                shard(self.root / f"{half}.tar", itertools.chain(*samples))
         else:
             self.keys = [f"{half}.parquet#{row}:video" for half in halves for row in range(VIDEOS // 2)]
             for half, numbers in halves.items():

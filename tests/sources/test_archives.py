@@ -42,7 +42,9 @@ def test_a_shard_gives_its_videos_whatever_their_names(ending, tmp_path):
     if ending == "tar.zst":
         path.write_bytes(zstd.compress(path.read_bytes()))
     names = [f"s.{ending}#{name}" for name in ("a.mp4", "../../b.MP4", "/c#d.mp4", "a.mp4 (2)")]
-    assert contents(path) == dict(zip(names, [CLEAN, FAULTY, b"c", b"2"], strict=True))
+    found = contents(path)
+    assert found.pop(path.name) == "repeated-member: a.mp4 is in the shard 2 times"
+    assert found == dict(zip(names, [CLEAN, FAULTY, b"c", b"2"], strict=True))
     assert contents(*(tmp_path / name for name in names[2::-2])) == {names[2]: b"c", names[0]: CLEAN}
 
 

@@ -108,6 +108,7 @@ def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
 def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
     run = shell_line([str(job.scope.out)])
     yield from options.settings_file().remarks()
+    yield from job.corpus.listings.remarks()
     if job.selection.excluded:
         yield f"Excluded: {count_of(job.selection.excluded, 'file')}."
     if job.counts.resumed:

@@ -10,7 +10,7 @@ from vidcheck.curation.inventory import Inventory
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.results.records import Record
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.archives import parquet
+from vidcheck.sources.archives import parquet, webdataset
 from vidcheck.sources.archives.formats import ArchiveFormat, archive_format, is_parquet
 from vidcheck.sources.archives.listing import Listing
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
@@ -43,8 +43,41 @@ def decide_archive(inventory: Inventory, base: str, by_record: ByRecord) -> Arch
         archive.unlisted_rest = Drop(Reason.ERRORS, ": ".join(listing.damage))
     elif listing is None and (own_record or not records):
         archive.unlisted_rest = by_record(Address(base), own_record)
-    _drop_spoiled_samples(archive_format(inventory.stored_file_at(base)), archive)
+    faulty: dict[str, Drop] = {}
+    if listing is None:
+        _drop_all_if_samples_were_faulty(archive, own_record)
+    elif own_record or not inventory.lists:  # rows that name members are not read by webdataset
+        faulty = _faulty_members(listing, own_record)
+    _drop_spoiled_samples(archive_format(inventory.stored_file_at(base)), archive, faulty)
     return archive
+
+
+def _drop_for(code: str, message: str) -> Drop:
+    return Drop(
+        Reason.SPLIT_SAMPLE if code == webdataset.SPLIT_SAMPLE else Reason.ERRORS, f"{code}: {message}"
+    )
+
+
+def _faulty_members(listing: Listing, own_record: Record | None) -> dict[str, Drop]:
+    """Return the members that a reader of shards gets wrong, but for faults that the user has accepted."""
+    ignored = {finding.code for finding in own_record.findings if finding.ignored} if own_record else ()
+    return {
+        name: _drop_for(fault.code, fault.message)
+        for fault in reversed(listing.faults())  # so that a member's worst fault is given
+        if fault.code not in ignored
+        for name in fault.members
+    }
+
+
+def _drop_all_if_samples_were_faulty(archive: ArchiveDecisions, own_record: Record | None) -> None:
+    """Drop every video of a shard that had faulty samples, where no listing says which those are."""
+    for finding in own_record.findings if own_record else ():
+        if finding.code in (webdataset.REPEATED_MEMBER, webdataset.SPLIT_SAMPLE) and not finding.ignored:
+            archive.unlisted_rest = drop = _drop_for(finding.code, finding.message)
+            archive.videos |= {
+                name: drop for name, one in archive.videos.items() if not isinstance(one, Drop)
+            }
+            return
 
 
 def has_time_columns(inventory: Inventory, base: str) -> bool:
@@ -63,13 +96,11 @@ def _listing_of(
 ) -> Listing | None:
     """Return the archive's members. A remote one is read only to learn the samples of videos that stay."""
     known = inventory.known_listing(base)
-    if known is not None and known.sidecars is not None:
+    if known is not None and known.is_current:
         return known
     if Address(base).is_remote:
         staying = [name for name, decision in archive.videos.items() if not isinstance(decision, Drop)]
         if not staying or inventory.is_unchanged(Address(base, staying[0]), records[staying[0]]) is False:
-            return known
-        if known is not None and known.damage is None and len(staying) == len(known.names):
             return known
     return inventory.read_listing(base) or known
 
@@ -94,8 +125,8 @@ def _drop_changed_members(
             archive.videos[name] = CHANGED
 
 
-def _drop_spoiled_samples(form: ArchiveFormat, archive: ArchiveDecisions) -> None:
-    """Drop the other members of each sample that loses a video, or in which the archive breaks off."""
+def _drop_spoiled_samples(form: ArchiveFormat, archive: ArchiveDecisions, faulty: Mapping[str, Drop]) -> None:
+    """Drop each sample that has a faulty member or loses a video, or in which the archive breaks off."""
     listing = archive.listing or Listing(list(archive.videos))
     sample_of = form.samples(listing.names, listing.sidecars or [])
     spoiled = {
@@ -103,6 +134,7 @@ def _drop_spoiled_samples(form: ArchiveFormat, archive: ArchiveDecisions) -> Non
         for name in listing.names
         if isinstance(archive.videos[name], Drop)
     }
+    spoiled |= {sample_of[name]: drop for name, drop in faulty.items()}
     if isinstance(archive.unlisted_rest, Drop) and form.damage_can_split_a_sample and sample_of:
         spoiled.setdefault(sample_of[listing.last_member or listing.names[-1]], Drop(Reason.CUT_SAMPLE))
     for name, sample in sample_of.items():

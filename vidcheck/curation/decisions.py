@@ -20,6 +20,7 @@ class Reason(StrEnum):
     RETIMED = "fixed, but retimed so that the range in seconds would shift"
     OTHER_CODEC = "of another codec, and not re-encoded"
     PARTNER = "with another video"
+    SPLIT_SAMPLE = "in a sample that is split, or unlike its neighbours"
     CUT_SAMPLE = "in a sample that the damage may have cut short"
     NO_PLACE_FOR_PATH = "fixed, but this format has no place for a path; see `fix --whole`"
     NOT_FETCHED = "not fetched"

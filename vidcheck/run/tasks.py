@@ -10,7 +10,7 @@ from vidcheck.mixes.examples import Example
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.sources.expectations import judged_by, labels_digest
-from vidcheck.sources.items import Item
+from vidcheck.sources.items import FlawedShard, Item
 from vidcheck.sources.stored_files import NO_LENGTH
 
 if TYPE_CHECKING:
@@ -30,13 +30,15 @@ class CheckTask(msgspec.Struct, frozen=True):
         from vidcheck.frame_folders.check import check_folder
         from vidcheck.video.check import check_video
 
+        if isinstance(self.item, FlawedShard):
+            return self.record_of(*self.item.findings)
         if self.item.kind == "frame-folder":
             return self.finished(check_folder(context, self.item))
         return self.finished(check_video(context, self.item, only_if_suspect=self.only_if_suspect).record)
 
-    def record_of(self, finding: Finding) -> Record:
-        """Return the record of an item of which only this finding is known."""
-        return self.finished(with_findings(Record(path=self.item.key, status="unchecked"), [finding]))
+    def record_of(self, *findings: Finding) -> Record:
+        """Return the record of an item of which only these findings are known."""
+        return self.finished(with_findings(Record(path=self.item.key, status="unchecked"), findings))
 
     def judged(self, record: Record) -> Record:
         """Return the record as the list and the ignores judge it now. They can change without the video."""

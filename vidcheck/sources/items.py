@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from vidcheck.errors import BadFileError
 from vidcheck.plumbing.files import file_digest
 from vidcheck.results.catalogue import NO_PERMISSION
-from vidcheck.results.records import Record
+from vidcheck.results.records import Finding, Record
 from vidcheck.results.settings import Kind
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.archives.reader import ArchiveReader
@@ -174,6 +174,12 @@ class Unreadable(Item, frozen=True, kw_only=True):
 
     def made_local(self, scratch: Scratch | None = None) -> contextlib.AbstractContextManager[str]:
         raise self.error
+
+
+class FlawedShard(Unreadable, frozen=True, kw_only=True):
+    """An archive as a whole, with what the pass over it found. `error` stands for the first finding."""
+
+    findings: tuple[Finding, ...]
 
 
 def video_at(location: str, key: str, stored_file_at: Callable[[str], StoredFile] = StoredFile) -> Item:

@@ -11,3 +11,4 @@ class Entry(NamedTuple):
     size_bytes: int | None  # None if the archive only points to its bytes
     open: Callable[[], IO[bytes]]  # this, and reading, raise BadFileError or OSError
     is_video: bool = True
+    stored_name: str | None = None  # of a regular file in a shard, as a reader of shards sees it

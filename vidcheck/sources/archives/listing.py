@@ -11,9 +11,15 @@ import xxhash
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.files import write_atomically
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.records import Finding
+from vidcheck.sources.archives import webdataset
+from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.reader import ArchiveReader
-from vidcheck.sources.items import Item, Member, Unreadable, as_finding
+from vidcheck.sources.items import FlawedShard, Item, Member, Unreadable, as_finding
 from vidcheck.sources.stored_files import StoredFile
+
+_MAX_DECODED_LABEL_BYTES = 16 << 20
 
 
 class Listing(msgspec.Struct):
@@ -22,6 +28,17 @@ class Listing(msgspec.Struct):
     sidecars: list[str] | None = None  # its other members. A stored listing may lack them, and what follows
     last_member: str | None = None
     names_other_files: bool = False  # some of its videos are only paths
+    # A shard's regular files in their order; empty for Parquet. An earlier release stored None.
+    packed: list[webdataset.Packed] | None = None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it has all that a pass finds today. An older one may also lack a column of videos."""
+        return self.packed is not None
+
+    def faults(self) -> list[webdataset.Fault]:
+        """Return what is wrong with the samples of a shard."""
+        return webdataset.faults_of(self.packed or (), is_cut=self.damage is not None)
 
 
 class Listings:
@@ -29,6 +46,18 @@ class Listings:
         self._run_dir = run_dir
         self._known: dict[str, Listing] = {}
         self.unreached: set[str] = set()  # the keys of those that the storage did not give whole
+        self._hidden_members: dict[str, int] = {}  # by key
+        self._without_videos: dict[str, None] = {}  # their keys
+
+    def remarks(self) -> list[str]:
+        """Return what `items` has passed over so far."""
+        remarks = []
+        if hidden := sum(self._hidden_members.values()):
+            remarks.append(f"Passed over {count_of(hidden, 'hidden member')} of shards, as their readers do.")
+        if self._without_videos:
+            archives, first = count_of(len(self._without_videos), "archive"), next(iter(self._without_videos))
+            remarks.append(f"Found no video in {archives}, such as {first}.")
+        return remarks
 
     def has(self, place: StoredFile) -> bool:
         """Return whether an earlier pass over this very file found videos."""
@@ -44,17 +73,19 @@ class Listings:
 
     def read(self, place: StoredFile) -> Listing:
         """Read the archive to its end, and return its listing. Raises OverLimitError or OSError."""
-        listing = Listing([], sidecars=[])
+        listing = Listing([], sidecars=[], packed=[])
         for _ in self._pass_over(place, listing, ArchiveReader()):
             pass
         return listing
 
     def items(self, place: StoredFile, key: str, reader: ArchiveReader) -> Iterator[Item]:
-        """Yield the archive's videos, and then an item for the archive itself if it is not whole."""
-        listing = Listing([], sidecars=[])
+        """Yield the archive's videos, and then an item for the archive itself if it is faulty."""
+        listing = Listing([], sidecars=[], packed=[])
         try:
             with as_finding():
                 known = self.known(place)
+                if known and not known.is_current:
+                    known = None
                 listing = known or listing
                 for name in known.names if known else self._pass_over(place, listing, reader):
                     yield Member(key=f"{key}#{name}", archive=place, name=name)
@@ -64,16 +95,37 @@ class Listings:
             self.unreached.add(key)
             where = f"after {listing.names[-1]}, " if listing.names else ""
             yield Unreadable(key=key, error=type(error)(f"{where}{error}"))
-        if listing.damage:
+        else:
+            yield from self._own_item(key, listing)
+
+    def _own_item(self, key: str, listing: Listing) -> Iterator[Item]:
+        """Yield an item for an archive that was read to its end, if it is damaged or has faulty samples."""
+        self._hidden_members[key] = sum(
+            webdataset.is_passed_over(one.stored_name) for one in listing.packed or ()
+        )
+        findings = webdataset.findings_of(listing.faults())
+        if findings and listing.damage:
+            code, message = listing.damage
+            findings = (Finding(code=code, severity="error", message=message), *findings)
+        if findings:
+            error = BadFileError(findings[0].code, findings[0].message)
+            yield FlawedShard(key=key, error=error, findings=findings)
+        elif listing.damage:
             yield Unreadable(key=key, error=BadFileError(*listing.damage))
+        elif not listing.names:
+            self._without_videos[key] = None
 
     def _pass_over(self, place: StoredFile, listing: Listing, reader: ArchiveReader) -> Iterator[str]:
         """Fill the listing, and yield the name of each video while the reader is at it."""
-        assert listing.sidecars is not None
+        assert listing.sidecars is not None and listing.packed is not None
         try:
             with contextlib.closing(reader.entries(place)) as entries:
                 for entry in entries:
                     listing.last_member = entry.name
+                    if entry.stored_name is not None:
+                        listing.packed.append(
+                            webdataset.Packed(entry.name, entry.stored_name, _decodes(entry))
+                        )
                     if entry.is_video:
                         listing.names.append(entry.name)
                         listing.names_other_files |= entry.size_bytes is None
@@ -95,3 +147,13 @@ class Listings:
             f"{place.address} {stamp.etag} {stamp.bytes} {stamp.mtime_ns} {stamp.changed_at_ns}"
         )
         return self._run_dir / "archives" / f"{xxhash.xxh3_128_hexdigest(version)}.json"
+
+
+def _decodes(entry: Entry) -> bool:
+    """Return False for a sidecar on which the decoder for its ending raises."""
+    if not webdataset.is_decoded(entry.name) or (entry.size_bytes or 0) > _MAX_DECODED_LABEL_BYTES:
+        return True
+    try:
+        return webdataset.decodes(entry.name, entry.open().read())
+    except BadFileError:  # the shard ends inside it, which the pass reports next
+        return True

@@ -16,6 +16,7 @@ from typing import IO, TYPE_CHECKING, Any, Self
 from vidcheck.errors import BadFileError
 from vidcheck.plumbing.placeholder_files import pointer_or_page
 from vidcheck.sources.archives.entries import Entry
+from vidcheck.sources.archives.webdataset import is_passed_over
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.stored_files import StoredFile
 
@@ -117,12 +118,13 @@ def members(place: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
             while header := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]
                 name = header.name.removeprefix("./")
-                is_video = is_video_name(name) and not header.isdir()
+                is_video = is_video_name(name) and not header.isdir() and not is_passed_over(header.name)
                 if is_video:
                     seen[name] += 1
                 unique = f"{name} ({seen[name]})" if seen[name] > 1 else name
                 opener_of_member: Any = functools.partial(_Member, place, archive, header)
-                yield Entry(unique, header.size, opener_of_member, is_video), header
+                stored_name = header.name if header.isreg() else None
+                yield Entry(unique, header.size, opener_of_member, is_video, stored_name), header
                 if stream.tell() < archive.offset:
                     stream.seek(archive.offset - 1)
                     if not stream.read(1):
