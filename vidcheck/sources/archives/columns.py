@@ -35,7 +35,8 @@ def video_leaves(file: Any) -> list[Leaf]:
     """Return the places that hold videos, by their stated type, their name or what any cell holds."""
     schema = file.schema_arrow
     features = _stated_features(schema)
-    videos, failed_downloads = [], []
+    videos: list[Leaf] = []
+    failed_downloads: list[Leaf] = []
     for column in schema:
         for leaf in _leaves((column.name,), column.type):
             stated_type = _stated_type(features, leaf)
