@@ -147,7 +147,14 @@ def _dali_fault(row: DaliRow, record: Record) -> _Fault | None:
         return None  # that is `clip-range`
     rate = video.frames_per_second or frames / video.duration_seconds
     # The legacy reader counts by the rate, which differs from the true count where the rate varies.
-    counted = round(video.duration_seconds * rate)
+    fault = _legacy_fault(row, round(video.duration_seconds * rate), rate)
+    if fault or not any(row.bounds):
+        return fault
+    return _experimental_fault(row, record, rate)
+
+
+def _legacy_fault(row: DaliRow, counted: int, rate: float) -> _Fault | None:
+    """Return why `fn.readers.video`, which counts this many frames, gets no sample from a row's range."""
     first, past_last = _legacy_range(row, counted, rate)
     if not (0 <= first <= counted and past_last <= counted):
         return _Fault(row.line, "error", f"reaches outside the {counted} frames that fn.readers.video counts")
@@ -162,7 +169,7 @@ def _dali_fault(row: DaliRow, record: Record) -> _Fault | None:
         held = count_of(past_last - first, "frame")
         text = f"has a range of {held}, and so gives no clip, which needs {needed}; see --sequence-length"
         return _Fault(row.line, "warning", text)
-    return _experimental_fault(row, record, rate)
+    return None
 
 
 def _legacy_range(row: DaliRow, frames: int, rate: float) -> tuple[int, int]:
