@@ -1,4 +1,7 @@
-"""Damaged lists, read by DALI's own readers and judged by vidcheck. VIDCHECK_LIST_ROWS lengthens it."""
+"""Damaged lists, read by DALI's own readers and judged by vidcheck.
+
+VIDCHECK_LIST_ROWS=200 tries that many ranges, and in frames as well as in seconds.
+"""
 
 import json
 import os
@@ -43,7 +46,7 @@ def real_samples(folder, lists, reader, in_frames):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-@pytest.mark.parametrize("in_frames", [False, True])
+@pytest.mark.parametrize("in_frames", [False, True] if "VIDCHECK_LIST_ROWS" in os.environ else [False])
 @pytest.mark.parametrize(
     "reader",
     [
