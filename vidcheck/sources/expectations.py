@@ -60,7 +60,8 @@ class ListedReach(Expectation, frozen=True):
     def joined(self, later: Self) -> Self:
         furthest = later if (later.reach, later.is_start) > (self.reach, self.is_start) else self
         if self.meaning == later.meaning == FRAME_TOTAL:  # a total can be too small as well
-            least = min(self.least_total or self, later, key=lambda one: one.reach)
+            totals: list[ListedReach] = [self.least_total or self, later]
+            least = min(totals, key=lambda one: one.reach)
             return replace(furthest, least_total=least)
         return furthest
 
