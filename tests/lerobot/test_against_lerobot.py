@@ -13,13 +13,12 @@ from support import ROOT, check, vidcheck
 
 pytestmark = pytest.mark.lerobot
 
-SOURCE = os.environ.get("VIDCHECK_TEST_LEROBOT", "")  # a folder with another release, to be imported instead
 TURNS = int(os.environ.get("VIDCHECK_TEST_TURNS", 1))
 
 
 def lerobot(command, root):
     words = [ROOT / ".tools/lerobot/bin/python", Path(__file__).with_name("with_lerobot.py"), command, root]
-    env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(root.parent / "hf"), "PYTHONPATH": SOURCE}
+    env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(root.parent / "hf"), "PYTHONPATH": ""}
     return subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
