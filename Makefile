@@ -37,7 +37,7 @@ test: install
 	$(PYTEST) -m 'not ($(EXTRA_MARKS))'
 
 test-slow: install  # only Python, and some minutes
-	$(PYTEST) -m 'slow and not ffmpeg'
+	$(PYTEST) -m 'slow and not (ffmpeg or s3)'
 
 test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'

@@ -16,6 +16,8 @@ from support import SAMPLES, check, snapshot, vidcheck
 from vidcheck.repair.whole.dataset_cards import updated_card
 from vidcheck.repair.whole.layout import Layout
 
+pytestmark = pytest.mark.slow
+
 WHOLE, LOST = "h264_clean.mp4", "h264_truncated.mp4"
 CLEAN = (SAMPLES / WHOLE).read_bytes()
 

@@ -113,8 +113,15 @@ def change_a_file(path, chance):
     return facts
 
 
+# `make test` takes one round of each kind, with and without later changes by turns.
 CASES = [
-    pytest.param(kind, WAYS[(place + turn) % len(WAYS)], turn, id=f"{kind}-{turn}")
+    pytest.param(
+        kind,
+        WAYS[(place + turn) % len(WAYS)],
+        turn,
+        id=f"{kind}-{turn}",
+        marks=() if turn == (place // 2) % 2 else pytest.mark.slow,
+    )
     for (place, kind), turn in itertools.product(enumerate(KINDS), range(ROUNDS))
 ]
 
