@@ -1,7 +1,10 @@
 """Which samples of a shard are faulty, and which cells of a Parquet file are videos."""
 
+import gzip
+import io
 import json
 
+import numpy as np
 import pyarrow
 import pytest
 from storage import parquet, shard
@@ -12,6 +15,8 @@ from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.stored_files import StoredFile
 
 CLEAN = (SAMPLES / "h264_clean.mp4").read_bytes()
+np.save(saved := io.BytesIO(), np.arange(4))
+ARRAY = saved.getvalue()
 PAGE, PICTURE = b"<!doctype html>Not found", b"\x89PNG\r\n"
 
 
@@ -26,6 +31,7 @@ PAGE, PICTURE = b"<!doctype html>Not found", b"\x89PNG\r\n"
         ("a_0.2s.mp4 a_0.2s.json b_1.5s.mp4 b_1.5s.json", "a_0.2s.mp4 a_0.2s.json b_1.5s.mp4 b_1.5s.json"),
         ("a.mp4 b.mp4 b.json a.json", "a.mp4 a.json"),
         ("a.mp4 b.mp4 c.mp4 c.json", "a.mp4 b.mp4"),
+        ("a.mp4 b.mp4 c.mp4 c.srt", ""),
         ("0.left.mp4 0.right.mp4 0.json 1.left.mp4 1.json", "1.left.mp4 1.json"),
         ("a.mp4 a.MP4 b.mp4", "a.mp4 a.MP4"),
     ],
@@ -34,6 +40,23 @@ def test_the_faulty_members_of_a_shard(members, faulty, tmp_path):
     path = shard(tmp_path / "s.tar", dict.fromkeys(members.split(), b"{}"))
     faults = Listings(None).read(StoredFile(str(path))).faults()
     assert [name for fault in faults for name in fault.members] == faulty.split()
+
+
+@pytest.mark.parametrize(
+    ("ending", "whole", "broken"),
+    [
+        ("npy", ARRAY, ARRAY[:-4]),
+        ("json.gz", gzip.compress(b"{}"), gzip.compress(b"{")),
+        ("jpg", PICTURE, PAGE),
+    ],
+    ids=["npy", "json.gz", "jpg"],
+)
+def test_a_sidecar_on_which_its_decoder_raises_is_faulty(ending, whole, broken, tmp_path):
+    path = shard(
+        tmp_path / "s.tar", {"a.mp4": b"", f"a.{ending}": whole, "b.mp4": b"", f"b.{ending}": broken}
+    )
+    (fault,) = Listings(None).read(StoredFile(str(path))).faults()
+    assert (fault.code, fault.members) == ("unreadable", [f"b.{ending}"])
 
 
 @pytest.mark.slow

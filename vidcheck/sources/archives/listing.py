@@ -13,7 +13,7 @@ from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.files import write_atomically
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
-from vidcheck.sources.archives import webdataset
+from vidcheck.sources.archives import sidecars, webdataset
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.items import FlawedShard, Item, Member, Unreadable, as_finding
@@ -53,7 +53,7 @@ class Listings:
         """Return what `items` has passed over so far."""
         remarks = []
         if hidden := sum(self._hidden_members.values()):
-            remarks.append(f"Passed over {count_of(hidden, 'hidden member')} of shards, as their readers do.")
+            remarks.append(f"Passed over {count_of(hidden, 'hidden member')} of shards.")
         if self._without_videos:
             archives, first = count_of(len(self._without_videos), "archive"), next(iter(self._without_videos))
             remarks.append(f"Found no video in {archives}, such as {first}.")
@@ -151,9 +151,9 @@ class Listings:
 
 def _decodes(entry: Entry) -> bool:
     """Return False for a sidecar on which the decoder for its ending raises."""
-    if not webdataset.is_decoded(entry.name) or (entry.size_bytes or 0) > _MAX_DECODED_LABEL_BYTES:
+    if not sidecars.is_decoded(entry.name) or (entry.size_bytes or 0) > _MAX_DECODED_LABEL_BYTES:
         return True
     try:
-        return webdataset.decodes(entry.name, entry.open().read())
+        return sidecars.decodes(entry.name, entry.open().read(), _MAX_DECODED_LABEL_BYTES)
     except BadFileError:  # the shard ends inside it, which the pass reports next
         return True

@@ -1,14 +1,14 @@
 """What webdataset and Hugging Face's datasets make of a shard's members, and where that goes wrong."""
 
 import itertools
-import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, Severity
+from vidcheck.sources.archives.sidecars import format_of_sidecar, is_decoded
 from vidcheck.sources.folders import is_video_name
 
 REPEATED_MEMBER, SPLIT_SAMPLE, BROKEN_LABEL = "repeated-member", "split-sample", "unreadable"
@@ -17,12 +17,6 @@ _SEVERITIES: dict[str, Severity] = {
     REPEATED_MEMBER: "error",
     BROKEN_LABEL: "error",
     SPLIT_SAMPLE: "warning",
-}
-# By a sidecar's last ending, as both readers decode it.
-_DECODERS: dict[str, Callable[[bytes], object]] = {
-    **dict.fromkeys(("json", "jsn"), json.loads),
-    **dict.fromkeys(("cls", "cls2", "index", "inx", "id"), int),
-    **dict.fromkeys(("txt", "text", "transcript"), bytes.decode),
 }
 _METADATA = re.compile(r"__[^/]*__(/.*)?", re.DOTALL)
 _MIN_SHARE_WITH_SIDECARS = 0.1  # below it, a shard is a plain tar of videos with a few notes
@@ -58,20 +52,6 @@ def is_passed_over(stored_name: str) -> bool:
     return stored_name.rpartition("/")[2].startswith(".") or bool(_METADATA.fullmatch(stored_name))
 
 
-def is_decoded(name: str) -> bool:
-    """Return whether the readers decode a sidecar of this name as JSON, a number or text."""
-    return _ending(name) in _DECODERS
-
-
-def decodes(name: str, content: bytes) -> bool:
-    """Return whether the readers can decode a sidecar for which `is_decoded` holds."""
-    try:
-        _DECODERS[_ending(name)](content)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
 def faults_of(members: Sequence[Packed], is_cut: bool) -> list[Fault]:
     """Return all that is wrong with a shard's samples. The last may be incomplete if the shard `is_cut`."""
     parts = [part for member in members if (part := _as_part(member))]
@@ -83,7 +63,7 @@ def faults_of(members: Sequence[Packed], is_cut: bool) -> list[Fault]:
         del samples[parts[-1].key.removeprefix("./")]
     with_videos = [sample for sample in samples.values() if any(part.is_video for part in sample)]
     labelled = [sample for sample in with_videos if not all(part.is_video for part in sample)]
-    if labelled and len(labelled) >= _MIN_SHARE_WITH_SIDECARS * len(with_videos):
+    if _is_labelled(labelled, len(with_videos)):
         faults += _broken_labels([part for sample in labelled for part in sample])
         faults += _split(parts, samples, _usual_fields(labelled, with_videos))
     return faults
@@ -101,8 +81,11 @@ def findings_of(faults: Sequence[Fault]) -> tuple[Finding, ...]:
     return tuple(findings)
 
 
-def _ending(name: str) -> str:
-    return name.rpartition(".")[2].lower()
+def _is_labelled(with_sidecars: Sequence[Sequence[_Part]], samples: int) -> bool:
+    """Return whether a shard's videos are meant to have sidecars. One stray subtitle does not make it so."""
+    if len(with_sidecars) == 1 and not any(is_decoded(part.field) for part in with_sidecars[0]):
+        return False
+    return bool(with_sidecars) and len(with_sidecars) >= _MIN_SHARE_WITH_SIDECARS * samples
 
 
 def _as_part(member: Packed) -> _Part | None:
@@ -130,7 +113,7 @@ def _broken_labels(parts: Sequence[_Part]) -> Iterator[Fault]:
     # Where no `.cls` is a number, say, the dataset has a decoder of its own.
     decoded_fields = {part.field for part in parts if part.member.decodes}
     for _, field, member in parts:
-        if not member.decodes and (field in decoded_fields or _ending(field) == "json"):
+        if not member.decodes and (field in decoded_fields or format_of_sidecar(field) == "json"):
             message = f"{member.name} is not what its ending says, so a reader that decodes it raises"
             yield Fault(BROKEN_LABEL, [member.name], message)
 
