@@ -16,6 +16,9 @@ _QUANTITIES = {
     "height": "height",
     "width": "width",
 }
+# Alone, either might be a place in the video. Together with a rate they are OpenVid's totals.
+_OPENVID_QUANTITIES = {"frame": "frames", "seconds": "seconds", "fps": "fps"}
+_ISO_DURATION = re.compile(r"PT(?=\d)(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?")  # as WebVid writes it
 _COUNTS = ("frames", "height", "width")
 # A count has no fraction, so 1,280 and 1.280 are thousands. But 720.000 is how a float is printed.
 _IN_THOUSANDS = re.compile(r"(?!\d+\.000$)\d{1,3}(?:[,.'\s]\d{3})+")
@@ -46,7 +49,10 @@ def _layout(names: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
     """Return each field that describes the video with its quantity, and whether the row may be of a clip."""
     keys = {name: key_of(name) for name in names}
     words = {word for key in keys.values() for word in key.split("_")}
-    quantities = {name: _QUANTITIES[key] for name, key in keys.items() if key in _QUANTITIES}
+    known = _QUANTITIES
+    if _OPENVID_QUANTITIES.keys() <= set(keys.values()):
+        known = _QUANTITIES | _OPENVID_QUANTITIES
+    quantities = {name: known[key] for name, key in keys.items() if key in known}
     of_other_things: set[str] = set()
     # Beside a conversation, and where it stands alone, a rate says how to sample the video.
     if not _CONVERSATION_KEYS.isdisjoint(keys.values()):
@@ -63,6 +69,8 @@ def _number(value: Any, quantity: str) -> float | None:
     """Return a cell's number, also from `30000/1001` or `01:02.5`. None if it states nothing, as -1 does."""
     if quantity in _COUNTS and isinstance(value, str) and _IN_THOUSANDS.fullmatch(value.strip()):
         return float(re.sub(r"\D", "", value))
+    if quantity == "seconds" and (iso := _ISO_DURATION.fullmatch(str(value).strip())):
+        return seconds_in(":".join(iso.groups("0")))
     numerator, is_fraction, denominator = str(value).partition("/")
     try:
         number = seconds_in(numerator) / float(denominator) if is_fraction else seconds_in(numerator)
