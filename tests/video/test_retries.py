@@ -16,12 +16,12 @@ SPOILED_REFERENCE = """
 import os, signal, sys, time
 if "worker_main" in " ".join(sys.orig_argv):
     from vidcheck.media import reference
-    real = reference._follows_gap
+    real = reference._track_frame_numbers
     def follows_gap(numbers, packet):
         if packet.pts == 24 * 512 and "known_clips" not in packet.stream.container.name:
             {fault}
         return real(numbers, packet)
-    reference._follows_gap = follows_gap
+    reference._track_frame_numbers = follows_gap
 """
 # DALI's reader, but for an error in the padded last clip.
 FAILS_IN_PADDING = """
