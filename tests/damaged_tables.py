@@ -186,6 +186,9 @@ BEFORE_WRITING = HARMLESS | {
     "unknown_task": lambda draft: draft.set_cell("task_index", 3),
     "too_many_frames": lambda draft: draft.info.update(total_frames=len(draft.rows) + 1),
     "late_start": start_late,
+    "no_total": lambda draft: draft.info.pop("total_frames"),
+    "coarse_times": lambda draft: draft.info["features"]["timestamp"].update(dtype="float16"),
+    "fractional_tasks": lambda draft: draft.info["features"]["task_index"].update(dtype="float32"),
 }
 AFTER_WRITING = {
     "no_footer": lambda draft: draft.cut_short(DATA.format(draft.one // 2)),
@@ -199,6 +202,9 @@ AFTER_WRITING = {
     "lost_column": lambda draft: draft.change_table(lambda table: table.drop_columns("observation.state")),
     "cut_episodes": lambda draft: draft.cut_short(META.format(1)),
     "cut_tasks": lambda draft: draft.cut_short("meta/tasks.parquet"),
+    "ragged_stats": lambda draft: (draft.root / "meta/stats.json").write_text(
+        '{"a": {"min": [[1, 2], [3]]}}'
+    ),
     "empty_stats": lambda draft: (draft.root / "meta/stats.json").touch(),
 }
 # Nothing in these says which of the rows or episodes that collide is the true one.

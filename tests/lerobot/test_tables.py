@@ -1,6 +1,7 @@
 """What is said of a dataset's tables and cameras. `test_against_lerobot.py` holds it to the real reader."""
 
 import json
+import random
 from fractions import Fraction
 
 import av
@@ -26,6 +27,21 @@ def test_stale_cells_are_no_errors_and_a_shared_stretch_is_one_for_both_episodes
     assert [name for name in drafts if errors_by_episode(tmp_path / name)] == ["same_stretch"]
     one = drafts["same_stretch"].one
     assert errors_by_episode(tmp_path / "same_stretch").keys() == {one, one ^ 1}
+
+
+@pytest.mark.parametrize(
+    ("column", "dtype", "right", "wrong"),
+    [("subtask_index", "int64", 0, 1), ("picture", "image", {"bytes": b"\x89PNG"}, {"bytes": b"<html>"})],
+)
+def test_a_cell_that_lerobot_cannot_look_up_or_decode_is_an_error(column, dtype, right, wrong, tmp_path):
+    draft = damaged_tables.Draft(tmp_path, random.Random(0))
+    draft.info["features"][column] = {"dtype": dtype, "shape": [1]}
+    for row in draft.rows:
+        row[column] = right
+    draft.set_cell(column, wrong)
+    draft.write()
+    draft.write_table("meta/subtasks.parquet", [{"subtask_index": 0}])
+    assert errors_by_episode(tmp_path).keys() == {draft.one}
 
 
 def test_a_table_that_no_episode_points_at_is_found_on_a_server_too(tmp_path):

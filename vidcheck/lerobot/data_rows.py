@@ -5,6 +5,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from vidcheck.sources.archives.sidecars import starts_like_a_picture
 from vidcheck.sources.stored_files import StoredFile
 
 _ROWS_PER_BATCH = 4096  # a cell may hold a picture
@@ -22,7 +23,7 @@ class EpisodeRows(NamedTuple):
     seconds: tuple[float, float]  # the first and the last, in the order of `index`
     times_rise: bool
     tasks: tuple[float, float]  # the lowest and the highest
-    unusable_column: str | None  # in which some cell is null or has another shape
+    unusable_column: str | None  # in which some cell is null, has another shape, or cannot be looked up
 
     def followed_by(self, later: "EpisodeRows") -> "EpisodeRows":
         """Return the summary of an episode that goes on in a later table."""
@@ -73,26 +74,33 @@ class TableRows(NamedTuple):
             yield episode, summary
 
 
-def read_rows(file: IO[bytes], features: dict[str, Any]) -> TableRows:
+def is_outline(features: dict[str, Any]) -> bool:
+    """Return whether an info.json is some other tool's outline, which says nothing of the columns."""
+    return "index" not in features and "episode_index" not in features
+
+
+def read_rows(file: IO[bytes], features: dict[str, Any], subtask_count: int | None) -> TableRows:
     """Read every page of a table. Raises ValueError or pyarrow's errors if lerobot could not load it."""
     import pyarrow.parquet
 
     table = pyarrow.parquet.ParquetFile(file)
     names = table.schema_arrow.names
     declared = {name: feature for name, feature in features.items() if feature["dtype"] != "video"}
-    # An info.json without either is an outline by some other tool, and says nothing of the columns.
-    is_complete = "index" in declared or "episode_index" in declared
-    if is_complete and (extra := [name for name in names if name not in declared]):
+    if not is_outline(declared) and (extra := [name for name in names if name not in declared]):
         raise ValueError(f"it has the column {extra[0]}, which info.json does not declare")
     if "episode_index" not in names:
         raise ValueError("it lacks the column episode_index")
     if table.num_row_groups and not table.metadata.row_group(0).num_rows:
         raise ValueError("it starts with a group of no rows")  # from which `datasets` takes its batch size
     numeric = {name: feature for name, feature in declared.items() if feature["dtype"].startswith(_NUMBERS)}
+    pictures = [name for name in names if name in declared and declared[name]["dtype"] == "image"]
     parts = [np.empty((len(_KEPT_COLUMNS), 0))]
     unusable_columns: dict[int, str] = {}
     for batch in table.iter_batches(_ROWS_PER_BATCH, use_threads=False):
         unusable = {name: _unusable_rows(batch, name, feature) for name, feature in numeric.items()}
+        unusable |= {name: _rows_without_picture(batch[name]) for name in pictures}
+        if subtask_count is not None and "subtask_index" in names:
+            unusable["subtask_index"] = ~(_as_floats(batch, "subtask_index") < subtask_count)
         kept = np.array([_as_floats(batch, name) for name in _KEPT_COLUMNS])
         kept[0, ~np.isfinite(kept[0])] = -1
         parts.append(kept)
@@ -109,6 +117,12 @@ def _as_floats(batch: Any, name: str) -> Any:
     if hasattr(cells, "values"):  # some writers keep each number in a list of one
         cells = cells.flatten()
     return cells.cast("float64", safe=False).to_numpy(zero_copy_only=False)
+
+
+def _rows_without_picture(cells: Any) -> Any:
+    """Return which cells of a column of pictures hold bytes that are no picture."""
+    contents = (cell.get("bytes") if isinstance(cell, dict) else cell for cell in cells.to_pylist())
+    return np.array([isinstance(one, bytes) and not starts_like_a_picture(one) for one in contents], bool)
 
 
 def _unusable_rows(batch: Any, name: str, feature: dict[str, Any]) -> Any:

@@ -10,14 +10,12 @@ from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.lerobot import pairing
-from vidcheck.lerobot.opening import Contents, Opener, PlaceOf, data_location
+from vidcheck.lerobot.opening import INFO, Contents, Opener, PlaceOf, data_location
 from vidcheck.lerobot.tables import Camera, Episode
 from vidcheck.results.records import Finding
 from vidcheck.sources.addresses import joined
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.urls import is_http, public
-
-INFO = "meta/info.json"
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _OWN_KEYS = ("codebase_version", "data_path", "video_path")  # by which an info.json is known as lerobot's

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from vidcheck.lerobot.data_rows import EpisodeRows, TableRows, read_rows
+import numpy as np
+
+from vidcheck.lerobot.data_rows import EpisodeRows, TableRows, is_outline, read_rows
 from vidcheck.lerobot.tables import Obstacle, damage_as_value_error
 from vidcheck.sources import remote
 from vidcheck.sources.addresses import joined
@@ -20,7 +22,14 @@ from vidcheck.sources.urls import is_http, is_url, name_of, public
 PlaceOf = Callable[[str], StoredFile]
 _Content = TypeVar("_Content")
 
+INFO = "meta/info.json"
+
 _TASKS = "meta/tasks.parquet"
+_USABLE_TYPES = {
+    "episode_index": ("int", "uint"),
+    "task_index": ("int", "uint"),
+    "timestamp": ("float32", "float64"),
+}
 
 
 @dataclass
@@ -48,17 +57,21 @@ class Opener:
         self._top, self._info, self._stored_file_at = top, info, stored_file_at
         self._contents = Contents()
         self._episode_schema: Any = None
+        self._subtask_count: int | None = None
 
     def contents(self) -> Contents:
         """Read every table. Raises ValueError if none describes the episodes, or OSError."""
         contents = self._contents
+        if why := _fault_of_info(self._info):
+            contents.obstacles.append(Obstacle(self._at(INFO).address, INFO, why, is_needed=True))
         self._read_episodes()
+        for place in self._existing([joined(self._top, "meta/subtasks.parquet")]):
+            self._subtask_count = self._read(place, _row_count)
         self._read_data()
         if self._info.get("total_tasks"):
             contents.task_count = self._read(self._at(_TASKS), _row_count, is_needed=True)
-        for name, reader in (("meta/subtasks.parquet", _row_count), ("meta/stats.json", _stats)):
-            for place in self._existing([joined(self._top, name)]):
-                self._read(place, reader)
+        for place in self._existing([joined(self._top, "meta/stats.json")]):
+            self._read(place, _stats)
         return contents
 
     def _read_episodes(self) -> None:
@@ -104,7 +117,7 @@ class Opener:
             contents.row_count += len(table.episodes)
 
     def _rows_in(self, file: IO[bytes]) -> TableRows:
-        return read_rows(file, self._info["features"])
+        return read_rows(file, self._info["features"], self._subtask_count)
 
     def _read(
         self, place: StoredFile, reader: Callable[[IO[bytes]], _Content], is_needed: bool = False
@@ -150,6 +163,20 @@ class Opener:
         return self._stored_file_at(joined(self._top, name))
 
 
+def _fault_of_info(info: dict[str, Any]) -> str | None:
+    """Return what in info.json makes lerobot raise, which casts each column to the type that it declares."""
+    features = info["features"]
+    if is_outline(features):
+        return None
+    for total in ("total_episodes", "total_frames"):
+        if total not in info:
+            return f"lacks {total}"
+    for name, usable_types in _USABLE_TYPES.items():
+        if name in features and not features[name]["dtype"].startswith(usable_types):
+            return f"declares {name} as {features[name]['dtype']}, with which lerobot cannot look it up"
+    return None
+
+
 def _exists(place: StoredFile) -> bool:
     try:
         place.stamp()
@@ -168,4 +195,12 @@ def _stats(file: IO[bytes]) -> int:
     stats = json.loads(file.read().decode())
     if not isinstance(stats, dict):
         raise ValueError("it is no JSON object")
+    _as_arrays(stats)
     return len(stats)
+
+
+def _as_arrays(stats: Any) -> Any:
+    """Return the statistics as lerobot holds them. Raises ValueError for one that is no regular array."""
+    if isinstance(stats, dict):
+        return {name: _as_arrays(value) for name, value in stats.items()}
+    return np.array(stats)

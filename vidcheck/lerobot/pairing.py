@@ -69,13 +69,17 @@ def _fault_of_rows(contents: Contents, index: int, has_index: bool) -> str | Non
     if rows is None:
         return "no table that lerobot can load has its rows"
     if rows.unusable_column:
-        return f"its column {rows.unusable_column} has cells that are null, or not of the declared shape"
+        return (
+            f"its column {rows.unusable_column} has cells that are null, unknown, or not as they are declared"
+        )
     start, stop = described.get("dataset_from_index"), described.get("dataset_to_index")
     are_whole = isinstance(start, int) and isinstance(stop, int)
     is_its_range = are_whole and rows.indices and (rows.indices.start, rows.indices.stop) == (start, stop)
     if described.get("episode_index") != index and not is_its_range:
         owner = described.get("episode_index")
         return f"lerobot takes row {index} of meta/episodes for it, and that row describes episode {owner}"
+    if has_index and not are_whole:
+        return f"dataset_from_index and dataset_to_index are {start!r} and {stop!r}, and must be integers"
     if has_index and not is_its_range:
         held = f"{rows.indices.start} to {rows.indices.stop}" if rows.indices else "with gaps or repeats"
         return (

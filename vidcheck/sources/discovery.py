@@ -10,6 +10,7 @@ from braceexpand import braceexpand
 
 from vidcheck.errors import CannotCheckError, OverLimitError, UsageError
 from vidcheck.lerobot import metadata
+from vidcheck.lerobot.opening import INFO
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
@@ -162,7 +163,7 @@ class _Finder:
             self._found.add_file(place.location)
             return
         found = remote.files_under(place)
-        if refusal and public(addresses.joined(top, metadata.INFO)) in (one.address for one in found):
+        if refusal and public(addresses.joined(top, INFO)) in (one.address for one in found):
             raise refusal
         self._add_remote_folder(place, found)
 

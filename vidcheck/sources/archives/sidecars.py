@@ -19,8 +19,12 @@ def _load_array(content: bytes) -> object:
     return np.lib.format.read_array(io.BytesIO(content))
 
 
+def starts_like_a_picture(content: bytes) -> bool:
+    return _PICTURE_START.match(content) is not None
+
+
 def _identify_picture(content: bytes) -> None:
-    if not _PICTURE_START.match(content):
+    if not starts_like_a_picture(content):
         raise ValueError("it is no picture")
 
 
