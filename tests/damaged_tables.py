@@ -209,6 +209,8 @@ AFTER_WRITING = {
 }
 # Nothing in these says which of the rows or episodes that collide is the true one.
 LEAVES_DOUBT = ("same_stretch", "other_video", "repeated_table")
+# lerobot 0.4.4 raises, and 0.7.1 does not. vidcheck cannot know which will read the dataset.
+STOPS_ONLY_OLD_RELEASES = ("fractional_tasks",)
 
 
 def write_each(corpus, seed, names=(*BEFORE_WRITING, *AFTER_WRITING)):

@@ -13,11 +13,13 @@ from support import ROOT, check, vidcheck
 
 pytestmark = pytest.mark.lerobot
 
+PYTHON = os.environ.get("VIDCHECK_TEST_LEROBOT", ROOT / ".tools/lerobot/bin/python")
+
 TURNS = int(os.environ.get("VIDCHECK_TEST_TURNS", 1))
 
 
 def lerobot(command, root):
-    words = [ROOT / ".tools/lerobot/bin/python", Path(__file__).with_name("with_lerobot.py"), command, root]
+    words = [PYTHON, Path(__file__).with_name("with_lerobot.py"), command, root]
     env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(root.parent / "hf"), "PYTHONPATH": ""}
     return subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
@@ -109,6 +111,8 @@ def test_the_verdicts_on_damaged_tables_are_what_the_real_dataset_does(seed, tmp
             disagreements.append((name, "a good episode does not load rightly"))
         if not is_all_right and not errors and len(good[name]) == len(damaged_tables.EPISODES):
             disagreements.append((name, "nothing is said"))
+        if name in damaged_tables.STOPS_ONLY_OLD_RELEASES:
+            continue
         blamed = {finding["details"].get("episode") for finding in errors}
         if (is_all_right and errors) or (blamed & right and name not in damaged_tables.LEAVES_DOUBT):
             disagreements.append((name, "what is read rightly is an error"))

@@ -5,6 +5,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from vidcheck.results.settings import LEROBOT_TOLERANCE_SECONDS
 from vidcheck.sources.archives.sidecars import starts_like_a_picture
 from vidcheck.sources.stored_files import StoredFile
 
@@ -92,15 +93,10 @@ def read_rows(file: IO[bytes], features: dict[str, Any], subtask_count: int | No
         raise ValueError("it lacks the column episode_index")
     if table.num_row_groups and not table.metadata.row_group(0).num_rows:
         raise ValueError("it starts with a group of no rows")  # from which `datasets` takes its batch size
-    numeric = {name: feature for name, feature in declared.items() if feature["dtype"].startswith(_NUMBERS)}
-    pictures = [name for name in names if name in declared and declared[name]["dtype"] == "image"]
     parts = [np.empty((len(_KEPT_COLUMNS), 0))]
     unusable_columns: dict[int, str] = {}
     for batch in table.iter_batches(_ROWS_PER_BATCH, use_threads=False):
-        unusable = {name: _unusable_rows(batch, name, feature) for name, feature in numeric.items()}
-        unusable |= {name: _rows_without_picture(batch[name]) for name in pictures}
-        if subtask_count is not None and "subtask_index" in names:
-            unusable["subtask_index"] = ~(_as_floats(batch, "subtask_index") < subtask_count)
+        unusable = _unusable_by_column(batch, declared, subtask_count)
         kept = np.array([_as_floats(batch, name) for name in _KEPT_COLUMNS])
         kept[0, ~np.isfinite(kept[0])] = -1
         parts.append(kept)
@@ -108,6 +104,22 @@ def read_rows(file: IO[bytes], features: dict[str, Any], subtask_count: int | No
             unusable_columns |= dict.fromkeys(map(int, np.unique(kept[0, is_unusable])), name)
     episodes, indices, seconds, tasks = np.concatenate(parts, axis=1)
     return TableRows(episodes, indices, seconds, tasks, unusable_columns)
+
+
+def _unusable_by_column(batch: Any, declared: dict[str, Any], subtask_count: int | None) -> dict[str, Any]:
+    """Return, for each column that can be judged, the rows of which lerobot can make no use."""
+    unusable, names = {}, batch.schema.names
+    for name, feature in declared.items():
+        if feature["dtype"].startswith(_NUMBERS):
+            unusable[name] = _unusable_rows(batch, name, feature)
+        elif feature["dtype"] == "image" and name in names:
+            unusable[name] = _rows_without_picture(batch[name])
+    if subtask_count is not None and "subtask_index" in names:
+        unusable["subtask_index"] = ~(_as_floats(batch, "subtask_index") < subtask_count)
+    if declared.get("timestamp", {}).get("dtype") == "float16":  # lerobot casts to what is declared
+        seconds = _as_floats(batch, "timestamp")
+        unusable["timestamp"] |= abs(seconds.astype(np.float16) - seconds) > LEROBOT_TOLERANCE_SECONDS
+    return unusable
 
 
 def _as_floats(batch: Any, name: str) -> Any:

@@ -25,11 +25,7 @@ _Content = TypeVar("_Content")
 INFO = "meta/info.json"
 
 _TASKS = "meta/tasks.parquet"
-_USABLE_TYPES = {
-    "episode_index": ("int", "uint"),
-    "task_index": ("int", "uint"),
-    "timestamp": ("float32", "float64"),
-}
+_COLUMNS_LOOKED_UP = ("episode_index", "task_index")
 
 
 @dataclass
@@ -171,8 +167,8 @@ def _fault_of_info(info: dict[str, Any]) -> str | None:
     for total in ("total_episodes", "total_frames"):
         if total not in info:
             return f"lacks {total}"
-    for name, usable_types in _USABLE_TYPES.items():
-        if name in features and not features[name]["dtype"].startswith(usable_types):
+    for name in _COLUMNS_LOOKED_UP:
+        if name in features and not features[name]["dtype"].startswith(("int", "uint")):
             return f"declares {name} as {features[name]['dtype']}, with which lerobot cannot look it up"
     return None
 
