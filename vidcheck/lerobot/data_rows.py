@@ -5,7 +5,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from vidcheck.results.settings import LEROBOT_TOLERANCE_SECONDS
+from vidcheck.options import LEROBOT_TOLERANCE_SECONDS
 from vidcheck.sources.archives.sidecars import starts_like_a_picture
 from vidcheck.sources.stored_files import StoredFile
 

@@ -62,25 +62,30 @@ class LabelDelivery:
             failure_of(functools.partial(self._destination.make_folder, self._layout.folder_name_of(folder)))
         for run_list in self._inventory.lists:
             self._deliver_run_list(run_list, files)
-        tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
-        left_out = {table: why for one in datasets.values() for table, why in one.tables_left_out.items()}
-        for file in {**files, **self._inventory.recorded_members}:  # an archive may hold no video
-            if file in self._items or self._destination.has(self._layout.name_of(file)):
-                continue
-            address = Address(file)
-            failure = left_out.get(file) or (
-                self._delivery.file(address) if file.startswith(tables) else self._deliver_other(address)
-            )
-            if failure is not None:
-                self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
-            if failure is not None and failure.reason == Reason.OCCUPIED:
-                self._outcome.warnings.append(
-                    f"{failure.detail} is not as vidcheck wrote it, and may be stale."
-                )
+        # An archive that holds no video is one more file.
+        self._deliver_files({**files, **self._inventory.recorded_members}, datasets)
         for path, moved in self._lists.items():
             self._outcome.warnings += stale_labels.parallel_files(path, moved, self._lists)
         if not datasets:
             self._remark_on_emptied_folders(folders)
+
+    def _deliver_files(self, files: Collection[str], datasets: Mapping[str, DatasetDecisions]) -> None:
+        """Deliver each of these files that is no video and is not there yet, and note those that fail."""
+        tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
+        left_out = {table: why for one in datasets.values() for table, why in one.tables_left_out.items()}
+        for file in files:
+            if file in self._items or self._destination.has(self._layout.name_of(file)):
+                continue
+            address = Address(file)
+            deliver = self._delivery.file if file.startswith(tables) else self._deliver_other
+            failure = left_out.get(file) or deliver(address)
+            if failure is None:
+                continue
+            self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
+            if failure.reason == Reason.OCCUPIED:
+                self._outcome.warnings.append(
+                    f"{failure.detail} is not as vidcheck wrote it, and may be stale."
+                )
 
     def _remark_on_emptied_folders(self, folders: Collection[str]) -> None:
         absent = [item for item in self._absent if is_video_name(item) and Address.parse(item).member is None]

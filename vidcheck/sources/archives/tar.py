@@ -100,40 +100,46 @@ def members(place: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
     def where() -> str:
         return f"after the member {last_whole}" if last_whole else "before its first whole member"
 
-    with place.open() as file, _as_damage(place, where):
-        start = file.peek(512)[:512]  # type: ignore[attr-defined]
-        if mistake := pointer_or_page(start):
-            raise BadFileError("unreadable", mistake)
-        opener = next((opener for mark, opener in _DECOMPRESSORS.items() if start.startswith(mark)), None)
-        source: Any = _Unbuffered(opener(file)) if opener else file
-        # On a stream, the members that are not wanted must be read too.
-        mode: Any = "r:" if not opener and file.seekable() else "r|"
-        with tarfile.open(
-            fileobj=source,
-            mode=mode,
-            bufsize=tarfile.BLOCKSIZE if opener else _BLOCK_BYTES,
-            tarinfo=_StrictHeader,
-        ) as archive:
-            stream: Any = archive.fileobj
-            while header := archive.next():
-                archive.members.clear()  # type: ignore[attr-defined]
-                name = header.name.removeprefix("./")
-                is_video = is_video_name(name) and not header.isdir() and not is_passed_over(header.name)
-                if is_video:
-                    seen[name] += 1
-                unique = f"{name} ({seen[name]})" if seen[name] > 1 else name
-                opener_of_member: Any = functools.partial(_Member, place, archive, header)
-                stored_name = header.name if header.isreg() else None
-                yield Entry(unique, header.size, opener_of_member, is_video, stored_name), header
-                if stream.tell() < archive.offset:
-                    stream.seek(archive.offset - 1)
-                    if not stream.read(1):
-                        raise EOFError
-                last_whole = name
-            if any(block.strip(b"\0") for block in iter(lambda: stream.read(_BLOCK_BYTES), b"")):
-                raise BadFileError(
-                    "unreadable", f"the shard seems to end {where()}, so no reader sees what follows"
-                )
+    with place.open() as file, _as_damage(place, where), _open_archive(file) as archive:
+        stream: Any = archive.fileobj
+        while header := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
+            name = header.name.removeprefix("./")
+            is_video = is_video_name(name) and not header.isdir() and not is_passed_over(header.name)
+            if is_video:
+                seen[name] += 1
+            unique = f"{name} ({seen[name]})" if seen[name] > 1 else name
+            opener: Any = functools.partial(_Member, place, archive, header)
+            stored_name = header.name if header.isreg() else None
+            yield Entry(unique, header.size, opener, is_video, stored_name), header
+            _skip_to(stream, archive.offset)
+            last_whole = name
+        if any(block.strip(b"\0") for block in iter(lambda: stream.read(_BLOCK_BYTES), b"")):
+            raise BadFileError(
+                "unreadable", f"the shard seems to end {where()}, so no reader sees what follows"
+            )
+
+
+def _open_archive(file: IO[bytes]) -> tarfile.TarFile:
+    """Open a shard, plain or compressed as its first bytes say. Raises BadFileError for a placeholder."""
+    start = file.peek(512)[:512]  # type: ignore[attr-defined]
+    if placeholder := pointer_or_page(start):
+        raise BadFileError("unreadable", placeholder)
+    for mark, decompressor in _DECOMPRESSORS.items():
+        if start.startswith(mark):
+            source: Any = _Unbuffered(decompressor(file))
+            return tarfile.open(fileobj=source, mode="r|", bufsize=tarfile.BLOCKSIZE, tarinfo=_StrictHeader)
+    # On a stream, the members that are not wanted must be read too.
+    mode: Any = "r:" if file.seekable() else "r|"
+    return tarfile.open(fileobj=file, mode=mode, bufsize=_BLOCK_BYTES, tarinfo=_StrictHeader)
+
+
+def _skip_to(stream: Any, offset: int) -> None:
+    """Pass over the rest of a member. Raises EOFError if the shard ends inside it."""
+    if stream.tell() < offset:
+        stream.seek(offset - 1)
+        if not stream.read(1):
+            raise EOFError
 
 
 @contextlib.contextmanager
