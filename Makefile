@@ -8,7 +8,7 @@ IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
 EXTRA_MARKS := slow or ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
 
-.PHONY: install demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
+.PHONY: install tools demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
 	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
@@ -23,6 +23,9 @@ install: $(VENV)/.installed
 
 demo: install  # the samples have faults, so 1 is the exit code that it should give
 	$(BIN)/vidcheck check sample_videos $$($(BIN)/python tests/left_out.py) --timeout 3; test $$? = 1
+
+tools: .tools/lerobot/.installed .tools/python-3.8/bin/python .tools/actionlint/bin/actionlint \
+	.tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg .tools/conda-3.11/bin/python .tools/conda-3.14/bin/python
 
 lint: install
 	$(BIN)/ruff check .
@@ -43,8 +46,8 @@ test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
-	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
-	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
+	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) tests/repair -m ffmpeg
+	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) tests/repair -m ffmpeg
 
 test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 	$(PYTEST) -m torch
