@@ -31,7 +31,12 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
         return result_of(info, "unavailable"), [not_checked(run.unavailable, loader=info.id)]
     if reason := _why_only_a_gpu_can_tell(run):
         return result_of(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]
-    differences = [*_count_findings(run), *_in_order_findings(run), *_probe_findings(run)]
+    differences = [
+        *_count_findings(run),
+        *_in_order_findings(run),
+        *_spoiler_findings(run),
+        *_probe_findings(run),
+    ]
     faults = [*_failure_findings(run.failures, run.video.scan.codec), *differences]
     findings = _with_stated_reason(faults, run.stated_reason)
     if run.in_order.unconfirmed and not differences:
@@ -207,6 +212,26 @@ def _in_order_findings(run: LoaderRun) -> Iterator[Finding]:
     compared = min(len(run.in_order.delivered), len(run.in_order.expected))
     yield from _fault_findings(
         [(i, fault, None) for i, fault in run.in_order.faults.items()], "order", compared
+    )
+
+
+def _spoiler_findings(run: LoaderRun) -> Iterator[Finding]:
+    """Yield a finding for the first read that spoils the reader. The reads that it spoils get none."""
+    if not run.spoilers:
+        return
+    first, *others = run.spoilers
+    message = f"the read {first} spoils the reader: reads that are right without it are wrong after it"
+    if others:
+        message += (
+            f" (so do {count_of(len(others), 'more read')})" if others[1:] else f" (so does {others[0]})"
+        )
+    yield Finding(
+        code="wrong-frame",
+        severity="warning" if first.setting else "error",
+        stage="probe",
+        index=first.indices[0],
+        message=message + _only_with(first.setting),
+        details={"spoiling_reads": [str(probe) for probe in run.spoilers]},
     )
 
 

@@ -17,6 +17,8 @@ from vidcheck.results.settings import Settings
 _PACE_MULTIPLE = 10
 _BRIEF_SHARE, _MIN_BRIEF_SECONDS = 0.1, 2.0
 
+CLIPS_READ_AHEAD = 4  # by the GPU readers, whose failure may so belong to a later clip than the one awaited
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -42,7 +44,8 @@ class LoaderRun:
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     in_order: InOrderVerdict = field(default_factory=InOrderVerdict)
     probes: tuple[Probe, ...] = ()
-    failed_probes: tuple[Probe, ...] = ()  # of those, the ones on which it raised or was lost
+    failed_probes: tuple[Probe, ...] = ()  # of those, the ones on which it raised, was lost or was spoiled
+    spoilers: tuple[Probe, ...] = ()  # after which later reads are wrong. The others were judged without them
     after_seeks: SeekVerdict = field(default_factory=SeekVerdict)
     failures: tuple[Failure, ...] = ()
     stated_reason: StatedReason | None = None
@@ -69,7 +72,13 @@ class LoaderRun:
         read = self.in_order
         miscount = abs(len(read.delivered) - len(read.expected))
         wrong_pictures = len(read.faults) + len(read.unconfirmed) + len(self.after_seeks.faults)
-        return wrong_pictures + miscount + len(self.failures)
+        return wrong_pictures + miscount + len(self.failures) + len(self.spoilers)
+
+    def wrong_indices(self, stage: str | None) -> set[int]:
+        """Return the indices that gave a wrong picture after a seek or, for any other stage, in order."""
+        if stage == "probe":
+            return {found.frame_index for found in self.after_seeks.faults}
+        return set(self.in_order.faults)
 
     def fits_better_than(self, other: "LoaderRun") -> bool:
         """Return whether it has fewer faults than the other run, or as many and fewer warnings."""

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from vidcheck.compare.pixels import checksum
 from vidcheck.compare.probes import Probe, ProbePlanner
 from vidcheck.compare.seeks import SeekComparison
 from vidcheck.loaders.client import LoaderClient
@@ -16,6 +17,7 @@ from vidcheck.results.records import Finding
 from vidcheck.traits.causes import RISKY_TRAITS
 from vidcheck.video.in_order import close_video
 from vidcheck.video.loader_run import LoaderRun, allowed_seconds, loss_among
+from vidcheck.video.spoiling import Answer, Checksums, find_spoilers, without_spoiled_tail
 
 _MAX_FAILED_PROBES = 4
 
@@ -31,6 +33,7 @@ class Prober:
         self._planned: list[Probe] = []
         self._asked: list[Probe] = []
         self._failed: list[Probe] = []
+        self._answers: list[Answer] = []  # of the probes that did not fail
 
     def probe(self, traits: Sequence[Finding], time_probes: Sequence[Probe]) -> LoaderRun:
         """Return the run with what the probes showed. `time_probes` go only to a loader that takes times."""
@@ -41,17 +44,53 @@ class Prober:
             self._planned += time_probes
         self._planned += _probes_by_index(run, traits)
         self._show_progress()
-        with tempfile.TemporaryFile() as spool:
-            seeks = SeekComparison(run.comparison, run.in_order, spool)
-            self._ask_all(seeks)
-            verdict = seeks.verdict(self._planned, self._read_start_again)
-        return replace(
+        spoilers: list[Probe] = []
+        while True:
+            with tempfile.TemporaryFile() as spool:
+                seeks = SeekComparison(run.comparison, run.in_order, spool)
+                self._ask_all(seeks)
+                found = self._find_spoilers()
+                if not found:
+                    verdict = seeks.verdict(self._planned, self._read_start_again)
+                    break
+            spoilers += found
+            self._start_again_without(found)
+        probed = replace(
             run,
-            probes=tuple(self._asked),
-            failed_probes=tuple(self._failed),
+            probes=(*spoilers, *self._asked),
+            failed_probes=(*spoilers, *self._failed),
+            spoilers=tuple(spoilers),
             after_seeks=verdict,
             failures=tuple(_without_later_stalls(self._failures)),
         )
+        return without_spoiled_tail(probed)
+
+    def _find_spoilers(self) -> list[Probe]:
+        spoilers = find_spoilers(self._answers, self._run.in_order, self._ask_anew)
+        return [] if loss_among(self._failures) else spoilers
+
+    def _start_again_without(self, spoilers: Sequence[Probe]) -> None:
+        """Forget what the probes have shown, since these may have spoiled any of the others."""
+        self._planned = [probe for probe in self._planned if probe not in spoilers]
+        self._failures = list(self._run.failures)
+        self._asked, self._failed, self._answers = [], [], []
+
+    def _ask_anew(self, probes: Sequence[Probe]) -> list[Checksums] | None:
+        """Return each probe's pictures on a newly opened video, unjudged, or None if the loader fails.
+
+        A loader that has hung or crashed is not asked, since each question might cost a timeout.
+        """
+        if loss_among(self._failures) or not self._revive_unless_futile():
+            return None
+        answers = None
+        try:
+            answers = [tuple(map(checksum, pictures)) for pictures in self._answers_to(probes)]
+        except LoaderFailedError as error:
+            failure = replace(self._client.classify(error, "probe"), setting=probes[0].setting)
+            if loss_among([failure]):
+                self._failures.append(failure)
+        self._failures += close_video(self._client, self._run, self._has_hung)
+        return answers
 
     @property
     def _has_hung(self) -> bool:
@@ -76,10 +115,12 @@ class Prober:
         answers = self._answers_to(batch)
         for asked, probe in enumerate(batch, 1):
             wanted, received, errors, is_broken_off = len(probe.indices), 0, [], False
+            checksums = []
             try:
                 for received, picture in enumerate(next(answers), 1):
                     if received <= wanted:
                         seeks.add(probe, probe.indices[received - 1], picture)
+                        checksums.append(checksum(picture))
                 if received != wanted:
                     errors.append(_miscount(probe, received))
                 if asked == len(batch):
@@ -88,6 +129,8 @@ class Prober:
                 errors.append(error)
                 is_broken_off = True
             self._note_probe(probe, errors, probe.indices[min(received, wanted - 1)])
+            if not errors:
+                self._answers.append(Answer(probe, tuple(checksums)))
             if is_broken_off:
                 return asked
         return len(batch)

@@ -18,11 +18,10 @@ from vidcheck.loaders.failures import Failure
 from vidcheck.loaders.process import StalledCall
 from vidcheck.machine.process import RETRY_TIMEOUT_FACTOR
 from vidcheck.results.records import Finding
-from vidcheck.video.loader_run import LoaderRun, ReadOptions
+from vidcheck.video.loader_run import CLIPS_READ_AHEAD, LoaderRun, ReadOptions
 
 MAX_ATTEMPTS = 8  # two series of four. A file with other video streams may add one attempt for each
 
-_CLIPS_READ_AHEAD = 4  # by the GPU readers, whose failure may so belong to a later clip than the one awaited
 _ON_EVERY_VIDEO_OR_NONE = ("wrong-matrix", "rotation-ignored", "resized")
 _AFTER_OTHERS = Finding(
     code="after-others",
@@ -240,7 +239,7 @@ def _failure_in_padding(run: LoaderRun) -> Failure | None:
     failure = next((failure for failure in run.failures if failure.stage == "order"), None)
     if not setting or failure is None or failure.how in ("machine", "unsupported"):
         return None
-    tail_frames = _CLIPS_READ_AHEAD * run.settings.sequence_length
+    tail_frames = CLIPS_READ_AHEAD * run.settings.sequence_length
     is_in_tail = (failure.index or 0) >= (run.frames_declared or 0) - tail_frames
     return replace(failure, setting=setting) if is_in_tail else None
 
