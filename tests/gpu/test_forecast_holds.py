@@ -52,6 +52,7 @@ def disagreements(*arguments):
 def test_on_made_videos(corpus, tmp_path):
     root = corpus("h264_transport_stream.ts", "h264_variable_rate.mp4", "h264_edit_list.mp4")
     encode(root / "no_b_frames.ts", numbered(24), x264="bframes=0")
+    encode(root / "two_gops.avi", numbered(48), x264="keyint=12")
     encode(root / "three_frames.mp4", numbered(3))
     if DALI_RELEASE != "@1.35.0":  # which leaves the test of sizes to NVDEC, and the simulated one makes none
         encode(root / "small_vp9.mp4", numbered(24, 112, 128), "vp9")

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.gpu
 
 READER, EXPERIMENTAL = f"dali-reader{DALI_RELEASE}", f"dali-experimental{DALI_RELEASE}"
 IS_OLD = DALI_RELEASE == "@1.35.0"  # its new engine has no VP9, and its decoder's kernel is not simulated
-# On the simulated GPU its experimental reader gets the last frame wrong after B-frames, in a bare script too.
+# Its experimental reader has a bug that loses the last frame after B-frames.
 X264 = "bframes=0" * IS_OLD
 
 
@@ -36,6 +36,22 @@ def test_rounded_timestamps_are_refused_with_the_reason_and_the_way_out(tmp_path
         "skip_vfr_check=True is enough for this file",
     )
     assert on_gpu(video, "--loader-option", "skip_vfr_check=True").record["status"] == "ok"
+
+
+@pytest.mark.skipif(not IS_OLD, reason="later releases do not have the bug")
+def test_a_bug_of_the_release_is_not_blamed_on_the_video(tmp_path):
+    record = on_gpu(encode(tmp_path / "a.mp4", numbered(24)), loaders=[EXPERIMENTAL]).record
+    faults = {(found["index"], found["cause"]) for found in findings(record, loader=EXPERIMENTAL)}
+    assert (faults, record["fix"]) == ({(23, "loader-release")}, None)
+
+
+def test_the_clip_that_spoils_the_reader_is_reported_and_no_other(tmp_path):
+    video = encode(tmp_path / "a.mp4", numbered(42), stamps=[*range(41), 42], x264="bframes=1")
+    record = on_gpu(video, "--loader-option", "skip_vfr_check=True", "--timeout", 3).record
+    wrong = [*findings(record, "wrong-frame"), *findings(record, "pixels-diverge")]
+    assert [(found["cause"], "spoils the reader" in found["message"]) for found in wrong] == [
+        ("variable-rate", True)
+    ]
 
 
 def test_the_probes_go_on_after_a_hang():

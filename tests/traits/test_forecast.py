@@ -55,7 +55,8 @@ def test_rounded_timestamps_are_refused_unless_the_test_is_turned_off(tmp_path):
 def test_formats_and_missing_timestamps(tmp_path):
     assert predicted(encode(tmp_path / "a.mp4", numbered(24), pixel_format="yuv444p")) == ["unsupported"]
     assert predicted(encode(tmp_path / "b.mp4", numbered(24), x264="interlaced=1")) == ["refused"]
-    assert predicted(SAMPLES / "h264_b_frames.avi") == ["unpredictable"]
+    assert predicted(SAMPLES / "h264_b_frames.avi") == ["hang", "wrong-frame"]
+    assert predicted(encode(tmp_path / "one_gop.avi", numbered(24))) == ["unpredictable"]
 
 
 def test_the_clip_length_reaches_the_forecast():

@@ -1,5 +1,7 @@
 """A fault that comes by chance must not pass as `ok`, nor make a baseline come and go."""
 
+from types import SimpleNamespace
+
 import av
 import msgspec
 import pytest
@@ -8,6 +10,12 @@ from support import check, findings
 
 from vidcheck import Finding, Record
 from vidcheck.diff.behaviour import behaviour_of, new_faults
+from vidcheck.loaders.registry import LOADERS
+from vidcheck.media.scan import scan_video
+from vidcheck.results.settings import Settings
+from vidcheck.traits.detection import find_traits
+from vidcheck.traits.predictions.predictor import Predictor
+from vidcheck.traits.timing import Timeline
 
 pytestmark = pytest.mark.xdist_group("races")
 
@@ -32,6 +40,18 @@ def test_it_is_predicted_for_the_loader_that_has_it(record):
         ("decord", "wrong-frame", 10, "repeated-timestamps")
     ]
     assert record["fix"] is not None
+
+
+@pytest.mark.parametrize(
+    ("name", "x264", "indices"), [("a.avi", "", [22]), ("a.avi", "bframes=0", []), ("a.mp4", "", [])]
+)
+def test_without_timestamps_it_is_predicted_only_for_frames_held_to_the_end(name, x264, indices, tmp_path):
+    timeline = Timeline(scan_video(str(encode(tmp_path / name, numbered(24), x264=x264)), lambda *_: None))
+    decord = SimpleNamespace(
+        spec=SimpleNamespace(loader=LOADERS["video"]["decord"]), info=SimpleNamespace(id="decord")
+    )
+    races = Predictor(timeline, find_traits(timeline, None, Settings()), Settings()).races(decord)
+    assert [(race.index, race.cause) for race in races] == [(i, "missing-timestamps") for i in indices]
 
 
 def test_a_baseline_holds_whether_or_not_it_showed(record):

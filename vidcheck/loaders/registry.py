@@ -45,6 +45,8 @@ class Loader:
     cause_texts: Mapping[str, str] = field(default_factory=dict)
     # Traits of a file on which its seeks go wrong only now and then, so that one check may see nothing.
     seek_races: Mapping[str, str] = field(default_factory=dict)
+    # On a GPU, releases before this one end the file while the decoder still holds reordered frames.
+    drains_decoder_since: str = "0"
 
 
 DALI = Library("DALI", "nvidia.dali", "nvidia-dali-cuda120", "1.40", releases.dali_pins)
@@ -75,7 +77,9 @@ _VIDEO_LOADERS = {
         has_forecast=True,
         mixing_hazards=("codec", "size"),
     ),
-    "dali-experimental": replace(_DALI_READER, adapter="dali_experimental:ExperimentalReader"),
+    "dali-experimental": replace(
+        _DALI_READER, adapter="dali_experimental:ExperimentalReader", drains_decoder_since="1.48"
+    ),
     "dali-decoder": replace(_DALI_OPERATOR, adapter="dali_decoder:Decoder", rewinds=True),
     "torchcodec": Loader(
         "torchcodec:TorchCodec",
@@ -99,7 +103,9 @@ _VIDEO_LOADERS = {
         cause_texts={"Failed to measure duration": "header-count"},
         # A seek has its decoder thread throw away frames by timestamp, and that may be one frame ahead.
         seek_races={
-            "repeated-timestamps": "a seek to a frame with a repeated timestamp can return the next frame"
+            "repeated-timestamps": "a seek to a frame with a repeated timestamp can return the next frame",
+            # All are then thrown away under "no timestamp", which is what the frames held to the end have.
+            "missing-timestamps": "a seek to one of the last frames can return an earlier frame",
         },
     ),
     "opencv": Loader(

@@ -70,7 +70,7 @@ class FixJob:
                 if task.outcome not in ("not-needed", "unchecked"):
                     yield "# " + printable(f"{task.path}: {task.reason}")
             elif task.record.fix is None:
-                yield "# " + printable(f"{task.record.path}: salvaging needs vidcheck to decode it")
+                yield "# " + printable(f"{task.record.path}: it has no command, so vidcheck must decode it")
             elif not task.record.fix.command:
                 yield "# " + printable(f"{task.record.path}: it is no local file, so vidcheck must fetch it")
             elif _has_changed(task):

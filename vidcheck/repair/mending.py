@@ -30,7 +30,8 @@ from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
 from vidcheck.sources.stored_files import StorageError
 from vidcheck.traits.detection import find_traits
-from vidcheck.traits.fix_plans import FixPlan, has_lost_frames
+from vidcheck.traits.encoding import encoded_size
+from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, why_size_stays
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.check import fix_plans_for
 
@@ -115,6 +116,11 @@ class _Mender:
             for plan in fix_plans_for(self._context, timeline, findings, self._task.options)
             if plan.is_fed or not is_salvage
         ]
+        if not plans:
+            reason = why_size_stays(*encoded_size(video.scan), self._task.options.codec)
+            return self.without_output(
+                "failed", reason or "ffmpeg lacks the encoders in which NVDEC takes this size"
+            )
         reason = ""
         for plan in plans:
             try:

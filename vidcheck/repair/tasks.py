@@ -13,7 +13,7 @@ import xxhash
 
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.wording import codec_name
-from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record, is_depth_format
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
 from vidcheck.results.run_folder import Run
@@ -23,7 +23,8 @@ from vidcheck.sources.items import Item, video_at
 from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url
 from vidcheck.traits.encoding import ENCODERS
-from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix
+from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix, why_size_stays
+from vidcheck.traits.predictions.nvdec import UNFIT_SIZE
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
 
@@ -78,9 +79,23 @@ def _settle_without_mending(record: Record, salvage: bool, options: FixOptions) 
         if salvage and can_salvage:
             return None
         return frames_gone(record.path, record.findings, can_salvage=can_salvage)
-    if record.fix is not None or has_other_codec:
+    if reason := _why_size_stays(record):
+        return Repair(path=record.path, outcome="failed", reason=reason)
+    # The check gives no command for a bug that an upgrade ends, but a user may still ask for a cure.
+    has_release_bug = any(finding.cause == LOADER_RELEASE for finding in record.findings)
+    if record.fix is not None or has_other_codec or has_release_bug:
         return None
     return _explain_lack_of_plan(record)
+
+
+def _why_size_stays(record: Record) -> str | None:
+    """Return why a video that needs a cure was given no command, if its size is the reason."""
+    if record.fix is not None or not needs_fix(record.findings):
+        return None
+    for finding in record.findings:
+        if size := (finding.details or {}).get(UNFIT_SIZE):
+            return why_size_stays(*size)
+    return None
 
 
 def _explain_lack_of_plan(record: Record) -> Repair:

@@ -13,6 +13,9 @@ from vidcheck.results.records import Finding
 # Damage that no re-encode can undo.
 FRAMES_GONE = frozenset({"missing", "unreadable", "no-video", "truncated", "corrupt-frames", "lost-keyframe"})
 
+# The cause of a fault that a later release of the loader does not have.
+LOADER_RELEASE = "loader-release"
+
 # Stored records are known by this exact text, so it must not change.
 NO_PERMISSION = "no permission to read it"
 

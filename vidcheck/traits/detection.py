@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from vidcheck.media.reference import ReferenceFacts
 from vidcheck.media.scan import NAL_CODECS, Scan
 from vidcheck.media.tags import AS_STORED
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, Severity
 from vidcheck.results.settings import Settings
-from vidcheck.traits.predictions.nvdec import why_nvdec_refuses
+from vidcheck.traits.encoding import encoded_size
+from vidcheck.traits.predictions.nvdec import UNFIT_SIZE, resizing_for_nvdec, why_nvdec_refuses
 from vidcheck.traits.timing import Timeline
 
 _INDEXED_CONTAINERS = ("mov", "matroska", "avi", "mxf", "asf", "nut")
@@ -148,19 +151,51 @@ def _find_timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
     if repeated := timeline.repeated_indices:
         message = f"the timestamp of the frame before is repeated {count_of(len(repeated), 'time')}"
         yield _note("repeated-timestamps", message, repeated[0])
-    if irregular := timeline.irregular_indices:
-        steps_ms = [float(step * scan.time_base) * 1000 for step in timeline.steps if step]
-        message = f"frames are {min(steps_ms):.0f} to {max(steps_ms):.0f} ms apart"
-        yield _note("variable-rate", message, irregular[0])
-    elif not scan.states_rate:
+    yield from _find_rate_traits(timeline)
+    if timeline.start_seconds > float(timeline.usual_step * scan.time_base) / 2:
+        yield _note("late-start", f"the first frame is at {timeline.start_seconds:.3f} s, not at 0")
+
+
+def _find_rate_traits(timeline: Timeline) -> Iterator[Finding]:
+    """Yield the reasons why a frame does not last just as long as the header's rate says."""
+    scan = timeline.scan
+    if index := next(iter(timeline.irregular_indices), None) or timeline.drift_index:
+        yield _note("variable-rate", f"frames are {_describe_steps(timeline)} apart", index)
+        return
+    if not scan.states_rate:
         yield _note("no-frame-rate", "the header states no frame rate")
-    elif scan.rate_from_header and (ticks := 1 / (scan.rate_from_header * scan.time_base)).denominator > 1:
+        return
+    last_pts = timeline.odd_last_duration_pts
+    if last_pts is not None:
+        last_ms, usual_ms = (float(pts * scan.time_base) * 1000 for pts in (last_pts, timeline.usual_step))
+        message = (
+            f"the last frame lasts {last_ms:.4g} ms and the others {usual_ms:.4g}, "
+            f"so the header's rate is {float(scan.rate_from_header or 0):.5g}"
+        )
+        yield _note("last-frame-duration", message, timeline.first_misnumbered_index)
+    ticks = 1 / (scan.rate_from_header * scan.time_base) if scan.rate_from_header else None
+    is_uneven = len({step for step in timeline.steps if step}) > 1
+    is_rounding = timeline.rounding_pts is not None or bool(timeline.repeated_indices)
+    if is_uneven and (timeline.rounding_pts or 0) > 1:
+        message = f"frames are {_describe_steps(timeline)} apart, as they were rounded on a coarser clock"
+        yield _note("rounded-timestamps", message)
+    elif is_rounding and ticks and ticks.denominator > 1 and (is_uneven or last_pts is None):
         message = (
             f"a frame lasts {float(ticks):.6g} ticks of its clock ({scan.time_base} s), so times are rounded"
         )
         yield _note("rounded-timestamps", message)
-    if timeline.start_seconds > float(timeline.usual_step * scan.time_base) / 2:
-        yield _note("late-start", f"the first frame is at {timeline.start_seconds:.3f} s, not at 0")
+    elif is_uneven:
+        yield _note(
+            "timestamp-jitter", f"the rate is steady, but frames are {_describe_steps(timeline)} apart"
+        )
+
+
+def _describe_steps(timeline: Timeline) -> str:
+    """Return the shortest and the longest step in milliseconds, with as many decimals as tell them apart."""
+    steps = [step for step in timeline.steps if step]
+    shortest, longest = (float(step * timeline.scan.time_base) * 1000 for step in (min(steps), max(steps)))
+    decimals = 0 if longest - shortest >= 1 else 3
+    return f"{shortest:.{decimals}f} to {longest:.{decimals}f} ms"
 
 
 def _find_picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterator[Finding]:
@@ -189,4 +224,7 @@ def _find_picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterat
     if scan.tags.is_hdr:
         yield _note("hdr", "it is HDR, which some loaders tone-map and others do not")
     if reason := why_nvdec_refuses(scan):
-        yield _note("nvdec-format", reason)
+        finding, size = _note("nvdec-format", reason), encoded_size(scan)
+        if remedy := resizing_for_nvdec(*size):
+            finding = replace(finding, message=f"{reason}; {remedy}", details={UNFIT_SIZE: list(size)})
+        yield finding

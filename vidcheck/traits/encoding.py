@@ -60,7 +60,7 @@ class Encoding(NamedTuple):
         yield from ("-g", str(self.keyframe_interval), *_colour_tags(scan.tags, self._choose_range(scan)))
 
     def losses(self, scan: Scan) -> Iterator[str]:
-        size, even_size = ("{}x{}".format(*sides) for sides in (shown_size(scan), _even_size(scan)))
+        size, even_size = ("{}x{}".format(*sides) for sides in (shown_size(scan), encoded_size(scan)))
         if len(scan.sizes) > 1:
             yield f"the changes of size (all is now {even_size})"
         if size != even_size:
@@ -82,7 +82,7 @@ class Encoding(NamedTuple):
         return "pc" if scan.tags.full_range and self.bit_depth > 8 else "tv"
 
     def _build_filters(self, scan: Scan, is_fed: bool) -> Iterator[str]:
-        tags, (width, height), (even_width, even_height) = scan.tags, shown_size(scan), _even_size(scan)
+        tags, (width, height), (even_width, even_height) = scan.tags, shown_size(scan), encoded_size(scan)
         if is_fed:  # ffmpeg itself turns a file that has the tag
             yield from _build_turning_filters(tags.orientation)
         elif len(scan.sizes) > 1:
@@ -129,7 +129,8 @@ def shown_size(scan: Scan) -> tuple[int, int]:
     return (height, width) if scan.tags.orientation.quarter_turns % 2 else (width, height)
 
 
-def _even_size(scan: Scan) -> tuple[int, int]:
+def encoded_size(scan: Scan) -> tuple[int, int]:
+    """Return the width and height of a re-encode, which is turned and has no odd edge."""
     width, height = shown_size(scan)
     return max(2, width - width % 2), max(2, height - height % 2)
 

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from vidcheck.machine import ffmpeg
 from vidcheck.media.scan import Scan
-from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
+from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE, is_lost_data
 from vidcheck.results.records import Finding, Fix, is_depth_format
-from vidcheck.traits.encoding import ENCODERS, DepthEncoding, Encoding, encoder_of, fed_format
+from vidcheck.traits.encoding import ENCODERS, DepthEncoding, Encoding, encoded_size, encoder_of, fed_format
+from vidcheck.traits.predictions.nvdec import nvdec_takes_size, resizing_for_nvdec
 from vidcheck.traits.timing import Timeline
 
 # A new container is no help against these: they are in the pictures or in their order.
@@ -40,6 +41,7 @@ _CURED_BY_CONTAINER = frozenset(
         "no-leading-keyframe",
         "refused",
         "rounded-timestamps",
+        "timestamp-jitter",
         "no-frame-rate",
         "sparse-video",
         "non-utf8-tag",
@@ -125,11 +127,25 @@ def has_lost_frames(findings: Sequence[Finding]) -> bool:
     return any(map(is_lost_data, findings))
 
 
-def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, name: str) -> Fix:
-    """Return the command of the likeliest plan.
+def why_size_stays(width: int, height: int, codec: str | None = None) -> str | None:
+    """Return why no new file of this size suits NVDEC and what the user can do, or None if one would."""
+    remedy = resizing_for_nvdec(width, height, [codec] if codec else list(ENCODERS))
+    if remedy is None:
+        return None
+    in_codec = codec or "any codec that fix writes"
+    return (
+        f"NVDEC does not decode {width}x{height} in {in_codec}, and fix keeps the size, "
+        f"since labels and crops go by it; {remedy}"
+    )
+
+
+def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, name: str) -> Fix | None:
+    """Return the command of the likeliest plan, unless there is none or the loader should be upgraded.
 
     Its output goes to the current folder, under a name that no other video gets.
     """
+    if not plans or not needs_fix([finding for finding in findings if finding.cause != LOADER_RELEASE]):
+        return None
     is_times = any(finding.cause in ("variable-rate", "repeated-timestamps") for finding in findings)
     plan = next(plan for plan in plans if not (plan.keeps_uneven_times and is_times))
     stem = os.path.splitext(os.path.basename(name))[0][:50]
@@ -160,6 +176,8 @@ def _choose_remux(
 ) -> FixPlan | None:
     """Return a plan that only changes the container, if that could cure the video."""
     scan = timeline.scan
+    if "last-frame-duration" in causes:  # a copied packet keeps its duration
+        return None
     if codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
         frame_pts = 1 / (rate * scan.time_base)
         if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
@@ -218,13 +236,23 @@ def _drop_tags(plan: FixPlan) -> FixPlan:
 def _choose_formats(
     scan: Scan, readers: Readers, options: FixOptions, build: FfmpegBuild
 ) -> list[tuple[str, int]]:
-    """Return each codec and bit depth to try, the deepest first."""
+    """Return each codec and bit depth to try, the deepest first, or none if NVDEC takes the size in none."""
     preferred = ("vp9", "h264", "hevc") if readers.lack_h264 else ("h264", "vp9", "hevc")
     usual = options.codec or next((codec for codec in preferred if codec in build.codecs), preferred[0])
+    fitting = [
+        codec for codec in ENCODERS if not readers.has_nvdec or nvdec_takes_size(codec, *encoded_size(scan))
+    ]
+    if usual not in fitting:
+        # Every release of DALI reads HEVC on a GPU, but only VP9 can be proved on the newest's CPU.
+        others = ("vp9", "h264", "hevc") if readers.lack_h264 else ("h264", "hevc", "vp9")
+        usable = [codec for codec in others if codec in fitting and codec in build.codecs]
+        if options.codec or not usable:
+            return []
+        usual = usable[0]
     bit_depth = 10 if scan.bit_depth <= 10 else 12
     deep = options.codec or (scan.codec if scan.codec in _DEEPEST_BITS and not readers.lack_h264 else "vp9")
     is_readable = bit_depth <= _DEEPEST_BITS[deep] and not (deep == "h264" and readers.has_nvdec)
-    if scan.bit_depth > 8 and is_readable and deep in build.codecs:
+    if scan.bit_depth > 8 and is_readable and deep in build.codecs and deep in fitting:
         return [(deep, bit_depth), (usual, 8)]
     return [(usual, 8)]
 

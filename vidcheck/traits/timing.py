@@ -1,5 +1,6 @@
 """What a video's timestamps say."""
 
+import functools
 import statistics
 from fractions import Fraction
 from itertools import pairwise
@@ -7,6 +8,10 @@ from itertools import pairwise
 from vidcheck.media.scan import NAL_CODECS, Scan
 
 _MIN_GOP_FRAMES = 5
+_ONLY_DECODING_TIMES = ("avi", "asf")
+_STRAY_SHARE = Fraction(1, 10)  # of a frame; a timestamp that is off by less only jitters
+# A remux keeps the rounding of the clock that it came from: Matroska's, FLV's and ASF's, or QuickTime's.
+_COARSE_TICKS_SECONDS = (Fraction(1, 1000), Fraction(1, 600))
 
 
 class Timeline:
@@ -16,8 +21,9 @@ class Timeline:
         self.scan = scan
         shown = scan.shown_packets
         self.frames = len(shown)
-        # AVI stores no display times. PyAV makes some up, which are wrong where frames are reordered.
-        made_up = scan.container == "avi" and (scan.codec in NAL_CODECS or scan.reordered_frames > 0)
+        # AVI and ASF store no display times. PyAV makes some up, which are wrong where frames are reordered.
+        may_reorder = scan.codec in NAL_CODECS or scan.reordered_frames > 0
+        made_up = scan.container in _ONLY_DECODING_TIMES and may_reorder
         self.lacks_timestamps = made_up or any(packet.pts is None for packet in shown)
         self.stamps = sorted(packet.pts for packet in shown if packet.pts is not None)
         self.steps = (
@@ -27,12 +33,20 @@ class Timeline:
 
     @property
     def decoding_stamps(self) -> list[int]:
-        """The decoding timestamps of an AVI, which has no others, or else an empty list.
+        """The decoding timestamps of an AVI or an ASF, which have no others, or else an empty list.
 
-        Each frame fills a slot of one tick, and a dropped one leaves it empty.
+        In AVI each frame fills a slot of one tick, and a dropped one leaves it empty.
         """
         stamps = [packet.dts for packet in self.scan.shown_packets if packet.dts is not None]
-        return stamps if self.scan.container == "avi" and len(stamps) == self.frames else []
+        return stamps if self.scan.container in _ONLY_DECODING_TIMES and len(stamps) == self.frames else []
+
+    @property
+    def frames_after_last_packet(self) -> int:
+        """How many frames are shown after that of the last packet, and so are held to the very end."""
+        last_pts = self.scan.packets[-1].pts
+        if self.lacks_timestamps or last_pts is None:
+            return self.scan.reordered_frames
+        return sum(stamp > last_pts for stamp in self.stamps)
 
     @property
     def repeated_indices(self) -> list[int]:
@@ -43,6 +57,59 @@ class Timeline:
         """Frames that come early or late, by more than the time base's own rounding."""
         slack = max(1 if self.usual_step > 2 else 0, self.usual_step // 10)
         return [i for i, step in enumerate(self.steps, 1) if step and abs(step - self.usual_step) > slack]
+
+    @functools.cached_property
+    def _stray_pts(self) -> Fraction:
+        """How far the worst timestamp lies from where even steps from the first to the last would put it."""
+        if len(set(self.steps)) < 2:
+            return Fraction(0)
+        count, span = len(self.steps), sum(self.steps)
+        strays = (abs((stamp - self.stamps[0]) * count - span * i) for i, stamp in enumerate(self.stamps))
+        return Fraction(max(strays), count)
+
+    @functools.cached_property
+    def rounding_pts(self) -> Fraction | None:
+        """The tick to which even timestamps were rounded, or None if rounding does not explain them."""
+        if self._stray_pts <= 1:
+            return Fraction(1)
+        for seconds in _COARSE_TICKS_SECONDS:
+            tick = seconds / self.scan.time_base
+            is_on_ticks = all(abs(step - round(step / tick) * tick) <= 1 for step in set(self.steps))
+            if is_on_ticks and self._stray_pts <= tick + 1:
+                return tick + 1
+        return None
+
+    @property
+    def drift_index(self) -> int | None:
+        """The first frame whose step is unusual, if steps that each look steady add up to another rate."""
+        if self.rounding_pts or self.repeated_indices or self._stray_pts <= self.usual_step * _STRAY_SHARE:
+            return None
+        return next(index for index, step in enumerate(self.steps, 1) if step != self.usual_step)
+
+    @property
+    def odd_last_duration_pts(self) -> Fraction | None:
+        """How long an MP4's last frame lasts, if that is unlike the others and so upsets the header's rate.
+
+        That rate is the number of frames over the sum of their durations.
+        """
+        scan, first, last = self.scan, self.scan.packets[0], self.scan.packets[-1]
+        if scan.container != "mov" or not self.usual_step or not scan.rate_from_header:
+            return None
+        duration = Fraction(last.duration_pts)
+        if scan.frames_from_header == len(scan.packets) and first.dts is not None and last.dts is not None:
+            # FFmpeg gives a packet that is stored without a duration a guessed one.
+            duration = len(scan.packets) / (scan.rate_from_header * scan.time_base) - (last.dts - first.dts)
+        slack = self.rounding_pts or 1
+        is_like_others = min(self.steps) - slack <= duration <= max(self.steps) + slack
+        upsets_rate = scan.rate_from_header * scan.time_base * sum(self.steps) != len(self.steps)
+        return duration if upsets_rate and not is_like_others else None
+
+    @property
+    def first_misnumbered_index(self) -> int | None:
+        """The first frame whose time, multiplied by the header's rate, gives another index than its own."""
+        frames, per_pts = (self.scan.time_base * (self.scan.rate_from_header or 0)).as_integer_ratio()
+        numbers = (round_ratio((stamp - self.stamps[0]) * frames, per_pts) for stamp in self.stamps)
+        return next((index for index, number in enumerate(numbers) if number != index), None)
 
     @property
     def start_seconds(self) -> float:
@@ -57,6 +124,8 @@ class Timeline:
             return float(scan.duration_pts * scan.time_base)  # with the slots of dropped frames
         if self.usual_step:
             return float((self.stamps[-1] - self.stamps[0] + self.usual_step) * self.scan.time_base)
+        if scan.container == "asf" and len(stamps := self.decoding_stamps) > 1:
+            return float((stamps[-1] - stamps[0]) * scan.time_base * len(stamps) / (len(stamps) - 1))
         return float(self.frames / self.scan.rate_from_header) if self.scan.rate_from_header else None
 
     @property

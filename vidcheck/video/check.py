@@ -22,7 +22,7 @@ from vidcheck.results.records import (
     with_findings,
 )
 from vidcheck.sources.items import Item, LocalItem
-from vidcheck.traits.causes import RISKY_TRAITS, with_cause
+from vidcheck.traits.causes import RISKY_TRAITS, with_cause, with_gpu_cause
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.fix_plans import (
     FixOptions,
@@ -167,6 +167,12 @@ def _judge_loaders(
     for run in runs:
         result, observed = judge_loader(run)
         results.append(with_evidence(result, run, observed, context.run_dir, key))
+        observed = [
+            with_gpu_cause(
+                one, run.loader, predictor.timeline, predictor.traits, run.wrong_indices(one.stage)
+            )
+            for one in observed
+        ]
         if observed:
             outlook = predictor.outlook_of(run.loader)
             findings += [with_cause(finding, predictor.traits, outlook, run.failures) for finding in observed]

@@ -68,7 +68,8 @@ class _Forecaster:
         remedy = "turns this test off, but is not enough" if once_open else "is enough for this file"
         refusal = f"it takes the rate for variable: {evidence}; skip_vfr_check=True {remedy}"
         cause = self._choose_cause(
-            "lost-keyframe", "truncated", "variable-rate", "no-frame-rate", "rounded-timestamps"
+            *("lost-keyframe", "truncated", "variable-rate", "no-frame-rate", "last-frame-duration"),
+            *("rounded-timestamps", "timestamp-jitter", "repeated-timestamps", "header-count"),
         )
         proviso = ", once skip_vfr_check=True lets the file in"
         later = [replace(finding, message=finding.message + proviso) for finding in once_open]
@@ -89,7 +90,10 @@ class _Forecaster:
 
     def _predict_reading(self) -> Iterator[Finding]:
         scan, expected = self.timeline.scan, expected_frames(self.timeline)
-        if self.timeline.lacks_timestamps:
+        later_keys = [place for place, packet in enumerate(scan.packets) if place and packet.is_keyframe]
+        if scan.container == "avi" and scan.codec in NAL_CODECS and later_keys and expected:
+            yield from self._predict_numbers_from_zero(later_keys[0], expected)
+        elif self.timeline.lacks_timestamps:
             message = "it numbers frames by their timestamps and finds none, so it may hang or shift frames"
             yield self._predict("unpredictable", message, "missing-timestamps")
         elif expected is None or scan.rate_from_header is None:
@@ -103,6 +107,17 @@ class _Forecaster:
             yield from self._predict_count(numbering, expected)
             yield from self._predict_numbering(numbering, expected)
         yield from self._predict_decoding()
+
+    def _predict_numbers_from_zero(self, keyframe: int, expected: int) -> Iterator[Finding]:
+        """Yield the failures on packets without timestamps, which NVDEC numbers from 0 after each seek."""
+        why = "the packets have no timestamps, so after a seek it takes the keyframe for frame 0"
+        message = f"{why}; a clip from keyframe {keyframe} on comes too late, or it waits for ever for it"
+        if keyframe + self._span_frames > expected and not self._pads:
+            message += self._describe_condition(None)
+        yield self._predict("hang", message, "missing-timestamps", keyframe)
+        if 2 * keyframe + self._span_frames <= expected:
+            message = f"{why}, and index {keyframe} gives frame {2 * keyframe}"
+            yield self._predict("wrong-frame", message, "missing-timestamps", keyframe)
 
     def _predict_start(self, numbering: Numbering) -> Iterator[Finding]:
         """Yield the failures of a clip from frame 0, which needs a keyframe at which NVDEC starts."""
@@ -140,21 +155,24 @@ class _Forecaster:
         cause = self._choose_cause(
             "truncated", "edit-list", "no-leading-keyframe", "header-count", "variable-rate"
         )
-        cause = cause or "header-count"
+        cause = cause or self._choose_cause("last-frame-duration") or "header-count"
         has_own_clips = self.settings.has_own_sequence_length or self.settings.stride > 1
         if has_own_clips and expected < self._span_frames and not self._pads:
             message = f"with {count_of(expected, 'frame')} it gives not one clip"
             yield self._predict("refused", message, "too-short")
         if expected - 1 > last:
             asked = self._first_asked(range(last + 1, expected), expected)
-            message = f"{counted}; it waits for ever for frame {last + 1}{self._describe_condition(asked)}"
+            why = counted if expected != frames else f"the last of its {frames} frames gets the number {last}"
+            message = f"{why}; it waits for ever for frame {last + 1}{self._describe_condition(asked)}"
             yield self._predict("hang", message, cause, last + 1)
         if expected != frames:
             unread = "; the last ones are never read" if expected <= last else ""
             yield self._predict("frame-count", counted + unread, cause)
 
     def _predict_numbering(self, numbering: Numbering, expected: int) -> Iterator[Finding]:
-        cause = self._choose_cause("lost-keyframe", "repeated-timestamps", "truncated", "variable-rate")
+        cause = self._choose_cause(
+            "lost-keyframe", "repeated-timestamps", "truncated", "variable-rate", "last-frame-duration"
+        )
         if gaps := numbering.gaps(expected):
             yield self._predict_gap(
                 gaps, expected, numbering.last, cause or self._choose_cause("header-count")

@@ -32,13 +32,21 @@ class Predictor:
                 basis="predicted",
                 loader=loader_id,
                 stage="probe",
-                index=trait.index,
+                index=index,
                 cause=trait.code,
                 message=f"{loader_id}: {races[trait.code]}; that is a race, which one check often misses",
             )
             for trait in self.traits
-            if trait.code in races
+            if trait.code in races and (index := self._first_racing_index(trait)) is not None
         ]
+
+    def _first_racing_index(self, trait: Finding) -> int | None:
+        """Return the first frame that a trait exposes to a race, if it exposes any."""
+        if trait.code != "missing-timestamps":
+            return trait.index
+        # A picture takes the decoding time of the packet that pushes it out. Those held to the end get none.
+        held_frames = self.timeline.scan.reordered_frames
+        return max(0, self.timeline.frames - held_frames) if held_frames else None
 
     def outlook_of(self, loader: LoaderFacts) -> Outlook:
         """Return what would have been forecast of a loader that really ran, which explains its failures."""
