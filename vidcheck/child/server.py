@@ -9,6 +9,7 @@ import sys
 from typing import Any, Iterable, Iterator
 
 from .adapters.contract import Adapter, BadOptionError, Clip, NotInstalledError, Picture, Setup
+from .gpu_in_use import name_of_gpu_in_use
 from .inventory import is_installed
 from .user import imported_user_files, load_user_adapter
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
@@ -68,6 +69,9 @@ class Server:
             "reads_by_time": self.adapter.read_played_at is not Adapter.read_played_at
             or self.adapter.read_at is not Adapter.read_at,
         }
+
+    def name_gpu(self) -> dict[str, Any]:
+        return {"gpu": name_of_gpu_in_use(self.setup.gpu_index)}
 
     def open(self, path: str, asks_length: bool = False) -> dict[str, Any]:
         self.video = self.adapter(path, self.setup)

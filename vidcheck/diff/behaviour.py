@@ -59,6 +59,7 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
         outcome=result.outcome,
         version=result.version,
         device=result.device,
+        gpu=result.gpu,
         file_digest=record.file.digest,
         frames=record.frames,
         frames_declared=result.frames_declared,
@@ -95,6 +96,13 @@ def changed_counts(before: Behaviour, after: Behaviour) -> list[str]:
         ),
     )
     return [text.format(old, new) for text, old, new in counts if old != new and None not in (old, new)]
+
+
+def gpu_change(before: Behaviour, after: Behaviour) -> str | None:
+    """Return a sentence if the two name different GPUs. What an earlier release stored names none."""
+    if before.gpu and after.gpu and before.gpu != after.gpu:
+        return f"the GPU was {before.gpu}, and is {after.gpu}"
+    return None
 
 
 def conversion_change(before: str | None, after: str | None) -> str:

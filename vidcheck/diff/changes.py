@@ -12,6 +12,7 @@ from vidcheck.diff.behaviour import (
     changed_counts,
     conversion_change,
     findings_for,
+    gpu_change,
     new_faults,
     predecessor,
 )
@@ -87,6 +88,8 @@ class Differ:
                 _Side(record, name, behaviour_of(record, name), findings_for(record, name))
                 for record, name in zip((before, after), ids, strict=True)
             )
+            if message := gpu_change(a.behaviour, b.behaviour):
+                self._share_change(_make_change(a, b, "other-gpu", message))
             codec = after.video.codec if after.video else ""
             if b.behaviour.frames_decoded:
                 self._decoded_codecs.add((b.loader_id, codec))

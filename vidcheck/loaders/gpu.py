@@ -20,6 +20,7 @@ def decoder_bytes(frame_pixels: int) -> int:
 class SharedGpu:
     index: int = 0
     is_exclusive: bool = False  # only one process at a time may use it
+    name: str | None = None
     _end_last_user: Callable[[], None] = lambda: None
 
     def make_room(self, end_new_user: Callable[[], None]) -> None:

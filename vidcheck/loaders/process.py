@@ -17,6 +17,7 @@ from vidcheck.results.settings import Settings
 StalledCall = Literal["running", "returned"]
 
 _VIDEOS_PER_PROCESS = 1000  # libraries leak, and DALI keeps every index that it has built
+_DRIVER_SECONDS = 120
 
 
 class LoaderProcess:
@@ -45,10 +46,12 @@ class LoaderProcess:
         self.end()
         spec, self.videos_read, self.kept_gpu_bytes = self.spec, 0, 0
         variables = isolated_variables() if spec.version_to_install else dict(os.environ)
+        gpu_index = self._gpu.index
         if spec.uses_gpu:
             self._gpu.make_room(self.close)
             if spec.loader.library is None:
                 variables |= self._gpu.as_only_device()
+                gpu_index = 0
         try:
             self._connection = Connection(spec.python, variables)
         except OSError as error:
@@ -60,7 +63,7 @@ class LoaderProcess:
             library=spec.loader.library and spec.loader.library.module,
             options=self._settings.loader_options,
             device=spec.device,
-            gpu_index=self._gpu.index,
+            gpu_index=gpu_index,
             sequence_length=self._settings.sequence_length,
             scratch_dir=self.scratch_dir,
         )
@@ -79,6 +82,25 @@ class LoaderProcess:
             self.is_alive = False
         self.end()
         raise failure
+
+    def gpu_name(self) -> str | None:
+        """Return the GPU on which the process has decoded, or else the one that it was given.
+
+        Raises LoaderUnavailableError if the driver does not answer.
+        """
+        if not self.spec.uses_gpu:
+            return None
+
+        def is_overdue(waited_seconds: float) -> bool:
+            self.beat("loader", None)
+            return waited_seconds > _DRIVER_SECONDS
+
+        self.request("name_gpu")
+        try:
+            name: str | None = self.next_event(is_overdue).get("gpu")
+        except LoaderFailedError as error:
+            raise LoaderUnavailableError(f"the driver did not name the GPU: {error}") from None
+        return name or self._gpu.name
 
     def picture_of(self, event: dict[str, Any]) -> Picture:
         return self._connection.picture_of(event)

@@ -106,6 +106,8 @@ class LoaderSupervisor:
                 self.process.launch()
             self._await_import()
             problem = self._problem_with_known_clips()
+            if problem is None:
+                self._update_info(gpu=self.process.gpu_name())
         except BaseException:
             self.process.end()
             raise

@@ -12,6 +12,7 @@ from vidcheck.plumbing.wording import count_of, first_few
 from vidcheck.reports.text import heading
 
 _TITLES = {
+    "other-gpu": "On another GPU",
     "no-longer-decoded": "No longer decoded",
     "no-longer-checked": "No longer checked",
     "newly-failing": "Newly failing",

@@ -42,7 +42,8 @@ def inspection_lines(inspection: Inspection, shows_all: bool) -> Iterator[str]:
 
 
 def _describe_loader(result: LoaderResult, faulty_indices: int, indices: int) -> Iterator[str]:
-    name = printable(f"{result.id} {result.version or ''} on the {(result.device or '').upper()}")
+    gpu = f" ({result.gpu})" if result.gpu else ""
+    name = printable(f"{result.id} {result.version or ''} on the {(result.device or '').upper()}{gpu}")
     yield ""
     yield f"{heading(name)}: {result.outcome}, with {faulty_indices:,} of {indices:,} indices faulty"
     yield f"converts as: {result.conversion or 'unknown'}"

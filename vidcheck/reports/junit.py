@@ -19,6 +19,8 @@ def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     # Jenkins' schema allows `skipped` only on the inner element.
     yield f'<testsuites {counts}>\n<testsuite name="vidcheck" {counts} skipped="{statuses["unchecked"]}">\n'
+    if gpus := summary.gpu_names():
+        yield f'<properties><property name="gpu" value={_attribute(", ".join(gpus))}/></properties>\n'
     names = _UniqueNames()
     for gap in gaps:
         yield _test_case(names.take("the run is whole"), f"<error message={_attribute(gap)}/>")

@@ -16,6 +16,8 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     settings, environment = manifest.settings, manifest.environment
     if borrowed := [info for info in environment.loaders if info.python]:
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
+    if gpus := summary.gpu_names():
+        yield f"Decoded on: {', '.join(gpus)}."
     yield from _remark_on_predictions(summary, manifest)
     if summary.ignored:
         counts = ", ".join(f"{code} in {count:,}" for code, count in summary.ignored.most_common())

@@ -8,7 +8,7 @@ from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import label_of
 from vidcheck.results.records import Record
 
-_HEADER = "path,status,frames,codec,width,height,loaders,findings,causes,message,fix\r\n"
+_HEADER = "path,status,frames,codec,width,height,loaders,findings,causes,message,fix,gpu\r\n"
 
 
 def csv_lines(records: Iterable[Record]) -> Iterator[str]:
@@ -38,6 +38,7 @@ def _cells(record: Record) -> list[str | int | None]:
         ", ".join(dict.fromkeys(finding.cause for finding in found if finding.cause)),
         found[0].message if found else "",
         shell_line(record.fix.command) if record.fix else "",
+        ", ".join(dict.fromkeys(result.gpu for result in record.loaders if result.gpu)),
     ]
 
 

@@ -1,16 +1,21 @@
 """Totals over a stream of records, in memory that does not grow with their number."""
 
+import bisect
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from vidcheck.lerobot.statuses import EpisodeTally
 from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
-from vidcheck.results.records import COULD_NOT_CHECK, MIX, Finding, Record, VideoInfo
+from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Finding, Record, VideoInfo
 from vidcheck.sources.selection import is_in_sample
+from vidcheck.traits.causes import RISKY_TRAITS
+
+RISK_ADVICE = "No fault was seen, but loaders can misread these. --suspects without --quick decodes them."
 
 _MAX_REASONS = 8
 _MAX_SIZES = 1000
+_MAX_EXAMPLES = 5
 
 
 class Cause(NamedTuple):
@@ -24,6 +29,11 @@ class LoaderKey(NamedTuple):
     id: str
     version: str | None
     device: str | None
+    gpu: str | None
+
+    @property
+    def ran_on(self) -> str | None:
+        return f"{self.device} ({self.gpu})" if self.gpu else self.device
 
 
 class Summary:
@@ -42,6 +52,8 @@ class Summary:
         self.cautions: Counter[tuple[str, str]] = Counter()  # see cautions_of
         self.ignored: Counter[str] = Counter()  # in items, by code
         self.hangs_dali_before: Counter[str] = Counter()
+        self.risks: Counter[str] = Counter()  # in items, by trait; see risks_of
+        self.risk_examples: dict[str, list[tuple[str, str]]] = defaultdict(list)  # paths and messages
         self.not_checked = 0
         self.reasons_not_checked: Counter[str] = Counter()
         self._severities: set[str] = set()
@@ -66,8 +78,17 @@ class Summary:
             self.hangs_dali_before[record.hangs_dali_before] += 1
         self._severities.update(finding.severity for finding in record.findings)
         for result in record.loaders:
-            self.outcomes[LoaderKey(result.id, result.version, result.device)][result.outcome] += 1
+            self.outcomes[LoaderKey(result.id, result.version, result.device, result.gpu)][
+                result.outcome
+            ] += 1
         self._count_not_checked(record)
+        self._count_risks(record)
+
+    def _count_risks(self, record: Record) -> None:
+        for code, message in risks_of(record).items():
+            self.risks[code] += 1
+            bisect.insort(self.risk_examples[code], (record.path, message))
+            del self.risk_examples[code][_MAX_EXAMPLES:]
 
     def _count_format(self, video: VideoInfo) -> None:
         self.codecs[video.codec] += 1
@@ -87,11 +108,17 @@ class Summary:
     def total(self) -> int:
         return self.statuses.total()
 
+    def gpu_names(self) -> list[str]:
+        return sorted({key.gpu for key in self.outcomes if key.gpu})
+
     def outcomes_seen(self) -> list[str]:
         return [name for name in OUTCOME_MEANINGS if any(counts[name] for counts in self.outcomes.values())]
 
     def ranked_causes(self) -> list[tuple[Cause, int]]:
         return sorted(self.causes.items(), key=lambda entry: (entry[0].severity, -entry[1], entry[0].code))
+
+    def ranked_risks(self) -> list[tuple[str, int]]:
+        return sorted(self.risks.items(), key=lambda entry: (-entry[1], entry[0]))
 
     def effects_of(self, cause: Cause) -> str:
         effects = self.effects[cause]
@@ -121,6 +148,21 @@ def causes_of(record: Record) -> dict[Cause, set[str]]:
             _, effects = found.setdefault(code, (Cause(finding.severity, code), set()))
             effects.update({label_of(finding)} - {code})
     return dict(found.values())
+
+
+def risks_of(record: Record) -> dict[str, str]:
+    """Return the risky traits of a video that was only scanned, each with its message.
+
+    The cause of a prediction is left out, and so is a video with an error, since both are reported anyway.
+    """
+    if record.status == "error" or all(finding.code != NOT_DECODED for finding in record.findings):
+        return {}
+    told = {finding.cause for finding in record.findings}
+    return {
+        finding.code: finding.message
+        for finding in record.findings
+        if finding.code in RISKY_TRAITS - told and finding.severity == "note"
+    }
 
 
 def cautions_of(record: Record) -> set[tuple[str, str]]:

@@ -17,7 +17,7 @@ from vidcheck.reports.item_text import (
     needs_fresh_copy,
     select_main_findings,
 )
-from vidcheck.reports.summary import Summary
+from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import meaning_of
 from vidcheck.results.records import Record
 
@@ -44,6 +44,7 @@ class TextReport:
             yield from _tabulate_causes(summary)
         elif unshown := self._groups.items - sum(group.count for group in groups):
             yield from (f"… and {unshown:,} more that fail in other ways; --format jsonl lists all.", "")
+        yield from _risk_lines(summary)
         if summary.reasons_not_checked:
             yield heading("Not checked")
             reasons = summary.reasons_not_checked.most_common()
@@ -76,6 +77,20 @@ def _tabulate_causes(summary: Summary) -> Iterator[str]:
     yield from table(rows, right_aligned={0})
     if len(causes) > _MAX_GROUPS:
         yield f"  … and {len(causes) - _MAX_GROUPS} rarer ones"
+    yield ""
+
+
+def _risk_lines(summary: Summary) -> Iterator[str]:
+    if not summary.risks:
+        return
+    yield heading("Risky traits: decode these next")
+    for code, count in summary.ranked_risks():
+        examples = summary.risk_examples[code]
+        yield f"  {code}, {count_of(count, 'video')}: {meaning_of(code)}"
+        yield from (f"    {printable(f'{path}: {message}')}" for path, message in examples)
+        if count > len(examples):
+            yield f"    … and {count - len(examples):,} more"
+    yield f"  {RISK_ADVICE}"
     yield ""
 
 
@@ -162,7 +177,7 @@ def _loader_lines(summary: Summary) -> Iterator[str]:
             [
                 printable(key.id),
                 printable(key.version or "-"),
-                key.device or "-",
+                printable(key.ran_on or "-"),
                 *(f"{counts[o]:,}" for o in seen),
             ]
             for key, counts in summary.outcomes.items()

@@ -27,6 +27,7 @@ class Behaviour(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     outcome: str | None = None
     version: str | None = None
     device: str | None = None
+    gpu: str | None = None
     file_digest: str | None = None
     frames: int | None = None
     frames_declared: int | None = None

@@ -65,6 +65,7 @@ class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
     conversion: str | None = None
     probes: tuple[str, ...] = ()
     evidence: str | None = None
+    gpu: str | None = None  # its name, as the driver gives it
 
 
 class FileInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -156,7 +157,10 @@ def status_of(findings: Iterable[Finding]) -> Status:
 
 
 def result_of(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
-    return LoaderResult(id=info.id, name=info.name, version=info.version, device=info.device, outcome=outcome)
+    gpu = info.gpu if info.device == "gpu" else None  # a loader can fall back to the CPU for one video
+    return LoaderResult(
+        id=info.id, name=info.name, version=info.version, device=info.device, gpu=gpu, outcome=outcome
+    )
 
 
 def not_checked(reason: str, *, loader: str | None = None, cause: str | None = None) -> Finding:

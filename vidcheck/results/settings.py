@@ -93,6 +93,7 @@ class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):
     source_digest: str | None = None
     lacks_h264: bool = False
     unavailable: str | None = None
+    gpu: str | None = None  # its name, as the driver gives it
 
 
 class Forecast(msgspec.Struct, frozen=True):

@@ -20,7 +20,7 @@ from vidcheck.run.pool import WorkerPool
 from vidcheck.run.prefetch import Fetch, Prefetcher
 from vidcheck.run.ray_pool import RayPool
 from vidcheck.run.request import Scope, corpus_of, without_list_options
-from vidcheck.run.resume import is_current, shorter_timeout_fingerprints
+from vidcheck.run.resume import is_current, ran_on, shorter_timeout_fingerprints
 from vidcheck.run.selection import Selection
 from vidcheck.run.store import RunStore
 from vidcheck.run.tasks import CheckTask
@@ -33,7 +33,7 @@ _Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool
 
 _UNSAMPLED = Finding(code=NOT_DECODED, severity="note", message="it is not in the sample")
 _REPLACES_RECORDS = (
-    "The run folder has records from other settings, loaders or versions. The new ones take their place."
+    "The run folder has records from other settings, loaders, versions or GPUs. New ones take their place."
 )
 
 
@@ -65,6 +65,7 @@ class Job:
         self.together: Together | None = None
         self.is_finished = False
         self._workers: Sequence[CheckWorker] = ()
+        self._gpu_names: set[str | None] = set()  # of the cards that the current group can use
         self._has_warned = False
 
     @property
@@ -108,6 +109,9 @@ class Job:
             self.manifest = self._store.begin(
                 group.settings, pool.environment(), self.total or 0, self.selection.sample_cutoff
             )
+            self._gpu_names = {info.gpu for info in self.manifest.environment.loaders}
+            if isinstance(pool, WorkerPool):
+                self._gpu_names.update(pool.gpu_names)
             examples = Examples(group.settings.sequence_length)
             for record in self._check_each_alone(group, pool, prefetcher):
                 if together:
@@ -164,6 +168,8 @@ class Job:
     def _can_reuse(self, earlier: Record, task: CheckTask, shorter_timeouts: set[str]) -> bool:
         if self._settings.reads > 1:
             return False  # repeated reads test the storage as it is now
+        if not ran_on(earlier, self._gpu_names):
+            return False
         may_only_scan = self._settings.quick or task.only_if_suspect
         needs_decoding = self.selection.is_sampled(task.item) and not may_only_scan
         return is_current(earlier, task.item, self.manifest.fingerprint, shorter_timeouts, needs_decoding)

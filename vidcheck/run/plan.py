@@ -26,6 +26,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     settings: Settings
     specs: tuple[LoaderSpec, ...]
     gpu_free_bytes: tuple[int, ...] = ()
+    gpu_names: tuple[str, ...] = ()
     has_exclusive_gpus: bool = False
     other_python: str | None = None  # runs the loaders that vidcheck's own environment lacks
     run_dir: str | None = None
@@ -73,6 +74,7 @@ def make_plan(
         specs=tuple(specs),
         other_python=other_python,
         gpu_free_bytes=tuple(gpu.free_bytes for gpu in driver.gpus),
+        gpu_names=tuple(gpu.name for gpu in driver.gpus),
     )
 
 

@@ -72,6 +72,7 @@ class WorkerPool(Pool[CheckWorker, T, R]):
         count = jobs if tasks is None else max(1, min(jobs, tasks))
         super().__init__([CheckWorker(plan, number) for number in range(count)], work)
         self._jobs = jobs
+        self.gpu_names = plan.gpu_names
 
     def _wind_down(self, unfinished: int) -> None:
         if unfinished < self._jobs:

@@ -57,13 +57,18 @@ def _serve(
             plan = make_plan(setup.settings, working_dir=setup.working_dir)
             _workers[key] = CheckWorker(replace(plan, run_dir=setup.run_dir))
         found = _workers[key].environment()
-        if task and found != expected:
+        if task and expected and _without_gpu_names(found) != _without_gpu_names(expected):
             raise CannotCheckError(f"the nodes differ: {os.uname().nodename} has {to_json(found).decode()}")
         if isinstance(task, MixTask):
             return _workers[key].check_together(task)
         return _workers[key].check(task) if task else found
     except (UsageError, CannotCheckError) as error:
         return error
+
+
+def _without_gpu_names(environment: Environment) -> Environment:
+    """Return what the nodes must share. Their cards may differ, since each record names its own."""
+    return replace(environment, loaders=tuple(replace(info, gpu=None) for info in environment.loaders))
 
 
 def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:

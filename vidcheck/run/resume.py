@@ -18,6 +18,9 @@ def fingerprint_of(settings: Settings, environment: Environment) -> str:
     """Return a digest of how a run checks. The loaders count as they were found, not as they were named."""
     found = replace(environment, loaders=tuple(sorted(environment.loaders, key=lambda info: info.id)))
     parts = msgspec.to_builtins([replace(settings, loaders=()), found])
+    for info in parts[1]["loaders"]:
+        if info["gpu"] is None:
+            del info["gpu"]  # which keeps the fingerprint of a run from before GPUs were named
     return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
 
@@ -31,6 +34,14 @@ def shorter_timeout_fingerprints(present: Manifest, earlier: Iterable[Manifest])
         and fingerprint_of(replace(manifest.settings, timeout_seconds=seconds), manifest.environment)
         == present.fingerprint
     }
+
+
+def ran_on(record: Record, gpu_names: Container[str | None]) -> bool:
+    """Return whether each loader that used a GPU used one of these.
+
+    The fingerprint has only the first worker's, and a run's workers can have different cards.
+    """
+    return all(result.gpu in gpu_names for result in record.loaders if result.gpu)
 
 
 def is_current(

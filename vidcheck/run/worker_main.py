@@ -62,7 +62,10 @@ def main() -> None:
 def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_dir: str) -> CheckContext:
     """Start and prove the plan's loaders, and return what this worker hands to each task."""
     settings = plan.settings
-    gpu = SharedGpu(worker_number % max(1, len(plan.gpu_free_bytes)), plan.has_exclusive_gpus)
+    gpu = SharedGpu()
+    if plan.gpu_names:
+        index = worker_number % len(plan.gpu_names)
+        gpu = SharedGpu(index, plan.has_exclusive_gpus, plan.gpu_names[index])
     supervisors = [
         LoaderSupervisor(spec, settings, scratch_dir, functools.partial(calibrate, beat=beat), beat, gpu)
         for spec in (() if settings.quick else plan.specs)

@@ -15,7 +15,7 @@ import msgspec
 import vidcheck
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.plumbing.wording import first_few
-from vidcheck.reports.summary import Summary, causes_of, cautions_of, label_of
+from vidcheck.reports.summary import RISK_ADVICE, Summary, causes_of, cautions_of, label_of, risks_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS, catalogue, is_lost_data, meaning_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import Record
@@ -48,6 +48,7 @@ def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> I
         corpus=corpus,
         date=date,
         remarks=remarks,
+        risk_advice=RISK_ADVICE,
         meaning_of=meaning_of,
         printable=printable,
         version=vidcheck.__version__,
@@ -64,7 +65,7 @@ def _count_by_loader(summary: Summary) -> dict[str, tuple[str, Counter[str]]]:
     ran_as: dict[str, list[str]] = defaultdict(list)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for key, outcomes in summary.outcomes.items():
-        ran_as[key.id].append(" ".join(filter(None, [key.version, key.device])))
+        ran_as[key.id].append(" ".join(filter(None, [key.version, key.ran_on])))
         counts[key.id] += outcomes
     for (loader_id, caution), count in sorted(summary.cautions.items()):
         counts[loader_id][caution] = count
@@ -80,7 +81,7 @@ def _kind_of(record: Record) -> str:
     return _as_json(
         {
             "status": record.status,
-            "causes": list(causes),
+            "causes": [*causes, *(("note", code) for code in risks_of(record))],
             "effects": sorted({effect for effects in causes.values() for effect in effects}),
             "loaders": [(printable(loader_id), outcome) for loader_id, outcome in loaders],
         }

@@ -11,7 +11,7 @@ const rows = [...document.querySelectorAll('script[id^="rows-"]')].flatMap(parse
 const COLUMNS = {
   path: (row) => row.path,
   status: (row) => row.kind.status,
-  cause: (row) => row.kind.causes.map(([, code]) => code).join(", "),
+  cause: (row) => row.kind.causes.map(([severity, code]) => severity === "note" ? `risky: ${code}` : code).join(", "),
   findings: (row) => row.kind.effects.join(", "),
   loaders: (row) => row.kind.loaders.filter(([, outcome]) => outcome !== "agrees").map((pair) => pair.join(" ")).join(", "),
   frames: (row) => row.frames ?? "",
