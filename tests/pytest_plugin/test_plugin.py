@@ -1,6 +1,7 @@
 """The plugin, through real pytest runs."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from support import STAND_INS
 
 BASELINE = ("--vidcheck-baseline", "baseline.json")
 UPDATE = (*BASELINE, "--vidcheck-update")
+ALLOW = "--vidcheck-allow-unchecked"
 
 
 @pytest.fixture
@@ -22,6 +24,7 @@ def run(tmp_path, corpus):
         done = subprocess.run(
             [sys.executable, "-m", "pytest", "-rs", *flags], cwd=tmp_path, capture_output=True, text=True
         )
+        run_pytest.code = done.returncode
         return done.stdout + done.stderr
 
     return run_pytest
@@ -83,10 +86,23 @@ def test_another_release_of_the_loader_is_held_to_the_baseline(run):
     )
 
 
-def test_unchecked_is_a_skip_with_its_reason(run):
-    printed = run(behaves="BrokenMachine")
-    assert "2 skipped" in printed
-    assert "no licence server" in printed
+def test_unchecked_is_a_skip_and_a_loader_that_checked_nothing_fails_the_run(run):
+    printed = run("-n", "1", "--vidcheck-loader", "pyav", behaves="BrokenMachine")
+    assert (run.code, "2 passed, 2 skipped" in printed) == (1, True)
+    assert re.findall("(.*) checked no video: .*no licence server", printed) == ["adapter.py:Loader"]
+
+
+@pytest.mark.slow
+def test_an_update_loses_a_check_only_if_that_is_allowed(run, tmp_path):
+    run(*UPDATE, "-k", "clips", behaves="Faithful")
+    recorded = (tmp_path / "baseline.json").read_text()
+    printed = run(*UPDATE, "-k", "clips", behaves="BrokenMachine")
+    assert (run.code, "The baseline keeps what it has" in printed) == (1, True)
+    assert (tmp_path / "baseline.json").read_text() == recorded
+    printed = run(*UPDATE, "-k", "clips", ALLOW, behaves="BrokenMachine")
+    assert (run.code, "no longer has 1 as checked: clips/a.mp4" in printed) == (0, True)
+    printed = run(*BASELINE, "-k", "clips", behaves="BrokenMachine")
+    assert (run.code, "1 skipped" in printed) == (1, True)
 
 
 def test_a_missing_or_later_baseline_is_refused(run, tmp_path):

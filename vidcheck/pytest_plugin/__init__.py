@@ -25,6 +25,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Let the faults recorded here pass, and fail on any change.",
     )
     add("--vidcheck-update", action="store_true", help="Record the present behaviour in the baseline.")
+    add(
+        "--vidcheck-allow-unchecked",
+        action="store_true",
+        help="Pass if a loader checked no video, and let an update record a checked video as unchecked.",
+    )
     for flag in ("device", "loader-option", "sequence-length", "stride", "timeout"):
         _add_option(parser, flag)
     _add_option(parser, "forecast-dali", "The DALI whose fn.readers.video is predicted.")

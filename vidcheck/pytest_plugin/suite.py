@@ -16,13 +16,16 @@ from vidcheck.loaders.specs import default_loader, specs_of
 from vidcheck.machine.interpreters import active_python
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.shell import printable
-from vidcheck.plumbing.wording import count_of
+from vidcheck.plumbing.wording import count_of, first_few
+from vidcheck.pytest_plugin.tally import Attempt, Tally, attempts_in
 from vidcheck.pytest_plugin.verdict import (
     behaviours,
     cautions,
     common_part,
     departures,
     entries_of,
+    gpu_remarks,
+    lost_checks,
     unrecorded_warnings,
 )
 from vidcheck.pytest_plugin.workers import Workers
@@ -37,14 +40,25 @@ from vidcheck.sources.urls import is_url, public
 
 _REPEATS_OF_A_FAILURE = 3
 _MAX_CAUTIONS = 50
+_ACCEPTS_A_LOSS = "--vidcheck-update with --vidcheck-allow-unchecked accepts this."
 
 
 class _Observed(msgspec.Struct):
-    """What a test saw. It travels on the report, so under xdist only the controller writes the baseline."""
+    """What a test gives to the baseline."""
 
     name: str
     spec: str
     behaviours: dict[str, Behaviour]
+    loses_a_check: bool
+
+
+class _Told(msgspec.Struct):
+    """What a test saw. It travels on the report, so under xdist the controller has that of every test."""
+
+    observed: _Observed | None = None
+    attempts: list[Attempt] = []
+    cautions: list[str] = []  # of a test that does not fail
+    gpu_remarks: list[str] = []
 
 
 def register(config: pytest.Config) -> None:
@@ -73,6 +87,7 @@ class Suite:
         if not self.items and not scope.allow_empty:
             raise UsageError(f"no video was found in {', '.join(map(public, flags.vidcheck))}")
         self.updates: bool = flags.vidcheck_update
+        self.allows_unchecked: bool = flags.vidcheck_allow_unchecked
         self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
         self.baseline: Baseline = {}
         if self._baseline_path and self._baseline_path.exists():
@@ -82,6 +97,8 @@ class Suite:
             raise UsageError(f"the baseline {self._baseline_path} does not exist; --vidcheck-update makes it")
         self._observed: list[_Observed] = []
         self._cautions: dict[str, None] = {}
+        self._gpu_remarks: set[str] = set()
+        self._tally = Tally()
         self._is_controller = not hasattr(config, "workerinput")
 
     def _rename_former_keys(self) -> None:
@@ -115,17 +132,33 @@ class Suite:
     ) -> Generator[None, Any, None]:
         outcome = yield
         if isinstance(item, VideoTest) and call.when == "call":
-            outcome.get_result().vidcheck_observed = item.observed and to_json(item.observed).decode()
-            outcome.get_result().vidcheck_cautions = item.cautions
+            outcome.get_result().vidcheck_told = to_json(item.told).decode()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if text := getattr(report, "vidcheck_observed", None):
-            self._observed.append(from_json(text.encode(), _Observed))
-        self._cautions |= dict.fromkeys(getattr(report, "vidcheck_cautions", ()))
+        if not (text := getattr(report, "vidcheck_told", None)):
+            return
+        told = from_json(text.encode(), _Told)
+        if told.observed:
+            self._observed.append(told.observed)
+        self._cautions |= dict.fromkeys(told.cautions)
+        self._gpu_remarks.update(told.gpu_remarks)
+        self._tally.add(told.attempts)
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.workers.close()
-        if not (self._observed and self._is_controller and self._baseline_path):
+        if not self._is_controller:
+            return
+        if (
+            session.exitstatus == pytest.ExitCode.OK
+            and self._tally.idle_loaders()
+            and not self.allows_unchecked
+        ):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            session.shouldfail = "vidcheck: failed, since a loader checked nothing"  # above the last line
+        self._update_baseline()
+
+    def _update_baseline(self) -> None:
+        if not (self._observed and self._baseline_path):
             return
         for name in self._absent_videos():
             del self.baseline[name]
@@ -137,6 +170,7 @@ class Suite:
         write_baseline(self._baseline_path, self.baseline)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        self._show_idle_loaders(terminalreporter)
         if self._cautions:
             terminalreporter.section("vidcheck: warnings and predictions", yellow=True)
             for line in sorted(self._cautions)[:_MAX_CAUTIONS]:
@@ -144,6 +178,15 @@ class Suite:
             if len(self._cautions) > _MAX_CAUTIONS:
                 terminalreporter.line(f"... and {len(self._cautions) - _MAX_CAUTIONS:,} more")
             terminalreporter.line("--vidcheck-fail-on=warning makes a warning or a prediction fail its test.")
+        for remark in sorted(self._gpu_remarks):
+            terminalreporter.line(printable(f"vidcheck: {remark}"))
+        if lost := sorted(f"{one.name}[{one.spec}]" for one in self._observed if one.loses_a_check):
+            terminalreporter.line(
+                printable(
+                    f"vidcheck: the baseline no longer has {len(lost):,} as checked: {first_few(lost)}"
+                ),
+                yellow=True,
+            )
         if self._observed:
             terminalreporter.line(
                 f"vidcheck: {count_of(len(self._observed), 'result')} recorded in {self._baseline_path}"
@@ -153,6 +196,16 @@ class Suite:
             terminalreporter.line(
                 f"vidcheck: {count_of(len(absent), 'video')} of the baseline not found, such as {example}"
             )
+
+    def _show_idle_loaders(self, terminalreporter: Any) -> None:
+        if not (idle := self._tally.idle_loaders()):
+            return
+        colour = {"yellow" if self.allows_unchecked else "red": True}
+        terminalreporter.section("vidcheck: a loader checked nothing", **colour)
+        for loader_id, reason in idle.items():
+            terminalreporter.line(printable(f"{loader_id} checked no video: {reason}"))
+        if not self.allows_unchecked:
+            terminalreporter.line("That fails the run, unless you give --vidcheck-allow-unchecked.")
 
     def _absent_videos(self) -> list[str]:
         """Return the baseline's videos that are gone, but not those merely outside this session's sources."""
@@ -186,8 +239,7 @@ class VideoTest(pytest.Item):
     def __init__(self, *, suite: Suite, video: Item, spec: str, **node: Any) -> None:
         super().__init__(**node)
         self._suite, self._video, self._spec = suite, video, spec
-        self.observed: _Observed | None = None
-        self.cautions: list[str] = []  # for the summary, of a test that does not fail
+        self.told = _Told()
         self.add_marker("vidcheck")
 
     def runtest(self) -> None:
@@ -197,19 +249,34 @@ class VideoTest(pytest.Item):
         except (UsageError, CannotCheckError) as error:
             raise pytest.fail.Exception(f"vidcheck: {error}", pytrace=False) from None
         key = self._video.key
+        known = suite.baseline.get(key, {})
+        self.told.attempts = attempts_in(record, self._spec)
+        self.told.gpu_remarks = list(gpu_remarks(record, self._spec, known))
         if suite.updates:
-            self.observed = _Observed(key, self._spec, self._recordable(record))
+            self._record(record, known)
         record = with_ignored(record, suite.workers.rules.ignored_codes(key, suite.address_of(key)))
         if not suite.updates:
-            self._fail_if_worse(record, suite.baseline.get(key, {}))
-        self.cautions = [printable(f"{key}: {line}") for line in cautions(record)]
+            self._fail_if_worse(record, known)
+        self.told.cautions = [printable(f"{key}: {line}") for line in cautions(record)]
         if reasons := [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]:
             raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
+
+    def _record(self, record: Record, known: dict[str, Behaviour]) -> None:
+        """Give the record to the baseline, or fail if that would lose a check without the user's leave."""
+        lost = lost_checks(record, self._spec, known)
+        if lost and not self._suite.allows_unchecked:
+            lines = [*map(printable, lost), "", *map(click.unstyle, describe(record)), ""]
+            pytest.fail(
+                "\n".join([*lines, f"The baseline keeps what it has. {_ACCEPTS_A_LOSS}"]), pytrace=False
+            )
+        self.told.observed = _Observed(self._video.key, self._spec, self._recordable(record), bool(lost))
 
     def _fail_if_worse(self, record: Record, known: dict[str, Behaviour]) -> None:
         changes, lines = departures(record, self._spec, known), list(map(click.unstyle, describe(record)))
         if changes:
-            lines = [*map(printable, changes), "", *lines, "", "--vidcheck-update accepts this."]
+            is_loss = bool(lost_checks(record, self._spec, known))
+            advice = _ACCEPTS_A_LOSS if is_loss else "--vidcheck-update accepts this."
+            lines = [*map(printable, changes), "", *lines, "", advice]
         is_strict = self._suite.workers.option("fail-on") == "warning"
         if (
             changes

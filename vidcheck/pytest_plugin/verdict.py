@@ -9,6 +9,7 @@ from vidcheck.diff.behaviour import (
     behaviour_of,
     changed_counts,
     conversion_change,
+    gpu_change,
     new_faults,
     predecessor,
 )
@@ -44,32 +45,61 @@ def entries_of(spec: str, known: dict[str, Behaviour]) -> set[str]:
     return known.keys() & {member + suffix for member in (name, *members_of(name))}
 
 
-def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str] | None:
-    """Return how the record departs from the video's baseline, or None if that lacks this loader."""
-    present = behaviours(record, spec)
+def _relatives(spec: str, known: dict[str, Behaviour]) -> dict[str, Behaviour]:
+    """Return a video's entries for this spec's loaders, in any environment."""
     name = split_spec(spec)[0]
-    relatives = {key: known[key] for key in known if name_in(key) in (name, *members_of(name))}
-    if not relatives:
-        return None
+    return {key: known[key] for key in known if name_in(key) in (name, *members_of(name))}
+
+
+def _pairs(
+    record: Record, spec: str, known: dict[str, Behaviour]
+) -> Iterator[tuple[str, Behaviour, Behaviour]]:
+    """Yield each loader's id, the entry of the video's baseline that it is held to, and what it does now."""
+    relatives = _relatives(spec, known)
     versions = {key: behaviour.version for key, behaviour in relatives.items()}
-    found = []
-    for loader_id, now in present.items():
+    for loader_id, now in behaviours(record, spec).items():
         earlier = predecessor(loader_id, now.version, versions)
         if earlier is None and not record.loaders:
-            earlier = max(relatives, key=lambda key: relatives[key].checked)
-        found += [f"{loader_id}: {text}" for text in _differences(relatives.get(earlier or ""), now)]
-    if record.loaders:
-        expected = {key: relatives[key] for key in entries_of(spec, known)} or relatives
-        found += _loaders_that_did_not_run(expected, present)
+            earlier = max(relatives, key=lambda key: relatives[key].checked, default=None)
+        yield loader_id, relatives[earlier] if earlier else Behaviour(checked=False), now
+
+
+def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str] | None:
+    """Return how the record departs from the video's baseline, or None if that lacks this loader."""
+    if not _relatives(spec, known):
+        return None
+    found = lost_checks(record, spec, known)
+    for loader_id, before, now in _pairs(record, spec, known):
+        if now.checked or not before.checked:
+            found += [f"{loader_id}: {text}" for text in _differences(before, now)]
     return found
 
 
-def _loaders_that_did_not_run(expected: dict[str, Behaviour], present: dict[str, Behaviour]) -> Iterator[str]:
-    """Yield a line for each loader that the baseline has as checked, and that is not among the present."""
-    ran = set(map(name_in, present))
-    for key, behaviour in sorted(expected.items()):
-        if behaviour.checked and behaviour.outcome and name_in(key) not in ran:
-            yield f"{key}: the baseline has it as checked, and it did not run"
+def lost_checks(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str]:
+    """Return a line for each loader that the video's baseline has as checked, and that did not check it."""
+    lost = [
+        f"{loader_id}: the baseline has it as checked, and now it is not"
+        for loader_id, before, now in _pairs(record, spec, known)
+        if before.checked and not now.checked
+    ]
+    if not record.loaders:
+        return lost
+    ran = {result.name for result in record.loaders}
+    for key in sorted(entries_of(spec, known) or _relatives(spec, known)):
+        if known[key].checked and known[key].device and name_in(key) not in ran:
+            lost.append(f"{key}: the baseline has it as checked, and it did not run")
+    return lost
+
+
+def gpu_remarks(record: Record, spec: str, known: dict[str, Behaviour]) -> Iterator[str]:
+    """Yield a line for each loader that ran on a GPU, or whose baseline was recorded on one."""
+    for loader_id, before, now in _pairs(record, spec, known):
+        if now.device is None:
+            continue
+        if before.gpu and before.gpu != now.gpu:
+            yield f"{loader_id} ran on {now.gpu or 'the CPU'}, but its baseline was recorded on {before.gpu}"
+        elif now.gpu:
+            yield f"{loader_id} ran on {now.gpu}"
 
 
 def unrecorded_warnings(record: Record, has_baseline: bool) -> bool:
@@ -85,12 +115,8 @@ def cautions(record: Record) -> Iterator[str]:
         yield f"it would hang fn.readers.video before DALI {release}; see --vidcheck-forecast-dali"
 
 
-def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
+def _differences(before: Behaviour, now: Behaviour) -> Iterator[str]:
     """Yield what got worse or changed for one loader, and then what may explain it."""
-    before = before or Behaviour(checked=False)
-    if before.checked and not now.checked:
-        yield "the baseline has it as checked, and now it is not"
-        return
     faults = [fault for fault in new_faults(before, now) if not before.unstable or fault.code == "hang"]
     found = [f"new fault: {fault.code}" for fault in faults] + changed_counts(before, now)
     if before.pixels_digest and now.pixels_digest and before.pixels_digest != now.pixels_digest:
@@ -101,8 +127,10 @@ def _differences(before: Behaviour | None, now: Behaviour) -> Iterator[str]:
 
 
 def _changed_circumstances(before: Behaviour, now: Behaviour) -> Iterator[str]:
-    """Yield a line if the file has changed, and one if the loader's version or device has."""
+    """Yield a line if the file has changed, and for a change of the loader's version, device or GPU."""
     if before.checked and before.file_digest != now.file_digest:
         yield "the file's bytes are not those of the baseline"
     if before.version and (before.version, before.device) != (now.version, now.device):
         yield f"it was {before.version} on the {before.device}, and is {now.version} on the {now.device}"
+    if change := gpu_change(before, now):
+        yield change

@@ -1,0 +1,73 @@
+"""What the plugin makes of records, without running a loader."""
+
+from msgspec.structs import replace
+
+from vidcheck.pytest_plugin.tally import Tally, attempts_in
+from vidcheck.pytest_plugin.verdict import behaviours, departures, gpu_remarks, lost_checks
+from vidcheck.results.records import Finding, LoaderResult, Record, not_checked, with_findings
+
+READER, EXPERIMENTAL = "dali-reader", "dali-experimental"
+
+
+def record_of(outcomes, *findings, gpu=None, version="2.0.0"):
+    device = "gpu" if gpu else "cpu"
+    results = tuple(
+        LoaderResult(
+            id=key, name=key.partition("@")[0], version=version, device=device, gpu=gpu, outcome=outcome
+        )
+        for key, outcome in outcomes.items()
+    )
+    lacks = [not_checked("no way", loader=one.id) for one in results if one.outcome == "unavailable"]
+    return with_findings(Record(path="a.mp4", status="ok", loaders=results), [*findings, *lacks])
+
+
+def idle(*records):
+    tally = Tally()
+    for record in records:
+        tally.add(attempts_in(record, "dali"))
+    return list(tally.idle_loaders())
+
+
+def test_each_member_of_a_family_must_check_some_video():
+    half = record_of({READER: "unavailable", EXPERIMENTAL: "agrees"})
+    assert idle(half) == [READER]
+    assert idle(half, record_of({READER: "differs", EXPERIMENTAL: "unavailable"})) == []
+    assert idle(record_of({READER: "unsupported"})) == [READER]
+
+
+def test_a_file_that_reached_no_loader_is_no_check_of_one():
+    unreadable = record_of({}, Finding(code="unreadable", severity="error"))
+    unreached = record_of({}, not_checked("the storage failed"))
+    assert (idle(unreadable), idle(unreached)) == ([], ["dali"])
+    assert idle(unreadable, record_of({READER: "unavailable"})) == [READER]
+    assert idle(unreached, record_of({READER: "agrees"})) == []
+
+
+def test_every_way_to_lose_a_check_is_seen():
+    both = record_of({READER: "agrees", EXPERIMENTAL: "agrees"}, gpu="A")
+    known = behaviours(both, "dali")
+    assert lost_checks(both, "dali", known) == []
+    without_gpu = record_of({EXPERIMENTAL: "agrees"})
+    assert lost_checks(without_gpu, "dali", known) == [
+        f"{READER}: the baseline has it as checked, and it did not run"
+    ]
+    unstable = known | {READER: replace(known[READER], outcome=None, unstable=True)}
+    assert lost_checks(without_gpu, "dali", unstable)
+    assert lost_checks(record_of({}, not_checked("the storage failed")), "dali", known)
+    newer = record_of({f"{READER}@2.4.0": "unavailable"}, version="2.4.0")
+    assert lost_checks(newer, f"{READER}@2.4.0", known)
+    assert lost_checks(newer, f"{READER}@2.4.0", {}) == []
+
+
+def test_another_gpu_is_said_and_fails_nothing_by_itself():
+    known = behaviours(record_of({READER: "agrees"}, gpu="A"), READER)
+    other = record_of({READER: "agrees"}, gpu="B")
+    assert departures(other, READER, known) == []
+    assert list(gpu_remarks(other, READER, known)) == [
+        f"{READER} ran on B, but its baseline was recorded on A"
+    ]
+    hangs = record_of({READER: "hang"}, Finding(code="hang", severity="error", loader=READER), gpu="B")
+    assert departures(hangs, READER, known)[-1] == f"{READER}: the GPU was A, and is B"
+    unnamed = {READER: replace(known[READER], gpu=None)}
+    assert departures(hangs, READER, unnamed) == [f"{READER}: new fault: hang"]
+    assert list(gpu_remarks(other, READER, unnamed)) == [f"{READER} ran on B"]
