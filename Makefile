@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest $(IN_PARALLEL)
 EXTRA_MARKS := slow or ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
 
 .PHONY: install tools demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines docs bench
+	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines simulated-baseline docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
 build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
@@ -101,18 +101,28 @@ test-s3: $(VENV)/.moto  # ../shared
 test-lerobot: $(VENV)/.torch .tools/lerobot/.installed  # FFmpeg's shared libraries
 	$(PYTEST) -m lerobot
 
+# Anyone with a GPU can run this, so it leaves out the tests that need what the machine lacks.
+LACKING = $(if $(wildcard ../shared/fault-videos),,and not shared) $(if $(shell command -v ffmpeg),,and not ffmpeg)
+
 test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
-	$(BIN)/pytest --quiet -m gpu
+	$(BIN)/pytest --quiet -m 'gpu $(LACKING)'
 
 SIMULATED := VIDCHECK_REQUIRE_GPU=1 tests/simulated_gpu/run $(PYTEST)
+OF_EACH_RELEASE := -m 'gpu and not shared' --ignore tests/gpu/test_against_the_model.py
 
 test-simulated-gpu: $(VENV)/.torch  # see tests/simulated_gpu/README.md; also ffmpeg and ../shared
 	$(SIMULATED) -m 'gpu or simulated'
-	VIDCHECK_TEST_DALI=@1.35.0 $(SIMULATED) -m 'gpu and not shared'
-	VIDCHECK_TEST_DALI=@2.4.0 $(SIMULATED) -m 'gpu and not shared'
+	VIDCHECK_TEST_DALI=@1.35.0 $(SIMULATED) $(OF_EACH_RELEASE)
+	VIDCHECK_TEST_DALI=@2.4.0 $(SIMULATED) $(OF_EACH_RELEASE)
 
-baselines: install
+baselines: install simulated-baseline
 	$(PYTEST) sample_videos $(VERSIONS) --vidcheck-update
+
+# What `make test-gpu` compares a card with. tests/gpu/test_against_the_model.py has the same settings.
+simulated-baseline: install  # see tests/simulated_gpu/README.md
+	$(SIMULATED) sample_videos --vidcheck sample_videos --vidcheck-device gpu --vidcheck-timeout 3 \
+		--vidcheck-loader dali --vidcheck-loader dali-decoder \
+		--vidcheck-baseline tests/baselines/simulated-gpu.json --vidcheck-update
 
 docs: $(VENV)/.torch
 	$(BIN)/python docs/write_tables.py cpu
