@@ -118,11 +118,8 @@ test-simulated-gpu: $(VENV)/.torch  # see tests/simulated_gpu/README.md; also ff
 baselines: install simulated-baseline
 	$(PYTEST) sample_videos $(VERSIONS) --vidcheck-update
 
-# What `make test-gpu` compares a card with. tests/gpu/test_against_the_model.py has the same settings.
-simulated-baseline: install  # see tests/simulated_gpu/README.md
-	$(SIMULATED) sample_videos --vidcheck sample_videos --vidcheck-device gpu --vidcheck-timeout 3 \
-		--vidcheck-loader dali --vidcheck-loader dali-decoder \
-		--vidcheck-baseline tests/baselines/simulated-gpu.json --vidcheck-update
+simulated-baseline: install  # what test-gpu compares a card with; see tests/simulated_gpu/README.md
+	VIDCHECK_REWRITE_MODEL=1 $(SIMULATED) -m gpu tests/gpu/test_against_the_model.py
 
 docs: $(VENV)/.torch
 	$(BIN)/python docs/write_tables.py cpu

@@ -35,15 +35,11 @@ def _sides(expected, seen):
     """Returns what the model did and what the card did, or None if that is the same."""
     if expected is None or seen is None:
         return _in_words(expected), _in_words(seen)
-    if expected.unstable:  # so any failure but a hang is the same
-        is_same = seen.outcome not in ("agrees", "hang", "unsupported") and seen.checked
-    else:
-        is_same = (expected.checked, expected.outcome) == (seen.checked, seen.outcome) and not (
-            new_faults(expected, seen) or new_faults(seen, expected)
-        )
-    if not is_same or changed_counts(expected, seen):
+    has_other_faults = new_faults(expected, seen) or new_faults(seen, expected)
+    has_other_outcome = (expected.checked, expected.outcome) != (seen.checked, seen.outcome)
+    if has_other_faults or has_other_outcome or changed_counts(expected, seen):
         return _in_words(expected), _in_words(seen)
-    if not expected.unstable and expected.pixels_digest != seen.pixels_digest:
+    if expected.pixels_digest != seen.pixels_digest:
         return _pixels(expected), _pixels(seen)
     return None
 
@@ -51,9 +47,7 @@ def _sides(expected, seen):
 def _in_words(entry):
     if entry is None:
         return "no result"
-    parts = ["fails, and not always alike" if entry.unstable else entry.outcome]
-    if not entry.checked:
-        parts = ["not checked"]
+    parts = [entry.outcome if entry.checked else "not checked"]
     if entry.frames_declared is not None:
         parts.append(f"declares {entry.frames_declared}")
     if entry.frames_decoded is not None:

@@ -1,5 +1,7 @@
 """Every sample through DALI's GPU loaders, against what the simulated GPU is stored to do."""
 
+import os
+
 import pytest
 from gpu.model_table import differences, table
 from msgspec.structs import replace
@@ -7,10 +9,11 @@ from support import ROOT, SAMPLES, check
 
 from vidcheck import open_run
 from vidcheck.pytest_plugin.verdict import behaviours
-from vidcheck.results.baseline import Behaviour, KnownFault, read_baseline
+from vidcheck.results.baseline import Behaviour, KnownFault, read_baseline, write_baseline
 
 MODEL = ROOT / "tests/baselines/simulated-gpu.json"
-SPECS = ("dali", "dali-decoder")  # with the timeout below, as `make simulated-baseline` has them
+SPECS = ("dali", "dali-decoder")
+SIMULATED = {"Simulated GPU"}
 
 RIGHT = Behaviour(
     checked=True,
@@ -22,7 +25,6 @@ RIGHT = Behaviour(
     pixels_digest="aa",
 )
 SHIFTED = replace(RIGHT, outcome="differs", faults=(KnownFault("wrong-frame", "probe", 24, 3),))
-UNSTABLE = replace(RIGHT, outcome=None, frames_decoded=None, pixels_digest=None, unstable=True)
 
 
 def gpus_in(baseline):
@@ -32,13 +34,17 @@ def gpus_in(baseline):
 @pytest.mark.gpu
 def test_the_samples(request, tmp_path):
     """On hardware a difference is the model's fault, so it is shown and fails nothing."""
-    outcome = check(SAMPLES, "--device", "gpu", "--timeout", 3, "--out", tmp_path / "run", loaders=SPECS)
+    outcome = check(SAMPLES, "--device", "gpu", "--timeout", 2, "--out", tmp_path / "run", loaders=SPECS)
     assert outcome.code in (0, 1), outcome.err
-    model, card = read_baseline(MODEL), {}
+    card = {}
     for record in open_run(tmp_path / "run"):
         card[record.path] = {key: one for spec in SPECS for key, one in behaviours(record, spec).items()}
     assert gpus_in(card)
-    if gpus_in(card) == gpus_in(model):
+    if os.environ.get("VIDCHECK_REWRITE_MODEL") == "1":
+        assert gpus_in(card) == SIMULATED
+        write_baseline(MODEL, card)
+    model = read_baseline(MODEL)
+    if gpus_in(card) == SIMULATED:
         assert not differences(model, card), f"{table(model, card)}\n\n`make simulated-baseline` rewrites it."
     request.node.user_properties.append(("model_table", table(model, card)))
 
@@ -46,7 +52,7 @@ def test_the_samples(request, tmp_path):
 def test_the_stored_results_are_of_every_sample_and_say_that_they_are_simulated():
     model = read_baseline(MODEL)
     assert model.keys() == {path.name for path in SAMPLES.iterdir() if path.suffix not in (".md", ".py", "")}
-    assert gpus_in(model) == {"Simulated GPU"}
+    assert gpus_in(model) == SIMULATED
 
 
 @pytest.mark.parametrize(
@@ -54,11 +60,9 @@ def test_the_stored_results_are_of_every_sample_and_say_that_they_are_simulated(
     [
         (RIGHT, RIGHT, None),
         (SHIFTED, SHIFTED, None),
-        (UNSTABLE, SHIFTED, None),
         (RIGHT, SHIFTED, "differs, declares 72, gives 72, wrong-frame at probe 24 x3"),
         (SHIFTED, RIGHT, "agrees, declares 72, gives 72"),
         (SHIFTED, replace(SHIFTED, faults=(KnownFault("wrong-frame", "probe", 24, 2),)), "24 x2"),
-        (UNSTABLE, RIGHT, "agrees"),
         (RIGHT, replace(RIGHT, frames_declared=71), "declares 71"),
         (RIGHT, replace(RIGHT, pixels_digest="bb"), "only the pixels: bb"),
         (RIGHT, replace(RIGHT, checked=False), "not checked"),
