@@ -108,10 +108,12 @@ test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
 	$(BIN)/pytest --quiet -m 'gpu $(LACKING)'
 
 SIMULATED := VIDCHECK_REQUIRE_GPU=1 tests/simulated_gpu/run $(PYTEST)
+# Those whose stored results are checked, since all would take minutes. An empty HELD_SAMPLES= means all.
+HELD_SAMPLES := h264_b_frames.avi h264_clean.mp4 h264_open_gop.mp4 h264_transport_stream.ts vp9_edit_list.mp4 vp9_variable_rate.mp4
 OF_EACH_RELEASE := -m 'gpu and not shared' --ignore tests/gpu/test_against_the_model.py
 
 test-simulated-gpu: $(VENV)/.torch  # see tests/simulated_gpu/README.md; also ffmpeg and ../shared
-	$(SIMULATED) -m 'gpu or simulated'
+	VIDCHECK_TEST_SAMPLES='$(HELD_SAMPLES)' $(SIMULATED) -m 'gpu or simulated'
 	VIDCHECK_TEST_DALI=@1.35.0 $(SIMULATED) $(OF_EACH_RELEASE)
 	VIDCHECK_TEST_DALI=@2.4.0 $(SIMULATED) $(OF_EACH_RELEASE)
 

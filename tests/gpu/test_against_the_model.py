@@ -34,16 +34,18 @@ def gpus_in(baseline):
 @pytest.mark.gpu
 def test_the_samples(request, tmp_path):
     """On hardware a difference is the model's fault, so it is shown and fails nothing."""
-    outcome = check(SAMPLES, "--device", "gpu", "--timeout", 2, "--out", tmp_path / "run", loaders=SPECS)
+    chosen = os.environ.get("VIDCHECK_TEST_SAMPLES", "").split()
+    sources = [SAMPLES / name for name in chosen] or [SAMPLES]
+    outcome = check(*sources, "--device", "gpu", "--timeout", 2, "--out", tmp_path / "run", loaders=SPECS)
     assert outcome.code in (0, 1), outcome.err
     card = {}
     for record in open_run(tmp_path / "run"):
         card[record.path] = {key: one for spec in SPECS for key, one in behaviours(record, spec).items()}
     assert gpus_in(card)
     if os.environ.get("VIDCHECK_REWRITE_MODEL") == "1":
-        assert gpus_in(card) == SIMULATED
+        assert gpus_in(card) == SIMULATED and not chosen
         write_baseline(MODEL, card)
-    model = read_baseline(MODEL)
+    model = {name: entries for name, entries in read_baseline(MODEL).items() if name in chosen or not chosen}
     if gpus_in(card) == SIMULATED:
         assert not differences(model, card), f"{table(model, card)}\n\n`make simulated-baseline` rewrites it."
     request.node.user_properties.append(("model_table", table(model, card)))
