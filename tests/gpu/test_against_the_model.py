@@ -36,7 +36,8 @@ def test_the_samples(request, tmp_path):
     """On hardware a difference is the model's fault, so it is shown and fails nothing."""
     chosen = os.environ.get("VIDCHECK_TEST_SAMPLES", "").split()
     sources = [SAMPLES / name for name in chosen] or [SAMPLES]
-    outcome = check(*sources, "--device", "gpu", "--timeout", 2, "--out", tmp_path / "run", loaders=SPECS)
+    # With a shorter timeout, a busy machine can make one of dali-decoder's slow calls look like a hang.
+    outcome = check(*sources, "--device", "gpu", "--timeout", 5, "--out", tmp_path / "run", loaders=SPECS)
     assert outcome.code in (0, 1), outcome.err
     card = {}
     for record in open_run(tmp_path / "run"):
