@@ -176,17 +176,18 @@ def _find_rate_traits(timeline: Timeline) -> Iterator[Finding]:
     ticks = 1 / (scan.rate_from_header * scan.time_base) if scan.rate_from_header else None
     is_uneven = len({step for step in timeline.steps if step}) > 1
     is_rounding = timeline.rounding_pts is not None or bool(timeline.repeated_indices)
-    if is_uneven and (timeline.rounding_pts or 0) > 1:
-        message = f"frames are {_describe_steps(timeline)} apart, as they were rounded on a coarser clock"
-        yield _note("rounded-timestamps", message)
-    elif is_rounding and ticks and ticks.denominator > 1 and (is_uneven or last_pts is None):
+    if is_uneven and not is_rounding:
+        yield _note(
+            "timestamp-jitter", f"the rate is steady, but frames are {_describe_steps(timeline)} apart"
+        )
+    elif ticks and ticks.denominator > 1 and (is_uneven or last_pts is None):
         message = (
             f"a frame lasts {float(ticks):.6g} ticks of its clock ({scan.time_base} s), so times are rounded"
         )
         yield _note("rounded-timestamps", message)
     elif is_uneven:
         yield _note(
-            "timestamp-jitter", f"the rate is steady, but frames are {_describe_steps(timeline)} apart"
+            "rounded-timestamps", f"frames are {_describe_steps(timeline)} apart, as times were rounded"
         )
 
 

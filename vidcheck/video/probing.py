@@ -44,26 +44,24 @@ class Prober:
             self._planned += time_probes
         self._planned += _probes_by_index(run, traits)
         self._show_progress()
-        spoilers: list[Probe] = []
+        comparison = run.comparison
         while True:
             with tempfile.TemporaryFile() as spool:
-                seeks = SeekComparison(run.comparison, run.in_order, spool)
+                seeks = SeekComparison(comparison, run.in_order, spool)
                 self._ask_all(seeks)
                 found = self._find_spoilers()
                 if not found:
                     verdict = seeks.verdict(self._planned, self._read_start_again)
                     break
-            spoilers += found
+            run = without_spoiled_tail(replace(self._run, spoilers=(*run.spoilers, *found)))
             self._start_again_without(found)
-        probed = replace(
+        return replace(
             run,
-            probes=(*spoilers, *self._asked),
-            failed_probes=(*spoilers, *self._failed),
-            spoilers=tuple(spoilers),
+            probes=(*run.spoilers, *self._asked),
+            failed_probes=(*run.spoilers, *self._failed),
             after_seeks=verdict,
             failures=tuple(_without_later_stalls(self._failures)),
         )
-        return without_spoiled_tail(probed)
 
     def _find_spoilers(self) -> list[Probe]:
         spoilers = find_spoilers(self._answers, self._run.in_order, self._ask_anew)

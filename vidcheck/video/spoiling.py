@@ -77,7 +77,9 @@ def without_spoiled_tail(run: LoaderRun) -> LoaderRun:
     a clip is a race, so the read is cut where it cannot yet have come.
     """
     read = run.in_order
-    starts = [probe.indices[0] for probe in run.spoilers if probe.setting is None]
+    # Only padding reaches in order what only single frames reach. If the user pads, that fault must stay.
+    is_own_padding = run.loader.features.padding_setting is not None
+    starts = [probe.indices[0] for probe in run.spoilers if probe.setting is None or is_own_padding]
     is_right = not read.faults and len(read.delivered) == len(read.expected)
     if not starts or not run.loader.spec.loader.clips_only or is_right:
         return run
