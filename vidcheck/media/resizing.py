@@ -65,6 +65,8 @@ RESIZERS: dict[str, Weights] = {
     "antialiased bilinear": _antialiased(_triangle),
     "bicubic": _sampled(functools.partial(_cubic, -0.75)),
     "antialiased bicubic": _antialiased(functools.partial(_cubic, -0.5)),
+    "8-bit bicubic": _sampled(functools.partial(_cubic, -0.75)),
+    "unrounded antialiased bicubic": _antialiased(functools.partial(_cubic, -0.5)),
     "Lanczos": _sampled(functools.partial(_lanczos, 4)),
     "antialiased Lanczos": _antialiased(functools.partial(_lanczos, 3)),
     "corner-aligned bilinear": _sampled(_triangle, lambda old, new: np.linspace(0, old - 1, new)[:, None]),
@@ -77,12 +79,20 @@ RESIZERS: dict[str, Weights] = {
     "Pillow's nearest": _picked(lambda i, old, new: np.where(i, old / new, old / new / 2).cumsum()),
     "corner-aligned nearest": _picked(lambda i, old, new: np.linspace(0, old - 1, new)),
 }
+# Pillow, and torch on bytes, go back to 8 bits between the two passes, which clips what a sharpening filter
+# overshoots. torchvision's first interface resizes in floats, and does not.
+_ROUNDED_BETWEEN_PASSES = (
+    "antialiased bilinear",
+    "antialiased bicubic",
+    "antialiased Lanczos",
+    "8-bit bicubic",
+)
 
 
 def resize(picture: NDArray[np.uint8], name: str, shape: tuple[int, int]) -> NDArray[np.uint8]:
     rows, columns = (_weights(name, old, new) for old, new in zip(picture.shape, shape, strict=False))
     across = np.tensordot(picture.astype(np.float32), columns, (1, 1))  # height, channel, width
-    if name.startswith("antialiased"):  # Pillow and torch go back to 8 bits between the two passes
+    if name in _ROUNDED_BETWEEN_PASSES:
         across = np.rint(across).clip(0, 255)
     resized: NDArray[np.uint8] = np.rint(np.tensordot(rows, across, 1)).clip(0, 255).astype(np.uint8)
     return resized.transpose(0, 2, 1)
