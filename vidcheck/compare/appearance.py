@@ -21,6 +21,8 @@ def appearance_warnings(frame: ReferenceFrame, fitted: Conversion) -> Iterator[A
     tags = frame.tags
     stated_range, taken_range = ("full", "limited") if tags.full_range else ("limited", "full")
     plain = fitted.as_tagged(tags)
+    if tags.is_grey_tagged_limited:
+        plain = plain._replace(full_range=None)  # either range is a fair reading
     departures = {
         "wrong-matrix": (
             plain._replace(matrix=None),

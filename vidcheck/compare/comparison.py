@@ -8,16 +8,18 @@ from functools import cached_property
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.appearance import AppearanceWarning, appearance_warnings
 from vidcheck.compare.fitting import Explanation, ReferenceFrame, fit
+from vidcheck.compare.lookalikes import find_lookalikes
 from vidcheck.compare.naming import Fault, FramesByChecksum, FramesBySignature
 from vidcheck.compare.tolerances import (
     ANY_UPSAMPLING,
+    ANY_UPSAMPLING_ON_GPU,
     EXACT,
     NARROW_BANDS,
     ONE_LEVEL,
     OTHER_PATH,
     Band,
 )
-from vidcheck.loaders.facts import Calibration
+from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.media.conversion import Picture
 from vidcheck.media.reference import Video
 
@@ -52,8 +54,9 @@ class Comparison:
     """
 
     def __init__(
-        self, video: Video, usual: Calibration, sink: PictureSink | None, given: Explanation | None = None
+        self, video: Video, loader: LoaderFacts, sink: PictureSink | None, given: Explanation | None = None
     ) -> None:
+        usual, self._is_on_gpu = loader.calibration, loader.spec.uses_gpu
         self.video, self.sink, self._usual, self._is_settled = video, sink, usual, given is not None
         self.usual_band = tolerances.band_named(usual.band)
         self.explanation = given or Explanation(
@@ -131,7 +134,7 @@ class Comparison:
         expected, delivered, (conversion, band) = self._expected, self._delivered, self.explanation
         right = (pair for pair in enumerate(delivered[: len(expected)]) if pair[0] not in self._unexplained)
         self.known_pictures = known = FramesByChecksum({*enumerate(expected), *right})
-        faults, unconfirmed = {}, []
+        faults, unconfirmed, lookalikes = {}, [], self._find_lookalikes()
         for index, error in self._errors.items():
             self.video.beat("compare", index)
             fault = None
@@ -139,11 +142,8 @@ class Comparison:
                 fault = self.name(index, delivered[index], self._unexplained[index])
                 if fault is None:
                     unconfirmed.append(index)
-            elif (
-                band == EXACT
-                and (other := self._reference_frames.nearest(delivered[index], index)) is not None
-            ):
-                fault = Fault(other)  # within what its codec allows, but another frame to the bit
+            elif index in lookalikes:
+                fault = Fault(lookalikes[index])
             elif min_psnr_db is not None and pixels.psnr_db(error) < min_psnr_db:
                 fault = Fault(below_floor=True)
             if fault:
@@ -168,6 +168,9 @@ class Comparison:
 
     def name(self, index: int, checksum: int, signature: pixels.Grid) -> Fault | None:
         """Return the fault of a picture outside the band, or None if it may be right after all."""
+        is_named_freely = self._doubt or self._is_conversion_established
+        if not is_named_freely and self._signatures.differs_in_brightness_alone(index, signature):
+            return Fault()  # an unknown conversion could make it look like any frame of a fade
         if (other := self.known_pictures.nearest(checksum, index)) not in (None, index) and not self._doubt:
             return Fault(other)
         if self._doubt and not (self.explanation.conversion.size and self._is_confirmed):
@@ -193,14 +196,33 @@ class Comparison:
             return _RESIZE_DOUBT
         return _HDR_DOUBT if self.video.scan.tags.is_hdr_or_wide_gamut and not self._is_confirmed else None
 
-    @cached_property
-    def _reference_frames(self) -> FramesByChecksum:
-        return FramesByChecksum(enumerate(self._expected))
+    @property
+    def _is_conversion_established(self) -> bool:
+        """Whether this video, or for a plain format the known clip, has shown how the loader converts."""
+        explains_most = 2 * len(self._unexplained) <= min(len(self._expected), len(self._delivered))
+        return self._is_confirmed or explains_most or (self._is_plain_format and self.usual_band is not None)
+
+    @property
+    def _has_odd_size(self) -> bool:
+        return any(side % 2 for size in self.video.scan.sizes for side in size)
+
+    @property
+    def _is_plain_format(self) -> bool:
+        scan = self.video.scan
+        return (scan.bit_depth, scan.chroma, len(scan.sizes)) == (8, "4:2:0", 1) and not self._has_odd_size
+
+    def _find_lookalikes(self) -> dict[int, int]:
+        explained = {index: error for index, error in self._errors.items() if index not in self._unexplained}
+        return find_lookalikes(
+            self._expected, self._delivered, explained, self.usual_band == EXACT, self._expected_pictures
+        )
+
+    def _expected_pictures(self) -> Iterator[Picture]:
+        return (frame.convert(self.explanation.conversion) for frame in self.frames_again())
 
     @cached_property
     def _signatures(self) -> FramesBySignature:
-        conversion, band = self.explanation
-        signatures = (pixels.signature(frame.convert(conversion)) for frame in self.frames_again())
+        signatures, band = map(pixels.signature, self._expected_pictures()), self.explanation.band
         return FramesBySignature(signatures, max(1, band.reach) if self._is_confirmed else OTHER_PATH.reach)
 
     def _fit_first(self, frame: ReferenceFrame, picture: Picture) -> Explanation:
@@ -215,6 +237,11 @@ class Comparison:
         ):
             return Explanation(plain, band)
         fitted, fitted_band = fit(frame, picture, start, self._choose_bands(), self.codec_levels)
+        if fitted_band == OTHER_PATH and not frame.has_colour_detail:
+            # A flat picture that is slightly wrong must not choose the conversion that hides it best.
+            as_usual = Explanation(start._replace(resizer=None), OTHER_PATH)
+            if frame.explains(picture, as_usual, self.codec_levels):
+                return as_usual
         if fitted_band is None:  # the picture may be wrong, so only its size and orientation are believed
             fitted = start._replace(
                 orientation=fitted.orientation,
@@ -225,15 +252,13 @@ class Comparison:
 
     def _choose_bands(self) -> list[Band]:
         """Return the loader's own bands, and wider ones if the format allows and it has not proved exact."""
-        scan, bands = self.video.scan, [self.usual_band] if self.usual_band else list(NARROW_BANDS)
-        is_odd = any(side % 2 for size in scan.sizes for side in size)
-        is_plain = (scan.bit_depth, scan.chroma, len(scan.sizes), is_odd) == (8, "4:2:0", 1, False)
-        if is_plain or (self._is_confirmed_exactly and self.usual_band == EXACT):
+        bands = [self.usual_band] if self.usual_band else list(NARROW_BANDS)
+        if self._is_plain_format or (self._is_confirmed_exactly and self.usual_band == EXACT):
             return bands
         # Once a frame with coloured detail has shown how it upsamples, it is held to that.
         # At an odd size no frame does.
-        if is_odd or not self._is_confirmed:
-            return [*bands, OTHER_PATH, ANY_UPSAMPLING]
+        if self._has_odd_size or not self._is_confirmed:
+            return [*bands, OTHER_PATH, ANY_UPSAMPLING_ON_GPU if self._is_on_gpu else ANY_UPSAMPLING]
         return [*bands, OTHER_PATH]
 
 

@@ -12,9 +12,18 @@ from av.video.frame import VideoFrame
 
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.tolerances import Band
-from vidcheck.media.conversion import UPSAMPLINGS, Conversion, Picture, chroma_extremes, convert
+from vidcheck.media.conversion import (
+    UPSAMPLINGS,
+    Conversion,
+    Picture,
+    chroma_extremes,
+    convert,
+    has_subsampled_chroma,
+)
 from vidcheck.media.resizing import RESIZERS
-from vidcheck.media.tags import AS_STORED, Orientation, read_tags
+from vidcheck.media.tags import AS_STORED, Orientation, is_grey, read_tags
+
+_COUNTED_ROWS = 256  # of a large picture, whose colours would take long to count
 
 
 class Explanation(NamedTuple):
@@ -46,7 +55,12 @@ class ReferenceFrame:
     @cached_property
     def has_colour_detail(self) -> bool:
         """Whether it has the coloured detail without which any conversion would explain it."""
-        coarse, smooth = (self.convert(Conversion(name)) for name in ("nearest", "accurate-bilinear"))
+        coarse = self.convert(Conversion("nearest"))
+        if not has_subsampled_chroma(self.decoded):
+            step = max(1, len(coarse) // _COUNTED_ROWS)
+            needed = tolerances.DETAIL_GREYS if is_grey(self.decoded) else tolerances.DETAIL_COLOURS
+            return pixels.count_colours(coarse[::step, ::step]) >= needed
+        smooth = self.convert(Conversion("accurate-bilinear"))
         return pixels.errors(coarse, smooth)[1] > tolerances.COLOUR_DETAIL_LEVELS
 
     def explains(self, picture: Picture, explanation: Explanation, codec_levels: int = 0) -> bool:
@@ -56,17 +70,24 @@ class ReferenceFrame:
         lowest = highest = self.render(conversion)[0]
         if lowest.shape != picture.shape:
             return False
-        if band.any_upsampling:
+        is_old_upsampling = conversion.upsampling == tolerances.OLD_UPSAMPLING and not conversion.size
+        if self._may_move_chroma(band):
             extremes = chroma_extremes(self.decoded, tolerances.CHROMA_REACH_PIXELS)
             bounds = [lowest, *(convert(frame, self.tags, conversion) for frame in extremes)]
             lowest, highest = np.minimum.reduce(bounds), np.maximum.reduce(bounds)
-        elif conversion.upsampling == tolerances.OLD_UPSAMPLING and not conversion.size:
+        elif is_old_upsampling and has_subsampled_chroma(self.decoded):
             if not self.explains(picture, Explanation(conversion, tolerances.ANY_UPSAMPLING), codec_levels):
                 return False
             turns_back = -conversion.orientation.quarter_turns
             picture, lowest, highest = (np.rot90(p, turns_back)[:-1] for p in (picture, lowest, highest))
         kept = np.s_[:, :-1] if band.skips_last_column else np.s_[:]
         return pixels.is_between(picture[kept], lowest[kept], highest[kept], band.below, band.above)
+
+    def _may_move_chroma(self, band: Band) -> bool:
+        """Return whether the band leaves the upsampling open, and the frame has chroma to upsample."""
+        if not band.any_upsampling or is_grey(self.decoded):
+            return False
+        return band.thins_chroma or has_subsampled_chroma(self.decoded)
 
 
 def fit(

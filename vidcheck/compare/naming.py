@@ -46,6 +46,14 @@ class FramesBySignature:
     def __init__(self, signatures: Iterable[Grid], levels: int) -> None:
         self._table, self._levels, self._searches = np.array(list(signatures)), levels, 0
 
+    def differs_in_brightness_alone(self, index: int, signature: Grid) -> bool:
+        """Return whether some curve of brightness turns a frame into the picture with this signature."""
+        own = self._table[index]
+        rising = signature[np.argsort(own)]
+        keeps_order = (np.maximum.accumulate(rising) - rising).max() <= 2 * self._levels
+        keeps_contrast = np.ptp(signature) >= np.ptp(own) * tolerances.CLEARLY_BETTER - self._levels
+        return bool(keeps_order and keeps_contrast)
+
     def name(self, index: int, signature: Grid) -> Fault:
         self._searches += 1
         reach = len(self._table) if self._searches <= _WHOLE_SEARCHES else _NEARBY_FRAMES

@@ -101,6 +101,11 @@ def is_between(
     return Gap(0, from_lowest.below, from_highest.above).is_within(below, above)
 
 
+def count_colours(values: Picture) -> int:
+    """Return how many different colours there are in a picture, or in a selection of its pixels."""
+    return len(np.unique(values.reshape(-1, 3) @ np.array([1 << 16, 1 << 8, 1], np.uint32)))
+
+
 def block_errors(first: Picture, second: Picture) -> Grid:
     """Return the root mean squared error of each block."""
     squares = np.square(absolute_difference(first, second), dtype=np.uint16)

@@ -14,7 +14,8 @@ class Band(NamedTuple):
     between_reads: int  # how far two reads of one frame may be apart
     mean_error: tuple[float, float] = (-1.5, 1.5)  # rounding evens out, and a change of brightness does not
     skips_last_column: bool = False
-    any_upsampling: bool = False  # chroma may be anything between the samples around it
+    any_upsampling: bool = False  # where chroma is subsampled, it may be anything between the samples around
+    thins_chroma: bool = False  # it is subsampled on the way, even if the file has it in full
 
     @property
     def reach(self) -> int:
@@ -46,6 +47,8 @@ OLD_GPU_KERNEL = Band("DALI's old GPU kernel", (2, 2, 2), (1, 1, 1), 1, (-1.0, -
 OTHER_PATH = EXACT._replace(name="within 4 levels").widened(4)
 # An odd size has no one right way to stretch chroma over the picture.
 ANY_UPSAMPLING = OTHER_PATH._replace(name="any chroma upsampling", any_upsampling=True)
+# NVDEC hands on MJPEG as 4:2:0, and torchcodec does so with all that it decodes on the CPU for a GPU.
+ANY_UPSAMPLING_ON_GPU = ANY_UPSAMPLING._replace(thins_chroma=True)
 
 # The first that holds is the loader's.
 NARROW_BANDS = (EXACT, GPU_KERNEL, OLD_GPU_KERNEL, ONE_LEVEL, TWO_LEVELS)
@@ -65,6 +68,12 @@ CHROMA_REACH_PIXELS = 4
 # A frame tells upsamplings apart if the coarsest and the smoothest are this far apart in it: four times
 # what OTHER_PATH allows, so that a third kind cannot hide in that band.
 COLOUR_DETAIL_LEVELS = 16
+# Without subsampling, two conversions differ only in their rounding. A frame tells them apart if it has this
+# many shades of grey, or, in a format with colour, more colours than there are greys.
+DETAIL_GREYS, DETAIL_COLOURS = 64, 257
+# Rounding moves all pixels of one colour alike, so it can turn a flat picture into its neighbour in a fade.
+# It does not do so with this many colours at once.
+COINCIDENT_COLOURS = 16
 
 # Another conversion's colours, or another frame, must leave less than this part of the error to be believed.
 CLEARLY_BETTER = 0.5

@@ -10,7 +10,7 @@ from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
 from vidcheck.media.resizing import resize
-from vidcheck.media.tags import AS_STORED, Orientation, PictureTags
+from vidcheck.media.tags import AS_STORED, Orientation, PictureTags, is_grey
 
 Picture = NDArray[np.uint8]  # height, width, RGB
 
@@ -44,6 +44,8 @@ UPSAMPLINGS = {
     "accurate-sited-bilinear": _Scaler("flags=bilinear+full_chroma_int+accurate_rnd:in_chroma_loc=left"),
     "accurate-bicubic": _Scaler("flags=bicubic+full_chroma_int+accurate_rnd:in_chroma_loc=center"),
     "nearest": _Scaler("flags=neighbor:interl=-1"),
+    # The one flag with which swscale halves the chroma of 4:4:4 too.
+    "coarse-bilinear": _Scaler("flags=fast_bilinear:interl=-1"),
 }
 
 
@@ -99,9 +101,8 @@ def _run_swscale(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -
     height, width = conversion.size or (frame.height, frame.width)
     if conversion.size and conversion.orientation.quarter_turns % 2:
         height, width = width, height
-    if frame.format.name.startswith("yuvj") and conversion.full_range is False:
-        # swscale takes this format for full range whatever it is told.
-        frame = _from_planes(planes_of(frame, np.uint8), frame.format.name.replace("yuvj", "yuv"))
+    if conversion.full_range is False:
+        frame = _in_limited_format(frame)
     options = f"{width}:{height}:{_build_scale_options(frame, tags, conversion)}"
     if conversion.tone_mapped:
         frame.color_trc, frame.color_primaries = tags.transfer, tags.primaries
@@ -114,6 +115,22 @@ def _run_swscale(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -
     graph = cached_graph(frame.width, frame.height, frame.format.name, options, output, threading.get_ident())
     graph.push(frame)
     return cast(Picture, cast(VideoFrame, graph.pull()).to_ndarray())
+
+
+def _in_limited_format(frame: VideoFrame) -> VideoFrame:
+    """Return the same values in a format that swscale will take for limited range when it is told so.
+
+    It takes JPEG's formats and grey ones for full range in any case.
+    """
+    if frame.format.name.startswith("yuvj"):
+        return _from_planes(planes_of(frame, np.uint8), frame.format.name.replace("yuvj", "yuv"))
+    if not is_grey(frame):
+        return frame
+    bits = min(16, frame.format.components[0].bits)
+    grey = frame.reformat(format="gray" if bits == 8 else f"gray{bits}le")  # without any alpha
+    luma = planes_of(grey, np.uint8 if bits == 8 else np.uint16)[0].astype(np.uint16) << (16 - bits)
+    neutral = np.full_like(luma, 1 << 15)
+    return _from_planes([luma, neutral, neutral], "yuv444p16le")
 
 
 def _build_scale_options(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> str:
@@ -137,6 +154,11 @@ def _choose_output_format(frame: VideoFrame, conversion: Conversion) -> str:
     if is_plain and is_even and "full_chroma_int" in scaler.options:
         return "gbrp"
     return "bgr24" if scaler.writes_bgr else "rgb24"
+
+
+def has_subsampled_chroma(frame: VideoFrame) -> bool:
+    side = 16
+    return min(frame.format.chroma_height(side), frame.format.chroma_width(side)) < side
 
 
 def chroma_extremes(frame: VideoFrame, reach_pixels: int) -> list[VideoFrame]:

@@ -8,7 +8,7 @@ from av.video.frame import VideoFrame
 
 # AVColorSpace values by swscale's names. FFmpeg takes an untagged picture for BT.601.
 _MATRICES = {1: "bt709", 4: "fcc", 7: "smpte240m", 9: "bt2020", 10: "bt2020"}
-_FULL_RANGE = 2
+_LIMITED_RANGE, _FULL_RANGE = 1, 2
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG
 _ORDINARY_PRIMARIES = (0, 1, 2, 3, 5, 6, 7)  # not stated, BT.709, and those of standard definition
 
@@ -40,6 +40,8 @@ class PictureTags(NamedTuple):
     colorspace: int = 2
     transfer: int = 2
     primaries: int = 2
+    # FFmpeg shows grey in the full range whatever its tag, and its older releases follow the tag.
+    is_grey_tagged_limited: bool = False
 
     @property
     def is_hdr(self) -> bool:
@@ -50,16 +52,21 @@ class PictureTags(NamedTuple):
         return self.is_hdr or self.primaries not in _ORDINARY_PRIMARIES
 
 
+def is_grey(frame: VideoFrame) -> bool:
+    """Return whether the frame has luma and no chroma."""
+    return frame.format.name.startswith(("gray", "ya"))
+
+
 def read_tags(frame: VideoFrame, orientation: Orientation) -> PictureTags:
-    name = frame.format.name
     return PictureTags(
         matrix=_MATRICES.get(frame.colorspace, "bt601"),
-        full_range=frame.color_range == _FULL_RANGE or name.startswith(("yuvj", "gray")),
+        full_range=frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj") or is_grey(frame),
         orientation=orientation,
         interlaced=bool(frame.interlaced_frame),
         colorspace=frame.colorspace,
         transfer=frame.color_trc,
         primaries=frame.color_primaries,
+        is_grey_tagged_limited=is_grey(frame) and frame.color_range == _LIMITED_RANGE,
     )
 
 

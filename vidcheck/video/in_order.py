@@ -128,9 +128,7 @@ class _LoaderSide:
         except LoaderFailedError as error:
             self._failures.append(self._client.classify(error, "open"))
             return
-        self._comparison = Comparison(
-            run.video, run.loader.calibration, new_sink(run.loader), run.options.explanation
-        )
+        self._comparison = Comparison(run.video, run.loader, new_sink(run.loader), run.options.explanation)
         # A loader that never stops is cut off well past anything that the file could hold.
         limit = 4 * self._packets + 256
         self._pictures = self._client.read_in_order(limit, self._allowed_seconds, run.options.padded)
