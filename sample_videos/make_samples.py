@@ -158,15 +158,17 @@ def write_samples(folder: Path) -> None:
 
 
 def write_known_clips(folder: Path) -> None:
-    """Still, so that a loader's first picture shows its conversion even if it is the wrong frame.
+    """Still at first, so that a loader's first picture shows its conversion even if it is the wrong frame.
+
+    Then numbered, so that a loader which gives wrong frames of any video does so here.
 
     Tagged BT.709, so that it also shows whether the loader follows the tag. The height is no multiple of 16,
     since DALI would hand the decoder of such a clip to a later video of the same coded size, and spoil it.
     """
     folder.mkdir(exist_ok=True)
     for codec in ("h264", "vp9"):
-        still = [numbered_picture(0, 320, 232)] * 96
-        encode(folder / f"{codec}.mp4", still, codec, x264="qp=20:ipratio=1.4:bframes=0", bt709=True)
+        pictures = (numbered_picture(0 if index < 8 else index, 320, 232) for index in range(FRAMES))
+        encode(folder / f"{codec}.mp4", pictures, codec, x264="qp=20:ipratio=1.4:bframes=0", bt709=True)
     (folder / "frame.png").write_bytes(encode_image(numbered_picture(0, 160, 112), "png"))
 
 

@@ -9,6 +9,7 @@ import vidcheck
 from vidcheck.compare.calibration import calibrate
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.failures import classify
 from vidcheck.loaders.registry import Loader
 from vidcheck.loaders.specs import LoaderSpec
 from vidcheck.loaders.supervisor import LoaderSupervisor
@@ -23,9 +24,9 @@ KNOWN_CLIP = str(Path(vidcheck.__file__).parent / "loaders/known_clips/h264.mp4"
 class InProcessSupervisor(LoaderSupervisor):
     """`open_video` takes a path, and gives what a user's adapter class would."""
 
-    def __init__(self, open_video, settings):
+    def __init__(self, open_video, settings, known_clip=None):
         super().__init__(LoaderSpec(name="stand-in", loader=Loader("")), settings, "", calibrate)
-        self._open_video, self.process.is_alive = open_video, True
+        self._open_video, self.process.is_alive, self.known_clip = open_video, True, known_clip
         calibration = calibrate(KNOWN_CLIP, self.new_client().first_picture(KNOWN_CLIP, 0), Conversion())
         self.facts = dataclasses.replace(self.facts, is_imported=True, calibration=calibration)
 
@@ -55,6 +56,9 @@ class InProcessClient(LoaderClient):
     def read_probes(self, probes, allowance):
         return (map(np.ascontiguousarray, self._video.read(indices)) for indices in probes)
 
+    def classify(self, error, stage, index=None):
+        return classify(error, stage, index, (), "", "scratch")
+
     def stated_reason(self):
         return None
 
@@ -62,9 +66,9 @@ class InProcessClient(LoaderClient):
         pass
 
 
-def check_in_process(path, open_video, has_spare_core=False, **settings):
-    """The record, and the loader's run."""
-    supervisor = InProcessSupervisor(open_video, Settings(**settings))
+def check_in_process(path, open_video, has_spare_core=False, known_clip=None, **settings):
+    """The record, and the loader's run. Its faults are held against `known_clip`, if that is given."""
+    supervisor = InProcessSupervisor(open_video, Settings(**settings), known_clip)
     context = CheckContext(
         Settings(**settings), [supervisor], [], None, lambda *_: None, has_spare_core=lambda: has_spare_core
     )

@@ -11,7 +11,7 @@ from vidcheck.media.opening import ReportProgress
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 
-_DISTINCT_FRAMES = 4  # the known clips are still, but the encoder refines their first few frames
+_DISTINCT_FRAMES = 4  # the known clips start still, but the encoder refines their first few frames
 
 
 def calibrate(

@@ -28,6 +28,14 @@ class Calibration(NamedTuple):
     is_right: bool = True
 
 
+class Symptom(NamedTuple):
+    """One way in which a loader failed, in terms that are the same from video to video."""
+
+    code: str
+    stage: str
+    way: str  # such as the shape of the probe, or the words of the error
+
+
 @dataclass(frozen=True)
 class LoaderFacts:
     spec: LoaderSpec

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError
 from vidcheck.loaders.client import LoaderClient
-from vidcheck.loaders.facts import Calibration, Features, LoaderFacts
+from vidcheck.loaders.facts import Calibration, Features, LoaderFacts, Symptom
 from vidcheck.loaders.failures import LoaderFailedError, LoaderUnavailableError, explain_failed_start
 from vidcheck.loaders.gpu import SharedGpu
 from vidcheck.loaders.process import LoaderProcess
@@ -43,6 +43,8 @@ class LoaderSupervisor:
         self.spec, self._settings, self._calibrate = spec, settings, calibrate
         self.process = LoaderProcess(spec, settings, scratch_dir, beat, gpu or SharedGpu())
         self.facts = LoaderFacts.before_start(spec)
+        self.known_clip: str | None = None  # the one that it decoded
+        self.own_symptoms: frozenset[Symptom] | None = None  # its faults on that clip, once they are known
 
     def new_client(self, frame_pixels: int = 0) -> LoaderClient:
         """Return a client for one reading of an item, whose frames have at most this many pixels."""
@@ -162,6 +164,7 @@ class LoaderSupervisor:
             self._update_info(lacks_h264=bool(errors))
             problem = self._calibrate_on(clip, picture)
             if problem is None:
+                self.known_clip = clip
                 return None
             errors.append(problem)
             break

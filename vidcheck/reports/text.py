@@ -17,6 +17,7 @@ from vidcheck.reports.item_text import (
     needs_fresh_copy,
     select_main_findings,
 )
+from vidcheck.reports.own_faults import OwnFaults
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import meaning_of
 from vidcheck.results.records import Record
@@ -31,14 +32,15 @@ class TextReport:
     def __init__(self, sample_cutoff: int | None = None, *, shows_all_findings: bool = False) -> None:
         self._max_findings = None if shows_all_findings else _MAX_FINDINGS
         self.summary = Summary(sample_cutoff)
-        self._groups = Groups()
+        self._groups, self._own_faults = Groups(), OwnFaults()
 
     def add(self, record: Record) -> None:
         self.summary.add(record)
-        self._groups.add(record)
+        self._groups.add(self._own_faults.take_from(record))
 
     def lines(self, remarks: Sequence[str] = ()) -> Iterator[str]:
         summary, groups = self.summary, self._groups.ranked()[:_MAX_GROUPS]
+        yield from self._own_faults.lines()
         yield from self._describe_groups(groups)
         if sum(len(group.first) for group in groups) < self._groups.items and summary.kind != "sample":
             yield from _tabulate_causes(summary)

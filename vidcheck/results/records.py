@@ -17,6 +17,8 @@ Outcome = Literal["agrees", "differs", "hang", "crash", "error", "unsupported", 
 
 # The key in a finding's `details` which names the arithmetic that turned a time into a wrong index.
 INDEX_FROM = "index_from"
+# The key which says that the loader has the same fault on the known clip.
+ON_KNOWN_CLIP = "on_known_clip"
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,6 +49,11 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     def blames_arithmetic(self) -> bool:
         """Whether its loader would be given a wrong index for a list's time, and did not misread one."""
         return INDEX_FROM in (self.details or {})
+
+    @property
+    def is_loaders_own(self) -> bool:
+        """Whether the loader has this fault on the known clip too, so that nothing in the video causes it."""
+        return ON_KNOWN_CLIP in (self.details or {})
 
 
 class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):

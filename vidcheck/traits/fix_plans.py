@@ -118,6 +118,7 @@ def needs_fix(findings: Sequence[Finding]) -> bool:
         finding.loader is not None
         and finding.cause != "too-short"
         and not finding.blames_arithmetic
+        and not finding.is_loaders_own
         and (finding.severity == "error" or (finding.severity == "warning" and finding.stage is not None))
         for finding in findings
     )

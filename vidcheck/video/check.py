@@ -43,6 +43,7 @@ from vidcheck.video.expectations import checks_for
 from vidcheck.video.findings import judge_loader
 from vidcheck.video.in_order import InOrderReader, NewSink
 from vidcheck.video.loader_run import LoaderRun, ReadOptions
+from vidcheck.video.own_faults import mark_own_faults
 
 _ONLY_SCANNED = Finding(code=NOT_DECODED, severity="note", message="only its packets were scanned")
 
@@ -164,7 +165,7 @@ def _judge_loaders(
     """Return each loader's result, and all that was observed or is predicted of the loaders."""
     results: list[LoaderResult] = []
     findings: list[Finding] = []
-    for run in runs:
+    for supervisor, run in zip(context.supervisors, runs, strict=True):
         result, observed = judge_loader(run)
         results.append(with_evidence(result, run, observed, context.run_dir, key))
         observed = [
@@ -174,6 +175,7 @@ def _judge_loaders(
             for one in observed
         ]
         if observed:
+            observed = mark_own_faults(observed, run, supervisor)
             outlook = predictor.outlook_of(run.loader)
             findings += [with_cause(finding, predictor.traits, outlook, run.failures) for finding in observed]
     findings += predictor.forecast(context.forecasts)
