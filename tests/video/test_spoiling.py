@@ -57,10 +57,11 @@ def test_the_other_reads_are_judged_without_the_one_that_spoils(tmp_path):
         "class Stuck:\n"
         "    def __init__(self, path):\n"
         "        self.frames = [f.to_ndarray(format='rgb24') for f in av.open(path).decode(video=0)]\n"
-        "        self.is_stuck = False\n"
+        "        self.is_stuck, self.is_spared = False, 'known_clips' in path\n"
         "    def __len__(self): return len(self.frames)\n"
         "    def __iter__(self): return iter(self.frames)\n"
         "    def read(self, indices):\n"
+        "        if self.is_spared: return [self.frames[i] for i in indices]\n"
         "        self.is_stuck |= list(indices) == [71]\n"
         "        return [self.frames[70 if self.is_stuck else i + (i == 23)] for i in indices]\n"
     )
