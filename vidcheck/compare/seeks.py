@@ -47,8 +47,8 @@ class SeekComparison:
         self._as_in_order: dict[int, bool] = {}
         self._frames = 0
 
-    def add(self, probe: Probe, index: int, picture: Picture) -> None:
-        read, checksum = self._in_order, pixels.checksum(picture)
+    def add(self, probe: Probe, index: int, picture: Picture, checksum: int) -> None:
+        read = self._in_order
         if index >= len(read.expected):
             return  # the count is already a finding, and there is nothing to compare with
         self._frames += 1

@@ -58,7 +58,7 @@ def with_cause(
 
     `outlook` is what would have been predicted of that loader, and `failures` are its failed calls.
     """
-    if finding.cause is not None or finding.stage is None or finding.is_loaders_own:
+    if finding.cause is not None or finding.stage is None:
         return finding
     is_rate_refusal = any(one.refuses_rate and one.stage == finding.stage for one in failures)
     if is_rate_refusal and finding.code == "loader-error" and outlook.rate_refusal:

@@ -1,7 +1,7 @@
 """Check one video, from its file to its record. Runs in a worker."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -168,21 +168,23 @@ def _judge_loaders(
     for supervisor, run in zip(context.supervisors, runs, strict=True):
         result, observed = judge_loader(run)
         results.append(with_evidence(result, run, observed, context.run_dir, key))
-        observed = [
-            with_gpu_cause(
-                one, run.loader, predictor.timeline, predictor.traits, run.wrong_indices(one.stage)
-            )
-            for one in observed
-        ]
         if observed:
-            observed = mark_own_faults(observed, run, supervisor)
-            outlook = predictor.outlook_of(run.loader)
-            findings += [with_cause(finding, predictor.traits, outlook, run.failures) for finding in observed]
+            findings += _with_causes(mark_own_faults(observed, run, supervisor), run, predictor)
     findings += predictor.forecast(context.forecasts)
     for run in runs:
         if run.opened:
             findings += predictor.races(run.loader)
     return results, findings
+
+
+def _with_causes(findings: Sequence[Finding], run: LoaderRun, predictor: Predictor) -> Iterator[Finding]:
+    """Yield a loader's findings, each with what explains it in the GPU, the loader's release or the file."""
+    timeline, traits, outlook = predictor.timeline, predictor.traits, predictor.outlook_of(run.loader)
+    for finding in findings:
+        if not finding.is_loaders_own:
+            finding = with_gpu_cause(finding, run.loader, timeline, traits, run.wrong_indices(finding.stage))
+            finding = with_cause(finding, traits, outlook, run.failures)
+        yield finding
 
 
 def _finish_record(

@@ -117,8 +117,8 @@ class Prober:
             try:
                 for received, picture in enumerate(next(answers), 1):
                     if received <= wanted:
-                        seeks.add(probe, probe.indices[received - 1], picture)
                         checksums.append(checksum(picture))
+                        seeks.add(probe, probe.indices[received - 1], picture, checksums[-1])
                 if received != wanted:
                     errors.append(_miscount(probe, received))
                 if asked == len(batch):
