@@ -45,9 +45,11 @@ test-slow: install  # only Python, and some minutes
 test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
+OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_times.py
+
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
-	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) tests/repair -m ffmpeg
-	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) tests/repair -m ffmpeg
+	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) $(OF_EACH_FFMPEG)
+	PATH="$(CURDIR)/.tools/ffmpeg-9/bin:$$PATH" $(PYTEST) $(OF_EACH_FFMPEG)
 
 test-torch: $(VENV)/.torch  # FFmpeg's shared libraries
 	$(PYTEST) -m torch
@@ -134,20 +136,20 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv --clear $(VENV)
 
 $(VENV)/.installed: pyproject.toml $(VENV)/pyvenv.cfg
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	$(BIN)/python tests/install_loaders.py
 	touch $@
 
 $(VENV)/.torch: $(VENV)/pyvenv.cfg | $(VENV)/.installed
-	$(BIN)/pip install --quiet torch==2.13.0 torchcodec==0.13.0
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 torchcodec==0.13.0
 	touch $@
 
 $(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: $(VENV)/pyvenv.cfg | $(VENV)/.installed
-	$(BIN)/pip install --quiet $*
+	$(BIN)/pip install --quiet --no-compile $*
 	touch $@
 
 $(VENV)/.moto: $(VENV)/pyvenv.cfg | $(VENV)/.installed
-	$(BIN)/pip install --quiet 'moto[s3]' flask flask-cors s3fs
+	$(BIN)/pip install --quiet --no-compile 'moto[s3]' flask flask-cors s3fs
 	touch $@
 
 .tools/lerobot/.installed: tests/lerobot/requirements.txt
@@ -169,4 +171,4 @@ CONDA := micromamba create --yes --quiet --override-channels --channel conda-for
 
 .tools/python-3.8/bin/python:
 	$(CONDA) $(CURDIR)/.tools/python-3.8 python=3.8 pip
-	$@ -m pip install --quiet nvidia-dali-cuda120==1.35.0 numpy
+	$@ -m pip install --quiet --no-compile nvidia-dali-cuda120==1.35.0 numpy

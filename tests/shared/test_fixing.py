@@ -2,21 +2,19 @@
 
 import av
 import pytest
+from shared.shared_runs import run_without_long_videos
 from support import SHARED, barcodes, check, vidcheck
 
 pytestmark = pytest.mark.shared
 
 LOADERS_OWN = {"h264_one_frame.mp4", "-video-with-dash-.mp4"}
-# It has more pixels than the rest of both sets together. `test_observed.py` still checks it.
-TOO_LONG = "annex-b-avc.mkv"
 
 
+@pytest.mark.xdist_group("observed")
 @pytest.mark.parametrize("name", ["fault-videos", "real-videos"])
 def test_all_are_mended(name, tmp_path):
-    loaders = ["dali", "decord", "opencv", "torchcodec"]
-    flags = ["--device", "cpu", "--timeout", 10, "--out", tmp_path / "run", "--exclude", TOO_LONG]
-    records = check(SHARED / name, *flags, loaders=loaders).records
-    repairs = vidcheck("fix", tmp_path / "run", "--dest", tmp_path / "fixed", "--format", "jsonl").records
+    run, records = run_without_long_videos(name)
+    repairs = vidcheck("fix", run, "--dest", tmp_path / "fixed", "--format", "jsonl").records
     for path, record in records.items():
         repair, fails = repairs[path], any(entry["outcome"] != "agrees" for entry in record["loaders"])
         if path in LOADERS_OWN:

@@ -1,12 +1,12 @@
 """Against what a plain script saw each loader do with the two shared sets."""
 
 import csv
-import functools
 import subprocess
 
 import numpy as np
 import pytest
 from make_samples import encode
+from shared.shared_runs import LOADERS, records
 from support import SHARED, check, finding, findings, result, vidcheck
 
 from vidcheck.loaders.environments import interpreter_with, requirements_of
@@ -23,6 +23,7 @@ COLUMNS = {
     "torchcodec": "torchcodec",
 }
 SETS = ("fault-videos", "real-videos")
+OTHER_RELEASES = tuple(loader for loader in COLUMNS.values() if loader not in LOADERS)
 # Other releases of DALI are held to the fault videos only: 1.35 takes minutes over the long real ones.
 CASES = [
     (name, column) for name in SETS for column in COLUMNS if name == SETS[0] or "@" not in COLUMNS[column]
@@ -34,12 +35,6 @@ RACE = ("h264_repeated_pts.mkv", "decord")
 REPEATED_INDICES = range(9, 96, 10)
 
 
-@functools.cache
-def records(name):
-    loaders = [COLUMNS[column] for case, column in CASES if case == name]
-    return check(SHARED / name, "--device", "cpu", "--timeout", 10, loaders=loaders).records
-
-
 def observed(name):
     with open(SHARED / name / "observed.tsv", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t"))
@@ -47,9 +42,9 @@ def observed(name):
 
 @pytest.mark.parametrize(("name", "column"), CASES)
 def test_every_bad_cell_is_reported_and_no_ok_cell_is_blamed(name, column):
-    mismatches = {}
+    mismatches, loaders = {}, LOADERS if COLUMNS[column] in LOADERS else OTHER_RELEASES
     for row in observed(name):
-        record = records(name)[row["file"]]
+        record = records(name, loaders)[row["file"]]
         if row[column] == "-":
             assert record["status"] == "error"
         elif row[column] != "unsure" and (row["file"], column) != RACE:

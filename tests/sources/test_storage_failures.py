@@ -20,6 +20,8 @@ from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Scratch
 from vidcheck.sources.stored_files import StorageError, StoredFile
 
+pytestmark = pytest.mark.slow
+
 CLEAN = SAMPLES / "h264_clean.mp4"
 
 
