@@ -98,6 +98,35 @@ def test_swscales_coarsest_way_halves_full_chroma_and_is_known(video_of):
     assert (found, abs(coarse[0].astype(int) - fine[0]).max() > 16) == ({}, True)
 
 
+@pytest.mark.parametrize("pixel_format", ["yuv444p", "yuv422p", "yuv420p10le", "gray"])
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_no_other_conversion_absorbs_a_shift_in_a_flat_fade(video_of, pixel_format, shift):
+    order = np.clip(np.arange(FRAMES) + shift, 0, FRAMES - 1).tolist()
+    found, _ = faults(video_of(fade, pixel_format, SIZES[0]), lambda p: [p[index] for index in order])
+    assert found == {index: other for index, other in enumerate(order) if index != other}
+
+
+def test_a_loader_that_brightens_every_video_gives_no_other_frames_of_a_fade(video_of):
+    class Brightens(Faithful):
+        def frame(self, index):
+            return np.minimum(self.frames[index], 248) + np.uint8(7)
+
+    record, _ = check_in_process(video_of(fade, "yuv420p", SIZES[0]), Brightens)
+    assert {finding.code for finding in record.findings if finding.loader} == {"pixels-diverge"}
+
+
+def test_a_long_flat_start_and_a_late_detail_each_show_their_part_of_the_conversion(tmp_path):
+    pictures = [fade(0, 64, 48)] * 17 + [texture(index, 64, 48) for index in range(3)]
+    video = encode(
+        tmp_path / "a.mkv", (one.astype(np.uint8) for one in pictures), "ffv1", pixel_format="yuv422p10le"
+    )
+    with av.open(str(video)) as container:
+        way = {"interpolation": "POINT", "src_color_range": 2}
+        converted = [frame.to_ndarray(format="rgb24", **way) for frame in container.decode(video=0)]
+    found, usual = faults(video, lambda _: converted)
+    assert (found, np.array_equal(converted[0], usual[0])) == ({}, False)
+
+
 def rounded(picture):
     return picture ^ (picture >> 3 & 1)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.appearance import AppearanceWarning, appearance_warnings
 from vidcheck.compare.fitting import Explanation, ReferenceFrame, fit
-from vidcheck.compare.lookalikes import find_lookalikes
+from vidcheck.compare.lookalikes import equal_frames, find_lookalikes
 from vidcheck.compare.naming import Fault, FramesByChecksum, FramesBySignature
 from vidcheck.compare.tolerances import (
     ANY_UPSAMPLING,
@@ -20,7 +20,7 @@ from vidcheck.compare.tolerances import (
     Band,
 )
 from vidcheck.loaders.facts import LoaderFacts
-from vidcheck.media.conversion import Picture
+from vidcheck.media.conversion import Conversion, Picture
 from vidcheck.media.reference import Video
 
 # Is shown the stage, the index, the expected picture, the returned one, and whether that is right.
@@ -163,7 +163,7 @@ class Comparison:
             self._doubt,
             extra,
             described if is_explained else None,
-            list(self._warnings.values()),
+            list(self._warnings.values()) if self._is_conversion_established else [],
         )
 
     def name(self, index: int, checksum: int, signature: pixels.Grid) -> Fault | None:
@@ -199,8 +199,12 @@ class Comparison:
     @property
     def _is_conversion_established(self) -> bool:
         """Whether this video, or for a plain format the known clip, has shown how the loader converts."""
+        if self._is_confirmed or not self._unexplained:
+            return True
+        if self.usual_band is None:
+            return False
         explains_most = 2 * len(self._unexplained) <= min(len(self._expected), len(self._delivered))
-        return self._is_confirmed or explains_most or (self._is_plain_format and self.usual_band is not None)
+        return self._is_plain_format or explains_most or self.never_rounds
 
     @property
     def _has_odd_size(self) -> bool:
@@ -211,11 +215,40 @@ class Comparison:
         scan = self.video.scan
         return (scan.bit_depth, scan.chroma, len(scan.sizes)) == (8, "4:2:0", 1) and not self._has_odd_size
 
+    @cached_property
+    def never_rounds(self) -> bool:
+        """Whether the loader is exact, and each picture that is not its own frame is another to the bit.
+
+        Ask only once the read has ended. A wider band would then hide wrong frames, and allow for nothing.
+        """
+        errors = self._errors
+        others = equal_frames(self._expected, self._delivered, errors)
+        if self.usual_band != EXACT or not errors or len(others) < len(errors):
+            return False
+        # In a flat fade, a curve of brightness also gives other frames, but from ever further away.
+        if len({other - index for index, other in others.items()}) > tolerances.MISPLACED_OFFSETS:
+            return False
+        is_often = len(errors) > tolerances.ROUNDED_SHARE * len(self._expected)
+        drops_low_bits = self.video.scan.bit_depth > 8 and is_often and max(errors.values()) <= 1
+        return not drops_low_bits
+
     def _find_lookalikes(self) -> dict[int, int]:
         explained = {index: error for index, error in self._errors.items() if index not in self._unexplained}
-        return find_lookalikes(
-            self._expected, self._delivered, explained, self.usual_band == EXACT, self._expected_pictures
-        )
+        if not explained:
+            return {}
+        if self.explanation.band == EXACT or self.never_rounds:
+            return equal_frames(self._expected, self._delivered, explained)
+        return find_lookalikes(self._expected, self._delivered, explained, self._expected_pictures)
+
+    def _may_choose_conversion(self, frame: ReferenceFrame, fitted: Conversion) -> bool:
+        """Return whether a first picture may settle the conversion and the band.
+
+        A flat one that is slightly wrong would choose whichever hides it best. If the loader does convert
+        otherwise, `other_explanation` finds that.
+        """
+        if self._is_plain_format or self.usual_band != EXACT or fitted.size:
+            return True
+        return frame.has_colour_detail
 
     def _expected_pictures(self) -> Iterator[Picture]:
         return (frame.convert(self.explanation.conversion) for frame in self.frames_again())
@@ -237,11 +270,8 @@ class Comparison:
         ):
             return Explanation(plain, band)
         fitted, fitted_band = fit(frame, picture, start, self._choose_bands(), self.codec_levels)
-        if fitted_band == OTHER_PATH and not frame.has_colour_detail:
-            # A flat picture that is slightly wrong must not choose the conversion that hides it best.
-            as_usual = Explanation(start._replace(resizer=None), OTHER_PATH)
-            if frame.explains(picture, as_usual, self.codec_levels):
-                return as_usual
+        if fitted_band is not None and not self._may_choose_conversion(frame, fitted):
+            fitted_band = None
         if fitted_band is None:  # the picture may be wrong, so only its size and orientation are believed
             fitted = start._replace(
                 orientation=fitted.orientation,

@@ -1,6 +1,6 @@
 """Find the pictures that lie within the band of their own frame, and yet are another frame to the bit."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.naming import FramesByChecksum
@@ -9,28 +9,27 @@ from vidcheck.media.conversion import Picture
 _MAX_CLOSE_LOOKS = 32  # each may hold a picture in memory until the decode reaches its partner
 
 
+def equal_frames(expected: Sequence[int], delivered: Sequence[int], indices: Iterable[int]) -> dict[int, int]:
+    """Return, for each of these indices whose picture is a frame of the reference to the bit, that frame."""
+    frames = FramesByChecksum(enumerate(expected))
+    return {i: other for i in indices if (other := frames.nearest(delivered[i], i)) is not None}
+
+
 def find_lookalikes(
     expected: Sequence[int],
     delivered: Sequence[int],
     errors: Mapping[int, float],
-    is_exact_loader: bool,
     expected_pictures: Callable[[], Iterator[Picture]],
 ) -> dict[int, int]:
-    """Return, for each index at which another frame was delivered, that frame.
+    """Return, for each index at which a loader that rounds delivered another frame, that frame.
 
     `expected` and `delivered` are checksums. `errors` has the mean squared error of each picture that lies
-    within the band and is not exact. `is_exact_loader` says that it did not round on the known clip.
+    within the band and is not exact.
     """
-    reference_frames = FramesByChecksum(enumerate(expected))
-    others = {
-        index: other
-        for index in errors
-        if (other := reference_frames.nearest(delivered[index], index)) is not None
+    suspects = {
+        **_repeated_pictures(expected, delivered, errors),
+        **equal_frames(expected, delivered, errors),
     }
-    rounds_here = len(others) < len(errors) or min(errors.values(), default=0) <= 1
-    if is_exact_loader and not rounds_here:
-        return others
-    suspects = {**_repeated_pictures(expected, delivered, errors), **others}
     worst = sorted(suspects, key=errors.__getitem__, reverse=True)[:_MAX_CLOSE_LOOKS]
     if not worst:
         return {}

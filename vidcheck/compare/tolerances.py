@@ -74,6 +74,10 @@ DETAIL_GREYS, DETAIL_COLOURS = 64, 257
 # Rounding moves all pixels of one colour alike, so it can turn a flat picture into its neighbour in a fade.
 # It does not do so with this many colours at once.
 COINCIDENT_COLOURS = 16
+# A loader that is late, or repeats a frame, gives frames from at most this many distances.
+MISPLACED_OFFSETS = 4
+# Dropping the bits below the eighth moves at least this share of a flat fade's frames by one level.
+ROUNDED_SHARE = 0.2
 
 # Another conversion's colours, or another frame, must leave less than this part of the error to be believed.
 CLEARLY_BETTER = 0.5

@@ -17,10 +17,13 @@ from vidcheck.video.loader_run import LoaderRun, ReadOptions
 from vidcheck.video.probing import Prober
 from vidcheck.video.retries import Attempt, Purpose, Retry, conclude, next_attempt
 
+# A flat picture may show only the loader's range, and a later one with detail its upsampling too.
+_MAX_REFITS = 2
+
 
 @dataclass(frozen=True)
 class AttemptRunner:
-    """An attempt reads the video in order, once more if another conversion may fit better, and probes it."""
+    """An attempt reads the video in order, again if another conversion may fit better, and probes it."""
 
     supervisor: LoaderSupervisor
     reader: InOrderReader
@@ -69,6 +72,14 @@ class AttemptRunner:
         )
 
     def _with_best_conversion(self, read: InOrderRead) -> InOrderRead:
+        """Read in order again for as long as another conversion fits better, and return the best read."""
+        for _ in range(_MAX_REFITS):
+            before, read = read.run, self._refit(read)
+            if read.run is before:
+                break
+        return read
+
+    def _refit(self, read: InOrderRead) -> InOrderRead:
         """Read in order once more if another conversion may fit, and return the better read."""
         first = read.run
         if first.comparison is None or first.loss:
@@ -80,6 +91,9 @@ class AttemptRunner:
             self.supervisor, first.video, replace(first.options, explanation=other)
         )
         is_stricter = other.conversion == first.comparison.explanation.conversion and other.band == EXACT
-        if again.run.opened and (is_stricter or again.run.fits_better_than(first)):
+        hides_wrong_frames = first.comparison.never_rounds and bool(again.run.in_order.errors)
+        if again.run.opened and (
+            is_stricter or (again.run.fits_better_than(first) and not hides_wrong_frames)
+        ):
             return again
         return InOrderRead(first, again.client)
