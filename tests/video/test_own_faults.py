@@ -2,6 +2,7 @@
 
 import pytest
 from in_process import KNOWN_CLIP, check_in_process
+from make_samples import encode, numbered
 from stand_ins import DropsKeyframe, DropsRepeats, Faithful, OverstatesLength, ShiftsAfterSeek, SortsBatches
 from support import SAMPLES, stand_in, vidcheck
 
@@ -33,8 +34,22 @@ class RefusesForAnotherReason(RefusesToGoBack):
         return super().read(indices)
 
 
-def blame(loader):
-    record, _ = check_in_process(UNEVEN, loader, known_clip=KNOWN_CLIP)
+class LateAndFurtherHere(AlwaysLate, ShiftsAfterSeek):
+    """It is one frame late in any video, and two in this one."""
+
+
+class SnapsToKeyframes(Faithful):
+    def read(self, indices):
+        return super().read([index // 24 * 24 for index in indices])
+
+
+class OmitsTheLast(Faithful):
+    def __iter__(self):
+        return iter(self.frames[:-1])
+
+
+def blame(loader, video=UNEVEN):
+    record, _ = check_in_process(video, loader, known_clip=KNOWN_CLIP)
     found = {(one.is_loaders_own, one.cause) for one in record.findings if one.loader}
     return record.status, found, record.fix is not None
 
@@ -46,9 +61,16 @@ def test_a_fault_on_any_video_has_no_cause_and_no_command(loader):
     assert blame(loader) == ("error", {(True, None)}, False)
 
 
-@pytest.mark.parametrize("loader", [ShiftsAfterSeek, SortsAndShifts, RefusesForAnotherReason])
+@pytest.mark.parametrize(
+    "loader", [ShiftsAfterSeek, SortsAndShifts, LateAndFurtherHere, RefusesForAnotherReason]
+)
 def test_a_fault_that_goes_beyond_the_known_clips_is_the_videos(loader):
     assert blame(loader) == ("error", {(False, "variable-rate")}, True)
+
+
+@pytest.mark.parametrize(("loader", "frames"), [(SnapsToKeyframes, 10), (OmitsTheLast, 25)])
+def test_it_is_the_loaders_own_where_it_shows_in_another_way(loader, frames, tmp_path):
+    assert blame(loader, encode(tmp_path / "a.mp4", numbered(frames))) == ("error", {(True, None)}, False)
 
 
 def test_it_is_said_once_and_fix_does_not_try(corpus, tmp_path):
@@ -57,5 +79,7 @@ def test_it_is_said_once_and_fix_does_not_try(corpus, tmp_path):
     outcome = vidcheck("check", root, *flags)
     assert (outcome.code, outcome.out.count("wrong-frame"), "ffmpeg" in outcome.out) == (1, 1, False)
     assert "in 3 videos, first h264_clean.mp4" in outcome.out
+    (annotation,) = vidcheck("report", tmp_path / "run", "--format", "github").out.splitlines()
+    assert ("wrong-frame" in annotation, "file=" in annotation) == (True, False)
     repairs = vidcheck("fix", tmp_path / "run", "--dest", tmp_path / "fixed", "--format", "jsonl").lines
     assert [(one["outcome"], "loader's own" in one["reason"]) for one in repairs] == [("failed", True)] * 3

@@ -17,7 +17,7 @@ from vidcheck.errors import CannotCheckError
 from vidcheck.options import OPTIONS
 from vidcheck.plumbing.shell import shell_line
 from vidcheck.plumbing.wording import count_of
-from vidcheck.reports.github import annotations
+from vidcheck.reports.github import Annotations
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.text import TextReport
 from vidcheck.results.records import Record
@@ -57,13 +57,14 @@ def _run_and_print(job: Job, output_format: str) -> TextReport:
     """Run the job, print its records in this format and then the report, and return the report."""
     report = TextReport(job.selection.sample_cutoff)
     prints_lines = output_format != "text"
+    annotations = Annotations(job.corpus.root)
 
     def show(record: Record) -> None:
         report.add(record)
         if output_format == "jsonl":
             terminal.print_json(record)
         elif output_format == "github":
-            for line in annotations(record, job.corpus.root):
+            for line in annotations.of(record):
                 terminal.print_result(line.encode())
 
     with (

@@ -21,7 +21,7 @@ from vidcheck.plumbing.files import atomic_file
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
-from vidcheck.reports.github import annotations
+from vidcheck.reports.github import Annotations
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.spreadsheet import csv_lines
@@ -151,7 +151,8 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
     if output_format == "csv":
         return csv_lines(runs.items_and_mixes())
     if output_format == "github":
-        return (f"{line}\n" for record in runs.items_and_mixes() for line in annotations(record, runs.root))
+        annotations = Annotations(runs.root)
+        return (f"{line}\n" for record in runs.items_and_mixes() for line in annotations.of(record))
     newest = runs.manifests[-1] if runs.manifests else None
     report = TextReport(newest.sample_cutoff if newest else None)
     for record in runs.items_and_mixes():

@@ -33,7 +33,7 @@ class Symptom(NamedTuple):
 
     code: str
     stage: str
-    way: str  # such as the shape of the probe, or the words of the error
+    way: str  # such as how far off the frame was, the shape of the probe, or the words of the error
 
 
 @dataclass(frozen=True)

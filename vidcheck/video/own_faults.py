@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from vidcheck.compare.naming import Fault
 from vidcheck.compare.probes import Probe
 from vidcheck.loaders.facts import Symptom
 from vidcheck.loaders.failures import FAILURE_CODES
@@ -19,6 +20,11 @@ from vidcheck.video.findings import judge_loader
 from vidcheck.video.in_order import InOrderReader
 from vidcheck.video.loader_run import LoaderRun, ReadOptions
 
+# One wrong picture, count or call, in each of the ways that it can be described. One that matches is enough.
+Case = set[Symptom]
+
+_ASCENDING, _UNSORTED = "ascending", "unsorted or repeated"
+
 
 def mark_own_faults(
     findings: Sequence[Finding], run: LoaderRun, supervisor: LoaderSupervisor
@@ -27,15 +33,15 @@ def mark_own_faults(
 
     The known clip is checked in full only once a video has failed, and once for each worker.
     """
-    symptoms = [_symptoms_of(finding, run) for finding in findings]
-    if not any(symptoms):
+    cases = [_cases_of(finding, run) for finding in findings]
+    if not any(cases):
         return list(findings)
     if supervisor.own_symptoms is None:
         supervisor.own_symptoms = _check_known_clip(supervisor, run.settings)
     own = supervisor.own_symptoms or frozenset()
     return [
-        _blame_loader(finding) if shown and shown <= own else finding
-        for finding, shown in zip(findings, symptoms, strict=True)
+        _blame_loader(finding) if its_cases and all(case & own for case in its_cases) else finding
+        for finding, its_cases in zip(findings, cases, strict=True)
     ]
 
 
@@ -65,31 +71,62 @@ def _check_known_clip(supervisor: LoaderSupervisor, settings: Settings) -> froze
         run = check(ReadOptions(fresh=True))
     if run.unavailable:
         return None
-    return frozenset(symptom for finding in judge_loader(run)[1] for symptom in _symptoms_of(finding, run))
+    shown = {one for found in judge_loader(run)[1] for case in _cases_of(found, run) for one in case}
+    # What goes wrong in ascending reads may do so in any order, where these probes happen not to show it.
+    return frozenset(shown | {one._replace(way=_UNSORTED) for one in shown if one.stage == "probe"})
 
 
-def _symptoms_of(finding: Finding, run: LoaderRun) -> set[Symptom]:
-    """Return each way in which a finding showed, in terms that are the same from video to video."""
+def _cases_of(finding: Finding, run: LoaderRun) -> list[Case]:
+    """Return each time that a finding showed."""
     if finding.stage is None or finding.code in ("unsupported", "slow"):
-        return set()
-    return {Symptom(finding.code, finding.stage, way) for way in {"", *_ways_it_showed(finding, run)}}
-
-
-def _ways_it_showed(finding: Finding, run: LoaderRun) -> list[str]:
+        return []
     if finding.code == "frame-count":
-        counts = (run.frames_declared, len(run.in_order.delivered) if run.reached_end else None)
-        frames = len(run.in_order.expected)
-        return ["more" if count > frames else "fewer" for count in counts if count not in (None, frames)]
-    failures = [
-        failure
-        for failure in run.failures
-        if (FAILURE_CODES.get(failure.how), failure.stage) == (finding.code, finding.stage)
+        return _miscounts(run)
+    if finding.code == "dropped-keyframe":  # which only names what a miscount or a wrong picture has hit
+        return _miscounts(run) + _wrong_pictures(run, "order")
+    if finding.code in ("wrong-frame", "pixels-diverge"):
+        return [case for case in _wrong_pictures(run, finding.stage) if min(case).code == finding.code]
+    return _failed_calls(run, finding.code, finding.stage)
+
+
+def _miscounts(run: LoaderRun) -> list[Case]:
+    frames, delivered = len(run.in_order.expected), len(run.in_order.delivered)
+    counts = {"open": run.frames_declared, "order": delivered if run.reached_end else None}
+    return [
+        {Symptom("frame-count", stage, f"{count - frames:+}")}
+        for stage, count in counts.items()
+        if count is not None and count != frames
     ]
-    ways = [_without_numbers(one.text.replace(run.video.path, "")) for one in failures if one.how == "error"]
-    if finding.stage == "probe":
-        probes = run.failed_probes if failures else [found.probe for found in run.after_seeks.faults]
-        ways += map(_name_shape, probes)
-    return ways
+
+
+def _wrong_pictures(run: LoaderRun, stage: str) -> list[Case]:
+    keyframes = set(run.reference.keyframe_indices)
+
+    def case_of(index: int, fault: Fault, shape: str) -> Case:
+        if fault.returned_index is None:
+            return {Symptom("pixels-diverge", stage, shape)}
+        ways = {f"{fault.returned_index - index:+}"}
+        if fault.returned_index in keyframes:
+            ways.add("a keyframe")
+        return {Symptom("wrong-frame", stage, way) for way in (ways if shape == _ASCENDING else {shape})}
+
+    if stage != "probe":
+        return [case_of(index, fault, _ASCENDING) for index, fault in run.in_order.faults.items()]
+    cases = [case_of(index, fault, _name_shape(probe)) for probe, index, fault in run.after_seeks.faults]
+    if run.spoilers:
+        cases.append({Symptom("wrong-frame", stage, "spoils the reader")})
+    return cases
+
+
+def _failed_calls(run: LoaderRun, code: str, stage: str) -> list[Case]:
+    ways = [
+        _without_numbers(failure.text.replace(run.video.path, "")) if failure.how == "error" else ""
+        for failure in run.failures
+        if (FAILURE_CODES.get(failure.how), failure.stage) == (code, stage)
+    ]
+    if stage == "probe":
+        ways += map(_name_shape, run.failed_probes)
+    return [{Symptom(code, stage, way)} for way in ways]
 
 
 def _without_numbers(error_text: str) -> str:
@@ -101,5 +138,5 @@ def _name_shape(probe: Probe) -> str:
     if probe.seconds:
         return "by time"
     if any(first >= second for first, second in pairwise(probe.indices)):
-        return "unsorted or repeated"
-    return "ascending"
+        return _UNSORTED
+    return _ASCENDING
