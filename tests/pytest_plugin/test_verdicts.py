@@ -69,5 +69,10 @@ def test_another_gpu_is_said_and_fails_nothing_by_itself():
     hangs = record_of({READER: "hang"}, Finding(code="hang", severity="error", loader=READER), gpu="B")
     assert departures(hangs, READER, known)[-1] == f"{READER}: the GPU was A, and is B"
     unnamed = {READER: replace(known[READER], gpu=None)}
-    assert departures(hangs, READER, unnamed) == [f"{READER}: new fault: hang"]
-    assert list(gpu_remarks(other, READER, unnamed)) == [f"{READER} ran on B"]
+    assert departures(hangs, READER, unnamed) == [
+        f"{READER}: new fault: hang",
+        f"{READER}: the GPU was not recorded, and is B",
+    ]
+    assert list(gpu_remarks(other, READER, unnamed)) == [
+        f"{READER} ran on B, and its baseline does not say on which GPU it was recorded"
+    ]

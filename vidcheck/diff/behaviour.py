@@ -99,10 +99,15 @@ def changed_counts(before: Behaviour, after: Behaviour) -> list[str]:
 
 
 def gpu_change(before: Behaviour, after: Behaviour) -> str | None:
-    """Return a sentence if the two name different GPUs. What an earlier release stored names none."""
-    if before.gpu and after.gpu and before.gpu != after.gpu:
-        return f"the GPU was {before.gpu}, and is {after.gpu}"
-    return None
+    """Return a sentence if the two ran on different GPUs, or only one of them names its GPU."""
+    if before.gpu == after.gpu or None in (before.device, after.device):
+        return None
+    return f"the GPU was {_describe_gpu(before)}, and is {_describe_gpu(after)}"
+
+
+def _describe_gpu(behaviour: Behaviour) -> str:
+    """Return the GPU that a loader ran on. Earlier releases did not store its name."""
+    return behaviour.gpu or ("not recorded" if behaviour.device == "gpu" else "none")
 
 
 def conversion_change(before: str | None, after: str | None) -> str:

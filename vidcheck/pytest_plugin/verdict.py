@@ -98,6 +98,8 @@ def gpu_remarks(record: Record, spec: str, known: dict[str, Behaviour]) -> Itera
             continue
         if before.gpu and before.gpu != now.gpu:
             yield f"{loader_id} ran on {now.gpu or 'the CPU'}, but its baseline was recorded on {before.gpu}"
+        elif now.gpu and before.device == "gpu" and not before.gpu:
+            yield f"{loader_id} ran on {now.gpu}, and its baseline does not say on which GPU it was recorded"
         elif now.gpu:
             yield f"{loader_id} ran on {now.gpu}"
 
