@@ -2,6 +2,7 @@
 
 import ast
 import re
+import subprocess
 import sys
 
 from support import ROOT
@@ -84,3 +85,8 @@ def test_the_child_needs_only_numpy_to_start():
         ]
         tops = {module.partition(".")[0] for node in at_the_top for module in modules_named(node)}
         assert tops <= {"", "numpy", *sys.stdlib_module_names}, path
+
+
+def test_a_report_loads_no_decoder():
+    script = "import sys, vidcheck.cli.report; print(sorted({'av', 'numpy'} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -11,41 +11,8 @@ from vidcheck.loaders.releases import version_of
 from vidcheck.results.catalogue import LOADER_RELEASE
 from vidcheck.results.records import Finding
 from vidcheck.traits.predictions.legacy_reader import Outlook
+from vidcheck.traits.risks import DAMAGE, OF_COUNT, OF_OPENING, OF_READING
 from vidcheck.traits.timing import Timeline
-
-_DAMAGE = ("truncated", "corrupt-frames", "lost-keyframe")
-_HIDDEN_FRAMES = ("edit-list", "no-leading-keyframe")
-_TIMING = ("missing-timestamps", "repeated-timestamps", "variable-rate")
-
-# For each kind of failure, the traits that can bring it about, the most likely first.
-_OF_COUNT = (*_DAMAGE, *_HIDDEN_FRAMES, "invisible-frames", "header-count", *_TIMING, "no-seek-index")
-_OF_OPENING = (
-    *_DAMAGE,
-    "no-leading-keyframe",
-    "missing-timestamps",
-    "no-seek-index",
-    "header-count",
-    "edit-list",
-)
-_OF_READING = (
-    *_DAMAGE,
-    *_HIDDEN_FRAMES,
-    "missing-timestamps",
-    "no-seek-index",
-    "size-change",
-    "non-idr-keyframe",
-    "invisible-frames",
-    "repeated-timestamps",
-    "variable-rate",
-    "last-frame-duration",
-    "header-count",
-    "late-start",
-    "interlaced",
-)
-
-# Traits that call for more probes, and for a decode under `--suspects`.
-RISKY_TRAITS = frozenset(_OF_READING)
-
 
 # For each failure that is observed, the predictions that would account for it.
 _PREDICTED_AS = {"loader-error": ("refused",), "dropped-keyframe": ("wrong-frame",), "crash": ("hang",)}
@@ -66,7 +33,7 @@ def with_cause(
         return replace(finding, cause=outlook.findings[0].cause, message=message)
     # The last frame's duration misleads a seek only if it moves a frame's number, which its index then names.
     present = {one.code for one in traits if one.code != "last-frame-duration" or one.index is not None}
-    if present.isdisjoint(_DAMAGE):
+    if present.isdisjoint(DAMAGE):
         for predicted in outlook.findings:
             if predicted.code in _PREDICTED_AS.get(finding.code, [finding.code]):
                 return replace(finding, cause=predicted.cause)
@@ -108,5 +75,5 @@ def _possible_causes(finding: Finding) -> tuple[str, ...]:
     if finding.code == "unsupported":
         return ()
     if finding.code == "frame-count":
-        return _OF_COUNT
-    return _OF_OPENING if finding.stage == "open" else _OF_READING
+        return OF_COUNT
+    return OF_OPENING if finding.stage == "open" else OF_READING

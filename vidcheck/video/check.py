@@ -22,7 +22,7 @@ from vidcheck.results.records import (
     with_findings,
 )
 from vidcheck.sources.items import Item, LocalItem
-from vidcheck.traits.causes import RISKY_TRAITS, with_cause, with_gpu_cause
+from vidcheck.traits.causes import with_cause, with_gpu_cause
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.fix_plans import (
     FixOptions,
@@ -35,6 +35,7 @@ from vidcheck.traits.fix_plans import (
     suggest,
 )
 from vidcheck.traits.predictions.predictor import Predictor
+from vidcheck.traits.risks import RISKY_TRAITS
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.attempts import AttemptRunner
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence

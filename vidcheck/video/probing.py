@@ -14,7 +14,7 @@ from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.conversion import Picture
 from vidcheck.results.records import Finding
-from vidcheck.traits.causes import RISKY_TRAITS
+from vidcheck.traits.risks import RISKY_TRAITS
 from vidcheck.video.in_order import close_video
 from vidcheck.video.loader_run import LoaderRun, allowed_seconds, loss_among
 from vidcheck.video.spoiling import Answer, Checksums, find_spoilers, without_spoiled_tail
