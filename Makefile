@@ -6,7 +6,8 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-EXTRA_MARKS := slow or ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
+NEEDS_MORE := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
+EXTRA_MARKS := slow or $(NEEDS_MORE)
 
 .PHONY: install tools demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
 	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines simulated-baseline docs bench
@@ -40,7 +41,7 @@ test: install
 	$(PYTEST) -m 'not ($(EXTRA_MARKS))'
 
 test-slow: install  # only Python, and some minutes
-	$(PYTEST) -m 'slow and not (ffmpeg or s3)'
+	$(PYTEST) -m 'slow and not ($(NEEDS_MORE))'
 
 test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'

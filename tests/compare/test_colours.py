@@ -57,6 +57,7 @@ def test_an_exact_loader_gets_no_more_room_in_an_unusual_format(tmp_path):
         assert list(check_in_process(video, OffByTwo)[1].in_order.faults) == [spoiled]
 
 
+@pytest.mark.slow
 def test_an_unknown_tone_curve_is_unchecked_on_hdr_and_an_error_elsewhere(tmp_path):
     encode(
         tmp_path / "hdr.mp4",

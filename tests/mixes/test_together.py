@@ -11,6 +11,8 @@ from vidcheck.mixes.examples import MAX_EXAMPLES, Examples
 from vidcheck.results.records import LoaderResult, Record, VideoInfo
 from vidcheck.run.merged import MergedRuns
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def sizes(tmp_path):

@@ -56,6 +56,7 @@ def test_a_baseline_lets_known_faults_pass_and_nothing_else(run, tmp_path):
     assert (tmp_path / "baseline.json").read_text() == recorded
 
 
+@pytest.mark.slow
 def test_the_baseline_is_stable_under_xdist_selection_and_stale_memory(run, tmp_path):
     stale = "type('Stale', (Faithful,), {'in_order': lambda self, i: self.frames[i] if i != 9 else "
     stale += "np.random.default_rng().integers(0, 255, (144, 256, 3), np.uint8)})"
@@ -69,6 +70,7 @@ def test_the_baseline_is_stable_under_xdist_selection_and_stale_memory(run, tmp_
     assert (tmp_path / "baseline.json").read_text() == recorded
 
 
+@pytest.mark.slow
 def test_a_failure_that_differs_from_run_to_run_is_recorded_as_unstable(run, tmp_path):
     wanders = (
         "type('A', (Faithful,), {'in_order': lambda self, i: self.frames[i + 99 * (i > os.getpid() % 61)]})"
@@ -136,6 +138,7 @@ def test_it_imports_nothing_when_unused(run, tmp_path):
     assert "1 passed" in run()
 
 
+@pytest.mark.slow
 def test_a_prediction_is_shown_and_can_fail_and_the_settings_file_is_read(run, corpus, tmp_path):
     corpus({"open.mp4": "h264_open_gop.mp4"})
     settings = 'loader = ["pyav"]\nforecast-dali = "1.13"\nexclude = ["clips", "b.*"]\n'

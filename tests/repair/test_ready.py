@@ -113,14 +113,14 @@ def change_a_file(path, chance):
     return facts
 
 
-# `make test` takes one round of each kind, with and without later changes by turns.
+# `make test` takes one round of every other kind, with and without later changes by turns.
 CASES = [
     pytest.param(
         kind,
         WAYS[(place + turn) % len(WAYS)],
         turn,
         id=f"{kind}-{turn}",
-        marks=() if turn == (place // 2) % 2 else pytest.mark.slow,
+        marks=() if place % 2 == 0 and turn == (place // 2) % 2 else pytest.mark.slow,
     )
     for (place, kind), turn in itertools.product(enumerate(KINDS), range(ROUNDS))
 ]

@@ -24,6 +24,8 @@ from vidcheck import check as check_in_python
 from vidcheck import open_run
 from vidcheck.reports.remarks import wilson_interval
 
+pytestmark = pytest.mark.slow
+
 CLEAN, CUT, VARIABLE = "h264_clean.mp4", "h264_edit_list.mp4", "h264_variable_rate.mp4"
 
 

@@ -42,6 +42,7 @@ def test_only_the_dataset_gets_the_loader_and_options_of_lerobot(root, monkeypat
     assert loaders_by_folder(root, Settings(loaders=("pyav",))) == [({"robot", "other.mp4"}, ("pyav",), {})]
 
 
+@pytest.mark.slow
 def test_each_video_is_stored_with_its_own_loaders_and_is_resumed(root, tmp_path):
     run = tmp_path / "run"
     assert len(check(root, "--out", run, "--jobs", 1, "--loader-option", "step=4").records) == 3

@@ -13,6 +13,8 @@ from vidcheck.errors import UsageError
 from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.urls import former_address, holds_secret, public
 
+pytestmark = pytest.mark.slow
+
 CLEAN = SAMPLES / "h264_clean.mp4"
 SIGNINGS = [
     "X-Amz-Algorithm=A&X-Amz-Credential={0}&X-Amz-Date={0}&X-Amz-Security-Token={0}&X-Amz-Signature={0}",

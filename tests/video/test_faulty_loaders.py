@@ -99,6 +99,7 @@ def slight_motion(tmp_path_factory):
     return run(video, "Halves", "HalvesAndShifts", "HalvesAndFreezes").record
 
 
+@pytest.mark.slow
 def test_an_altered_picture_cannot_hide_that_it_is_its_neighbour(slight_motion):
     assert result(slight_motion, "Halves")["outcome"] == "agrees"
     shifted = finding(slight_motion, "wrong-frame", "HalvesAndShifts")
@@ -130,12 +131,14 @@ def test_a_crash_that_does_not_repeat_says_so(tmp_path):
     ("loader", "stage", "index"),
     [("Hangs", "order", 30), ("HangsOpening", "open", None), ("HangsClosing", "close", None)],
 )
+@pytest.mark.slow
 def test_a_hang_names_its_stage(stalled, loader, stage, index):
     found = finding(stalled, "hang", loader)
     assert (found["stage"], found["index"], found["repeats"]) == (stage, index, True)
     assert result(stalled, loader)["outcome"] == "hang"
 
 
+@pytest.mark.slow
 def test_a_slow_loader_is_no_hang(stalled):
     assert result(stalled, "Plods")["outcome"] == "agrees"
 

@@ -21,6 +21,8 @@ from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, l
 from vidcheck.sources.stored_files import Stamp, StoredFile
 from vidcheck.traits.fix_plans import needs_fix
 
+pytestmark = pytest.mark.slow
+
 
 def test_each_fault_of_an_episode_gets_its_name_from_the_packets(tmp_path):
     faults = {
