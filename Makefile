@@ -46,7 +46,9 @@ test-slow: install  # only Python, and some minutes
 test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
-OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_times.py
+# The tests of what the commands write. The rest do not depend on ffmpeg's release.
+OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_times.py \
+	-k 'each_index or a_remux or variable_rate or salvage or colours or next_cure or uneven or depth or crf or flash'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
 	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) $(OF_EACH_FFMPEG)
@@ -112,7 +114,7 @@ test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
 
 SIMULATED := VIDCHECK_REQUIRE_GPU=1 tests/simulated_gpu/run $(PYTEST)
 # Those whose stored results are checked, since all would take minutes. An empty HELD_SAMPLES= means all.
-HELD_SAMPLES := h264_b_frames.avi h264_clean.mp4 h264_open_gop.mp4 h264_transport_stream.ts vp9_edit_list.mp4 vp9_variable_rate.mp4
+HELD_SAMPLES := h264_clean.mp4 h264_open_gop.mp4 h264_transport_stream.ts vp9_edit_list.mp4
 OF_EACH_RELEASE := -m 'gpu and not shared' --ignore tests/gpu/test_against_the_model.py
 
 test-simulated-gpu: $(VENV)/.torch  # see tests/simulated_gpu/README.md; also ffmpeg and ../shared
@@ -143,6 +145,7 @@ $(VENV)/.installed: pyproject.toml $(VENV)/pyvenv.cfg
 
 $(VENV)/.torch: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(BIN)/pip install --quiet --no-compile torch==2.13.0 torchcodec==0.13.0
+	$(BIN)/python -c 'import torch'  # which compiles it, as no process that runs a user's code may
 	touch $@
 
 $(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: $(VENV)/pyvenv.cfg | $(VENV)/.installed

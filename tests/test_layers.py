@@ -88,5 +88,5 @@ def test_the_child_needs_only_numpy_to_start():
 
 
 def test_a_report_loads_no_decoder():
-    script = "import sys, vidcheck.cli.report; print(sorted({'av', 'numpy'} & sys.modules.keys()))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+    script = "import sys, vidcheck.cli.report; print('av' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

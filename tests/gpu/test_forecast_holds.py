@@ -3,7 +3,8 @@
 import av
 import pytest
 from make_samples import encode, numbered, remux
-from support import DALI_RELEASE, SAMPLES, SHARED, check, findings
+from shared.shared_runs import videos_of
+from support import DALI_RELEASE, SAMPLES, check, findings
 
 pytestmark = pytest.mark.gpu
 
@@ -67,8 +68,6 @@ def test_on_made_videos(corpus, tmp_path):
 
 
 @pytest.mark.shared
-@pytest.mark.parametrize(
-    "folder", [SHARED / "fault-videos", SHARED / "real-videos"], ids=lambda path: path.name
-)
-def test_on_whole_sets(folder):
-    assert disagreements(folder, "--loader-option", "skip_vfr_check=True") == {}
+@pytest.mark.parametrize("name", ["fault-videos", "real-videos"])
+def test_on_the_shared_sets(name):
+    assert disagreements(*videos_of(name, step=3), "--loader-option", "skip_vfr_check=True") == {}

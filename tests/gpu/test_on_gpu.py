@@ -38,11 +38,10 @@ def test_rounded_timestamps_are_refused_with_the_reason_and_the_way_out(tmp_path
     assert on_gpu(video, "--loader-option", "skip_vfr_check=True").record["status"] == "ok"
 
 
-@pytest.mark.skipif(not IS_OLD, reason="later releases do not have the bug")
 def test_a_bug_of_the_release_is_not_blamed_on_the_video(tmp_path):
     record = on_gpu(encode(tmp_path / "a.mp4", numbered(24)), loaders=[EXPERIMENTAL]).record
     faults = {(found["index"], found["cause"]) for found in findings(record, loader=EXPERIMENTAL)}
-    assert (faults, record["fix"]) == ({(23, "loader-release")}, None)
+    assert (faults, record["fix"]) == ({(23, "loader-release")} if IS_OLD else set(), None)
 
 
 def test_the_clip_that_spoils_the_reader_is_reported_and_no_other(tmp_path):

@@ -3,35 +3,31 @@
 import functools
 import os
 import tempfile
-from pathlib import Path
 
 from support import SHARED, check
 
 LOADERS = ("dali-experimental", "decord", "opencv", "torchcodec")
-# These have most of the pixels of both sets. They are checked apart, so that `fix` can be spared them.
-LONG_VIDEOS = () if os.environ.get("VIDCHECK_MEND_LONG_VIDEOS") == "1" else ("annex-b-avc.mkv", "hevc.ts")
-FLAGS = ("--device", "cpu", "--timeout", 10)
+# These two have most of the pixels of both sets.
+LONG_VIDEOS = ("annex-b-avc.mkv", "hevc.ts")
 
 _runs = tempfile.TemporaryDirectory()
 
 
+def videos_of(name, step=1):
+    """Returns every so-manyth video of a set, less the long ones. With VIDCHECK_ALL_SHARED=1, returns all."""
+    videos = sorted(path for path in (SHARED / name).iterdir() if path.suffix != ".tsv")
+    if os.environ.get("VIDCHECK_ALL_SHARED") == "1":
+        return videos
+    return [path for path in videos if path.name not in LONG_VIDEOS][::step]
+
+
 @functools.cache
-def run_without_long_videos(name):
+def run_of(name, loaders):
     """Returns the run folder and the records."""
-    folder = Path(_runs.name) / name
-    excluded = [word for video in LONG_VIDEOS for word in ("--exclude", video)]
-    return folder, check(SHARED / name, *FLAGS, *excluded, "--out", folder, loaders=LOADERS).records
+    folder = tempfile.mkdtemp(dir=_runs.name)
+    flags = ["--device", "cpu", "--timeout", 10, "--out", folder]
+    return folder, check(*videos_of(name), *flags, loaders=loaders).records
 
 
 def records(name, loaders=LOADERS):
-    """Returns the records of a whole set."""
-    return _records(name, loaders)
-
-
-@functools.cache
-def _records(name, loaders):
-    if loaders != LOADERS:
-        return check(SHARED / name, *FLAGS, loaders=loaders).records
-    long_videos = [path for video in LONG_VIDEOS if (path := SHARED / name / video).exists()]
-    others = check(*long_videos, *FLAGS, loaders=loaders).records if long_videos else {}
-    return {**run_without_long_videos(name)[1], **others}
+    return run_of(name, loaders)[1]

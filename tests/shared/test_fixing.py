@@ -2,7 +2,7 @@
 
 import av
 import pytest
-from shared.shared_runs import run_without_long_videos
+from shared.shared_runs import LOADERS, run_of
 from support import SHARED, barcodes, check, vidcheck
 
 pytestmark = pytest.mark.shared
@@ -13,7 +13,7 @@ LOADERS_OWN = {"h264_one_frame.mp4", "-video-with-dash-.mp4"}
 @pytest.mark.xdist_group("observed")
 @pytest.mark.parametrize("name", ["fault-videos", "real-videos"])
 def test_all_are_mended(name, tmp_path):
-    run, records = run_without_long_videos(name)
+    run, records = run_of(name, LOADERS)
     repairs = vidcheck("fix", run, "--dest", tmp_path / "fixed", "--format", "jsonl").records
     for path, record in records.items():
         repair, fails = repairs[path], any(entry["outcome"] != "agrees" for entry in record["loaders"])

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from make_samples import encode
-from shared.shared_runs import LOADERS, records
+from shared.shared_runs import LOADERS, records, videos_of
 from support import SHARED, check, finding, findings, result, vidcheck
 
 from vidcheck.loaders.environments import interpreter_with, requirements_of
@@ -37,7 +37,8 @@ REPEATED_INDICES = range(9, 96, 10)
 
 def observed(name):
     with open(SHARED / name / "observed.tsv", newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
+        rows = {row["file"]: row for row in csv.DictReader(file, delimiter="\t")}
+    return [rows[path.name] for path in videos_of(name)]
 
 
 @pytest.mark.parametrize(("name", "column"), CASES)

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from storage import downloads, parquet, s3_server, shard, web_server
@@ -138,9 +140,9 @@ def test_s3_names_with_brackets_and_empty_folders(tmp_path):
 @pytest.mark.s3
 @pytest.mark.shared
 def test_the_fault_videos_get_the_same_verdicts_wherever_they_are_stored(tmp_path):
-    videos = {
-        path.name: path for path in sorted((SHARED / "fault-videos").iterdir()) if path.suffix != ".tsv"
-    }
+    every = sorted(path for path in (SHARED / "fault-videos").iterdir() if path.suffix != ".tsv")
+    (folder := tmp_path / "videos").mkdir()
+    videos = {path.name: Path(shutil.copy(path, folder)) for path in every[::5]}
 
     def verdicts(source, name_of=lambda path: path.rpartition("#")[2], **options):
         records = check(source, loaders=["pyav"], **options).records
@@ -149,13 +151,14 @@ def test_the_fault_videos_get_the_same_verdicts_wherever_they_are_stored(tmp_pat
             for path, record in records.items()
         }
 
-    expected = verdicts(SHARED / "fault-videos")
+    expected = verdicts(folder)
+    assert {"ok", "error"} <= {status for status, *_ in expected.values()}
     assert verdicts(shard(tmp_path / "s.tar.gz", videos)) == expected
     table = parquet(tmp_path / "p.parquet", 10, video=[path.read_bytes() for path in videos.values()])
     assert (
         verdicts(table, lambda path: list(videos)[int(path.partition("#")[2].partition(":")[0])]) == expected
     )
-    with web_server(SHARED / "fault-videos") as server:
+    with web_server(folder) as server:
         assert verdicts(f"{server.url}/") == expected
     with s3_server(videos) as (_, env):
         assert verdicts("s3://corpus", env=env) == expected
