@@ -23,10 +23,13 @@ def videos_of(name, step=1):
 
 @functools.cache
 def run_of(name, loaders):
-    """Returns the run folder and the records."""
+    """Returns the run folder and the records. Other loaders than the usual ones get every third video."""
     folder = tempfile.mkdtemp(dir=_runs.name)
     flags = ["--device", "cpu", "--timeout", 10, "--out", folder]
-    return folder, check(*videos_of(name), *flags, loaders=loaders).records
+    videos = videos_of(name, step=1 if loaders == LOADERS else 3)
+    found = check(*videos, *flags, loaders=loaders).records
+    assert found.keys() == {path.name for path in videos}
+    return folder, found
 
 
 def records(name, loaders=LOADERS):

@@ -7,7 +7,8 @@ from support import SHARED, barcodes, check, vidcheck
 
 pytestmark = pytest.mark.shared
 
-LOADERS_OWN = {"h264_one_frame.mp4", "-video-with-dash-.mp4"}
+# With the reason that `fix` must give.
+UNMENDABLE = {"h264_one_frame.mp4": "loader's own", "-video-with-dash-.mp4": "NVDEC does not decode 2x2"}
 
 
 @pytest.mark.xdist_group("observed")
@@ -17,8 +18,8 @@ def test_all_are_mended(name, tmp_path):
     repairs = vidcheck("fix", run, "--dest", tmp_path / "fixed", "--format", "jsonl").records
     for path, record in records.items():
         repair, fails = repairs[path], any(entry["outcome"] != "agrees" for entry in record["loaders"])
-        if path in LOADERS_OWN:
-            assert "loader's own" in repair["reason"]
+        if path in UNMENDABLE:
+            assert UNMENDABLE[path] in repair["reason"]
         elif repair["outcome"] == "frames-gone":
             assert not record["frames"] or any(word in path for word in ("truncated", "dropped", "zeroed"))
         elif fails:

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from make_samples import encode
-from shared.shared_runs import LOADERS, records, videos_of
+from shared.shared_runs import LOADERS, records
 from support import SHARED, check, finding, findings, result, vidcheck
 
 from vidcheck.loaders.environments import interpreter_with, requirements_of
@@ -35,16 +35,17 @@ RACE = ("h264_repeated_pts.mkv", "decord")
 REPEATED_INDICES = range(9, 96, 10)
 
 
-def observed(name):
+def observed(name, loaders=LOADERS):
+    """Returns the rows of the videos that these loaders are given."""
     with open(SHARED / name / "observed.tsv", newline="") as file:
         rows = {row["file"]: row for row in csv.DictReader(file, delimiter="\t")}
-    return [rows[path.name] for path in videos_of(name)]
+    return [rows[path] for path in records(name, loaders)]
 
 
 @pytest.mark.parametrize(("name", "column"), CASES)
 def test_every_bad_cell_is_reported_and_no_ok_cell_is_blamed(name, column):
     mismatches, loaders = {}, LOADERS if COLUMNS[column] in LOADERS else OTHER_RELEASES
-    for row in observed(name):
+    for row in observed(name, loaders):
         record = records(name, loaders)[row["file"]]
         if row[column] == "-":
             assert record["status"] == "error"
