@@ -7,8 +7,8 @@ import tempfile
 from support import SHARED, check
 
 LOADERS = ("dali-experimental", "decord", "opencv", "torchcodec")
-# These two have most of the pixels of both sets.
-LONG_VIDEOS = ("annex-b-avc.mkv", "hevc.ts")
+# These have most of the pixels of both sets.
+LONG_VIDEOS = ("annex-b-avc.mkv", "hevc.ts", "hdr10-av1.mp4", "rotate-buck-bunny.mp4", "count.h264")
 
 _runs = tempfile.TemporaryDirectory()
 
