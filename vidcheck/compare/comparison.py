@@ -222,8 +222,10 @@ class Comparison:
         Ask only once the read has ended. A wider band would then hide wrong frames, and allow for nothing.
         """
         errors = self._errors
+        if self.usual_band != EXACT or not errors:
+            return False
         others = equal_frames(self._expected, self._delivered, errors)
-        if self.usual_band != EXACT or not errors or len(others) < len(errors):
+        if len(others) < len(errors):
             return False
         # In a flat fade, a curve of brightness also gives other frames, but from ever further away.
         if len({other - index for index, other in others.items()}) > tolerances.MISPLACED_OFFSETS:
@@ -233,6 +235,7 @@ class Comparison:
         return not drops_low_bits
 
     def _find_lookalikes(self) -> dict[int, int]:
+        """Return, for each index whose picture lies within the band and yet is another frame, that frame."""
         explained = {index: error for index, error in self._errors.items() if index not in self._unexplained}
         if not explained:
             return {}
