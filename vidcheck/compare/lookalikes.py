@@ -24,7 +24,7 @@ def find_lookalikes(
     """Return, for each index at which a loader that rounds delivered another frame, that frame.
 
     `expected` and `delivered` are checksums. `errors` has the mean squared error of each picture that lies
-    within the band and is not exact.
+    within the band and is not exact. Only the suspects with the largest errors are examined.
     """
     suspects = {
         **_repeated_pictures(expected, delivered, errors),
@@ -63,6 +63,7 @@ def _beyond_rounding(suspects: Mapping[int, int], pictures: Iterator[Picture]) -
 
 
 def _are_apart(first: Picture, second: Picture) -> bool:
+    """Return whether two frames differ by more levels, or in more colours, than rounding could."""
     if first.shape != second.shape or pixels.errors(first, second)[1] > 2 * tolerances.OTHER_PATH.reach:
         return True
     changed = first[(first != second).any(axis=2)]

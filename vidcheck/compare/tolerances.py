@@ -76,7 +76,7 @@ DETAIL_GREYS, DETAIL_COLOURS = 64, 257
 COINCIDENT_COLOURS = 16
 # A loader that is late, or repeats a frame, gives frames from at most this many distances.
 MISPLACED_OFFSETS = 4
-# Dropping the bits below the eighth moves at least this share of a flat fade's frames by one level.
+# Dropping the bits below the eighth is taken to move at least this share of a flat fade by one level.
 ROUNDED_SHARE = 0.2
 
 # Another conversion's colours, or another frame, must leave less than this part of the error to be believed.

@@ -72,7 +72,7 @@ class AttemptRunner:
         )
 
     def _with_best_conversion(self, read: InOrderRead) -> InOrderRead:
-        """Read in order again for as long as another conversion fits better, and return the best read."""
+        """Read in order up to twice more while another conversion fits better, and return the best read."""
         for _ in range(_MAX_REFITS):
             before, read = read.run, self._refit(read)
             if read.run is before:

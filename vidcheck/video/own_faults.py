@@ -77,7 +77,7 @@ def _check_known_clip(supervisor: LoaderSupervisor, settings: Settings) -> froze
 
 
 def _cases_of(finding: Finding, run: LoaderRun) -> list[Case]:
-    """Return each time that a finding showed."""
+    """Return a case for each wrong picture, wrong count or failed call that is behind a finding."""
     if finding.stage is None or finding.code in ("unsupported", "slow"):
         return []
     if finding.code == "frame-count":
@@ -90,6 +90,7 @@ def _cases_of(finding: Finding, run: LoaderRun) -> list[Case]:
 
 
 def _miscounts(run: LoaderRun) -> list[Case]:
+    """Return a case for the declared and for the delivered count, if it is wrong, with how far off it is."""
     frames, delivered = len(run.in_order.expected), len(run.in_order.delivered)
     counts = {"open": run.frames_declared, "order": delivered if run.reached_end else None}
     return [
@@ -100,6 +101,7 @@ def _miscounts(run: LoaderRun) -> list[Case]:
 
 
 def _wrong_pictures(run: LoaderRun, stage: str) -> list[Case]:
+    """Return a case for each wrong picture after a seek or, for any other stage, in order."""
     keyframes = set(run.reference.keyframe_indices)
 
     def case_of(index: int, fault: Fault, shape: str) -> Case:
@@ -119,6 +121,7 @@ def _wrong_pictures(run: LoaderRun, stage: str) -> list[Case]:
 
 
 def _failed_calls(run: LoaderRun, code: str, stage: str) -> list[Case]:
+    """Return a case for the words of each such failure, and one for the shape of each failed probe."""
     ways = [
         _without_numbers(failure.text.replace(run.video.path, "")) if failure.how == "error" else ""
         for failure in run.failures

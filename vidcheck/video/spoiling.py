@@ -65,7 +65,7 @@ def _find_witness(doubtful: Sequence[Answer], ask_anew: AskAnew) -> Answer | Non
 
 
 def _spoil(witness: Answer, probes: Sequence[Probe], ask_anew: AskAnew) -> bool:
-    """Return whether the witness is wrong twice in a row after these reads."""
+    """Return whether a read that is right alone is wrong twice in a row after these reads."""
     answers = ask_anew([*probes, witness.probe, witness.probe])
     return answers is not None and witness.checksums not in answers[-2:]
 
