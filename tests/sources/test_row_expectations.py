@@ -15,7 +15,7 @@ from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import Resolver
 from vidcheck.sources.lists.text import ListText
 
-VIDEO = VideoInfo(codec="h264", width=160, height=120, duration_seconds=3.0, frames_per_second=25.0)
+VIDEO = VideoInfo(codec="h264", width=160, height=120, duration_seconds=3.0, fps=25.0)
 RECORD = Record(path="a.mp4", status="ok", frames=75, video=VIDEO)
 
 

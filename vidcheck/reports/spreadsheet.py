@@ -8,7 +8,10 @@ from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import label_of
 from vidcheck.results.records import Record
 
-_HEADER = "path,status,frames,codec,width,height,loaders,findings,causes,message,fix,gpu\r\n"
+_HEADER = (
+    "path,status,frames,codec,width,height,loaders,findings,causes,message,fix,"
+    "gpu,duration_seconds,fps,time_error_seconds\r\n"
+)
 
 
 def csv_lines(records: Iterable[Record]) -> Iterator[str]:
@@ -23,7 +26,7 @@ def csv_lines(records: Iterable[Record]) -> Iterator[str]:
         buffer.truncate()
 
 
-def _cells(record: Record) -> list[str | int | None]:
+def _cells(record: Record) -> list[str | float | None]:
     found = [
         finding for finding in record.findings if finding.severity != "note" or record.status == "unchecked"
     ]
@@ -39,6 +42,7 @@ def _cells(record: Record) -> list[str | int | None]:
         found[0].message if found else "",
         shell_line(record.fix.command) if record.fix else "",
         ", ".join(dict.fromkeys(result.gpu for result in record.loaders if result.gpu)),
+        *((video.duration_seconds, video.fps, video.time_error_seconds) if video else (None, None, None)),
     ]
 
 

@@ -97,7 +97,8 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
     coded_width: int | None = None
     coded_height: int | None = None
     reference_frames: int | None = None
-    frames_per_second: float | None = None  # as the header states it
+    fps: float | None = None  # as the header states it or, if it states none, the mean
+    time_error_seconds: float | None = None  # the furthest that any frame lies from `index / fps`
 
     def breaks_uniformity(self, codec: str | None) -> bool:
         """Return whether a corpus that is to have one codec cannot take it. A depth map keeps its own."""

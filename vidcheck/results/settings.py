@@ -32,6 +32,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     frame_folders: bool = False  # how format 1 stores the kind
     reads: int = 1
     tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
+    has_own_tolerance: bool = False  # the user gave it, so it also holds the times that a loader tells
 
     @property
     def kind(self) -> Kind:
@@ -78,6 +79,7 @@ def settings_of(
         timeout_seconds=float(timeout),
         min_psnr_db=None if min_psnr is None else float(min_psnr),
         tolerance_seconds=LEROBOT_TOLERANCE_SECONDS if tolerance is None else float(tolerance),
+        has_own_tolerance=tolerance is not None,
         **others,
     )
 
@@ -94,6 +96,7 @@ class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):
     lacks_h264: bool = False
     unavailable: str | None = None
     gpu: str | None = None  # its name, as the driver gives it
+    tells_times: bool = False  # it samples frames itself, and says when each is shown
 
 
 class Forecast(msgspec.Struct, frozen=True):

@@ -13,14 +13,18 @@ from vidcheck.results.settings import Environment, Settings
 from vidcheck.sources.expectations import labels_digest
 from vidcheck.sources.items import Item
 
+# Format 1 lacks these. They count only where they are set, so that a stored run keeps its fingerprint.
+_LATER_FIELDS = frozenset({"gpu", "tells_times", "has_own_tolerance"})
+
 
 def fingerprint_of(settings: Settings, environment: Environment) -> str:
     """Return a digest of how a run checks. The loaders count as they were found, not as they were named."""
     found = replace(environment, loaders=tuple(sorted(environment.loaders, key=lambda info: info.id)))
     parts = msgspec.to_builtins([replace(settings, loaders=()), found])
-    for info in parts[1]["loaders"]:
-        if info["gpu"] is None:
-            del info["gpu"]  # which keeps the fingerprint of a run from before GPUs were named
+    for fields in (parts[0], *parts[1]["loaders"]):
+        for name in _LATER_FIELDS & fields.keys():
+            if not fields[name]:
+                del fields[name]
     return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.records import Finding, Record, with_findings
-from vidcheck.sources.lists.rows import Row
+from vidcheck.sources.lists.rows import Row, Sampling
 
 DALI_ROW, STATED_NUMBER = "dali-row", "stated-number"
 # All that `Expectation.unmet_in` can give. A record loses these when its list no longer calls for them.
@@ -28,6 +28,11 @@ class Expectation(msgspec.Struct, frozen=True):
 
     A kind that needs more than the record, such as probes, also has a check in `video/expectations.py`.
     """
+
+    @property
+    def refers_to_time(self) -> bool:
+        """Whether the labels count on when each frame is shown, which a mended file must then keep."""
+        return False
 
     def joined(self, later: Self) -> Self:
         """Return what is expected when another row or source says this kind of thing of the same item."""
@@ -118,6 +123,10 @@ class ClipTimes(Expectation, frozen=True):
 
     seconds: tuple[float, ...]
 
+    @property
+    def refers_to_time(self) -> bool:
+        return True
+
     def joined(self, later: Self) -> Self:
         if len(self.seconds) >= _MAX_TIMES:
             return self
@@ -125,6 +134,22 @@ class ClipTimes(Expectation, frozen=True):
 
     def digest_parts(self) -> dict[str, object]:
         return {"times": self.seconds}
+
+
+class Samplings(Expectation, frozen=True):
+    """The different ways in which rows have a video sampled."""
+
+    ways: tuple[Sampling, ...]
+
+    @property
+    def refers_to_time(self) -> bool:
+        return self.ways != (Sampling(),)
+
+    def joined(self, later: Self) -> Self:
+        return type(self)(tuple(dict.fromkeys((*self.ways, *later.ways))))
+
+    def digest_parts(self) -> dict[str, object]:
+        return {"samplings": sorted(map(str, self.ways))} if self.refers_to_time else {}
 
 
 def frames_of(record: Record) -> int:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from vidcheck.results.manifests import DaliClips
 from vidcheck.sources import expectations
-from vidcheck.sources.expectations import Expectation
+from vidcheck.sources.expectations import Expectation, Samplings
 from vidcheck.sources.lists.rows import ListFormat, Row
 from vidcheck.sources.row_expectations import DaliRow, DaliRows, StatedNumbers
 
@@ -42,6 +42,8 @@ class ListReading(NamedTuple):
             found.append(replace(reach, guess=guess))
         if times := expectations.times_of(row, self.meaning, path):
             found.append(times)
+        if ways := [sampling for video, sampling in row.samplings if video == path]:
+            found.append(Samplings(tuple(dict.fromkeys(ways))))
         if row.stated:
             found.append(StatedNumbers(((row.line, row.stated),)))
         if self.dali and (row.dali_fault or len(row.numbers) > 1):

@@ -76,7 +76,7 @@ def _mismatches(stated: Stated, record: Record, video: VideoInfo) -> Iterator[tu
     if not seconds or not frames:
         return
     # Tools give either the header's rate or the average.
-    rates = (video.frames_per_second or frames / seconds, frames / seconds)
+    rates = (video.fps or frames / seconds, frames / seconds)
     if stated.fps is not None and not any(_is_rate(stated.fps, rate) for rate in rates):
         yield f"{stated.fps:g} fps", f"{rates[0]:.6g} fps"
     if stated.seconds is not None:
@@ -145,7 +145,7 @@ def _dali_fault(row: DaliRow, record: Record) -> _Fault | None:
         return None
     if row.reach and row.reach.unmet_in(record):
         return None  # that is `clip-range`
-    rate = video.frames_per_second or frames / video.duration_seconds
+    rate = video.fps or frames / video.duration_seconds
     # The legacy reader counts by the rate, which differs from the true count where the rate varies.
     fault = _legacy_fault(row, round(video.duration_seconds * rate), rate)
     if fault or not any(row.bounds):

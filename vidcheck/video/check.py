@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from vidcheck.errors import BadFileError, OverLimitError, told_plainly
 from vidcheck.loaders.context import CheckContext
 from vidcheck.media.opening import regular_file
-from vidcheck.media.reference import Video
+from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
 from vidcheck.results.records import (
     NOT_DECODED,
@@ -45,6 +45,7 @@ from vidcheck.video.findings import judge_loader
 from vidcheck.video.in_order import InOrderReader, NewSink
 from vidcheck.video.loader_run import LoaderRun, ReadOptions
 from vidcheck.video.own_faults import mark_own_faults
+from vidcheck.video.times import fps_of, frame_seconds, furthest_from_rate
 
 _ONLY_SCANNED = Finding(code=NOT_DECODED, severity="note", message="only its packets were scanned")
 
@@ -135,7 +136,7 @@ def _check_file(
         is_suspect = bool(predictions) or any(trait.code in RISKY_TRAITS for trait in traits)
         if settings.quick or not is_suspect:
             findings = _judged(checks, [*traits, _ONLY_SCANNED, *predictions], Observed(traits))
-            return CheckedVideo(_finish_record(context, record, path, predictor, findings))
+            return CheckedVideo(_finish_record(context, record, path, predictor, findings, None))
 
     reader = InOrderReader(settings, new_sink, context.show_step, context.has_spare_core)
     runs: list[LoaderRun] = []
@@ -150,7 +151,7 @@ def _check_file(
     results, findings = _judge_loaders(context, runs, predictor, record.path)
     findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
-    return CheckedVideo(_finish_record(context, record, path, predictor, findings), runs)
+    return CheckedVideo(_finish_record(context, record, path, predictor, findings, reference), runs)
 
 
 def _judged(checks: Sequence[ExpectationCheck], findings: list[Finding], observed: Observed) -> list[Finding]:
@@ -189,7 +190,12 @@ def _with_causes(findings: Sequence[Finding], run: LoaderRun, predictor: Predict
 
 
 def _finish_record(
-    context: CheckContext, record: Record, path: str, predictor: Predictor, findings: Sequence[Finding]
+    context: CheckContext,
+    record: Record,
+    path: str,
+    predictor: Predictor,
+    findings: Sequence[Finding],
+    reference: ReferenceFacts | None,
 ) -> Record:
     """Return the record with its findings, the video's facts, and the command that should mend it."""
     timeline, fix = predictor.timeline, None
@@ -199,11 +205,12 @@ def _finish_record(
         fix = suggest(fix_plans_for(context, timeline, findings, FixOptions()), findings, path, record.path)
     if context.needs.has_legacy_reader and any(finding.code in RISKY_TRAITS for finding in findings):
         record = replace(record, hangs_dali_before=predictor.hangs_before(findings))
-    return with_findings(replace(record, video=_video_info(timeline), fix=fix), findings)
+    return with_findings(replace(record, video=_video_info(timeline, reference), fix=fix), findings)
 
 
-def _video_info(timeline: Timeline) -> VideoInfo:
-    scan = timeline.scan
+def _video_info(timeline: Timeline, reference: ReferenceFacts | None) -> VideoInfo:
+    scan, fps = timeline.scan, fps_of(timeline)
+    furthest = furthest_from_rate(frame_seconds(timeline, reference), fps)
     return VideoInfo(
         codec=scan.codec,
         width=scan.sizes[0][0],
@@ -214,7 +221,8 @@ def _video_info(timeline: Timeline) -> VideoInfo:
         coded_width=scan.coded_size[0],
         coded_height=scan.coded_size[1],
         reference_frames=scan.reference_frames,
-        frames_per_second=float(scan.rate_from_header) if scan.rate_from_header else None,
+        fps=fps,
+        time_error_seconds=round(furthest.seconds, 6) if furthest else None,
     )
 
 

@@ -13,6 +13,7 @@ from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.ranges import COLUMNS, JSON_KEYS, range_keys, with_range
 from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path_key, key_of
+from vidcheck.sources.lists.sampling import is_sampled_part, with_part_sampling, with_row_sampling
 from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS
 from vidcheck.sources.urls import name_of
@@ -47,17 +48,21 @@ class _Objects(ListFormat):
         row = Row(number, raw, paths, has_frame_images=has_images, unread=self._unread(texts, videos))
         if not self.reads_ranges or isinstance(value, str):
             return row
-        return with_stated(self._with_ranges(row, value, videos), value)
+        row = with_row_sampling(self._with_ranges_and_samplings(row, value, videos), value)
+        return with_stated(row, value)
 
-    def _with_ranges(self, row: Row, value: Any, videos: list[str]) -> Row:
-        """Return the row with each range in it, for the videos in the same object as that range."""
-        paths = row.paths
+    def _with_ranges_and_samplings(self, row: Row, value: Any, videos: list[str]) -> Row:
+        """Return the row with each range and nested sampling in it, for the videos in the same object."""
+
+        def paths_in(fields: dict[str, Any]) -> list[str]:
+            own = {text.text for text in _texts(fields)}
+            return [path for text, path in zip(videos, row.paths, strict=True) if text in own]
+
         for fields in _objects(value):
             if keys := _range_keys(tuple(fields), self.range_patterns if fields is value else JSON_KEYS):
-                own = {text.text for text in _texts(fields)}
-                row = with_range(
-                    row, (path for text, path in zip(videos, paths, strict=True) if text in own), fields, keys
-                )
+                row = with_range(row, paths_in(fields), fields, keys)
+            if fields is not value and is_sampled_part(fields):
+                row = with_part_sampling(row, paths_in(fields), fields)
         return row
 
     def _unread(self, texts: list[_Text], videos: list[str]) -> str | None:

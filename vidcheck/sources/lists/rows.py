@@ -32,6 +32,17 @@ class Stated(NamedTuple):
     may_be_clip: bool = False  # the row has a range, so its length may be less than the video's
 
 
+class Sampling(NamedTuple):
+    """How a row has its video sampled. With neither number, the loader's own default holds."""
+
+    fps: float | None = None
+    nframes: int | None = None
+
+    def __str__(self) -> str:
+        given = [f"{name}={value:g}" for name, value in self._asdict().items() if value is not None]
+        return ", ".join(given) or "the default sampling"
+
+
 class Row(NamedTuple):
     line: int
     raw: Any  # what is written back
@@ -43,6 +54,7 @@ class Row(NamedTuple):
     ranges: tuple[tuple[str, float, float], ...] = ()  # a path with its start and end, from named fields
     stated: Stated | None = None
     dali_fault: str | None = None  # why DALI would not read it as it is meant, in a list that is for DALI
+    samplings: tuple[tuple[str, Sampling], ...] = ()  # each with the path that it is for
 
 
 @dataclass

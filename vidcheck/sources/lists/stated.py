@@ -24,7 +24,7 @@ _COUNTS = ("frames", "height", "width")
 _IN_THOUSANDS = re.compile(r"(?!\d+\.000$)\d{1,3}(?:[,.'\s]\d{3})+")
 _CLIP_WORDS = frozenset({"start", "end", "cut", "offset", "timestamp", "timestamps", "segment", "span"})
 _CROP_WORDS = frozenset({"x", "y", "left", "top", "crop", "bbox", "box"})
-_CONVERSATION_KEYS = frozenset({"messages", "conversations", "conversation"})
+CONVERSATION_KEYS = frozenset({"messages", "conversations", "conversation"})
 
 
 def with_stated(row: Row, fields: Mapping[str, Any]) -> Row:
@@ -37,11 +37,16 @@ def with_stated(row: Row, fields: Mapping[str, Any]) -> Row:
     numbers = {
         quantity: number
         for name, quantity in quantities
-        if (number := _number(fields[name], quantity)) is not None
+        if (number := number_in(fields[name], quantity)) is not None
     }
     if not numbers:
         return row
     return row._replace(stated=Stated(may_be_clip=may_be_clip, **numbers))
+
+
+def states_rate(names: tuple[str, ...]) -> bool:
+    """Return whether an `fps` among these top-level fields is the video's own, and no rate to sample at."""
+    return any(quantity == "fps" for _, quantity in _layout(names)[0])
 
 
 @functools.lru_cache(maxsize=1024)
@@ -55,7 +60,7 @@ def _layout(names: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
     quantities = {name: known[key] for name, key in keys.items() if key in known}
     of_other_things: set[str] = set()
     # Beside a conversation, and where it stands alone, a rate says how to sample the video.
-    if not _CONVERSATION_KEYS.isdisjoint(keys.values()):
+    if not CONVERSATION_KEYS.isdisjoint(keys.values()):
         of_other_things |= {"fps", "frames"}
     if set(quantities.values()) == {"fps"}:
         of_other_things.add("fps")
@@ -65,7 +70,7 @@ def _layout(names: tuple[str, ...]) -> tuple[list[tuple[str, str]], bool]:
     return own, bool(words & _CLIP_WORDS)
 
 
-def _number(value: Any, quantity: str) -> float | None:
+def number_in(value: Any, quantity: str) -> float | None:
     """Return a cell's number, also from `30000/1001` or `01:02.5`. None if it states nothing, as -1 does."""
     if quantity in _COUNTS and isinstance(value, str) and _IN_THOUSANDS.fullmatch(value.strip()):
         return float(re.sub(r"\D", "", value))

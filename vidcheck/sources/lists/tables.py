@@ -20,6 +20,7 @@ from vidcheck.sources.lists.rows import (
     is_path_key,
     key_of,
 )
+from vidcheck.sources.lists.sampling import with_row_sampling
 from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS, ListText
 
@@ -104,7 +105,7 @@ class Table(ListFormat):
             row = with_range(row, row.paths, fields, self._range_keys)
         if any(map(str.strip, cells[len(self._header.keys) :])):
             return row  # a caption's unquoted comma has moved the numbers from under their names
-        return with_stated(row, fields)
+        return with_stated(with_row_sampling(row, fields), fields)
 
     def _records(self, lines: Iterator[str]) -> Iterator[tuple[int, str, list[str]]]:
         """Yield the first line's number, the text and the cells. A quoted cell may span lines."""
