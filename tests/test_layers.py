@@ -14,6 +14,7 @@ LAYERS = [
     "results lerobot.statuses",
     "sources media machine lerobot.metadata lerobot.tables lerobot.opening lerobot.data_rows lerobot.pairing",
     "loaders",
+    "pipelines",
     "traits",
     "compare",
     "video frame_folders mixes lerobot.rows lerobot.damage_reach lerobot.check",

@@ -14,8 +14,8 @@ LEROBOT_TOLERANCE_SECONDS = 1e-4
 class Option(NamedTuple):
     flag: str  # without its dashes, which is also its key in the settings file
     # What takes the value: `Settings` if it can change a record, `Scope` if it says which items are checked
-    # and where, and otherwise the command itself.
-    goes_to: Literal["settings", "scope", "command"]
+    # and where, `take_pipeline` if it says where to find other values, and otherwise the command itself.
+    goes_to: Literal["settings", "scope", "pipeline", "command"]
     value_type: type = str
     metavar: str | None = None
     help: str | None = None
@@ -43,11 +43,20 @@ READING_OPTIONS = (
         str,
         "SPEC",
         "{loaders}, or FILE.py:Class; add @VERSION or @PYTHON for another environment. Repeatable.  "
-        "[default: {default_loaders}]",
+        "[default: the installed ones of {default_loaders}]",
         is_repeatable=True,
         completes="loader",
         renamed_to="loaders",
     ),
+    Option(
+        "pipeline",
+        "pipeline",
+        str,
+        "FILE.py:FACTORY",
+        "Take the reader, its arguments and its videos from the DALI pipeline or iterator that this returns.",
+        completes="path",
+    ),
+    Option("reader", "pipeline", str, "NAME", "Which reader of the pipeline to check, if they differ."),
     Option("device", "settings", choices=("auto", "cpu", "gpu"), default="auto", shows_default=True),
     Option(
         "loader-option",
@@ -211,4 +220,6 @@ OPTIONS = {option.flag: option for option in (*READING_OPTIONS, *_CORPUS_OPTIONS
 def values_for(goes_to: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of these values, by name, that belong to the settings or to the scope."""
     names = {option.name for option in OPTIONS.values() if option.goes_to == goes_to}
+    if goes_to == "settings":
+        names.add("skips_forecast")  # no flag gives it, only a pipeline
     return {name: value for name, value in values.items() if name in names}

@@ -65,6 +65,7 @@ class Server:
             "version": version,
             "source_files": [] if library else imported_user_files(),
             "options": list(accepted),
+            "option_names": list(self.adapter.option_names()),
             "padding_setting": self.adapter.padding_setting(self.setup),
             "reads_by_time": self.adapter.read_played_at is not Adapter.read_played_at
             or self.adapter.read_at is not Adapter.read_at,

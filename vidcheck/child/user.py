@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any, Iterable, Sequence
 
-from .adapters.contract import Adapter, BadOptionError, Picture, Setup, takes_keyword
+from .adapters.contract import Adapter, BadOptionError, Picture, Setup, keywords_of, takes_keyword
 
 CHILD_DIR = os.path.dirname(__file__)
 
@@ -59,6 +59,10 @@ def load_user_adapter(target: str) -> type[Adapter]:
         @classmethod
         def accepts(cls, option: str) -> bool:
             return takes_keyword(user_class, option)
+
+        @classmethod
+        def option_names(cls) -> Iterable[str]:
+            return keywords_of(user_class)
 
         def __init__(self, path: str, setup: Setup) -> None:
             super().__init__(path, setup)

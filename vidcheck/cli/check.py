@@ -14,19 +14,20 @@ import platformdirs
 from vidcheck.cli import options, terminal
 from vidcheck.cli.progress import progress
 from vidcheck.errors import CannotCheckError
-from vidcheck.options import OPTIONS
+from vidcheck.options import OPTIONS, values_for
 from vidcheck.plumbing.shell import shell_line
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.github import Annotations
-from vidcheck.reports.remarks import remarks
+from vidcheck.reports.remarks import remark_on_unchecked_loaders, remarks
 from vidcheck.reports.text import TextReport
 from vidcheck.results.records import Record
+from vidcheck.results.settings import settings_of
 from vidcheck.run.job import Job
-from vidcheck.run.request import scope_from
+from vidcheck.run.request import scope_from, with_pipeline
 
 
 @click.command("check")
-@click.argument("sources", metavar="SOURCE...", nargs=-1, shell_complete=options.complete_path)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1, shell_complete=options.complete_path)
 @options.config_option
 @options.flags(OPTIONS.values())
 def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags: Any) -> None:
@@ -34,16 +35,20 @@ def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags:
 
     A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input. It may also
     be tar shards such as shard-{000..146}.tar, Parquet with videos, a LeRobot dataset, or the URL
-    of any of these.
+    of any of these. With --pipeline, sources replace the videos that its reader names.
 
     Exit codes: 0 nothing found, 1 findings, 2 bad usage, 3 something could not be checked.
     """
-    if not sources and not flags["allow_empty"]:
+    if not (sources or flags["allow_empty"] or flags["pipeline"]):
         raise click.UsageError("Missing argument 'SOURCE...'.")
     terminal.stop_on_sigterm()
     flags["out"] = flags["out"] or _new_run_dir()
-    scope = scope_from(sources, flags, options.settings_file().rules(flags["exclude"], flags["ignore"]))
-    job = Job(scope, options.settings_from_flags(flags), terminal.say)
+    rules = options.settings_file().rules(flags["exclude"], flags["ignore"])
+    taken = options.with_pipeline_taken(flags, sources)
+    if taken.remarks and sys.stderr.isatty():
+        terminal.say(taken.remarks[0])  # the report says it too, but that may be hours away
+    scope = with_pipeline(scope_from(sources, taken.values, rules), taken)
+    job = Job(scope, settings_of(**values_for("settings", taken.values)), terminal.say)
     _stop_if_without_videos(job)
     report = _run_and_print(job, output_format)
     _stop_if_without_videos(job)  # what archives hold is known only now
@@ -127,3 +132,5 @@ def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
     if report.summary.causes:
         mend = "`vidcheck fix RUN --dest DIR`, " if report.summary.kind == "video" else ""
         yield f"Next: {mend}`vidcheck report RUN --format good`, `vidcheck explain CODE`."
+    if job.corpus.kind == "video":
+        yield from remark_on_unchecked_loaders(job.loader_names)

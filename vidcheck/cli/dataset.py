@@ -15,6 +15,10 @@ from vidcheck.reports.text import TextReport
 from vidcheck.results.records import Record
 
 _COUNT = click.IntRange(min=1)
+_COMPARES_NO_FRAMES = (
+    "`dataset` compares no frames with the videos, so a wrong frame passes. For that, run "
+    "`vidcheck check --pipeline FILE.py:factory` for DALI, or `vidcheck check VIDEOS --loader NAME`."
+)
 
 
 @click.command("dataset")
@@ -52,6 +56,8 @@ def command(
 
     A TARGET is FILE.py:factory or module:factory, with @PYTHON for another environment. The factory takes no
     argument and returns a dataset, a DataLoader or any iterable.
+
+    It compares no frames with the videos. `vidcheck check` does, and takes a DALI pipeline with --pipeline.
     """
     terminal.stop_on_sigterm()
     report = TextReport(shows_all_findings=True)
@@ -62,7 +68,9 @@ def command(
             report.add(record)
             if output_format == "jsonl":
                 terminal.print_json(record)
-        terminal.print_report(report, [*remarks, *limited], prints_lines=output_format == "jsonl")
+        terminal.print_report(
+            report, [*remarks, *limited, _COMPARES_NO_FRAMES], prints_lines=output_format == "jsonl"
+        )
 
     if against is not None:
         show(*_compared(parse_target(target), parse_target(against), timeout, limit))

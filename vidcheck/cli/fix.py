@@ -17,6 +17,7 @@ from vidcheck.repair.job import FixJob
 from vidcheck.repair.tasks import commonest_codec
 from vidcheck.repair.whole.job import WholeJob
 from vidcheck.repair.whole.outcome import Outcome
+from vidcheck.reports.remarks import remark_on_unchecked_loaders
 from vidcheck.reports.repairs import RepairReport
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
@@ -82,6 +83,7 @@ def command(
         sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
         return
     report = RepairReport(run, codec)
+    report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
     with contextlib.ExitStack() as stack:
         if whole:
             corpus = WholeJob(stack, run_dir, dest, Policy(codec=codec), salvage)

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
-from vidcheck.options import READING_OPTIONS
+from vidcheck.options import READING_OPTIONS, values_for
 from vidcheck.plumbing.shell import printable
 from vidcheck.reports.inspection import inspection_lines
 from vidcheck.reports.summary import Summary
 from vidcheck.results.ignoring import with_ignored
+from vidcheck.results.settings import settings_of
 from vidcheck.run.plan import make_plan
 from vidcheck.run.request import Scope, corpus_of, without_list_options
 from vidcheck.run.tasks import CheckTask
@@ -39,7 +40,8 @@ def command(video: str, dump: str | None, shows_all: bool, **flags: Any) -> None
     """Give one video's verdict, and for each faulty index the frame that really came back."""
     if os.path.isdir(video):
         raise UsageError(f"{video} is a folder; give one video")
-    file, settings = options.settings_file(), options.settings_from_flags(flags)
+    file, taken = options.settings_file(), options.with_pipeline_taken(flags, None)
+    settings = settings_of(**values_for("settings", taken.values))
     corpus = corpus_of(Scope(sources=[video], list_format=file.values.get("list_format")), settings)
     items = list(itertools.islice(corpus.items(), 2))
     if len(items) != 1 or corpus.archives:
@@ -56,7 +58,9 @@ def command(video: str, dump: str | None, shows_all: bool, **flags: Any) -> None
     rules, key = file.rules((), tuple(file.values.get("ignore", ()))), items[0].key
     ignored_codes = rules.ignored_codes(key, address_under(corpus.root, key))
     inspection = inspection._replace(record=with_ignored(inspection.record, ignored_codes))
-    terminal.print_lines([*inspection_lines(inspection, shows_all), *map(printable, file.remarks())])
+    terminal.print_lines(
+        [*inspection_lines(inspection, shows_all), *map(printable, [*taken.remarks, *file.remarks()])]
+    )
     summary = Summary()
     summary.add(inspection.record)
     raise click.exceptions.Exit(summary.exit_code())

@@ -1,16 +1,19 @@
 """Flags that several commands share. Those of a check are made from the table in `vidcheck.options`."""
 
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from vidcheck.cli.settings_file import SettingsFile, click_type_of, read_settings
 from vidcheck.loaders.registry import DEFAULTS, names_of
-from vidcheck.options import OPTIONS, Option, values_for
+from vidcheck.options import OPTIONS, Option
+from vidcheck.pipelines.taking import Taken, take_pipeline
 from vidcheck.results.catalogue import catalogue, meaning_of
-from vidcheck.results.settings import Settings, parse_loader_options, settings_of
+from vidcheck.results.settings import parse_loader_options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -80,7 +83,8 @@ def _flag_for(option: Option) -> Callable[[F], F]:
     if option.value_type is bool:
         return click.option(f"--{option.flag}/--no-{option.flag}", option.name, help=option.help)
     help_text = option.help and option.help.format(
-        loaders=", ".join(names_of("video")), default_loaders=" if installed, else ".join(DEFAULTS["video"])
+        loaders=", ".join(names_of("video")),
+        default_loaders="; else ".join(map(", ".join, DEFAULTS["video"])),
     )
     return click.option(
         f"--{option.flag}",
@@ -95,8 +99,9 @@ def _flag_for(option: Option) -> Callable[[F], F]:
     )
 
 
-def settings_from_flags(values: Mapping[str, Any]) -> Settings:
-    """Return the settings that a command's flags ask for. Raises UsageError."""
-    given = values_for("settings", values)
-    given["loader_options"] = parse_loader_options(given["loader_options"])
-    return settings_of(**given)
+def with_pipeline_taken(values: Mapping[str, Any], sources: Sequence[str] | None) -> Taken:
+    """Return a command's options as the API takes them, with its pipeline's filled in if it has one."""
+    context = click.get_current_context()
+    given = {name for name in values if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
+    parsed = {**values, "loader_options": parse_loader_options(values["loader_options"])}
+    return take_pipeline(parsed, given, sources, os.getcwd(), settings_file().folder)

@@ -34,6 +34,10 @@ class SettingsFile:
             exclude=exclude, ignore=ignore, per_file_ignores=self.per_file_ignores, base_dirs=base_dirs
         )
 
+    @property
+    def folder(self) -> str | None:
+        return str(self.path.parent) if self.path else None
+
     def remarks(self) -> list[str]:
         return [f"Settings: {self.path}"] if self.path else []
 
@@ -106,7 +110,7 @@ def _value_of(option: Option, value: Any, folder: Path) -> Any:
     ]
     if option.name == "ignore":
         require_ignorable(values)
-    if option.name == "loaders":
+    if option.name in ("loaders", "pipeline"):
         values = [moved_spec(spec, str(folder)) for spec in values]
     if option.is_path and not is_url(values[0]):
         values = [os.path.relpath(folder / os.path.expanduser(values[0]))]

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from vidcheck.child.user import is_library
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.loaders.specs import absolute_target, find_interpreter
-from vidcheck.loaders.user_code import read_user_code
+from vidcheck.loaders.specs import absolute_target, find_interpreter, split_target
+from vidcheck.loaders.user_code import own_line_in_stack, read_user_code
 from vidcheck.machine.interpreters import active_python, python_for
 from vidcheck.machine.process import (
     ChildProcess,
@@ -27,7 +27,6 @@ from vidcheck.plumbing.wording import ran_elsewhere
 _START_SECONDS = 1800  # a factory may index a whole corpus
 _MAX_PRINTED_CHARACTERS = 2000
 _STACK_START = re.compile(r"^(Fatal Python error|Stack \(most recent|ERROR: Unexpected)", re.MULTILINE)
-_STACK_LINE = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 
 
 class Target(NamedTuple):
@@ -38,14 +37,10 @@ class Target(NamedTuple):
 
 
 def parse_target(text: str) -> Target:
-    match = re.fullmatch(r"(.+?:[^\W\d]\w*)(?:@(.+))?", text)
-    if match is None:
-        raise UsageError(
-            f"a dataset is FILE.py:factory or module:factory, with @PYTHON if need be, not {text!r}"
-        )
-    location = absolute_target(match[1], os.getcwd())
-    if match[2]:
-        return Target(text, location, find_interpreter(match[2], os.getcwd()))
+    target, environment = split_target(text, "dataset")
+    location = absolute_target(target, os.getcwd())
+    if environment:
+        return Target(text, location, find_interpreter(environment, os.getcwd()))
     # torch is wanted even where the dataset does not import it, for the DataLoader.
     python = python_for({"numpy", "torch", *read_user_code(location, os.getcwd()).libraries}, active_python())
     return Target(text, location, python, (ran_elsewhere([text], python),) if python else ())
@@ -223,12 +218,7 @@ def _note_result(fetch: Fetch, event: dict[str, Any], printed: str) -> Fetch:
 
 def _note_stack(fetch: Fetch, printed: str) -> None:
     stack = _STACK_START.search(printed)
-    own = [
-        frame
-        for frame in _STACK_LINE.findall(printed[stack.start() :] if stack else "")
-        if not is_library(frame[0])
-    ]
-    fetch.report = {"line": ":".join(own[0]) if own else None}
+    fetch.report = {"line": own_line_in_stack(printed[stack.start() :]) if stack else None}
     fetch.printed = printed[: stack.start() if stack else None].strip()[-_MAX_PRINTED_CHARACTERS:]
 
 

@@ -16,6 +16,7 @@ class Features(msgspec.Struct, frozen=True):
     version: str | None = None
     source_files: list[str] = []  # the user's own modules that it has imported
     options: list[str] = []  # those of the run that it takes
+    option_names: list[str] = []  # all that it is known to take
     padding_setting: str | None = None  # what reading the tail needs, if the user did not give it
     reads_by_time: bool = False
 

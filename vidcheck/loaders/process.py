@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any, Literal
 
+from vidcheck.loaders.arguments import SET_BY_VIDCHECK
 from vidcheck.loaders.connection import LOSSES, Connection
 from vidcheck.loaders.environments import isolated_variables
 from vidcheck.loaders.failures import LoaderFailedError, LoaderUnavailableError
@@ -57,11 +58,14 @@ class LoaderProcess:
         except OSError as error:
             raise LoaderUnavailableError(f"{spec.python} cannot be run: {error.strerror}") from None
         self.is_alive = True
+        withheld = {*spec.loader.ignored_options, *SET_BY_VIDCHECK}
         self.request(
             "start",
             adapter=spec.loader.adapter,
             library=spec.loader.library and spec.loader.library.module,
-            options=self._settings.loader_options,
+            options={
+                key: value for key, value in self._settings.loader_options.items() if key not in withheld
+            },
             device=spec.device,
             gpu_index=gpu_index,
             sequence_length=self._settings.sequence_length,

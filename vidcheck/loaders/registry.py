@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from vidcheck.loaders import releases
+from vidcheck.loaders import arguments, releases
 from vidcheck.results.settings import Kind
 
 ALL = "all"
@@ -47,6 +47,8 @@ class Loader:
     seek_races: Mapping[str, str] = field(default_factory=dict)
     # On a GPU, releases before this one end the file while the decoder still holds reordered frames.
     drains_decoder_since: str = "0"
+    # Arguments of its library on which no picture depends. They are accepted, and it is not given them.
+    ignored_options: frozenset[str] = frozenset()
 
 
 DALI = Library("DALI", "nvidia.dali", "nvidia-dali-cuda120", "1.40", releases.dali_pins)
@@ -59,6 +61,7 @@ _DALI_OPERATOR = Loader(
     keeps_decoders=True,
     uses_nvdec=True,
     mixing_hazards=("size",),
+    ignored_options=arguments.DALI_IGNORED,
     unsupported_texts=(
         *("is not supported by the CPU variant", "is not supported by the GPU variant"),
         *("is not supported by NVDEC", "Unsupported video codec", "Unsupported Codec", "Unhandled codec"),
@@ -93,6 +96,7 @@ _VIDEO_LOADERS = {
         ),
         devices=("cpu", "gpu"),
         upsampling="fast-bicubic",
+        ignored_options=frozenset({"dimension_order"}),
         unsupported_texts=("Codec not found", "Decoder not found"),
     ),
     "decord": Loader(
@@ -129,8 +133,11 @@ _IMAGE_DECODERS = {
 }
 
 LOADERS: dict[Kind, dict[str, Loader]] = {"video": _VIDEO_LOADERS, "frame-folder": _IMAGE_DECODERS}
-# Without --loader, the first of these that is installed.
-DEFAULTS: dict[Kind, tuple[str, ...]] = {"video": ("dali", "pyav"), "frame-folder": (ALL,)}
+# Without --loader, the installed ones of the first row that has any. The last row needs no installing.
+DEFAULTS: dict[Kind, tuple[tuple[str, ...], ...]] = {
+    "video": (("dali",), ("torchcodec", "decord", "opencv"), ("pyav",)),
+    "frame-folder": ((ALL,),),
+}
 
 
 def own_loader(target: str, imports_dali: bool) -> Loader:

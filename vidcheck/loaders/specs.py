@@ -3,12 +3,22 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
 from vidcheck.errors import UsageError
-from vidcheck.loaders.registry import ALL, DEFAULTS, LOADERS, Loader, members_of, names_of, own_loader
+from vidcheck.loaders.registry import (
+    ALL,
+    DEFAULTS,
+    LOADERS,
+    Loader,
+    library_of,
+    members_of,
+    names_of,
+    own_loader,
+)
 from vidcheck.loaders.user_code import read_user_code
 from vidcheck.machine.interpreters import modules_in, python_for
 from vidcheck.results.settings import Kind, Settings
@@ -43,17 +53,47 @@ class LoaderSpec:
         return self.device == "gpu" and not self.unavailable
 
 
-def default_loader(kind: Kind, other_python: str | None) -> str:
-    return first_installed(DEFAULTS[kind], kind, other_python)
+def default_loaders(kind: Kind, other_python: str | None) -> tuple[str, ...]:
+    """Return the loaders that run when the user names none."""
+    *rows, last = DEFAULTS[kind]
+    return next(filter(None, (installed_among(row, kind, other_python) for row in rows)), last)
+
+
+def installed_among(names: Sequence[str], kind: Kind, other_python: str | None) -> tuple[str, ...]:
+    """Return those of these loaders that vidcheck's own Python or the other has, without importing any."""
+    return tuple(
+        name
+        for name in names
+        if any(_is_installed(LOADERS[kind][member], other_python) for member in members_of(name, kind))
+    )
 
 
 def first_installed(names: tuple[str, ...], kind: Kind, other_python: str | None) -> str:
     """Return the first of these loaders that is installed, or else the last."""
+    return (installed_among(names[:-1], kind, other_python) or names[-1:])[0]
 
-    def is_installed(name: str) -> bool:
-        return any(_is_installed(LOADERS[kind][member], other_python) for member in members_of(name, kind))
 
-    return next(filter(is_installed, names), names[-1])
+def installed_but_unchecked(checked: Iterable[str], other_python: str | None) -> tuple[str, ...]:
+    """Return the decoding libraries that are installed, and to which none of these video loaders belongs."""
+    libraries = set(map(library_of, checked))
+    names = [name for row in DEFAULTS["video"][:-1] for name in row]
+    unchecked = [name for name in names if library_of(members_of(name)[0]) not in libraries]
+    return installed_among(unchecked, "video", other_python)
+
+
+def is_dali_presumed(settings: Settings, specs: Sequence[LoaderSpec]) -> bool:
+    """Return whether no loader was named and only PyAV was found, so that training may well use DALI."""
+    return not settings.loaders and all(spec.name in DEFAULTS["video"][-1] for spec in specs)
+
+
+def split_target(text: str, noun: str) -> tuple[str, str | None]:
+    """Return the factory and the interpreter that `FILE.py:factory@PYTHON` names. Raises UsageError."""
+    match = _SPEC.fullmatch(text)
+    if match is None or ":" not in match[1]:
+        raise UsageError(
+            f"a {noun} is FILE.py:factory or module:factory, with @PYTHON if need be, not {text!r}"
+        )
+    return match[1], match[2]
 
 
 def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:
@@ -81,7 +121,7 @@ def specs_of(
     Relative paths start at `working_dir`. `other_python` runs what vidcheck's own environment lacks.
     """
     specs: dict[str, LoaderSpec] = {}
-    for text in settings.loaders or [default_loader(settings.kind, other_python)]:
+    for text in settings.loaders or default_loaders(settings.kind, other_python):
         name, environment = split_spec(text, settings.kind)
         for member in members_of(name, settings.kind):
             loader = LOADERS[settings.kind].get(member) or Loader(absolute_target(member, working_dir))

@@ -2,10 +2,15 @@
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from vidcheck.child.user import is_library
+
+_STACK_LINE = re.compile(r'^  File "(.*)", line (\d+) in ', re.MULTILINE)
 
 
 class UserCode(NamedTuple):
@@ -35,6 +40,13 @@ def read_user_code(target: str, working_dir: str) -> UserCode:
         for module, levels_up in _read_imports(file):
             follow(module, file.parents[levels_up - 1 : levels_up] if levels_up else folders)
     return code
+
+
+def own_line_in_stack(printed: str) -> str | None:
+    """Return the innermost FILE:LINE of the user's code in a stack that faulthandler printed."""
+    return next(
+        (f"{file}:{line}" for file, line in _STACK_LINE.findall(printed) if not is_library(file)), None
+    )
 
 
 def _find_module_files(module: str, bases: Sequence[Path]) -> list[Path]:

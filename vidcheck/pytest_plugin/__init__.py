@@ -19,6 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--vidcheck", action="append", metavar="DIR", help="Add a test for each video and loader. Repeatable."
     )
     _add_option(parser, "loader", "As `vidcheck check --loader`. Repeatable.")
+    _add_option(parser, "pipeline", "Test this DALI pipeline's reader, on its own videos or on --vidcheck's.")
     add(
         "--vidcheck-baseline",
         metavar="FILE",
@@ -30,7 +31,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="Pass if a loader checked no video, and let an update record a checked video as unchecked.",
     )
-    for flag in ("device", "loader-option", "sequence-length", "stride", "timeout"):
+    for flag in ("reader", "device", "loader-option", "sequence-length", "stride", "timeout"):
         _add_option(parser, flag)
     _add_option(parser, "forecast-dali", "The DALI whose fn.readers.video is predicted.")
     _add_option(parser, "fail-on", "With warning, predictions fail too.")
@@ -52,9 +53,10 @@ def _add_option(parser: pytest.Parser, flag: str, help_text: str | None = None) 
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.vidcheck_update and not config.option.vidcheck_baseline:
         raise pytest.UsageError("--vidcheck-update needs --vidcheck-baseline FILE")
-    if config.option.vidcheck_baseline and not config.option.vidcheck:
-        raise pytest.UsageError("--vidcheck-baseline needs --vidcheck DIR")
-    if config.option.vidcheck:
+    has_videos = config.option.vidcheck or config.option.vidcheck_pipeline
+    if config.option.vidcheck_baseline and not has_videos:
+        raise pytest.UsageError("--vidcheck-baseline needs --vidcheck DIR or --vidcheck-pipeline")
+    if has_videos:
         from vidcheck.pytest_plugin.suite import register
 
         register(config)

@@ -12,7 +12,9 @@ import pytest
 from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.loaders.specs import default_loader, specs_of
+from vidcheck.loaders.arguments import DALI_OPTIONS
+from vidcheck.loaders.registry import DALI, library_of
+from vidcheck.loaders.specs import default_loaders, name_in, specs_of
 from vidcheck.machine.interpreters import active_python
 from vidcheck.plumbing.encoding import from_json, to_json
 from vidcheck.plumbing.shell import printable
@@ -28,12 +30,13 @@ from vidcheck.pytest_plugin.verdict import (
     lost_checks,
     unrecorded_warnings,
 )
-from vidcheck.pytest_plugin.workers import Workers
+from vidcheck.pytest_plugin.workers import Workers, settings_in
 from vidcheck.reports.item_text import describe
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
-from vidcheck.run.request import Scope, corpus_of
+from vidcheck.results.settings import Settings
+from vidcheck.run.request import Scope, corpus_of, with_pipeline, without_loader_options
 from vidcheck.sources.addresses import address_under, is_inside, split_member
 from vidcheck.sources.items import Item
 from vidcheck.sources.urls import is_url, public
@@ -73,19 +76,23 @@ class Suite:
     def __init__(self, config: pytest.Config) -> None:
         flags, start = config.option, config.invocation_params.dir
         self.workers = Workers(config)
-        self.specs = list(
-            dict.fromkeys(self.workers.settings().loaders or [default_loader("video", active_python())])
-        )
-        specs_of(self.workers.settings(), True, str(start), None)  # refuses a mistyped one now
+        sources = [one if is_url(one) else os.path.join(start, one) for one in flags.vidcheck or ()]
+        self._taken = self.workers.taken(sources)
+        self._settings = settings = settings_in(self._taken)
+        self.specs = list(dict.fromkeys(settings.loaders or default_loaders("video", active_python())))
+        specs_of(settings, True, str(start), None)  # refuses a mistyped one now
         scope = Scope(
-            sources=[source if is_url(source) else os.path.join(start, source) for source in flags.vidcheck],
-            list_format=self.workers.option("list-format"),
+            sources=sources,
+            list_format=self._taken.values.get("list_format"),
             allow_empty=bool(self.workers.option("allow-empty")),
         )
-        self.corpus = corpus_of(scope, self.workers.settings())
+        scope = with_pipeline(scope, self._taken)
+        self.corpus = corpus_of(scope, settings)
         self.items = [item for item in self.corpus.items() if not self._excludes(item.key)]
         if not self.items and not scope.allow_empty:
-            raise UsageError(f"no video was found in {', '.join(map(public, flags.vidcheck))}")
+            raise UsageError(
+                f"no video was found in {', '.join(map(public, flags.vidcheck or scope.sources))}"
+            )
         self.updates: bool = flags.vidcheck_update
         self.allows_unchecked: bool = flags.vidcheck_allow_unchecked
         self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
@@ -109,6 +116,13 @@ class Suite:
             if former in self.baseline and former not in keys and item.key not in self.baseline:
                 self.baseline[item.key] = self.baseline.pop(former)
 
+    def settings_for(self, spec: str) -> Settings:
+        """Return the settings for the tests of one loader."""
+        settings = replace(self._settings, loaders=(spec,))
+        if self._taken.target is None or library_of(name_in(spec)) == DALI:
+            return settings
+        return without_loader_options(replace(settings, skips_forecast=True), list(DALI_OPTIONS))
+
     def address_of(self, key: str) -> str:
         return address_under(self.corpus.root, key)
 
@@ -116,7 +130,8 @@ class Suite:
         return self.workers.rules.excludes(key, self.address_of(key))
 
     def pytest_report_header(self) -> list[str]:
-        return [printable(f"vidcheck: {remark}") for remark in self.workers.file.remarks()]
+        remarks = [*self.workers.file.remarks(), *self._taken.remarks]
+        return [printable(f"vidcheck: {remark}") for remark in remarks]
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -245,7 +260,7 @@ class VideoTest(pytest.Item):
     def runtest(self) -> None:
         suite = self._suite
         try:
-            record = suite.workers.check(self._video, suite.workers.settings(loaders=self._spec))
+            record = suite.workers.check(self._video, suite.settings_for(self._spec))
         except (UsageError, CannotCheckError) as error:
             raise pytest.fail.Exception(f"vidcheck: {error}", pytrace=False) from None
         key = self._video.key
@@ -286,13 +301,11 @@ class VideoTest(pytest.Item):
             pytest.fail("\n".join(lines), pytrace=False)
 
     def _recordable(self, record: Record) -> dict[str, Behaviour]:
-        workers, runs = self._suite.workers, [behaviours(record, self._spec)]
+        settings, runs = self._suite.settings_for(self._spec), [behaviours(record, self._spec)]
         if any(result.outcome in ("error", "crash") for result in record.loaders):
             for _ in range(_REPEATS_OF_A_FAILURE):
                 with contextlib.closing(Workers(self.config)) as fresh:
-                    runs.append(
-                        behaviours(fresh.check(self._video, workers.settings(loaders=self._spec)), self._spec)
-                    )
+                    runs.append(behaviours(fresh.check(self._video, settings), self._spec))
         return common_part(runs)
 
     def reportinfo(self) -> tuple[str, int, str]:

@@ -3,12 +3,14 @@
 import contextlib
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
 from vidcheck.cli.settings_file import read_settings
 from vidcheck.options import OPTIONS, READING_OPTIONS
+from vidcheck.pipelines.taking import Taken, take_pipeline
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Record
@@ -20,6 +22,14 @@ from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.items import Item, video_at
 from vidcheck.sources.urls import is_url, public, without_file_scheme
 
+_SESSION_OPTIONS = (*READING_OPTIONS, OPTIONS["list-format"])
+
+
+def settings_in(taken: Taken) -> Settings:
+    """Return the settings among a session's options. A name that is no setting raises TypeError."""
+    others = ("pipeline", "reader", "list_format")
+    return settings_of(**{name: value for name, value in taken.values.items() if name not in others})
+
 
 class Workers:
     """Keeps a worker for each set of settings, which starts on first use."""
@@ -27,20 +37,36 @@ class Workers:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._workers: dict[bytes, CheckWorker] = {}
+        self._taken: dict[str, Taken] = {}
         with contextlib.chdir(config.invocation_params.dir):
             self.file = read_settings()
             self.rules = self.file.rules(self.option("exclude") or (), self.option("ignore") or ())
 
     def option(self, flag: str) -> Any:
         """Return the value of --vidcheck-FLAG, or else the settings file's, or else None."""
-        given = self._config.getoption(f"--vidcheck-{flag}", None)
+        given = self._flag(flag)
         return self.file.values.get(OPTIONS[flag].name) if given is None else given
+
+    def _flag(self, flag: str) -> Any:
+        return self._config.getoption(f"--vidcheck-{flag}", None)
+
+    def taken(self, sources: Sequence[str] | None = None, **overrides: Any) -> Taken:
+        """Return the session's options, and its pipeline's, with these arguments of `vidcheck.check`."""
+        key = repr([sources, overrides])
+        if key not in self._taken:
+            values = {option.name: self.option(option.flag) for option in _SESSION_OPTIONS}
+            values["loader_options"] = parse_loader_options(values["loader_options"] or ())
+            values = {name: value for name, value in values.items() if value is not None}
+            flags = {option.name for option in _SESSION_OPTIONS if self._flag(option.flag) is not None}
+            start = str(self._config.invocation_params.dir)
+            self._taken[key] = take_pipeline(
+                values | overrides, {*flags, *overrides}, sources, start, self.file.folder
+            )
+        return self._taken[key]
 
     def settings(self, **overrides: Any) -> Settings:
         """Return the session's settings, with these arguments of `vidcheck.check` in place of its own."""
-        given = {option.name: self.option(option.flag) for option in READING_OPTIONS}
-        given["loader_options"] = parse_loader_options(given["loader_options"] or ())
-        return settings_of(**{name: value for name, value in given.items() if value is not None} | overrides)
+        return settings_in(self.taken(**overrides))
 
     def check_video(self, path: str | os.PathLike[str], **settings: Any) -> Record:
         location = without_file_scheme(os.fspath(path))

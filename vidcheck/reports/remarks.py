@@ -1,10 +1,13 @@
 """What to know of a run beyond its findings: what did not run, and what holds for the whole corpus."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from vidcheck.loaders import arguments
 from vidcheck.loaders.needs import needs_of
-from vidcheck.loaders.registry import DALI, library_of
+from vidcheck.loaders.registry import DALI, LOADERS, library_of
+from vidcheck.loaders.specs import installed_but_unchecked
+from vidcheck.machine.interpreters import active_python
 from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
@@ -22,6 +25,7 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     if summary.ignored:
         counts = ", ".join(f"{code} in {count:,}" for code, count in summary.ignored.most_common())
         yield f"Ignored: {counts}."
+    yield from _remark_on_ignored_options(manifest)
     yield from _remark_on_what_did_not_run(manifest)
     yield from _remark_on_cpu_only_loaders(manifest)
     if manifest.suspects and not settings.quick:
@@ -34,6 +38,29 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         yield from together.remarks
     if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
         yield from _remark_on_mixed_formats(summary, manifest)
+
+
+def remark_on_unchecked_loaders(checked: Collection[str]) -> Iterator[str]:
+    """Name the installed libraries that are not among these video loaders, unless no loader ran at all."""
+    if checked and (names := installed_but_unchecked(checked, active_python())):
+        flags = " ".join(f"--loader {name}" for name in names)
+        yield f"Installed, but not checked: {', '.join(names)}. If training uses one, check with it: {flags}"
+
+
+def _remark_on_ignored_options(manifest: Manifest) -> Iterator[str]:
+    environment, known = manifest.environment, LOADERS[manifest.settings.kind]
+    given = manifest.settings.loader_options.keys()
+    ignored = set(arguments.DALI_IGNORED) if environment.forecasts else set()
+    for info in environment.loaders:
+        ignored |= known[info.name].ignored_options if info.name in known else set()
+    if names := sorted(given & ignored):
+        # Another library may take an option of the same name, as decord does `num_threads`.
+        is_mixed = len({library_of(info.name) for info in environment.loaders}) > 1
+        where = "wherever" if is_mixed else "since"
+        yield f"Loader options ignored, {where} decoding does not depend on them: {', '.join(names)}."
+    unforecast = sorted(given & arguments.LEGACY_READER_OPTIONS - set(arguments.FORECAST_OPTIONS))
+    if unforecast and environment.forecasts:
+        yield f"The forecast does not depend on {', '.join(unforecast)}."
 
 
 def _remark_on_predictions(summary: Summary, manifest: Manifest) -> Iterator[str]:
@@ -56,10 +83,18 @@ def _remark_on_what_did_not_run(manifest: Manifest) -> Iterator[str]:
     elif settings.kind == "frame-folder":
         if not loaders:
             yield "No image decoder is installed, so only the reference read the frames."
-    elif not settings.loaders and not dali:
+    elif not settings.loaders and all(info.name == "pyav" for info in loaders):
         yield (
-            "DALI is not installed, so only PyAV's own seeking was checked. Activate the environment "
-            "that you train in, or choose a loader with --loader."
+            "DALI is not installed, nor is torchcodec, decord or OpenCV, so only PyAV's own seeking was "
+            "checked. Activate the environment that you train in, or choose a loader with --loader."
+        )
+    elif not settings.loaders and not dali:
+        names = ", ".join(info.name for info in loaders)
+        yield f"No loader was named and DALI is not installed, so these were checked: {names}."
+    elif settings.skips_forecast and settings.device == "gpu" and any(info.unavailable for info in dali):
+        yield (
+            "The pipeline's reader did not run, and only fn.readers.video can be forecast. "
+            "--device cpu runs this reader on the CPU instead."
         )
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
         yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."

@@ -33,6 +33,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     reads: int = 1
     tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
     has_own_tolerance: bool = False  # the user gave it, so it also holds the times that a loader tells
+    skips_forecast: bool = False  # a pipeline has shown that training does not use `fn.readers.video`
 
     @property
     def kind(self) -> Kind:
@@ -55,9 +56,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             raise UsageError(f"{self.forecast_dali!r} is not a DALI version such as 1.35 or 2.0.0")
         if self.reads > 1 and not self.frame_folders:
             raise UsageError("--reads goes with --frame-folders")
-        for key in ("sequence_length", "stride"):
-            if key in self.loader_options:
-                raise UsageError(f"give {key} with --{key.replace('_', '-')}, not as a loader option")
 
 
 def settings_of(
@@ -117,14 +115,28 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
 
 def parse_loader_options(texts: Iterable[str]) -> dict[str, Any]:
     """Parse each KEY=VALUE. A value that reads as a number, a list, True, False or None becomes one."""
-    options = {}
-    for text in texts:
+    options, malformed = {}, []
+    for text in (one for pasted in texts for one in _split_arguments(pasted)):
         key, has_value, value = text.partition("=")
         if not has_value or not key.isidentifier():
-            raise UsageError(f"a loader option is written KEY=VALUE, not {text!r}")
+            malformed.append(repr(text))
+            continue
         try:
             literal = ast.literal_eval(value.capitalize() if value in ("true", "false") else value)
             options[key] = json.loads(json.dumps(literal))
         except (ValueError, SyntaxError, TypeError):
             options[key] = value
+    if malformed:
+        raise UsageError(f"a loader option is written KEY=VALUE, not {' or '.join(malformed)}")
     return options
+
+
+def _split_arguments(text: str) -> list[str]:
+    """Return each KEY=VALUE of a text that was pasted from a call, such as `step=4, seed=1,`."""
+    try:
+        call = ast.parse(f"call({text})", mode="eval").body
+    except (SyntaxError, ValueError):
+        return [text]
+    if "," not in text or not isinstance(call, ast.Call) or call.args or not call.keywords:
+        return [text]
+    return [ast.unparse(keyword) for keyword in call.keywords]

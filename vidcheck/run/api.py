@@ -4,19 +4,22 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 
-from vidcheck.options import DEFAULT_TIMEOUT_SECONDS, values_for
+from vidcheck.options import DEFAULT_TIMEOUT_SECONDS, OPTIONS, values_for
+from vidcheck.pipelines.taking import take_pipeline
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Device, settings_of
 from vidcheck.run.job import Job
-from vidcheck.run.request import scope_from
+from vidcheck.run.request import scope_from, with_pipeline
 
 StrPath = str | os.PathLike[str]
 
 
 def check(
-    sources: StrPath | Iterable[StrPath],
+    sources: StrPath | Iterable[StrPath] = (),
     *,
     loaders: str | Iterable[str] | None = None,
+    pipeline: str | None = None,
+    reader: str | None = None,
     device: Device = "auto",
     loader_options: Mapping[str, object] | None = None,
     sequence_length: int | None = None,
@@ -35,14 +38,18 @@ def check(
 ) -> Iterator[Record]:
     """Check videos, and yield a record for each as it finishes.
 
-    Each argument is the flag of that name, but nothing is stored unless `out` is given.
+    Each argument is the flag of that name, but nothing is stored unless `out` is given. With `pipeline`,
+    there need be no sources.
     A bad video is a record, never an exception. A bad request raises ValueError, and a machine that cannot
     do the job raises RuntimeError.
     """
     arguments = dict(locals())  # but for the sources, each has the name of an option
-    settings = settings_of(**values_for("settings", arguments))
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    job = Job(scope_from([os.fspath(path) for path in paths], arguments), settings)
+    texts = [os.fspath(path) for path in paths]
+    given = {one.name for one in OPTIONS.values() if arguments.get(one.name, one.default) != one.default}
+    taken = take_pipeline(arguments, given, texts, os.getcwd())
+    settings = settings_of(**values_for("settings", taken.values))
+    job = Job(with_pipeline(scope_from(texts, taken.values), taken), settings)
     if job.corpus.is_empty:
         warnings.warn(job.nothing_found(), stacklevel=2)
     elif job.corpus.unread_rows:

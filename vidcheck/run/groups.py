@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from vidcheck.loaders.option_checks import UnusedOptionsError
 from vidcheck.loaders.specs import first_installed, name_in
 from vidcheck.machine.interpreters import active_python
 from vidcheck.results.settings import Settings
 from vidcheck.run.request import without_loader_options
 from vidcheck.run.selection import Selection
-from vidcheck.run.worker import UnusedOptionsError
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item
@@ -76,6 +76,7 @@ def with_own_options(groups: Sequence[Group], try_loaders: Callable[[Settings], 
     """
     unused: list[Sequence[str]] = []
     loader_ids: list[str] = []
+    known: set[str] = set()
     for group in groups:
         try:
             try_loaders(group.settings)
@@ -83,8 +84,9 @@ def with_own_options(groups: Sequence[Group], try_loaders: Callable[[Settings], 
         except UnusedOptionsError as error:
             unused.append(error.options)
             loader_ids += error.loader_ids
+            known.update(error.known)
     if unused_by_all := [option for option in unused[0] if all(option in some for some in unused)]:
-        raise UnusedOptionsError(unused_by_all, list(dict.fromkeys(loader_ids)))
+        raise UnusedOptionsError(unused_by_all, list(dict.fromkeys(loader_ids)), sorted(known))
     return [
         dataclasses.replace(group, settings=without_loader_options(group.settings, options))
         for group, options in zip(groups, unused, strict=True)

@@ -64,6 +64,7 @@ class Job:
         self.counts = Counts()
         self.together: Together | None = None
         self.is_finished = False
+        self.loader_names: set[str] = set()  # of every group so far
         self._workers: Sequence[CheckWorker] = ()
         self._gpu_names: set[str | None] = set()  # of the cards that the current group can use
         self._has_warned = False
@@ -109,6 +110,7 @@ class Job:
             self.manifest = self._store.begin(
                 group.settings, pool.environment(), self.total or 0, self.selection.sample_cutoff
             )
+            self.loader_names.update(info.name for info in self.manifest.environment.loaders)
             self._gpu_names = {info.gpu for info in self.manifest.environment.loaders}
             if isinstance(pool, WorkerPool):
                 self._gpu_names.update(pool.gpu_names)

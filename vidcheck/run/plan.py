@@ -11,6 +11,7 @@ import msgspec
 from vidcheck.errors import CannotCheckError
 from vidcheck.loaders.environments import InstallError, interpreter_with, requirements_of
 from vidcheck.loaders.gpu import BYTES_PER_LOADER
+from vidcheck.loaders.registry import DEFAULTS, LOADERS
 from vidcheck.loaders.specs import NO_GPU, LoaderSpec, specs_of
 from vidcheck.machine.diagnoses import in_one_line, reasons_for_no_gpu
 from vidcheck.machine.driver import Driver, find_driver
@@ -86,7 +87,7 @@ def _with_reason_for_no_gpu(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
 
 def plan_of(manifest: Manifest, say: Say) -> Plan:
     """Plan an earlier run's loaders as they are now. A run that only scanned gets those that it named."""
-    settings = msgspec.structs.replace(manifest.settings, quick=False)
+    settings = msgspec.structs.replace(_with_its_default_named(manifest), quick=False)
     then_active = next((info.python for info in manifest.environment.loaders if info.python), None)
     # Its default loader must not turn into another one because its environment has since been removed.
     if then_active and not os.path.exists(then_active):
@@ -94,6 +95,19 @@ def plan_of(manifest: Manifest, say: Say) -> Plan:
             f"the run's loaders ran in {then_active}, which is gone; check the videos again"
         )
     return make_plan(settings, say, manifest.working_dir, then_active)
+
+
+def _with_its_default_named(manifest: Manifest) -> Settings:
+    """Return a run's settings with the loaders that it took by default, since today's default may differ."""
+    settings, environment = manifest.settings, manifest.environment
+    if settings.loaders or settings.kind != "video" or not environment.loaders:
+        return settings
+    known = LOADERS["video"]
+    loaders = tuple(dict.fromkeys(known[info.name].family or info.name for info in environment.loaders))
+    forecast_dali = settings.forecast_dali
+    if environment.forecasts and loaders == DEFAULTS["video"][-1]:
+        forecast_dali = environment.forecasts[0].version  # naming PyAV would otherwise end the forecast
+    return msgspec.structs.replace(settings, loaders=loaders, forecast_dali=forecast_dali)
 
 
 def _with_environments(specs: list[LoaderSpec], driver_cuda_major: int | None, say: Say) -> list[LoaderSpec]:

@@ -74,7 +74,7 @@ def _without_gpu_names(environment: Environment) -> Environment:
 def gpus_per_task(settings: Settings, resources: dict[str, float]) -> float:
     """Return the share of a GPU that each task reserves, which is 0 if no loader would use one."""
     # The nodes may have the preferred default where this machine has not.
-    named = replace(settings, loaders=settings.loaders or DEFAULTS[settings.kind][:1])
+    named = replace(settings, loaders=settings.loaders or DEFAULTS[settings.kind][0])
     specs = specs_of(named, True, os.getcwd(), active_python())
     if settings.quick or not resources.get("GPU") or not any(spec.uses_gpu for spec in specs):
         return 0

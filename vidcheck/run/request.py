@@ -1,5 +1,6 @@
 """What the user asked of a check: its scope, and the corpus that this holds."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,19 +10,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
+from vidcheck.loaders.arguments import DALI_LIST_UNITS
 from vidcheck.loaders.registry import DALI
-from vidcheck.loaders.specs import specs_of
+from vidcheck.loaders.specs import is_dali_presumed, specs_of
+from vidcheck.machine.interpreters import active_python
 from vidcheck.options import values_for
+from vidcheck.pipelines.readers import list_format_in
+from vidcheck.pipelines.taking import Taken
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Settings
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.discovery import find_corpus
-from vidcheck.sources.expectations import FRAMES, SECONDS
 from vidcheck.sources.globs import PathRules
 from vidcheck.sources.selection import parse_shard
-
-# DALI's options for the unit of a list's ranges. They describe the user's list, not vidcheck's probes.
-_LIST_OPTIONS = ("file_list_frame_num", "file_list_format")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,7 @@ class Scope:
     together: bool = False
     allow_empty: bool = False
     rules: PathRules = field(default_factory=PathRules)
+    taken: Taken | None = None  # from a pipeline
 
     def __post_init__(self) -> None:
         for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):
@@ -56,25 +58,41 @@ def scope_from(sources: Sequence[str], values: Mapping[str, Any], rules: PathRul
     return Scope(sources=sources, rules=rules or PathRules(), **given)
 
 
+def with_pipeline(scope: Scope, taken: Taken) -> Scope:
+    """Return the scope with what was taken from a pipeline: its videos, unless sources replace them."""
+    if taken.videos is None:
+        return dataclasses.replace(scope, taken=taken)
+    # Under a `file_root`, a video's folder is its label, so that folder stays in its name.
+    root = scope.root or (os.path.commonpath(list(taken.videos.roots)) if taken.videos.roots else None)
+    return dataclasses.replace(scope, sources=taken.videos.sources, root=root, taken=taken)
+
+
 def corpus_of(scope: Scope, settings: Settings) -> Corpus:
     """Search the scope's sources for items. Raises UsageError or CannotCheckError."""
-    return find_corpus(
+    taken = scope.taken or Taken({})
+    corpus = find_corpus(
         scope.sources,
         scope.root,
-        list_format=scope.list_format or _list_format_in(settings),
+        list_format=scope.list_format or list_format_in(settings.loader_options),
         kind=settings.kind,
         run_dir=scope.out,
         allow_empty=scope.allow_empty,
         timeout_seconds=settings.timeout_seconds,
         dali=_dali_clips_in(settings),
+        videos=taken.videos.files if taken.videos else (),
+        list_base_dir=taken.videos.base_dir if taken.videos else None,
     )
+    corpus.remarks[:0] = taken.remarks
+    if taken.videos and taken.target:
+        corpus.sources = [taken.target]  # so a resumed run forgets the videos that the pipeline has dropped
+    return corpus
 
 
 def _dali_clips_in(settings: Settings) -> DaliClips | None:
     """Return how DALI would cut a list's ranges into clips, if it is a loader or is forecast."""
-    if settings.loaders and not settings.forecast_dali:
-        specs = specs_of(settings, True, os.getcwd(), None)
-        if not any(spec.loader.library == DALI for spec in specs):
+    if not settings.forecast_dali:
+        specs = specs_of(settings, True, os.getcwd(), None if settings.loaders else active_python())
+        if not any(spec.loader.library == DALI for spec in specs) and not is_dali_presumed(settings, specs):
             return None
     options = settings.loader_options
     return DaliClips(
@@ -85,17 +103,9 @@ def _dali_clips_in(settings: Settings) -> DaliClips | None:
     )
 
 
-def _list_format_in(settings: Settings) -> str | None:
-    """Return the unit of a list's ranges, if a loader option of DALI's states it."""
-    for key in _LIST_OPTIONS:
-        if key in settings.loader_options:
-            return FRAMES if settings.loader_options[key] in (True, "frames") else SECONDS
-    return None
-
-
 def without_list_options(settings: Settings) -> Settings:
     """Return the settings without the loader options that only describe the user's list."""
-    return without_loader_options(settings, _LIST_OPTIONS)
+    return without_loader_options(settings, DALI_LIST_UNITS)
 
 
 def without_loader_options(settings: Settings, keys: Sequence[str]) -> Settings:

@@ -4,12 +4,12 @@ import pickle
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 
-from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.errors import CannotCheckError
 from vidcheck.machine.heartbeat import Heartbeat
 from vidcheck.machine.process import (
     RETRY_TIMEOUT_FACTOR,
@@ -45,17 +45,6 @@ class WorkerLostError(Exception):
 
     def __str__(self) -> str:
         return self.finding.message
-
-
-class UnusedOptionsError(UsageError):
-    """None of a worker's loaders takes these loader options."""
-
-    def __init__(self, options: Sequence[str], loader_ids: Sequence[str]) -> None:
-        super().__init__(options, loader_ids)
-        self.options, self.loader_ids = options, loader_ids
-
-    def __str__(self) -> str:
-        return f"no loader of this run ({', '.join(self.loader_ids)}) has the option {self.options[0]}"
 
 
 def packed(value: object) -> dict[str, str]:

@@ -14,16 +14,17 @@ from vidcheck.child.wire import connect
 from vidcheck.compare.calibration import calibrate
 from vidcheck.errors import CannotCheckError, UsageError, told_plainly
 from vidcheck.loaders.context import CheckContext
+from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.loaders.failures import LoaderUnavailableError
 from vidcheck.loaders.gpu import SharedGpu
+from vidcheck.loaders.option_checks import refuse_bad_options
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.machine.heartbeat import Heartbeat
 from vidcheck.media.opening import ReportProgress
 from vidcheck.results.records import not_checked
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
-from vidcheck.run.worker import UnusedOptionsError, WorkerLostError, packed, unpacked
-from vidcheck.traits.predictions.legacy_reader import FORECAST_OPTIONS
+from vidcheck.run.worker import WorkerLostError, packed, unpacked
 from vidcheck.traits.predictions.targets import forecasts_for
 
 
@@ -70,21 +71,22 @@ def start_loaders(beat: ReportProgress, plan: Plan, worker_number: int, scratch_
         LoaderSupervisor(spec, settings, scratch_dir, functools.partial(calibrate, beat=beat), beat, gpu)
         for spec in (() if settings.quick else plan.specs)
     ]
-    absent = _launch_and_prove(supervisors)
+    absent, bad_values = _launch_and_prove(supervisors)
     supervisors = _without_absent_members(supervisors, absent)
     forecasts = forecasts_for(
         settings, plan.specs, [one.facts.info for one in supervisors], plan.other_python
     )
-    context = CheckContext(
-        settings, supervisors, forecasts, plan.run_dir, beat, gpu.is_exclusive, scratch_dir
-    )
-    _refuse_unused_options(context)
-    return context
+    loaders = [one.facts for one in supervisors] or list(map(LoaderFacts.before_start, plan.specs))
+    refuse_bad_options(settings.loader_options, loaders, bool(forecasts), bad_values)
+    return CheckContext(settings, supervisors, forecasts, plan.run_dir, beat, gpu.is_exclusive, scratch_dir)
 
 
-def _launch_and_prove(supervisors: list[LoaderSupervisor]) -> list[LoaderSupervisor]:
-    """Let all loaders import at once, and then prove each. Returns those that are not installed."""
-    absent = []
+def _launch_and_prove(supervisors: list[LoaderSupervisor]) -> tuple[list[LoaderSupervisor], list[str]]:
+    """Let all loaders import at once, and then prove each.
+
+    Returns those that are not installed, and what any of them found wrong with the options' values.
+    """
+    absent, bad_values = [], []
     for step in (lambda one: one.process.launch(), LoaderSupervisor.prove):
         for supervisor in supervisors:
             if supervisor.facts.info.unavailable:
@@ -96,7 +98,9 @@ def _launch_and_prove(supervisors: list[LoaderSupervisor]) -> list[LoaderSupervi
                     supervisor.give_up(str(error))
                 if error.is_absent:
                     absent.append(supervisor)
-    return absent
+            except UsageError as error:
+                bad_values.append(str(error))
+    return absent, bad_values
 
 
 def _without_absent_members(
@@ -108,18 +112,6 @@ def _without_absent_members(
     }
     left_out = [one for one in absent if (one.spec.group, one.spec.environment) in groups_present]
     return [one for one in supervisors if one not in left_out]
-
-
-def _refuse_unused_options(context: CheckContext) -> None:
-    """Raise UsageError for an option that no loader takes, so that a typo does not pass for checked."""
-    loaders = [supervisor.facts for supervisor in context.supervisors]
-    if not loaders or not all(loader.is_imported for loader in loaders):
-        return
-    used = {option for loader in loaders for option in loader.features.options}
-    if context.forecasts:
-        used.update(FORECAST_OPTIONS)
-    if unused := [option for option in context.settings.loader_options if option not in used]:
-        raise UnusedOptionsError(unused, [loader.spec.id for loader in loaders])
 
 
 def _environment(context: CheckContext) -> Environment:

@@ -3,7 +3,7 @@
 import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from braceexpand import braceexpand
@@ -45,17 +45,26 @@ def find_corpus(
     timeout_seconds: float = 30.0,
     allow_empty: bool = False,
     dali: DaliClips | None = None,
+    videos: Container[str] = (),
+    list_base_dir: str | None = None,
 ) -> Corpus:
-    """Return the sources' items. Raises UsageError, or CannotCheckError if storage does not answer."""
+    """Return the sources' items. Raises UsageError, or CannotCheckError if storage does not answer.
+
+    Sources among `videos` are taken for videos, even if they are missing. With `list_base_dir`, it is known
+    where a list's relative paths start.
+    """
     root = root and urls.without_file_scheme(root)
     if root is not None and not is_url(root) and not os.path.isdir(root):
         raise UsageError(f"the root {root} is not a folder")
     root = root and (addresses.joined(root, ".") if is_url(root) else os.path.abspath(root))
     found = Collector(Corpus(kind, Listings(run_dir), timeout_seconds), root)
-    finder = _Finder(found, list_format, dali)
+    finder = _Finder(found, list_format, dali, list_base_dir)
     for source in sources:
         try:
-            finder.add(urls.without_file_scheme(source))
+            if source in videos:
+                found.add_file(source)
+            else:
+                finder.add(urls.without_file_scheme(source))
         except _NoMatchError:
             if not allow_empty:
                 raise
@@ -67,8 +76,10 @@ def find_corpus(
 
 
 class _Finder:
-    def __init__(self, found: Collector, list_format: str | None, dali: DaliClips | None) -> None:
-        self._dali = dali
+    def __init__(
+        self, found: Collector, list_format: str | None, dali: DaliClips | None, list_base_dir: str | None
+    ) -> None:
+        self._dali, self._list_base_dir = dali, list_base_dir
         self._found, self._corpus, self._root, self._list_format = (
             found,
             found.corpus,
@@ -210,6 +221,7 @@ class _Finder:
                 self._found.pass_over(address)
 
     def _add_list(self, source: str, path: str, base_dirs: list[str]) -> None:
+        base_dirs = [self._list_base_dir] if self._list_base_dir else base_dirs
         add_list(self._found, source, path, base_dirs, self._list_format, self._dali)
 
     def _add_pattern(self, pattern: str) -> None:

@@ -51,6 +51,11 @@ class Adapter(ABC):
         return False
 
     @classmethod
+    def option_names(cls) -> Iterable[str]:
+        """Return the names from which to suggest one for a mistyped option."""
+        return ()
+
+    @classmethod
     def padding_setting(cls, setup: Setup) -> str | None:
         """Return the setting that reading the tail needs, if the user did not give it."""
         return None
@@ -107,6 +112,11 @@ class Adapter(ABC):
 
     def close(self) -> None:  # noqa: B027 (most libraries have nothing to close)
         """Release the video."""
+
+
+def keywords_of(function: Callable[..., Any]) -> list[str]:
+    """Return the names of a function's parameters after the first, which is the path."""
+    return list(inspect.signature(function).parameters)[1:]
 
 
 def takes_keyword(function: Callable[..., Any], name: str) -> bool:

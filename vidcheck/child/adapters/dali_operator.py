@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, ClassVar, Sequence
+from typing import Any, Callable, ClassVar, Iterable, Sequence
 
 import numpy as np
 
 from .contract import Adapter, BadOptionError, NotInstalledError, Setup
 
-# These choose which frames come out, in which order, and vidcheck must do that itself.
-_RESERVED_OPTIONS = frozenset(
-    {
-        *("filenames", "file_list", "file_root", "labels", "random_shuffle", "shard_id", "num_shards"),
-        *("file_list_format", "file_list_frame_num", "file_list_include_end", "lazy_init"),
-        *("enable_frame_num", "enable_timestamps", "frames", "start_frame", "end_frame"),
-    }
-)
+# These choose which frames come out, and vidcheck must do that itself.
+_RESERVED_OPTIONS = ("frames", "start_frame", "end_frame", "uniform_sample", "device")
 
 
 class DaliOperator(Adapter):
@@ -50,21 +44,26 @@ class DaliOperator(Adapter):
 
     @classmethod
     def accepts(cls, option: str) -> bool:
-        if option in _RESERVED_OPTIONS:
-            raise BadOptionError(f"vidcheck sets {option} itself, to know which frame to expect")
-        return cls.has_argument(option)
+        return option not in _RESERVED_OPTIONS and cls.has_argument(option)
+
+    @classmethod
+    def option_names(cls) -> Iterable[str]:
+        return sorted(filter(cls.accepts, cls.operator()[1]))
 
     def user_arguments(self) -> dict[str, Any]:
         from nvidia.dali import types
 
-        arguments = dict(self.setup.options)
+        arguments, mistakes = dict(self.setup.options), []
         if str(arguments.pop("image_type", "RGB")).rpartition(".")[2] != "RGB":
-            raise BadOptionError("only image_type=RGB can be compared with the reference")
+            mistakes.append("only image_type=RGB can be compared with the reference")
         if "dtype" in arguments:
             name = str(arguments["dtype"]).rpartition(".")[2].upper()
-            if name not in ("UINT8", "FLOAT"):
-                raise BadOptionError(f"dtype must be UINT8 or FLOAT, not {arguments['dtype']}")
-            arguments["dtype"] = getattr(types.DALIDataType, name)
+            if name in ("UINT8", "FLOAT"):
+                arguments["dtype"] = getattr(types.DALIDataType, name)
+            else:
+                mistakes.append(f"dtype must be UINT8 or FLOAT, not {arguments['dtype']}")
+        if mistakes:
+            raise BadOptionError(", and ".join(mistakes))
         return arguments
 
 

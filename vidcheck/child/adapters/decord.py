@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable, Iterator, Sequence
 
-from .contract import Adapter, Picture, Setup, takes_keyword
+from .contract import Adapter, Picture, Setup, keywords_of, takes_keyword
 from .links import utf8_name
 
 
@@ -20,6 +20,12 @@ class Decord(Adapter):
         import decord
 
         return option != "ctx" and takes_keyword(decord.VideoReader, option)
+
+    @classmethod
+    def option_names(cls) -> Iterable[str]:
+        import decord
+
+        return keywords_of(decord.VideoReader)
 
     def __init__(self, path: str, setup: Setup) -> None:
         import decord

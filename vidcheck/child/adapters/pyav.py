@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 from .contract import Adapter, Picture, Setup
 
@@ -17,7 +17,11 @@ class PyAV(Adapter):
 
     @classmethod
     def accepts(cls, option: str) -> bool:
-        return option == "seek_early"
+        return option in cls.option_names()
+
+    @classmethod
+    def option_names(cls) -> Iterable[str]:
+        return ["seek_early"]
 
     def __init__(self, path: str, setup: Setup) -> None:
         import av

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Iterator, Sequence
 
-from .contract import Adapter, Picture, Setup, takes_keyword
+from .contract import Adapter, Picture, Setup, keywords_of, takes_keyword
 from .links import utf8_name
 
 
@@ -21,6 +21,12 @@ class TorchCodec(Adapter):
         from torchcodec.decoders import VideoDecoder
 
         return option not in ("dimension_order", "device") and takes_keyword(VideoDecoder, option)
+
+    @classmethod
+    def option_names(cls) -> Iterable[str]:
+        from torchcodec.decoders import VideoDecoder
+
+        return keywords_of(VideoDecoder)
 
     def __init__(self, path: str, setup: Setup) -> None:
         from torchcodec.decoders import VideoDecoder

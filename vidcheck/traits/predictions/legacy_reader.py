@@ -19,8 +19,6 @@ from vidcheck.traits.predictions.numbering import Numbering, expected_frames
 from vidcheck.traits.predictions.nvdec import why_nvdec_refuses
 from vidcheck.traits.timing import Timeline
 
-FORECAST_OPTIONS = ("skip_vfr_check", "pad_sequences", "step")  # the loader options that change a forecast
-
 _CODECS_SINCE = {
     "h264": (0, 0),
     "hevc": (0, 0),

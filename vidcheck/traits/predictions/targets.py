@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import DALI, FORECAST_LOADER
 from vidcheck.loaders.releases import installed_dali_builds
-from vidcheck.loaders.specs import LoaderSpec
+from vidcheck.loaders.specs import LoaderSpec, is_dali_presumed
 from vidcheck.machine.interpreters import python_for
 from vidcheck.results.settings import Forecast, LoaderInfo, Settings
 
@@ -22,7 +22,7 @@ def forecasts_for(
     settings: Settings, specs: Sequence[LoaderSpec], found: Sequence[LoaderInfo], other_python: str | None
 ) -> list[Forecast]:
     """Return a forecast for each DALI in a run whose legacy reader does not really run."""
-    if settings.kind != "video":
+    if settings.kind != "video" or settings.skips_forecast:
         return []
     version_by_id = {info.id: info.version for info in found}
     version_by_environment = {
@@ -30,7 +30,7 @@ def forecasts_for(
         for spec in specs
         if spec.loader.library == DALI
     }
-    if settings.forecast_dali or not (settings.loaders or version_by_environment):
+    if settings.forecast_dali or is_dali_presumed(settings, specs):
         version_by_environment = {None: settings.forecast_dali}
     really_run, forecasts = needs_of(found, ()).legacy_versions_run, []
     for environment, version in version_by_environment.items():
