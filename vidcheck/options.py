@@ -43,7 +43,7 @@ READING_OPTIONS = (
         str,
         "SPEC",
         "{loaders}, or FILE.py:Class; add @VERSION or @PYTHON for another environment. Repeatable.  "
-        "[default: the installed ones of {default_loaders}]",
+        "[default, if installed: {default_loaders}]",
         is_repeatable=True,
         completes="loader",
         renamed_to="loaders",

@@ -186,7 +186,8 @@ def _describe(target: str) -> dict[str, Any]:
     pipelines, was_stopped = _make_pipelines(target, recorder)
     for pipeline in pipelines:
         _define_graph(pipeline)
-    operators = [operator for pipeline in pipelines for operator in pipeline._ops]
+    # In the order of their definition, since the graph's own differs between releases.
+    operators = [one for pipeline in pipelines for one in sorted(pipeline._ops, key=lambda one: one.id)]
     schemas = [getattr(operator._op, "schema_name", None) for operator in operators]
     return {
         "dali_version": str(nvidia.dali.__version__),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any, Callable, ClassVar, Iterable, Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from .contract import Adapter, BadOptionError, NotInstalledError, Setup
 
 # These choose which frames come out, and vidcheck must do that itself.
 _RESERVED_OPTIONS = ("frames", "start_frame", "end_frame", "uniform_sample", "device")
+_KERNEL_ROUNDS_SINCE = (1, 53)  # the older colour kernel cuts off the fraction, which no schema shows
+_FLOAT_ERROR_LEVELS = 1e-3
 
 
 class DaliOperator(Adapter):
@@ -89,6 +92,14 @@ def run_once(setup: Setup, pipeline: Any) -> list[Any]:
     batches = [batch.as_cpu() if setup.device == "gpu" else batch for batch in pipeline.run()]
     frames, *others = (np.asarray(batch[0]) for batch in batches)
     if frames.dtype != np.uint8:
-        scale = 255 if setup.options.get("normalized") else 1
-        frames = np.rint(frames * scale).clip(0, 255).astype(np.uint8)
+        frames = _as_bytes(frames * (255 if setup.options.get("normalized") else 1))
     return [frames, *others]
+
+
+def _as_bytes(levels: Any) -> Any:
+    """Return float pictures as this release gives them in UINT8, which is what the tolerances describe."""
+    import nvidia.dali
+
+    release = tuple(map(int, re.findall(r"\d+", nvidia.dali.__version__)[:2]))
+    whole = np.rint(levels) if release >= _KERNEL_ROUNDS_SINCE else np.floor(levels + _FLOAT_ERROR_LEVELS)
+    return whole.clip(0, 255).astype(np.uint8)
