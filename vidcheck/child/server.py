@@ -5,6 +5,7 @@ from __future__ import annotations
 import faulthandler
 import importlib
 import itertools
+import math
 import sys
 from typing import Any, Iterable, Iterator
 
@@ -16,6 +17,7 @@ from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, c
 
 MAX_ERROR_CHARACTERS = 8000
 _MAX_CLIPS_TOGETHER = 3  # of each video
+_ABILITIES = ("reads_by_index", "reads_by_time", "samples", "always_resizes")
 
 
 def _load_adapter(target: str, library: str | None) -> type[Adapter]:
@@ -67,8 +69,7 @@ class Server:
             "options": list(accepted),
             "option_names": list(self.adapter.option_names()),
             "padding_setting": self.adapter.padding_setting(self.setup),
-            "reads_by_time": self.adapter.read_played_at is not Adapter.read_played_at
-            or self.adapter.read_at is not Adapter.read_at,
+            **{ability: getattr(self.adapter, ability) for ability in _ABILITIES},
         }
 
     def name_gpu(self) -> dict[str, Any]:
@@ -93,6 +94,28 @@ class Server:
         for seconds in probes:
             self._send_pictures(self.video.read_at(seconds, by_rate), len(seconds) + 1)
             self._channel.send({"event": "part-done"})
+
+    def sample(self, sampling: dict[str, float]) -> dict[str, Any]:
+        """Send what the loader tells of its sample, and then the pictures in the order of their indices."""
+        sample = self.video.sample(sampling)
+        indices, seconds = [int(index) for index in sample.indices], [float(time) for time in sample.seconds]
+        if len(seconds) != len(indices):
+            raise ValueError(f"it tells {len(indices)} indices and {len(seconds)} times")
+        if not all(map(math.isfinite, seconds)):
+            raise ValueError("it tells a time that is not a finite number")
+        places = sorted(range(min(len(indices), len(sample.pictures))), key=indices.__getitem__)
+        self._channel.send(
+            {
+                "event": "sampled",
+                "indices": [indices[place] for place in places],
+                "seconds": [seconds[place] for place in places],
+                "frames_named": len(indices),
+                "frames_given": len(sample.pictures),
+                "frames_declared": None if sample.frames_declared is None else int(sample.frames_declared),
+            }
+        )
+        self._send_pictures((sample.pictures[place] for place in places), len(places))
+        return {"cpu_fallback": self.video.cpu_fallback()}
 
     def read_together(self, paths: list[str], length: int, step: int) -> None:
         for pictures in self.adapter.read_together(paths, self.setup, length, step):

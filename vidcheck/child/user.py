@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
 from typing import Any, Iterable, Sequence
 
-from .adapters.contract import Adapter, BadOptionError, Picture, Setup, keywords_of, takes_keyword
+from .adapters.contract import Adapter, BadOptionError, Picture, Sample, Setup, keywords_of, takes_keyword
 
 CHILD_DIR = os.path.dirname(__file__)
 
@@ -44,13 +45,22 @@ def import_target(target: str) -> tuple[Any, Any]:
     return module, getattr(module, name)
 
 
+def _takes_sampling(method: Any) -> bool:
+    return callable(method) and {"fps", "nframes"} <= inspect.signature(method).parameters.keys()
+
+
 def load_user_adapter(target: str) -> type[Adapter]:
     module, user_class = import_target(target)
     missing = [name for name in ("__len__", "__iter__", "read") if not hasattr(user_class, name)]
-    if missing:
-        raise BadOptionError(f"{target} lacks {' and '.join(missing)}")
+    # A class may have a `sample` for purposes of its own, which these keywords tell apart.
+    has_sample = _takes_sampling(getattr(user_class, "sample", None))
+    if missing and (not has_sample or "read" not in missing):
+        other_way = ", and has no sample(self, fps=None, nframes=None)" if "read" in missing else ""
+        raise BadOptionError(f"{target} lacks {' and '.join(missing)}{other_way}")
 
     class UserAdapter(Adapter):
+        reads_by_index, samples = not missing, has_sample
+
         @classmethod
         def version(cls) -> str | None:
             version = getattr(module, "__version__", None)
@@ -68,7 +78,9 @@ def load_user_adapter(target: str) -> type[Adapter]:
             super().__init__(path, setup)
             self._loader = user_class(path, **setup.options)
 
-        def frames_declared(self) -> int:
+        def frames_declared(self) -> int | None:
+            if not self.reads_by_index:
+                return None
             return int(self._loader.__len__())  # `len` would hide a negative count behind an error
 
         def read_in_order(self) -> Iterable[Picture]:
@@ -76,6 +88,10 @@ def load_user_adapter(target: str) -> type[Adapter]:
 
         def read(self, indices: Sequence[int]) -> Iterable[Picture]:
             yield from self._loader.read(list(indices))
+
+        def sample(self, sampling: dict[str, float]) -> Sample:
+            frames, indices, seconds = self._loader.sample(**sampling)
+            return Sample(list(frames), list(indices), list(seconds))
 
         def close(self) -> None:
             if hasattr(self._loader, "close"):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.appearance import AppearanceWarning, appearance_warnings
-from vidcheck.compare.fitting import Explanation, ReferenceFrame, fit
+from vidcheck.compare.fitting import Explanation, ReferenceFrame, fit, match_size
 from vidcheck.compare.lookalikes import equal_frames, find_lookalikes
 from vidcheck.compare.naming import Fault, FramesByChecksum, FramesBySignature
 from vidcheck.compare.tolerances import (
@@ -28,6 +28,9 @@ PictureSink = Callable[[str, int, Picture, Picture, bool], None]
 
 _MAX_SAMPLES = 3  # of the pictures that are not explained; each costs a search
 _RESIZE_DOUBT = "it resizes, and no known resize explains {}; check once more without the resize"
+_FIXED_RESIZE_DOUBT = (
+    "its resize does not explain {}; check once more with the loader that it decodes through"
+)
 _HDR_DOUBT = (
     "the video is HDR or wide-gamut, and no known tone mapping explains {}; "
     "check once more without tone mapping, or look at the pictures with `vidcheck inspect --dump`"
@@ -45,6 +48,15 @@ class InOrderVerdict:
     extra_frames: Mapping[int, int | None] = field(default_factory=dict)  # past the end: which frame each is
     conversion: str | None = None
     warnings: Sequence[AppearanceWarning] = ()
+    # Of a sample, the indices that were compared. At the others, both checksums are one placeholder.
+    sampled: Sequence[int] | None = None
+
+    @property
+    def compared(self) -> Sequence[int]:
+        """The indices at which a picture was held to a frame."""
+        if self.sampled is not None:
+            return self.sampled
+        return range(min(len(self.expected), len(self.delivered)))
 
 
 class Comparison:
@@ -70,6 +82,15 @@ class Comparison:
         # Whether a frame with coloured detail has been explained, and whether one has been to the bit.
         self._is_confirmed = self._is_confirmed_exactly = False
         self._warnings: dict[str, AppearanceWarning] = {}
+        self._passed_over: set[int] = set()
+        self._always_resizes = loader.features.always_resizes
+
+    def pass_over(self) -> None:
+        """Go on to the next frame, since the loader's sample does not have this one."""
+        index = len(self._expected)
+        self._passed_over.add(index)
+        self._expected.append(index)
+        self._delivered.append(index)
 
     def add(self, frame: ReferenceFrame | None, picture: Picture | None) -> None:
         """Compare the next picture of the in-order read. The side that ends first gives None from then on."""
@@ -95,9 +116,9 @@ class Comparison:
             ) or frame.explains(picture, self.explanation, self.codec_levels)
         if not is_right:
             self._unexplained[index] = pixels.signature(picture)
-            if _is_sampled(len(self._unexplained)):
+            if _is_examined(len(self._unexplained)):
                 self._samples[_MAX_SAMPLES - 1 :] = [(frame, picture.copy())]
-        elif _is_sampled(index + 1 - len(self._unexplained)):
+        elif _is_examined(self._frames_compared - len(self._unexplained)):
             self._examine_right_frame(frame, is_exact)
         if self.sink:
             self.sink("order", index, expected, picture, is_right)
@@ -133,7 +154,9 @@ class Comparison:
     def verdict(self, min_psnr_db: float | None) -> InOrderVerdict:
         expected, delivered, (conversion, band) = self._expected, self._delivered, self.explanation
         right = (pair for pair in enumerate(delivered[: len(expected)]) if pair[0] not in self._unexplained)
-        self.known_pictures = known = FramesByChecksum({*enumerate(expected), *right})
+        self.known_pictures = known = FramesByChecksum(
+            {*enumerate(expected), *right, *self._checksums_passed_over()}
+        )
         faults, unconfirmed, lookalikes = {}, [], self._find_lookalikes()
         for index, error in self._errors.items():
             self.video.beat("compare", index)
@@ -153,7 +176,7 @@ class Comparison:
         described = conversion.describe(self.video.scan.tags)
         if band != EXACT:
             described += f", {band.name}"
-        is_explained = len(self._unexplained) < min(len(expected), len(delivered))
+        is_explained = len(self._unexplained) < self._frames_compared
         return InOrderVerdict(
             expected,
             delivered,
@@ -164,6 +187,7 @@ class Comparison:
             extra,
             described if is_explained else None,
             list(self._warnings.values()) if self._is_conversion_established else [],
+            sorted({*range(len(expected))} - self._passed_over) if self._passed_over else None,
         )
 
     def name(self, index: int, checksum: int, signature: pixels.Grid) -> Fault | None:
@@ -191,9 +215,24 @@ class Comparison:
         )
 
     @property
+    def _frames_compared(self) -> int:
+        return min(len(self._expected), len(self._delivered)) - len(self._passed_over)
+
+    def _checksums_passed_over(self) -> Iterator[tuple[int, int]]:
+        """Yield the index and checksum of each frame outside the sample, if a wrong picture may equal one."""
+        if self._passed_over and self._unexplained and not self.explanation.conversion.resizer:
+            for index, picture in enumerate(self._expected_pictures()):
+                if index in self._passed_over:
+                    yield index, pixels.checksum(picture)
+
+    @property
     def _doubt(self) -> str | None:
         if self.explanation.conversion.size and len(self.video.scan.sizes) == 1:
-            return _RESIZE_DOUBT
+            if not self._always_resizes:
+                return _RESIZE_DOUBT
+            # The known clip has shown its one way to resize, and how it converts the plain formats.
+            if not (self.usual_band and self._is_plain_format):
+                return _FIXED_RESIZE_DOUBT
         return _HDR_DOUBT if self.video.scan.tags.is_hdr_or_wide_gamut and not self._is_confirmed else None
 
     @property
@@ -203,7 +242,7 @@ class Comparison:
             return True
         if self.usual_band is None:
             return False
-        explains_most = 2 * len(self._unexplained) <= min(len(self._expected), len(self._delivered))
+        explains_most = 2 * len(self._unexplained) <= self._frames_compared
         return self._is_plain_format or explains_most or self.never_rounds
 
     @property
@@ -230,7 +269,7 @@ class Comparison:
         # In a flat fade, a curve of brightness also gives other frames, but from ever further away.
         if len({other - index for index, other in others.items()}) > tolerances.MISPLACED_OFFSETS:
             return False
-        is_often = len(errors) > tolerances.ROUNDED_SHARE * len(self._expected)
+        is_often = len(errors) > tolerances.ROUNDED_SHARE * (len(self._expected) - len(self._passed_over))
         drops_low_bits = self.video.scan.bit_depth > 8 and is_often and max(errors.values()) <= 1
         return not drops_low_bits
 
@@ -268,6 +307,8 @@ class Comparison:
             orientation=frame.tags.orientation, resizer=usual.resizer
         )
         plain = start._replace(resizer=None, orientation=usual.orientation)
+        if self._always_resizes:  # to search for its resizer in each video would take longer than the check
+            plain = match_size(frame, picture, start._replace(orientation=usual.orientation))
         if frame.tags.orientation == usual.orientation and frame.explains(
             picture, Explanation(plain, band), self.codec_levels
         ):
@@ -295,7 +336,7 @@ class Comparison:
         return [*bands, OTHER_PATH]
 
 
-def _is_sampled(count: int) -> bool:
+def _is_examined(count: int) -> bool:
     """Return whether to look closer at the picture with this count.
 
     That happens ever more seldom, so that a long video costs little more than a short one.

@@ -112,11 +112,11 @@ def fit(
 
 def _find_nearest(frame: ReferenceFrame, picture: Picture, start: Conversion) -> tuple[Conversion, float]:
     """Return the conversion that comes nearest to the picture, and its mean squared error."""
-    best = _match_size(frame, picture, start)
+    best = match_size(frame, picture, start)
     error, tried = _measure_error(frame, picture, best), {best}
     # Colour and geometry hardly affect each other's best, so each is searched in turn, and then once more.
     for vary in (_vary_orientation, _vary_sampling, _vary_colours, _vary_tone_mapping) * 2:
-        for candidate in (_match_size(frame, picture, way) for way in vary(frame, best)):
+        for candidate in (match_size(frame, picture, way) for way in vary(frame, best)):
             if error and candidate not in tried:
                 tried.add(candidate)
                 candidate_error = _measure_error(frame, picture, candidate)
@@ -137,7 +137,8 @@ def _resize_levels(conversion: Conversion) -> int:
     return tolerances.RESIZE_LEVELS if conversion.resizer and "nearest" not in conversion.resizer else 0
 
 
-def _match_size(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> Conversion:
+def match_size(frame: ReferenceFrame, picture: Picture, conversion: Conversion) -> Conversion:
+    """Return the conversion with the picture's size, or without a resize if the frame has that size."""
     size = picture.shape[0], picture.shape[1]
     if size == frame.natural_size(conversion.orientation):
         return conversion._replace(size=None, resizer=None)

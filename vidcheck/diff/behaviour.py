@@ -85,7 +85,9 @@ def new_faults(before: Behaviour, after: Behaviour) -> list[KnownFault]:
 
 def changed_counts(before: Behaviour, after: Behaviour) -> list[str]:
     # Where a read breaks off, the count only repeats the fault's index.
-    broke_off = any(f.stage == "order" and f.code in _BREAKS for f in (*before.faults, *after.faults))
+    broke_off = any(
+        f.stage in ("order", "sample") and f.code in _BREAKS for f in (*before.faults, *after.faults)
+    )
     counts = (
         ("the video had {} frames and now has {}", before.frames, after.frames),
         ("it declared {} frames and now declares {}", before.frames_declared, after.frames_declared),

@@ -197,7 +197,9 @@ def _reads_right(side: _Side) -> bool:
 
     Only then does its digest cover the same frames as another's.
     """
-    return bool(side.behaviour.pixels_digest) and not any(error.stage == "order" for error in side.errors)
+    return bool(side.behaviour.pixels_digest) and not any(
+        error.stage in ("order", "sample") for error in side.errors
+    )
 
 
 def _format_finding(finding: Finding) -> str:

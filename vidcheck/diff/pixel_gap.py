@@ -52,6 +52,8 @@ class _Replay:
         )
         self._allowance = lambda: 10 * plan.settings.timeout_seconds
         self._supervisor.prepare()
+        if not self._supervisor.facts.features.reads_by_index:
+            raise _NotMeasuredError(f"{loader_id} only samples")
         if self._supervisor.facts.info.version != recorded.version:
             raise _NotMeasuredError(
                 f"{loader_id} was {recorded.version} and is now {self._supervisor.facts.info.version}"

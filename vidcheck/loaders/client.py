@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from vidcheck.errors import UsageError
+from vidcheck.loaders.facts import ToldSample
 from vidcheck.loaders.failures import (
     Failure,
     LoaderFailedError,
@@ -15,6 +16,10 @@ from vidcheck.loaders.failures import (
 from vidcheck.loaders.gpu import decoder_bytes
 from vidcheck.loaders.process import LoaderProcess
 from vidcheck.media.conversion import Picture
+from vidcheck.plumbing.encoding import from_builtins
+from vidcheck.sources.lists.rows import Sampling
+
+KNOWN_CLIP_SAMPLING = Sampling(nframes=4)  # in place of the user's, which may need a longer video
 
 Allowance = Callable[[], float]  # seconds; a function, since the reference's pace is learnt on the way
 
@@ -66,6 +71,12 @@ class LoaderClient:
         self._request_pictures("read_times", decoders=1, probes=probes, by_rate=by_rate)
         return self._groups_of_pictures(len(probes), allowance)
 
+    def sample(self, sampling: Sampling, allowance: Allowance) -> tuple[ToldSample, Iterator[Picture]]:
+        """Have the loader sample the open video, and return what it tells and its pictures."""
+        given = {name: value for name, value in sampling._asdict().items() if value is not None}
+        self._request_pictures("sample", decoders=1, sampling=given)
+        return from_builtins(self.await_reply(allowance), ToldSample), self._pictures(allowance)
+
     def read_together(
         self, paths: Sequence[str], length: int, step: int, allowance: Allowance
     ) -> Iterator[Iterator[Picture]]:
@@ -78,10 +89,14 @@ class LoaderClient:
             self._process.request("close")
             self.await_reply(allowance)
 
-    def first_picture(self, path: str, allowance_seconds: float) -> Picture | None:
+    def first_picture(self, path: str, allowance_seconds: float, by_sampling: bool = False) -> Picture | None:
         """Open a file, and return a copy of its first picture, if it gives one."""
         self.open(path, lambda: allowance_seconds)
-        pictures = [picture.copy() for picture in self.read_in_order(1, lambda: allowance_seconds)]
+        if by_sampling:
+            _, given = self.sample(KNOWN_CLIP_SAMPLING, lambda: allowance_seconds)
+        else:
+            given = self.read_in_order(1, lambda: allowance_seconds)
+        pictures = [picture.copy() for picture in given]
         return pictures[0] if pictures else None
 
     def classify(self, error: LoaderFailedError, stage: str, index: int | None = None) -> Failure:

@@ -18,7 +18,21 @@ class Features(msgspec.Struct, frozen=True):
     options: list[str] = []  # those of the run that it takes
     option_names: list[str] = []  # all that it is known to take
     padding_setting: str | None = None  # what reading the tail needs, if the user did not give it
+    # What it can do, as the `Adapter` of child/adapters/contract.py has it.
+    reads_by_index: bool = True
     reads_by_time: bool = False
+    samples: bool = False
+    always_resizes: bool = False
+
+
+class ToldSample(msgspec.Struct, frozen=True):
+    """What a loader tells of the frames that it sampled. The lists go with its pictures, by rising index."""
+
+    indices: list[int]
+    seconds: list[float]
+    frames_named: int
+    frames_given: int  # where the two differ, the lists are as long as the lesser
+    frames_declared: int | None
 
 
 class Calibration(NamedTuple):

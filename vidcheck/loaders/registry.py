@@ -31,6 +31,7 @@ class Loader:
     library: Library | None = None  # unknown for the user's own
     devices: tuple[str, ...] = ("cpu",)  # the one that training code takes by default comes first
     family: str | None = None  # a name that brings in several
+    wraps_others: bool = False  # it decodes through another loader's library, so `all` leaves it out
     upsampling: str = "fast-bilinear"  # its known conversion, which is tried first; one of UPSAMPLINGS
     clips_only: bool = False  # it reads evenly spaced clips and nothing else
     rewinds: bool = False  # any call, even one for the next frame, may decode from the start of the video
@@ -126,6 +127,27 @@ _VIDEO_LOADERS = {
         cause_texts={"UnicodeDecodeError: 'utf-8' codec": "non-utf8-tag"},
     ),
 }
+_WRAPPER = Loader(
+    "",
+    wraps_others=True,
+    unsupported_texts=tuple(
+        text for one in _VIDEO_LOADERS.values() if not one.uses_nvdec for text in one.unsupported_texts
+    ),
+)
+_VIDEO_LOADERS |= {
+    "transformers": replace(
+        _WRAPPER,
+        adapter="transformers:Transformers",
+        library=Library("transformers", "transformers", "transformers", pins=releases.transformers_pins),
+        upsampling="sited-bilinear",
+    ),
+    "qwen-vl": replace(
+        _WRAPPER,
+        adapter="qwen_vl:QwenVL",
+        library=Library("qwen-vl-utils", "qwen_vl_utils", "qwen-vl-utils", pins=releases.qwen_vl_pins),
+        upsampling="fast-bicubic",
+    ),
+}
 _IMAGE_DECODERS = {
     "opencv": Loader("images:OpenCVImage", _OPENCV),
     "pillow": Loader("images:PillowImage", Library("Pillow", "PIL", "pillow")),
@@ -147,7 +169,9 @@ def own_loader(target: str, imports_dali: bool) -> Loader:
 
 def members_of(name: str, kind: Kind = "video") -> list[str]:
     """Return the loaders that a family's name or `all` means. Any other name means itself."""
-    return [member for member, loader in LOADERS[kind].items() if name in (ALL, loader.family)] or [name]
+    if name == ALL:
+        return [member for member, loader in LOADERS[kind].items() if not loader.wraps_others]
+    return [member for member, loader in LOADERS[kind].items() if name == loader.family] or [name]
 
 
 def names_of(kind: Kind) -> list[str]:

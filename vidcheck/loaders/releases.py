@@ -48,6 +48,16 @@ def torchcodec_pins(version: Version, _driver_cuda_major: int | None) -> list[st
     return [f"torchcodec=={version}", torch]
 
 
+def transformers_pins(version: Version, _driver_cuda_major: int | None) -> list[str]:
+    """Return what to install for a release of transformers, with the back ends that need no torch."""
+    return [f"transformers=={version}", "pillow", "av", "decord", "opencv-python-headless"]
+
+
+def qwen_vl_pins(version: Version, _driver_cuda_major: int | None) -> list[str]:
+    """Return what to install for a release of qwen-vl-utils, which imports more than it asks for."""
+    return [f"qwen-vl-utils[decord]=={version}", "torch", "torchvision"]
+
+
 def explain_torchcodec_import(text: str) -> tuple[str, str] | None:
     missing = re.findall(r"(lib[\w+-]+\.so[.\d]*): cannot open shared object", text)
     if cuda := [name for name in missing if re.match("lib(nv|cu|npp|c10_cuda|torch_cuda)", name)]:

@@ -132,7 +132,12 @@ class LoaderSupervisor:
         features = from_builtins(reply, Features)
         self.facts = dataclasses.replace(self.facts, is_imported=True, features=features)
         source_digest = _digest_of_files([*features.source_files, *self.spec.source_files])
-        self._update_info(version=features.version, device=self.spec.device, source_digest=source_digest)
+        self._update_info(
+            version=features.version,
+            device=self.spec.device,
+            source_digest=source_digest,
+            tells_times=features.samples,
+        )
 
     def _failed_import(self, error: LoaderFailedError) -> LoaderUnavailableError:
         is_absent = error.kind == "not-installed"
@@ -181,7 +186,7 @@ class LoaderSupervisor:
 
     def _first_picture(self, client: LoaderClient, clip: str) -> Picture | None:
         seconds = 2 * self._settings.timeout_seconds + (120 if self.spec.device == "gpu" else 10)
-        picture = client.first_picture(clip, seconds)
+        picture = client.first_picture(clip, seconds, by_sampling=not self.facts.features.reads_by_index)
         with contextlib.suppress(LoaderFailedError):
             client.close_video(lambda: seconds)
         if not self.process.is_alive:  # closing took it down

@@ -24,7 +24,9 @@ def check_mixes(
     records = []
     for supervisor in context.supervisors:
         loader_id = supervisor.spec.id
-        if len(chosen := examples.get(loader_id, ())) < 2:
+        chosen = examples.get(loader_id, ())
+        # A loader that only samples has no reader to share between videos.
+        if len(chosen) < 2 or not supervisor.facts.features.reads_by_index:
             continue
         try:
             with contextlib.ExitStack() as stack:

@@ -152,6 +152,11 @@ class Samplings(Expectation, frozen=True):
         return {"samplings": sorted(map(str, self.ways))} if self.refers_to_time else {}
 
 
+def samplings_in(expectations: Iterable[Expectation]) -> tuple[Sampling, ...]:
+    """Return the ways in which rows have an item sampled."""
+    return next((one.ways for one in expectations if isinstance(one, Samplings)), ())
+
+
 def frames_of(record: Record) -> int:
     """Return how many frames an item has: those decoded, or else those that its packets promise."""
     if record.frames is not None:

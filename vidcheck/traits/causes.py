@@ -11,7 +11,7 @@ from vidcheck.loaders.releases import version_of
 from vidcheck.results.catalogue import LOADER_RELEASE
 from vidcheck.results.records import Finding
 from vidcheck.traits.predictions.legacy_reader import Outlook
-from vidcheck.traits.risks import DAMAGE, OF_COUNT, OF_OPENING, OF_READING
+from vidcheck.traits.risks import DAMAGE, OF_COUNT, OF_OPENING, OF_READING, OF_TIMES
 from vidcheck.traits.timing import Timeline
 
 # For each failure that is observed, the predictions that would account for it.
@@ -76,4 +76,8 @@ def _possible_causes(finding: Finding) -> tuple[str, ...]:
         return ()
     if finding.code == "frame-count":
         return OF_COUNT
+    if finding.code == "wrong-time":
+        return OF_TIMES
+    if finding.stage == "sample" and finding.code == "loader-error":  # one call counts, opens and reads
+        return (*OF_COUNT, *OF_READING, "too-short")
     return OF_OPENING if finding.stage == "open" else OF_READING

@@ -6,6 +6,16 @@ _TIMING = ("missing-timestamps", "repeated-timestamps", "variable-rate")
 
 # For each kind of failure, the traits that can bring it about, the most likely first.
 OF_COUNT = (*DAMAGE, *_HIDDEN_FRAMES, "invisible-frames", "header-count", *_TIMING, "no-seek-index")
+OF_TIMES = (
+    *DAMAGE,
+    "variable-rate",
+    "repeated-timestamps",
+    "last-frame-duration",
+    *_HIDDEN_FRAMES,
+    "no-frame-rate",
+    "missing-timestamps",
+    "header-count",
+)
 OF_OPENING = (
     *DAMAGE,
     "no-leading-keyframe",

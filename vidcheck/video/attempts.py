@@ -2,23 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from vidcheck.compare.probes import Probe
 from vidcheck.compare.tolerances import EXACT
 from vidcheck.errors import BadFileError
+from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
-from vidcheck.results.records import Finding
+from vidcheck.results.records import Finding, Status, status_of
+from vidcheck.sources.lists.rows import Sampling
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.timing import Timeline
-from vidcheck.video.in_order import InOrderRead, InOrderReader
+from vidcheck.video.findings import judge_loader
+from vidcheck.video.in_order import InOrderReader
 from vidcheck.video.loader_run import LoaderRun, ReadOptions
+from vidcheck.video.loader_side import InOrderRead
 from vidcheck.video.probing import Prober
 from vidcheck.video.retries import Attempt, Purpose, Retry, conclude, next_attempt
 
 # A flat picture may show only the loader's range, and a later one with detail its upsampling too.
 _MAX_REFITS = 2
+
+
+def ways_to_read(loader: LoaderFacts, samplings: Sequence[Sampling]) -> list[ReadOptions]:
+    """Return the reads that a loader can make: of every frame, and of each sample that is asked for."""
+    ways = [ReadOptions()] if loader.features.reads_by_index else []
+    if loader.features.samples:
+        ways += [ReadOptions(sampling=sampling) for sampling in samplings or [Sampling()]]
+    return ways
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,17 @@ class AttemptRunner:
             attempts.append(self._make(retry, attempts[0]))
         self.supervisor.process.end_stalled_call()
         return conclude(attempts)
+
+    def worst_of(self, first_read: InOrderRead, other_ways: Sequence[ReadOptions]) -> LoaderRun:
+        """Conclude the first read and one in each other way, and return the first with the worst findings."""
+        runs = [self.run_to_conclusion(first_read)]
+        for options in other_ways:
+            runs.append(
+                self.run_to_conclusion(self.reader.read_through(self.supervisor, self.video, options))
+            )
+        if not other_ways:
+            return runs[0]
+        return min(runs, key=lambda run: get_args(Status).index(status_of(judge_loader(run)[1])))
 
     def _make(self, retry: Retry, first: Attempt) -> Attempt:
         if not retry.keeps_stalled_call:

@@ -21,6 +21,7 @@ from vidcheck.results.records import (
     not_checked,
     with_findings,
 )
+from vidcheck.sources.expectations import samplings_in
 from vidcheck.sources.items import Item, LocalItem
 from vidcheck.traits.causes import with_cause, with_gpu_cause
 from vidcheck.traits.detection import find_traits
@@ -37,15 +38,17 @@ from vidcheck.traits.fix_plans import (
 from vidcheck.traits.predictions.predictor import Predictor
 from vidcheck.traits.risks import RISKY_TRAITS
 from vidcheck.traits.timing import Timeline
-from vidcheck.video.attempts import AttemptRunner
+from vidcheck.video.attempts import AttemptRunner, ways_to_read
 from vidcheck.video.evidence import FirstWrongPicture, with_evidence
 from vidcheck.video.expectation_check import ExpectationCheck, Observed
 from vidcheck.video.expectations import checks_for
 from vidcheck.video.findings import judge_loader
-from vidcheck.video.in_order import InOrderReader, NewSink
-from vidcheck.video.loader_run import LoaderRun, ReadOptions
+from vidcheck.video.in_order import InOrderReader
+from vidcheck.video.loader_run import LoaderRun
+from vidcheck.video.loader_side import NewSink
 from vidcheck.video.own_faults import mark_own_faults
 from vidcheck.video.times import fps_of, frame_seconds, furthest_from_rate
+from vidcheck.video.wrong_times import warn_of_times
 
 _ONLY_SCANNED = Finding(code=NOT_DECODED, severity="note", message="only its packets were scanned")
 
@@ -129,26 +132,34 @@ def _check_file(
     settings, video = context.settings, Video(path, scan_video(path, context.beat), context.beat)
     timeline = Timeline(video.scan)
     checks = checks_for(item.expectations, timeline, context)
+    samplings = samplings_in(item.expectations)
     if settings.quick or only_if_suspect:
         traits = find_traits(timeline, None, settings)
+        time_warnings = warn_of_times(timeline, None, traits, samplings, settings)
         predictor = Predictor(timeline, traits, settings)
         predictions = predictor.forecast(context.forecasts)
-        is_suspect = bool(predictions) or any(trait.code in RISKY_TRAITS for trait in traits)
+        is_suspect = bool(predictions or time_warnings) or any(one.code in RISKY_TRAITS for one in traits)
         if settings.quick or not is_suspect:
-            findings = _judged(checks, [*traits, _ONLY_SCANNED, *predictions], Observed(traits))
+            findings = _judged(
+                checks, [*traits, _ONLY_SCANNED, *predictions, *time_warnings], Observed(traits)
+            )
             return CheckedVideo(_finish_record(context, record, path, predictor, findings, None))
 
     reader = InOrderReader(settings, new_sink, context.show_step, context.has_spare_core)
     runs: list[LoaderRun] = []
     for supervisors in context.turns():
-        reference, reads = reader.read_through_all(supervisors, video, ReadOptions())
+        ways = {one: ways_to_read(one.facts, samplings) for one in supervisors}
+        reference, reads = reader.read_through_all({one: ways[one][0] for one in supervisors}, video)
         traits = find_traits(timeline, reference, settings)
         time_probes = tuple(probe for check in checks for probe in check.probes(Observed(traits, reference)))
         for supervisor, read in zip(supervisors, reads, strict=True):
-            runs.append(AttemptRunner(supervisor, reader, video, traits, time_probes).run_to_conclusion(read))
+            runner = AttemptRunner(supervisor, reader, video, traits, time_probes)
+            runs.append(runner.worst_of(read, ways[supervisor][1:]))
 
     predictor = Predictor(timeline, traits, settings)
     results, findings = _judge_loaders(context, runs, predictor, record.path)
+    if not all(run.loader.info.tells_times for run in runs):
+        findings += warn_of_times(timeline, reference, traits, samplings, settings)
     findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
     return CheckedVideo(_finish_record(context, record, path, predictor, findings, reference), runs)

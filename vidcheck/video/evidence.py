@@ -74,7 +74,7 @@ def _failed_calls(run: LoaderRun) -> list[tuple[int, str, str]]:
 def _kept_picture(finding: Finding, run: LoaderRun, sink: object) -> Picture | None:
     """Return the picture that came at the finding's index, if it was kept."""
     kept = None
-    if finding.stage == "order" and isinstance(sink, FirstWrongPicture):
+    if finding.stage == run.options.stage and isinstance(sink, FirstWrongPicture):
         kept = sink.first
     elif finding.stage == "probe" and finding.returned_index is None:
         kept = run.after_seeks.first_unknown
@@ -100,8 +100,8 @@ def _pictures_of(finding: Finding, run: LoaderRun) -> list[Picture]:
 
 
 def _psnr_points(read: InOrderVerdict) -> list[tuple[int, float | None]]:
-    compared = min(len(read.expected), len(read.delivered))
-    stretch = math.ceil(compared / _MAX_POINTS) or 1
-    stretches = (range(start, min(start + stretch, compared)) for start in range(0, compared, stretch))
+    compared = read.compared
+    stretch = math.ceil(len(compared) / _MAX_POINTS) or 1
+    stretches = (compared[start : start + stretch] for start in range(0, len(compared), stretch))
     worst = (max(indices, key=lambda index: read.errors.get(index, 0)) for indices in stretches)
     return [(i, round(pixels.psnr_db(read.errors[i]), 1) if read.errors.get(i) else None) for i in worst]

@@ -13,12 +13,14 @@ from vidcheck.loaders.failures import FAILURE_CODES, Failure, StatedReason
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.video.loader_run import LoaderRun
+from vidcheck.video.wrong_times import told_time_findings
 
 _SIZE_OPTION = re.compile("^size$|resize|scale|width|height|resolution")
 _WORST_FIRST: tuple[Outcome, ...] = ("hang", "crash", "unsupported", "error")
 _PLACES = {
     "open": "while opening",
     "order": "reading in order",
+    "sample": "sampling",
     "probe": "after a seek",
     "close": "while closing",
 }
@@ -32,7 +34,7 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
     if reason := _why_only_a_gpu_can_tell(run):
         return result_of(info, "unsupported"), [not_checked(reason, loader=info.id, cause="unsupported")]
     differences = [
-        *_count_findings(run),
+        *(_count_findings(run) if run.options.sampling is None else _sample_findings(run)),
         *_in_order_findings(run),
         *_spoiler_findings(run),
         *_probe_findings(run),
@@ -77,8 +79,8 @@ def _result(run: LoaderRun, outcome: Outcome) -> LoaderResult:
     return replace(
         result_of(info, outcome),
         frames_declared=run.frames_declared,
-        frames_decoded=len(read.delivered),
-        frames_identical=min(len(read.delivered), len(read.expected)) - len(read.errors),
+        frames_decoded=len(read.delivered if read.sampled is None else read.sampled),
+        frames_identical=len(read.compared) - len(read.errors),
         min_psnr_db=recorded_psnr_db(max(read.errors.values(), default=0)),
         pixels_digest=_pixels_digest(run),
         conversion=read.conversion,
@@ -111,13 +113,16 @@ def _side_findings(run: LoaderRun) -> Iterator[Finding]:
     if run.cpu_fallback:
         message = f"it decoded this video on the CPU, and raised nothing: {run.cpu_fallback}"
         yield Finding(code="cpu-fallback", severity="warning", message=message)
+    if run.told and run.frames_declared not in (None, run.reference.frames):
+        message = f"it samples from {run.frames_declared} frames, and the video has {run.reference.frames}"
+        yield Finding(code="frame-count", severity="warning", stage="sample", message=message)
     if run.first_try:
         yield run.first_try
 
 
 def _is_resize_expected(run: LoaderRun) -> bool:
     """Return whether an option of the user's asks for a resize, or the video's changes of size force one."""
-    if len(run.video.scan.sizes) > 1:
+    if len(run.video.scan.sizes) > 1 or run.loader.features.always_resizes:
         return True
     size = run.comparison.explanation.conversion.size if run.comparison else None
     for option in run.loader.features.options:
@@ -146,8 +151,8 @@ def describe_fault(index: int, fault: Fault) -> str:
 
 def _pixels_digest(run: LoaderRun) -> str | None:
     """Return a digest of the frames judged right. A wrong one may be stale memory, which varies."""
-    compared = run.in_order.delivered[: len(run.in_order.expected)]
-    return digest_of(checksum for index, checksum in enumerate(compared) if index not in run.in_order.faults)
+    read = run.in_order
+    return digest_of(read.delivered[index] for index in read.compared if index not in read.faults)
 
 
 def _failure_findings(failures: Sequence[Failure], codec: str) -> Iterator[Finding]:
@@ -195,6 +200,21 @@ def _count_findings(run: LoaderRun) -> Iterator[Finding]:
     yield Finding(code="frame-count", severity="error", stage=stage, message=message)
 
 
+def _sample_findings(run: LoaderRun) -> Iterator[Finding]:
+    """Yield what is wrong with the indices and the times that a loader tells of its sample."""
+    told, frames = run.told, run.reference.frames
+    if told is None:
+        return
+    outside = [index for index in told.indices if not 0 <= index < frames]
+    if told.frames_given != told.frames_named or not told.frames_given:
+        message = f"it names {count_of(told.frames_named, 'frame')} and gives {told.frames_given}"
+        yield Finding(code="frame-count", severity="error", stage="sample", message=f"sampling, {message}")
+    elif outside:
+        message = f"sampling, it says that a picture is frame {outside[0]}, and the video has {frames}"
+        yield Finding(code="frame-count", severity="error", stage="sample", index=outside[0], message=message)
+    yield from told_time_findings(run)
+
+
 def _in_order_findings(run: LoaderRun) -> Iterator[Finding]:
     if dropped := _dropped_keyframes(run):
         fault = run.in_order.faults.get(dropped[0])
@@ -209,10 +229,8 @@ def _in_order_findings(run: LoaderRun) -> Iterator[Finding]:
             returned_index=fault.returned_index if fault else None,
             message=message,
         )
-    compared = min(len(run.in_order.delivered), len(run.in_order.expected))
-    yield from _fault_findings(
-        [(i, fault, None) for i, fault in run.in_order.faults.items()], "order", compared
-    )
+    entries = [(index, fault, None) for index, fault in run.in_order.faults.items()]
+    yield from _fault_findings(entries, run.options.stage, len(run.in_order.compared))
 
 
 def _spoiler_findings(run: LoaderRun) -> Iterator[Finding]:
@@ -258,7 +276,7 @@ def _probe_findings(run: LoaderRun) -> Iterator[Finding]:
 
 
 def _fault_findings(
-    entries: list[tuple[int, Fault, str | None]], stage: str, compared: int
+    entries: Sequence[tuple[int, Fault, str | None]], stage: str, compared: int
 ) -> Iterator[Finding]:
     """Yield one finding for other frames and one for pictures that are no frame, each by its first case."""
     for code in ("wrong-frame", "pixels-diverge"):
@@ -283,7 +301,7 @@ def _fault_findings(
 def _dropped_keyframes(run: LoaderRun) -> list[int]:
     """Return the keyframes that came at no index, though the loader read past them."""
     read = run.in_order
-    if not read.faults and len(read.delivered) >= len(read.expected):
+    if run.options.sampling is not None or (not read.faults and len(read.delivered) >= len(read.expected)):
         return []
     faults = {index: fault for index, fault in read.faults.items() if not fault.below_floor}
     returned = _frames_returned(read, faults)
@@ -298,8 +316,7 @@ def _dropped_keyframes(run: LoaderRun) -> list[int]:
 
 def _frames_returned(read: InOrderVerdict, faults: Mapping[int, Fault]) -> set[int]:
     """Return the index of each frame of the video that came, at whatever place."""
-    compared = range(min(len(read.delivered), len(read.expected)))
-    returned = [faults[index].returned_index if index in faults else index for index in compared]
+    returned = [faults[index].returned_index if index in faults else index for index in read.compared]
     return {index for index in (*returned, *read.extra_frames.values()) if index is not None}
 
 

@@ -75,7 +75,7 @@ def _non_idr_keyframes(run: LoaderRun) -> set[int]:
 
 def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
     read, keyframes, non_idr = run.in_order, set(run.reference.keyframe_indices), _non_idr_keyframes(run)
-    in_order = {index: f"frame {index}" for index in range(len(read.delivered))}
+    in_order = {index: f"frame {index}" for index in read.compared}
     in_order |= dict.fromkeys(read.unconfirmed, "unclear")
     in_order |= {index: _what_came(fault) for index, fault in read.faults.items()}
     in_order |= {index: _what_came(Fault(returned)) for index, returned in read.extra_frames.items()}
@@ -92,7 +92,7 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
             run.reference.timestamps[index] if exists else None,
             index in keyframes,
             index in non_idr,
-            read.expected[index] if exists else None,
+            read.expected[index] if exists and (read.sampled is None or index in in_order) else None,
             read.delivered[index] if index in in_order else None,
             psnr_db(read.errors[index]) if index in read.errors else None,
             in_order.get(index),

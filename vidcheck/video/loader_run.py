@@ -7,11 +7,12 @@ from vidcheck.compare.comparison import Comparison, InOrderVerdict
 from vidcheck.compare.fitting import Explanation
 from vidcheck.compare.probes import Probe
 from vidcheck.compare.seeks import SeekVerdict
-from vidcheck.loaders.facts import LoaderFacts
+from vidcheck.loaders.facts import LoaderFacts, ToldSample
 from vidcheck.loaders.failures import Failure, StatedReason
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.results.records import Finding
 from vidcheck.results.settings import Settings
+from vidcheck.sources.lists.rows import Sampling
 
 # A call may take this many times what the reference needs for the frames that it may have to pass.
 _PACE_MULTIPLE = 10
@@ -29,6 +30,12 @@ class ReadOptions:
     padded: bool = True  # with the tail, which DALI's readers give only as a padded clip
     explanation: Explanation | None = None  # in place of one fitted to the first picture
     other_stream_index: int | None = None  # the one to compare with, in place of FFmpeg's choice
+    sampling: Sampling | None = None  # the loader picks some frames itself, and is not asked for all
+
+    @property
+    def stage(self) -> str:
+        """The name, in a finding, of the read that goes beside the reference."""
+        return "order" if self.sampling is None else "sample"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +50,7 @@ class LoaderRun:
     frames_declared: int | None = None
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     in_order: InOrderVerdict = field(default_factory=InOrderVerdict)
+    told: ToldSample | None = None
     probes: tuple[Probe, ...] = ()
     failed_probes: tuple[Probe, ...] = ()  # of those, the ones on which it raised, was lost or was spoiled
     spoilers: tuple[Probe, ...] = ()  # after which later reads are wrong. The others were judged without them

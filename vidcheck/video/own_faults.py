@@ -1,5 +1,6 @@
 """Tell the faults that a loader has on any video from those that this video brings about."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from vidcheck.compare.naming import Fault
 from vidcheck.compare.probes import Probe
+from vidcheck.loaders.client import KNOWN_CLIP_SAMPLING
 from vidcheck.loaders.facts import Symptom
 from vidcheck.loaders.failures import FAILURE_CODES
 from vidcheck.loaders.supervisor import LoaderSupervisor
@@ -15,7 +17,7 @@ from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 from vidcheck.results.records import ON_KNOWN_CLIP, Finding
 from vidcheck.results.settings import Settings
-from vidcheck.video.attempts import AttemptRunner
+from vidcheck.video.attempts import AttemptRunner, ways_to_read
 from vidcheck.video.findings import judge_loader
 from vidcheck.video.in_order import InOrderReader
 from vidcheck.video.loader_run import LoaderRun, ReadOptions
@@ -66,12 +68,14 @@ def _check_known_clip(supervisor: LoaderSupervisor, settings: Settings) -> froze
         read = reader.read_through(supervisor, video, options)
         return AttemptRunner(supervisor, reader, video, (), ()).run_to_conclusion(read)
 
-    run = check(ReadOptions())
-    if run.fault_count and not run.was_fresh:  # the video before may have spoiled the process
-        run = check(ReadOptions(fresh=True))
-    if run.unavailable:
-        return None
-    shown = {one for found in judge_loader(run)[1] for case in _cases_of(found, run) for one in case}
+    shown: set[Symptom] = set()
+    for options in ways_to_read(supervisor.facts, [KNOWN_CLIP_SAMPLING]):
+        run = check(options)
+        if run.fault_count and not run.was_fresh:  # the video before may have spoiled the process
+            run = check(dataclasses.replace(options, fresh=True))
+        if run.unavailable:
+            return None
+        shown.update(one for found in judge_loader(run)[1] for case in _cases_of(found, run) for one in case)
     # What goes wrong in ascending reads may do so in any order, where these probes happen not to show it.
     return frozenset(shown | {one._replace(way=_UNSORTED) for one in shown if one.stage == "probe"})
 
@@ -80,6 +84,8 @@ def _cases_of(finding: Finding, run: LoaderRun) -> list[Case]:
     """Return a case for each wrong picture, wrong count or failed call that is behind a finding."""
     if finding.stage is None or finding.code in ("unsupported", "slow"):
         return []
+    if finding.stage == "sample" and finding.code in ("wrong-time", "frame-count"):
+        return [{Symptom(finding.code, finding.stage, finding.severity)}]
     if finding.code == "frame-count":
         return _miscounts(run)
     if finding.code == "dropped-keyframe":  # which only names what a miscount or a wrong picture has hit

@@ -15,8 +15,8 @@ from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.conversion import Picture
 from vidcheck.results.records import Finding
 from vidcheck.traits.risks import RISKY_TRAITS
-from vidcheck.video.in_order import close_video
 from vidcheck.video.loader_run import LoaderRun, allowed_seconds, loss_among
+from vidcheck.video.loader_side import close_video
 from vidcheck.video.spoiling import Answer, Checksums, find_spoilers, without_spoiled_tail
 
 _MAX_FAILED_PROBES = 4
@@ -39,6 +39,8 @@ class Prober:
         """Return the run with what the probes showed. `time_probes` go only to a loader that takes times."""
         run = self._run
         if run.comparison is None or any(one.how in ("unsupported", "machine") for one in run.failures):
+            return run
+        if run.options.sampling is not None:
             return run
         if run.loader.features.reads_by_time:
             self._planned += time_probes

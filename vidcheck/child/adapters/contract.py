@@ -1,4 +1,4 @@
-"""What a built-in adapter provides."""
+"""What a built-in adapter provides: it reads frames by index, or samples them itself, or does both."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Callable, Iterable, Iterator, Sequence
+from typing import Any, Callable, ClassVar, Iterable, Iterator, Sequence
 
 Picture = Any  # anything that NumPy can view as RGB uint8 in height, width, channel order
 
@@ -16,6 +16,16 @@ class Clip:
     """Pictures that are all in memory. Yielded in their place, it is quicker to pass on."""
 
     pictures: Sequence[Picture]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The pictures that a loader chose itself, with the index and the time that it tells of each."""
+
+    pictures: Sequence[Picture]
+    indices: Sequence[int]
+    seconds: Sequence[float]
+    frames_declared: int | None = None
 
 
 class NotInstalledError(Exception):
@@ -39,6 +49,12 @@ class Setup:
 
 class Adapter(ABC):
     """One video, opened through one loader."""
+
+    # What the loader can do. vidcheck calls only the methods of the abilities that are set.
+    reads_by_index: ClassVar[bool] = True  # `frames_declared`, `read_in_order` and `read`
+    reads_by_time: ClassVar[bool] = False  # `read_played_at`
+    samples: ClassVar[bool] = False  # `sample`
+    always_resizes: ClassVar[bool] = False  # whatever its options
 
     @classmethod
     @abstractmethod
@@ -106,6 +122,10 @@ class Adapter(ABC):
         """Return the frames that lerobot would take for these times through this library."""
         return self.read_played_at(seconds)
 
+    def sample(self, sampling: dict[str, float]) -> Sample:
+        """Return the frames that the loader picks. `sampling` has a row's `fps` or `nframes`, if any."""
+        raise NotImplementedError
+
     def cpu_fallback(self) -> str | None:
         """Return why the frames so far were decoded on the CPU, though a GPU was asked for."""
         return None
@@ -117,6 +137,21 @@ class Adapter(ABC):
 def keywords_of(function: Callable[..., Any]) -> list[str]:
     """Return the names of a function's parameters after the first, which is the path."""
     return list(inspect.signature(function).parameters)[1:]
+
+
+class Sampler(Adapter):
+    """A loader that only samples. It opens the video anew for each sample."""
+
+    reads_by_index, samples = False, True
+
+    def frames_declared(self) -> None:
+        return None
+
+    def read_in_order(self) -> Iterable[Picture]:
+        raise NotImplementedError
+
+    def read(self, indices: Sequence[int]) -> Iterable[Picture]:
+        raise NotImplementedError
 
 
 def takes_keyword(function: Callable[..., Any], name: str) -> bool:

@@ -9,6 +9,8 @@ from .links import utf8_name
 
 
 class OpenCV(Adapter):
+    reads_by_time = True
+
     @classmethod
     def version(cls) -> str:
         import cv2

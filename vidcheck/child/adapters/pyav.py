@@ -9,6 +9,8 @@ from .contract import Adapter, Picture, Setup
 
 
 class PyAV(Adapter):
+    reads_by_time = True
+
     @classmethod
     def version(cls) -> str:
         import av

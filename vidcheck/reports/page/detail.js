@@ -19,7 +19,7 @@ function shape(tag, attributes, ...children) {
 }
 
 const quiet = (...text) => element("p", { className: "quiet" }, ...text);
-const PLACES = { order: "in order", probe: "after a seek" };
+const PLACES = { order: "in order", sample: "in a sample", probe: "after a seek" };
 
 function plot(evidence) {
   const [left, right, top, bottom, equalDb] = [62, 390, 22, 108, 70];

@@ -1,0 +1,77 @@
+"""`qwen_vl_utils.fetch_video`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .contract import BadOptionError, NotInstalledError, Sample, Sampler, Setup, takes_keyword
+from .links import utf8_name
+
+_SAMPLING_OPTIONS = ("fps", "nframes")
+# The keys beside "video" in a part of a message.
+_PART_OPTIONS = (
+    *_SAMPLING_OPTIONS,
+    *("min_frames", "max_frames", "min_pixels", "max_pixels", "total_pixels"),
+    *("resized_height", "resized_width"),
+)
+
+
+class QwenVL(Sampler):
+    always_resizes = True
+
+    @classmethod
+    def version(cls) -> str:
+        from importlib import metadata
+
+        from qwen_vl_utils import fetch_video
+
+        version = metadata.version("qwen-vl-utils")
+        if not takes_keyword(fetch_video, "return_video_metadata"):
+            raise NotInstalledError(f"qwen-vl-utils {version} does not say which frames it gives; upgrade it")
+        return version
+
+    @classmethod
+    def accepts(cls, option: str) -> bool:
+        return option in ("backend", "image_patch_size", *_PART_OPTIONS)
+
+    def __init__(self, path: str, setup: Setup) -> None:
+        from qwen_vl_utils import vision_process
+
+        super().__init__(utf8_name(path, setup.scratch_dir), setup)
+        if setup.options.keys() >= set(_SAMPLING_OPTIONS):
+            raise BadOptionError("give fps or nframes, not both")
+        if "backend" in setup.options:
+            backends = list(vision_process.VIDEO_READER_BACKENDS)
+            if setup.options["backend"] not in backends:
+                raise BadOptionError(f"backend must be one of {', '.join(backends)}")
+            # The library read the variable of this name when it was imported.
+            vision_process.FORCE_QWENVL_VIDEO_READER = setup.options["backend"]
+
+    def sample(self, sampling: dict[str, float]) -> Sample:
+        import torch
+
+        options = self.setup.options
+        replaced = _SAMPLING_OPTIONS if sampling else ()
+        part = {key: options[key] for key in _PART_OPTIONS if key in options and key not in replaced}
+        frames, metadata = self._fetch({"video": self.path, **part, **sampling})
+        indices = [int(index) for index in metadata["frames_indices"]]
+        # Its floats are whole numbers, since it resizes bytes. The processor tells the model index / fps.
+        return Sample(
+            frames.to(torch.uint8).movedim(-3, -1).numpy(),
+            indices,
+            [index / metadata["fps"] for index in indices],
+            metadata["total_num_frames"],
+        )
+
+    def _fetch(self, part: dict[str, Any]) -> Any:
+        from qwen_vl_utils import fetch_video
+        from torchvision import io
+
+        arguments = {key: value for key, value in self.setup.options.items() if key == "image_patch_size"}
+        try:
+            return fetch_video(part, return_video_metadata=True, **arguments)
+        except AttributeError as error:
+            # After any error it tries a reader that torchvision 0.26 removed, which hides what went wrong.
+            if hasattr(io, "read_video") or error.__context__ is None:
+                raise
+            raise error.__context__ from None

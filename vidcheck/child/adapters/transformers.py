@@ -1,0 +1,48 @@
+"""Hugging Face's `transformers.video_utils.load_video`."""
+
+from __future__ import annotations
+
+from .contract import BadOptionError, NotInstalledError, Sample, Sampler, Setup
+from .links import utf8_name
+
+_SAMPLING_OPTIONS = ("fps", "num_frames")
+
+
+class Transformers(Sampler):
+    @classmethod
+    def version(cls) -> str:
+        import transformers
+
+        try:
+            from transformers.video_utils import VideoMetadata
+        except ModuleNotFoundError as error:
+            if error.name != "transformers.video_utils":
+                raise
+            VideoMetadata = None
+        if not hasattr(VideoMetadata, "timestamps"):
+            raise NotInstalledError(f"transformers {transformers.__version__} tells no times; upgrade it")
+        return str(transformers.__version__)
+
+    @classmethod
+    def accepts(cls, option: str) -> bool:
+        return option in ("backend", *_SAMPLING_OPTIONS)
+
+    def __init__(self, path: str, setup: Setup) -> None:
+        from transformers.video_utils import VIDEO_DECODERS
+
+        super().__init__(utf8_name(path, setup.scratch_dir), setup)
+        if "backend" in setup.options and setup.options["backend"] not in list(VIDEO_DECODERS):
+            raise BadOptionError(f"backend must be one of {', '.join(VIDEO_DECODERS)}")
+        if setup.options.keys() >= set(_SAMPLING_OPTIONS):
+            raise BadOptionError("give fps or num_frames, not both")
+
+    def sample(self, sampling: dict[str, float]) -> Sample:
+        from transformers.video_utils import load_video
+
+        arguments = dict(self.setup.options)
+        if sampling:
+            arguments.update(fps=sampling.get("fps"), num_frames=sampling.get("nframes"))
+        frames, metadata = load_video(self.path, **arguments)
+        if hasattr(frames, "movedim"):  # the back ends that give a tensor put the channels first
+            frames = frames.movedim(-3, -1).numpy()
+        return Sample(frames, metadata.frames_indices, metadata.timestamps, metadata.total_num_frames)
