@@ -164,7 +164,8 @@ def _vary_sampling(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversi
         if not base.tone_mapped or name.endswith(("sited-bicubic", "centred-bicubic"))
     ]
     for resizer, upsampling in itertools.product([None, *RESIZERS] if base.size else [None], upsamplings):
-        if resizer is None or upsampling in (base.upsampling, "fast-bilinear", tolerances.GPU_UPSAMPLING):
+        is_likely = upsampling in (base.upsampling, "fast-bilinear", tolerances.GPU_UPSAMPLING)
+        if is_likely or resizer in (None, base.resizer):
             yield base._replace(upsampling=upsampling, resizer=resizer)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,17 +89,38 @@ _ROUNDED_BETWEEN_PASSES = (
 )
 
 
+_PIXELS_PER_BLOCK = 32
+
+
+class _Block(NamedTuple):
+    """The weights of some neighbouring new pixels, for the few old ones that they draw on."""
+
+    old_pixels: slice
+    weights: NDArray[np.float32]
+
+
 def resize(picture: NDArray[np.uint8], name: str, shape: tuple[int, int]) -> NDArray[np.uint8]:
-    rows, columns = (_weights(name, old, new) for old, new in zip(picture.shape, shape, strict=False))
-    across = np.tensordot(picture.astype(np.float32), columns, (1, 1))  # height, channel, width
+    across = _resize_first_axis(picture.swapaxes(0, 1), name, shape[1])
     if name in _ROUNDED_BETWEEN_PASSES:
         across = np.rint(across).clip(0, 255)
-    resized: NDArray[np.uint8] = np.rint(np.tensordot(rows, across, 1)).clip(0, 255).astype(np.uint8)
-    return resized.transpose(0, 2, 1)
+    resized = _resize_first_axis(across.swapaxes(0, 1), name, shape[0])
+    return np.rint(resized).clip(0, 255).astype(np.uint8)
+
+
+def _resize_first_axis(values: NDArray[Any], name: str, new: int) -> NDArray[np.float32]:
+    lines = np.ascontiguousarray(values).reshape(len(values), -1)
+    blocks = [block.weights @ lines[block.old_pixels] for block in _blocks(name, len(values), new)]
+    return np.concatenate(blocks).reshape(new, *values.shape[1:])
 
 
 @functools.lru_cache(maxsize=8)
-def _weights(name: str, old: int, new: int) -> NDArray[np.float32]:
+def _blocks(name: str, old: int, new: int) -> list[_Block]:
+    """Return the weights without most of their zeros, which would be nearly all of the work."""
     weights = RESIZERS[name](old, new)
-    normalised: NDArray[np.float32] = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    return normalised
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    blocks = []
+    for rows in np.split(weights, range(_PIXELS_PER_BLOCK, new, _PIXELS_PER_BLOCK)):
+        used = np.flatnonzero(rows.any(axis=0))
+        old_pixels = slice(used[0], used[-1] + 1)
+        blocks.append(_Block(old_pixels, rows[:, old_pixels].copy()))
+    return blocks

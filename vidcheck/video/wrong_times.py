@@ -42,6 +42,7 @@ def told_time_findings(run: LoaderRun) -> Iterator[Finding]:
     if not wrong or not errors_from(0):
         return
     worst = max(wrong, key=lambda error: error.seconds)
+    how = "sampling" if run.options.sampling == Sampling() else f"sampling with {run.options.sampling}"
     yield Finding(
         code=WRONG_TIME,
         severity="error",
@@ -49,7 +50,7 @@ def told_time_findings(run: LoaderRun) -> Iterator[Finding]:
         index=worst.frame_index,
         count=len(wrong),
         message=(
-            f"with {run.options.sampling}, it says that frame {worst.frame_index} is at {_both_times(worst)} "
+            f"{how}, it says that frame {worst.frame_index} is at {_both_times(worst)} "
             f"({len(wrong):,} of {count_of(len(told), 'time')} wrong)"
         ),
         details=_details_of(worst),
