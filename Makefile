@@ -6,11 +6,11 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-NEEDS_MORE := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot
+NEEDS_MORE := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot or video_language
 EXTRA_MARKS := slow or $(NEEDS_MORE)
 
 .PHONY: install tools demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-lerobot test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines simulated-baseline docs bench
+	test-versions test-browser test-nvcc test-ray test-lerobot test-video-language test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines simulated-baseline docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
 build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
@@ -106,6 +106,9 @@ test-s3: $(VENV)/.moto  # ../shared
 test-lerobot: $(VENV)/.torch .tools/lerobot/.installed  # FFmpeg's shared libraries
 	$(PYTEST) -m lerobot
 
+test-video-language: .tools/video-language/.installed  # ../shared, ffmpeg and FFmpeg's shared libraries
+	$(PYTEST) -m video_language
+
 # Anyone with a GPU can run this, so it leaves out the tests that need what the machine lacks.
 LACKING = $(if $(wildcard ../shared/fault-videos),,and not shared) $(if $(shell command -v ffmpeg),,and not ffmpeg)
 
@@ -160,6 +163,16 @@ $(VENV)/.moto: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	$(@D)/bin/pip install --quiet --no-compile --no-deps lerobot==0.4.4
+	touch $@
+
+# It sees .venv's packages, which saves installing torch once more. .venv does not see its own.
+.tools/video-language/.installed: tests/video_language/requirements.txt $(VENV)/.torch
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	packages=$$(echo $(@D)/lib/*/site-packages); \
+		echo $(CURDIR)/$(VENV)/lib/*/site-packages >$$packages/borrowed.pth; \
+		cp tests/video_language/sitecustomize.py $$packages
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $<
+	$(@D)/bin/python -c 'import qwen_vl_utils, transformers.video_utils'  # which compiles them
 	touch $@
 
 CONDA := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix

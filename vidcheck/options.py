@@ -96,6 +96,14 @@ READING_OPTIONS = (
         must_be_positive=True,
     ),
     Option("min-psnr", "settings", float, "DB", "Also fail right frames below this."),
+    Option(
+        "tolerance",
+        "settings",
+        float,
+        "SECONDS",
+        "How far a time may be from its frame's.  "
+        f"[default: one frame, and {LEROBOT_TOLERANCE_SECONDS} for a LeRobot row]",
+    ),
 )
 
 _CORPUS_OPTIONS = (
@@ -120,13 +128,6 @@ _CORPUS_OPTIONS = (
         bool,
         help="Then put examples of each stream format through one reader.",
         default=False,
-    ),
-    Option(
-        "tolerance",
-        "settings",
-        float,
-        "SECONDS",
-        f"How far a LeRobot row may be from its frame.  [default: {LEROBOT_TOLERANCE_SECONDS}]",
     ),
     Option(
         "frame-folders",

@@ -32,7 +32,11 @@ class QwenVL(Sampler):
 
     @classmethod
     def accepts(cls, option: str) -> bool:
-        return option in ("backend", "image_patch_size", *_PART_OPTIONS)
+        return option in cls.option_names()
+
+    @classmethod
+    def option_names(cls) -> tuple[str, ...]:
+        return ("backend", "image_patch_size", *_PART_OPTIONS)
 
     def __init__(self, path: str, setup: Setup) -> None:
         from qwen_vl_utils import vision_process

@@ -25,7 +25,11 @@ class Transformers(Sampler):
 
     @classmethod
     def accepts(cls, option: str) -> bool:
-        return option in ("backend", *_SAMPLING_OPTIONS)
+        return option in cls.option_names()
+
+    @classmethod
+    def option_names(cls) -> tuple[str, ...]:
+        return ("backend", *_SAMPLING_OPTIONS)
 
     def __init__(self, path: str, setup: Setup) -> None:
         from transformers.video_utils import VIDEO_DECODERS

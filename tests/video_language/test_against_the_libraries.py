@@ -1,0 +1,63 @@
+"""The real transformers and qwen-vl-utils, in an environment of their own, beside a plain script."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from shared.shared_runs import videos_of
+from support import ROOT, SHARED, check, finding, vidcheck
+
+pytestmark = pytest.mark.video_language
+
+PYTHON = ROOT / ".tools/video-language/bin/python"
+IS_FULL = os.environ.get("VIDCHECK_ALL_SHARED") == "1"
+# vidcheck follows a loader to the stream that it reads, and warns. The plain script does not.
+READS_ANOTHER_STREAM = {("transformers", "pyav"): {"nasa_13013.mp4"}}
+WAYS = [("transformers", "pyav"), ("qwen-vl", "torchcodec")]
+if IS_FULL:
+    WAYS += [("transformers", backend) for backend in ("torchcodec", "decord", "opencv")]
+    WAYS += [("qwen-vl", "decord")]
+
+
+def plain_faults(library, backend, videos):
+    script = Path(__file__).with_name("plain_script.py")
+    env = {**os.environ, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [PYTHON, script, library, backend, *videos], env=env, capture_output=True, check=True
+    )
+    return {name: faults for name, faults in json.loads(done.stdout.splitlines()[-1]).items() if faults}
+
+
+@pytest.mark.parametrize(("library", "backend"), WAYS)
+def test_the_videos_that_a_plain_script_finds_are_named_and_then_mended(library, backend, tmp_path):
+    (corpus := tmp_path / "corpus").mkdir()
+    videos = [*videos_of("fault-videos", step=6), *videos_of("real-videos", step=8)]
+    for video in [*videos, SHARED / "cases/times/screen_vfr.mp4"]:
+        shutil.copy(video, corpus)
+    plain = plain_faults(library, backend, sorted(corpus.iterdir()))
+    rows = [{"video": name, "conversations": [], "fps": 2} for name in sorted(os.listdir(corpus))]
+    (corpus / "train.json").write_text(json.dumps(rows))
+
+    flags = ["--loader-option", f"backend={backend}", "--timeout", 10, "--jobs", 1, "--out", tmp_path / "run"]
+    records = check(corpus / "train.json", *flags, loaders=[f"{library}@{PYTHON}"]).records
+    assert not [name for name, record in records.items() if record["status"] == "unchecked"]
+    damaged = {
+        name
+        for name, record in records.items()
+        if any(found["severity"] == "error" and found["loader"] is None for found in record["findings"])
+    }
+    named = {name for name, record in records.items() if record["status"] == "error"}
+    assert named - damaged == plain.keys() - damaged - READS_ANOTHER_STREAM.get((library, backend), set())
+    assert plain["screen_vfr.mp4"] == ["time"]
+    details = finding(records["screen_vfr.mp4"], "wrong-time")["details"]
+    assert details["told_seconds"] - details["true_seconds"] > 2.5
+
+    vidcheck("fix", tmp_path / "run", "--whole", "--dest", tmp_path / "ready", "--jobs", 1)
+    delivered = {row["video"] for row in json.loads((tmp_path / "ready/train.json").read_text())}
+    # Both libraries refuse a video that is too short for their least sample, and no copy is longer.
+    too_short = {name for name in named if (records[name]["frames"] or 0) < 2}
+    assert records.keys() - delivered <= damaged | too_short
+    assert plain_faults(library, backend, [tmp_path / "ready" / name for name in named & delivered]) == {}
