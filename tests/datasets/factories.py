@@ -7,6 +7,7 @@ import random
 import signal
 import tempfile
 import time
+import weakref
 
 import cv2
 import numpy as np
@@ -64,6 +65,23 @@ class DiesHandingOver(Dataset):
             if index == 2:
                 os.kill(os.getpid(), getattr(signal, os.environ["DEATH"]))
         return torch.ones(2)
+
+
+class DiesUnnoticed(Dataset):
+    """A worker dies while the main process is in a destructor, which swallows torch's exception."""
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        if get_worker_info() is not None:
+            os.kill(os.getppid(), signal.SIGUSR2)
+            time.sleep(0.2)
+            os.kill(os.getpid(), signal.SIGSEGV)
+        return torch.ones(2)
+
+    def __init__(self):
+        signal.signal(signal.SIGUSR2, lambda *_: weakref.finalize(set(), time.sleep, 2))
 
 
 class Ragged(Dataset):

@@ -75,6 +75,10 @@ def test_each_kind_of_failure_is_named(faulty, index, code, when):
     assert ("bus error" in found["message"]) == (code == "crash")
 
 
+def test_a_death_that_torch_overlooks_is_no_hang(dataset):
+    assert codes(dataset("DiesUnnoticed", "--timeout", 2, "--jobs", 1).record) == {"crash"}
+
+
 @pytest.mark.parametrize(("death", "status"), [("SIGBUS", "error"), ("SIGKILL", "unchecked")])
 def test_a_worker_that_dies_handing_over_a_tensor_costs_only_its_own_sample(
     dataset, monkeypatch, death, status
