@@ -47,8 +47,8 @@ test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 # The tests of what the commands write. The rest do not depend on ffmpeg's release.
-OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_times.py \
-	-k 'each_index or a_remux or variable_rate or salvage or colours or next_cure or uneven or depth or crf or flash'
+OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_times.py tests/repair/test_keep.py \
+	-k 'each_index or a_remux or variable_rate or salvage or colours or next_cure or uneven or depth or crf or flash or each_time'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
 	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) $(OF_EACH_FFMPEG)

@@ -8,7 +8,8 @@ from make_samples import encode
 from support import check, vidcheck
 
 from vidcheck.media.scan import scan_video
-from vidcheck.traits.fix_plans import FfmpegBuild, FixOptions, Readers, plan_fixes
+from vidcheck.traits.encoding_choice import FfmpegBuild, FixOptions, Readers
+from vidcheck.traits.fix_plans import plan_fixes
 from vidcheck.traits.predictions.nvdec import nvdec_takes_size, resizing_for_nvdec
 from vidcheck.traits.timing import Timeline
 

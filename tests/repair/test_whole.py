@@ -141,10 +141,11 @@ def test_a_retimed_file_never_stands_for_a_range_in_seconds(corpus):
     root = corpus({"a.mp4": "h264_variable_rate.mp4"})
     (root / "list.jsonl").write_text('{"video": "a.mp4", "video_start": 2.0, "video_end": 3.0}\n')
     check(root / "list.jsonl", "--out", run := root.parent / "run", "--forecast-dali", "2.0", loaders=LOADERS)
-    assert vidcheck("fix", run, "--dest", root.parent / "fixed", "--format", "jsonl").record["retimed"]
+    fix = ["fix", run, "--keep", "indices", "--dest"]
+    assert vidcheck(*fix, root.parent / "fixed", "--format", "jsonl").record["retimed"]
     good = vidcheck("report", run, "--format", "good", "--fixed", root.parent / "fixed")
     assert (good.out, "retimed" in good.err) == ("", True)
-    vidcheck("fix", run, "--dest", root.parent / "ready", "--whole")
+    vidcheck(*fix, root.parent / "ready", "--whole")
     assert (root.parent / "ready/list.jsonl").read_text() == ""
 
 

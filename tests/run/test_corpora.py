@@ -87,7 +87,7 @@ def test_fixed_files_are_swapped_in_unless_a_range_would_shift(corpus, tmp_path)
     root = corpus(CLEAN, CUT, VARIABLE)
     (root / "list.txt").write_text(f"{CLEAN} 0\n{CUT} 1 0.5 1.5\n{VARIABLE} 2\n{VARIABLE} 3 0.5 1.5\n")
     check(root / "list.txt", "--out", tmp_path / "run")
-    vidcheck("fix", tmp_path / "run", "--dest", tmp_path / "fixed")
+    vidcheck("fix", tmp_path / "run", "--dest", tmp_path / "fixed", "--keep", "indices")
     swapped = vidcheck("report", tmp_path / "run", "--format", "good", "--fixed", tmp_path / "fixed")
     assert swapped.out == f"{CLEAN} 0\n../fixed/{CUT} 1 0.5 1.5\n../fixed/{VARIABLE} 2\n"
     assert "1 fixed, but retimed" in swapped.err

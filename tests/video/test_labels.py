@@ -117,12 +117,13 @@ def test_a_time_must_give_the_frame_that_is_on_screen(corpus, tmp_path):
     assert "h264_variable_rate.mp4" in good
 
     # A mended file with the same times would end OpenCV's fault, but not that of the arithmetic.
-    record, same_times = open_run(run).get("h264_variable_rate.mp4"), SimpleNamespace(retimed=False)
+    record, same_times = open_run(run).get("h264_variable_rate.mp4"), SimpleNamespace(retimed=False, fps=None)
     (arithmetic,) = (found for found in record.findings if found.blames_arithmetic)
     others = tuple(found for found in record.findings if found is not arithmetic)
     assert refusal_for_times(record, same_times) is not None
     assert refusal_for_times(replace(record, findings=others), same_times) is None
-    assert not needs_fix([arithmetic])
+    assert refusal_for_times(record, SimpleNamespace(retimed=False, fps=24.0)) is None
+    assert needs_fix([arithmetic])
 
 
 def test_the_digests_are_those_that_stored_runs_have():

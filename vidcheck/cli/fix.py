@@ -19,9 +19,9 @@ from vidcheck.repair.whole.job import WholeJob
 from vidcheck.repair.whole.outcome import Outcome
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
 from vidcheck.reports.repairs import RepairReport
-from vidcheck.results.repairs import Repair
+from vidcheck.results.repairs import Kept, Repair
 from vidcheck.results.run_folder import Run
-from vidcheck.traits.fix_plans import FixOptions
+from vidcheck.traits.encoding_choice import FixOptions
 
 
 @click.command("fix")
@@ -35,6 +35,12 @@ from vidcheck.traits.fix_plans import FixOptions
 )
 @click.option("--copy", is_flag=True, help="With --whole: real files instead of links to the originals.")
 @click.option("--uniform", is_flag=True, help="Also re-encode healthy videos that lack the commonest codec.")
+@click.option(
+    "--keep",
+    type=click.Choice(["indices", "times"]),
+    help="What stays as it is where a video needs a constant rate.  "
+    "[default: times if a row or a loader refers to time, else indices]",
+)
 @click.option(
     "--crf",
     type=click.FloatRange(0, 51),
@@ -57,6 +63,7 @@ def command(
     whole: bool,
     copy: bool,
     uniform: bool,
+    keep: Kept | None,
     crf: float | None,
     keyframe_interval: int | None,
     dry_run: bool,
@@ -72,14 +79,14 @@ def command(
     changes_commands = any([whole, uniform, crf is not None, keyframe_interval])
     if dry_run and changes_commands:
         raise UsageError(
-            "--dry-run prints the commands that `check` suggested, and takes no option that changes them"
+            "--dry-run prints the commands that `check` suggested, and only --keep can change them"
         )
     if copy and not whole:
         raise UsageError("--copy goes with --whole")
     codec = commonest_codec(run) if uniform else None
     fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
     if dry_run:
-        script = FixJob(run, dest, salvage, fix_options).script()
+        script = FixJob(run, dest, salvage, fix_options, keep).script()
         sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
         return
     report = RepairReport(run, codec)
@@ -87,9 +94,11 @@ def command(
     with contextlib.ExitStack() as stack:
         if whole:
             corpus = WholeJob(stack, run_dir, dest, Policy(codec=codec), salvage)
-            job = FixJob(run, corpus.layout.work_dir, salvage, fix_options, corpus.inventory.stored_file_at)
+            job = FixJob(
+                run, corpus.layout.work_dir, salvage, fix_options, keep, corpus.inventory.stored_file_at
+            )
         else:
-            corpus, job = None, FixJob(run, dest, salvage, fix_options)
+            corpus, job = None, FixJob(run, dest, salvage, fix_options, keep)
         with (
             _showing_repairs(report, job, len(run), prints_lines=output_format == "jsonl") as show,
             contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,

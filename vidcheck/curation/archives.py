@@ -1,19 +1,16 @@
 """The decisions on the members of one archive, where a sample stays or leaves whole."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from vidcheck.curation.decisions import CHANGED, Decision, Drop, Reason
 from vidcheck.curation.inventory import Inventory
-from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.results.records import Record
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.archives import parquet, webdataset
-from vidcheck.sources.archives.formats import ArchiveFormat, archive_format, is_parquet
+from vidcheck.sources.archives import webdataset
+from vidcheck.sources.archives.formats import ArchiveFormat, archive_format
 from vidcheck.sources.archives.listing import Listing
-from vidcheck.sources.lists.ranges import COLUMNS, range_keys
 
 ByRecord = Callable[[Address, Record | None], Decision]
 
@@ -78,17 +75,6 @@ def _drop_all_if_samples_were_faulty(archive: ArchiveDecisions, own_record: Reco
                 name: drop for name, one in archive.videos.items() if not isinstance(one, Drop)
             }
             return
-
-
-def has_time_columns(inventory: Inventory, base: str) -> bool:
-    """Return whether this is a Parquet file whose rows have a start and an end."""
-    if is_parquet(base):
-        with (
-            contextlib.suppress(BadFileError, OverLimitError, OSError),
-            parquet.opened(inventory.stored_file_at(base)) as file,
-        ):
-            return range_keys(file.schema_arrow.names, COLUMNS) is not None
-    return False
 
 
 def _listing_of(

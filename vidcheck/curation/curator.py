@@ -3,21 +3,21 @@
 import functools
 from collections.abc import Iterator, Sequence
 
-from vidcheck.curation import verdicts
-from vidcheck.curation.archives import ArchiveDecisions, decide_archive, has_time_columns
+from vidcheck.curation import references, verdicts
+from vidcheck.curation.archives import ArchiveDecisions, decide_archive
 from vidcheck.curation.decisions import CHANGED, KEEP, NO_RECORD, Decision, Drop, Keep, Reason, Replace
 from vidcheck.curation.inventory import Inventory
-from vidcheck.curation.lists import RunList, open_run_list
+from vidcheck.curation.lists import RunList, rows_of
 from vidcheck.curation.mended import RepairOf, no_repair
+from vidcheck.curation.references import References
 from vidcheck.curation.verdicts import Policy
 from vidcheck.results.records import Record
+from vidcheck.results.repairs import Repair
 from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.expectations import Expectation, ListedReach
+from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.rows import Row
-
-_IN_SECONDS = (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
 
 
 class Curator:
@@ -32,7 +32,7 @@ class Curator:
         self._runs = inventory.runs
         self._loose: dict[str, Decision] = {}
         self._archives: dict[str, ArchiveDecisions] = {}
-        self._has_time_columns = functools.cache(functools.partial(has_time_columns, inventory))
+        self._of_columns = functools.cache(lambda base: references.of_columns(inventory.stored_file_at(base)))
 
     def videos(self) -> dict[Address, Decision]:
         """Return the decision on every video. One that only rows name goes if all those rows go."""
@@ -73,14 +73,21 @@ class Curator:
         original = verdicts.judge_original(record, self.policy)
         if record is None or verdicts.is_too_short(record) or (repair := self.repair_of(record)) is None:
             return original
-        refusal = verdicts.refusal_for_times(record, repair)
-        if refusal is None:
-            return Replace(repair)
-        if record.episodes or self._has_time_columns(address.base):
+        if refusal := self._refusal_of_tables(address, record, repair):
             return original if isinstance(original, Keep) else refusal
-        if isinstance(original, Keep) and address in self.videos_with_times:
-            return original
-        return Replace(repair)  # for the rows that have no times
+        if isinstance(original, Keep):
+            of_rows = self._references_of_rows.get(address, ())
+            if any(referred.refusal_of(record, repair) for referred in of_rows):
+                return original
+        return Replace(repair)  # for the rows that it fits
+
+    def _refusal_of_tables(self, address: Address, record: Record, repair: Repair) -> Drop | None:
+        """Return why a mended file does not fit the LeRobot tables or the Parquet row of its video."""
+        if record.episodes:
+            return verdicts.refusal_for_episodes(repair) or verdicts.refusal_for_times(record, repair)
+        if address.member is None:
+            return None
+        return self._of_columns(address.base).refusal_of(record, repair)
 
     def has_changed(self, address: Address, record: Record | None) -> bool:
         """Return whether a video is known to be gone, or to be another than the one that was checked."""
@@ -95,7 +102,7 @@ class Curator:
             expected = reading.expectations_of(row, path)
             if refusal := self._refusal_of_row(Address.parse(path), expected):
                 return refusal
-        if refusal := self.refusal_for_row_times(row, reading.meaning):
+        if refusal := self.refusal_for_labels(row, reading):
             return refusal
         if row.has_frame_images and "unchecked" not in self.policy.keep:
             return Drop(Reason.UNCHECKED, "it gives a video as frame images")
@@ -103,15 +110,14 @@ class Curator:
             return Drop(Reason.NOT_UNDERSTOOD, row.unread)
         return KEEP
 
-    def refusal_for_row_times(self, row: Row, meaning: str) -> Drop | None:
-        """Return why a row's range in seconds cannot go with a mended file, if it has such a range."""
+    def refusal_for_labels(self, row: Row, reading: ListReading) -> Drop | None:
+        """Return why a row's times, indices or rate do not fit a mended file, if they do not."""
         for path in row.paths:
-            if not _is_in_seconds(expectations.reach_of(row, meaning, path)):
-                continue
-            record = self._runs.get(path)
+            referred = references.of_row(row, reading, path)
+            record = self._runs.get(path) if any(referred) else None
             if record is None or not isinstance(decision := self.video(Address.parse(path)), Replace):
                 continue
-            if refusal := verdicts.refusal_for_times(record, decision.repair):
+            if refusal := referred.refusal_of(record, decision.repair):
                 return refusal
         return None
 
@@ -129,13 +135,21 @@ class Curator:
             Address.parse(path)
             for run_list, row in self._all_rows()
             for path in row.paths
-            if _is_in_seconds(expectations.reach_of(row, run_list.stored.meaning, path))
+            if references.is_in_seconds(expectations.reach_of(row, run_list.stored.meaning, path))
         }
 
     def _all_rows(self) -> Iterator[tuple[RunList, Row]]:
-        for run_list in self.inventory.lists:
-            if run_list.path is not None:
-                yield from ((run_list, row) for row in open_run_list(self._runs, run_list).rows())
+        return rows_of(self._runs, self.inventory.lists)
+
+    @functools.cached_property
+    def _references_of_rows(self) -> dict[Address, set[References]]:
+        """What rows refer to, for each video of which some row refers to anything."""
+        found: dict[Address, set[References]] = {}
+        for run_list, row in self._all_rows():
+            for path in row.paths:
+                if any(referred := references.of_row(row, run_list.reading, path)):
+                    found.setdefault(Address.parse(path), set()).add(referred)
+        return found
 
     def _videos_of_lists(self) -> dict[Address, Decision]:
         decisions: dict[Address, Decision] = {}
@@ -159,7 +173,3 @@ class Curator:
                     return unmet
         decision = self.video(address)
         return decision if isinstance(decision, Drop) else None
-
-
-def _is_in_seconds(listed: ListedReach | None) -> bool:
-    return listed is not None and listed.reach > 0 and listed.meaning in _IN_SECONDS

@@ -105,7 +105,7 @@ def _decide_file(
 def _file_to_train_on(curator: Curator, record: Record) -> Decision:
     """Return whether a video that is unchanged stays, is replaced, or is of use to no episode."""
     repair = curator.repair_of(record)
-    if repair is not None and not repair.retimed:
+    if repair is not None and verdicts.refusal_for_episodes(repair) is None:
         return Replace(repair)
     if refusal := verdicts.refusal_as_unchecked(record, curator.policy):
         return refusal

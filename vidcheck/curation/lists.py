@@ -3,7 +3,7 @@
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from vidcheck.results.manifests import StoredList, copy_name, read_manifests
@@ -11,7 +11,7 @@ from vidcheck.run.merged import MergedRuns
 from vidcheck.sources import urls
 from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import open_list
-from vidcheck.sources.lists.rows import ListFormat, Resolver
+from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
 from vidcheck.sources.lists.text import ListText
 
 
@@ -65,6 +65,13 @@ def open_run_list(runs: MergedRuns, run_list: RunList) -> ListFormat:
         return address if former in shared_formers() else former
 
     return _open_with(runs, run_list, address_of)
+
+
+def rows_of(runs: MergedRuns, run_lists: Iterable[RunList]) -> Iterator[tuple[RunList, Row]]:
+    """Yield each row of those lists that can still be read, with its list."""
+    for run_list in run_lists:
+        if run_list.path is not None:
+            yield from ((run_list, row) for row in open_run_list(runs, run_list).rows())
 
 
 def _shared_former_addresses(runs: MergedRuns) -> set[str]:

@@ -80,9 +80,17 @@ def refusal_for_times(record: Record, repair: Repair) -> Drop | None:
         return Drop(Reason.RETIMED)
     # What is wrong between the labels and the times is as wrong with a file that keeps those times.
     for finding in _own_findings(record):
-        if finding.severity == "error" and (finding.loader is None or finding.blames_arithmetic):
+        stays_wrong = finding.loader is None or (finding.blames_arithmetic and repair.fps is None)
+        if finding.severity == "error" and stays_wrong:
             return drop_for(Reason.ERRORS, finding)
     return None
+
+
+def refusal_for_episodes(repair: Repair) -> Drop | None:
+    """Return why a mended file is of no use to LeRobot's tables, which have a row for each frame and time."""
+    if repair.retimed or repair.old_start_seconds is not None:
+        return Drop(Reason.RETIMED)
+    return Drop(Reason.REINDEXED) if repair.reindexed else None
 
 
 def drop_for(reason: Reason, finding: Finding) -> Drop:

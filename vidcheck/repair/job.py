@@ -7,20 +7,21 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from vidcheck.errors import CannotCheckError
-from vidcheck.machine.ffmpeg import has_fps_mode, require_ffmpeg
-from vidcheck.plumbing.shell import printable, script_word
+from vidcheck.machine.ffmpeg import require_ffmpeg
 from vidcheck.plumbing.wording import codec_name
+from vidcheck.repair.keeping import DefaultKeep
 from vidcheck.repair.mending import mend
-from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, fix_tasks, in_archive_order
+from vidcheck.repair.script import script_lines
+from vidcheck.repair.tasks import FixTask, fix_tasks, in_archive_order
 from vidcheck.results.manifests import manifest_of
-from vidcheck.results.repairs import RECEIPTS_DIR, Repair
+from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.sources.stored_files import StoredFile
 from vidcheck.traits.encoding import ENCODERS, encoder_of
-from vidcheck.traits.fix_plans import FixOptions, installed_ffmpeg
+from vidcheck.traits.encoding_choice import FixOptions, installed_ffmpeg
 
 
 class FixJob:
@@ -30,10 +31,15 @@ class FixJob:
         dest_dir: Path,
         salvage: bool,
         options: FixOptions,
+        keep: Kept | None,
         stored_file_at: Callable[[str], StoredFile] = StoredFile,
     ) -> None:
         self._run, self._dest_dir, self._stored_file_at = run, dest_dir.absolute(), stored_file_at
-        self._tasks = functools.partial(fix_tasks, run, self._dest_dir, salvage, options, stored_file_at)
+        self._keep = keep
+        keep_of = (lambda _: keep) if keep else DefaultKeep(run, stored_file_at).of
+        self._tasks = functools.partial(
+            fix_tasks, run, self._dest_dir, salvage, options, keep_of, stored_file_at
+        )
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
         self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
         for task in self._tasks():
@@ -62,26 +68,7 @@ class FixJob:
 
     def script(self) -> Iterator[str]:
         """Yield the lines of a POSIX shell script that runs the first plan for each video."""
-        yield "#!/bin/sh"
-        yield "# The first plan for each video. None is proved: that takes a run without --dry-run."
-        sync_flag = "-fps_mode" if has_fps_mode() else "-vsync"
-        for task in self._tasks():
-            if isinstance(task, Repair):
-                if task.outcome not in ("not-needed", "unchecked"):
-                    yield "# " + printable(f"{task.path}: {task.reason}")
-            elif task.record.fix is None:
-                yield "# " + printable(f"{task.record.path}: it has no command, so vidcheck must decode it")
-            elif not task.record.fix.command:
-                yield "# " + printable(f"{task.record.path}: it is no local file, so vidcheck must fetch it")
-            elif _has_changed(task):
-                yield "# " + printable(f"{task.record.path}: {SOURCE_CHANGED}")
-            else:
-                output = self._dest_dir / task.output_name
-                words = (
-                    sync_flag if w in ("-fps_mode", "-vsync") else w for w in task.record.fix.command[:-1]
-                )
-                command = " ".join(map(script_word, [*words, str(output)]))
-                yield f"mkdir -p {script_word(str(output.parent))} && {command}"
+        return script_lines(self._run, self._tasks(), is_keep_given=self._keep is not None)
 
 
 def _require_encoder(uniform_codec: str | None, say: Say) -> None:
@@ -97,13 +84,6 @@ def _require_encoder(uniform_codec: str | None, say: Say) -> None:
     if usable[0] != wanted[0]:
         others = " or ".join(map(codec_name, usable))
         say(f"This ffmpeg was built without {encoder_of(wanted[0])}, so it writes {others} instead.")
-
-
-def _has_changed(task: FixTask) -> bool:
-    try:
-        return not task.item.is_unchanged_since(task.record)
-    except OSError:
-        return True
 
 
 def _mend(worker: CheckWorker, task: FixTask) -> Repair:

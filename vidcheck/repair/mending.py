@@ -17,23 +17,23 @@ from vidcheck.media.scan import scan_video
 from vidcheck.plumbing.files import stream_digest, write_atomically
 from vidcheck.plumbing.wording import count_of
 from vidcheck.repair import losses, proof
+from vidcheck.repair.fidelity import Fidelity, prove_fidelity
 from vidcheck.repair.likeness import (
     UnlikeError,
     raw_frames,
-    require_same_depths,
-    shown_pictures,
-    worst_psnr_db,
 )
 from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
-from vidcheck.repair.times import Retiming, measure_retiming
+from vidcheck.repair.times import why_rate_is_false
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
 from vidcheck.sources.stored_files import StorageError
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.encoding import encoded_size
-from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, why_size_stays
+from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, needs_true_rate, why_size_stays
+from vidcheck.traits.rates import choose_repeats
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.check import fix_plans_for
+from vidcheck.video.times import frame_seconds
 
 # About a twentieth of what one core encodes, so that only a stuck ffmpeg meets its deadline.
 _SLOWEST_PIXELS_PER_SECOND = 500_000
@@ -113,25 +113,42 @@ class _Mender:
             return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
         plans = [
             plan
-            for plan in fix_plans_for(self._context, timeline, findings, self._task.options)
+            for plan in fix_plans_for(
+                self._context, timeline, findings, self._task.options, self._task.keep, self._reference
+            )
             if plan.is_fed or not is_salvage
         ]
         if not plans:
-            reason = why_size_stays(*encoded_size(video.scan), self._task.options.codec)
             return self.without_output(
-                "failed", reason or "ffmpeg lacks the encoders in which NVDEC takes this size"
+                "failed", self._why_times_cost_too_much(timeline) or self._why_no_codec()
             )
         reason = ""
         for plan in plans:
             try:
-                return self._keep_output(plan, timeline, *self._apply_and_prove(plan, is_salvage), is_salvage)
+                return self._keep_output(plan, timeline, self._apply_and_prove(plan, is_salvage), is_salvage)
             except (FfmpegError, UnlikeError, BadFileError) as error:
                 reason = str(error)
             except proof.UnprovableError:
                 if not plan.lossless:  # a remux keeps a codec that a loader here may lack
                     raise
-        return self.without_output(
-            "failed", self._blame_loader() or f"no cure was proved; in the last, {reason}"
+        known_reason = self._why_times_cost_too_much(timeline) or self._blame_loader()
+        return self.without_output("failed", known_reason or f"no cure was proved; in the last, {reason}")
+
+    def _why_no_codec(self) -> str:
+        reason = why_size_stays(*encoded_size(self._video.scan), self._task.options.codec)
+        return reason or "ffmpeg lacks the encoders in which NVDEC takes this size"
+
+    def _why_times_cost_too_much(self, timeline: Timeline) -> str | None:
+        if self._task.keep != "times":
+            return None
+        repeats = choose_repeats(timeline, frame_seconds(timeline, self._reference))
+        if repeats is None or not repeats.is_excessive:
+            return None
+        longest = max(repeats.counts)
+        return (
+            f"keeping its times would turn {len(repeats.counts):,} frames into {repeats.frames:,}, "
+            f"as frame {repeats.counts.index(longest)} lasts {float(longest / repeats.rate):,.0f} s. "
+            "Cut the video there, or use --keep indices"
         )
 
     def reuse_earlier_repair(self) -> Repair | None:
@@ -162,6 +179,8 @@ class _Mender:
             receipt.is_proof_for(self._record)
             and receipt.fingerprint == self._record.fingerprint
             and receipt.options == repr(self._task.options)
+            and receipt.keep == self._task.keep
+            and (receipt.repair.fps is not None or not needs_true_rate(self._record.findings))
             and self._is_output_of(receipt)
         )
 
@@ -187,52 +206,55 @@ class _Mender:
             return False
         return receipt.timestamps_digest in (None, self._context.digest_of(str(self._timestamps)))
 
-    @property
-    def _deadline_seconds(self) -> float:
+    def _deadline_seconds(self, plan: FixPlan) -> float:
         video = self._video
         width, height = video.scan.sizes[0]
-        work_seconds = len(video.scan.packets) * width * height / _SLOWEST_PIXELS_PER_SECOND
+        frames = max(len(video.scan.packets), plan.repeats.frames if plan.repeats else 0)
+        work_seconds = frames * width * height / _SLOWEST_PIXELS_PER_SECOND
         audio_seconds = float(video.scan.container_duration_seconds or 0) * len(video.scan.audio)
         return self._context.settings.timeout_seconds + work_seconds + min(audio_seconds, 3600)
 
-    def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> tuple[float | None, Retiming]:
-        """Run a plan and check its output. Return the worst PSNR, and what became of the times.
-
-        Raises FfmpegError, UnlikeError or BadFileError.
-        """
+    def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> Fidelity:
+        """Run a plan and check its output. Raises FfmpegError, UnlikeError or BadFileError."""
         video, partial = self._video, str(self._partial)
         self._partial.parent.mkdir(parents=True, exist_ok=True)
         self.clear_partials()
         command = [*plan.command(video.path, partial)[:-1], "-f", "mp4", partial]
         run_ffmpeg(
             command,
-            self._deadline_seconds,
+            self._deadline_seconds(plan),
             lambda: video.beat("ffmpeg", None),
-            raw_frames(video) if plan.is_fed else None,
+            raw_frames(video, plan.repeats.counts if plan.repeats else None) if plan.is_fed else None,
         )
         scan = scan_video(partial, video.beat)
         if len(scan.audio) != len(video.scan.audio):
             raise UnlikeError("the audio was lost")
         checked = proof.check_output(self._context, partial)
-        if checked.frames != self._reference.frames:
+        if plan.repeats and checked.frames != plan.repeats.frames:
+            raise UnlikeError(
+                f"it has {checked.frames} frames, and the original's times need {plan.repeats.frames}"
+            )
+        if not plan.repeats and checked.frames != self._reference.frames:
             raise UnlikeError(f"it has {checked.frames} frames and the original {self._reference.frames}")
         if failures := proof.select_failures(checked):
             self._failed = None if plan.lossless else (checked, plan)
             raise UnlikeError(proof.describe_failure(failures[0]))
         output = Video(partial, scan, video.beat)
-        if is_depth_format(video.scan.pixel_format):
-            require_same_depths(video, output)
-        psnr_db = worst_psnr_db(
-            shown_pictures(video), shown_pictures(output), plan.lossless, video.scan.chroma != scan.chroma
-        )
-        return psnr_db, measure_retiming(video, self._reference, output, is_salvage)
+        must_be_true = plan.repeats is not None or needs_true_rate(self._record.findings)
+        if must_be_true and (fault := why_rate_is_false(output)):
+            raise UnlikeError(fault)
+        fidelity = prove_fidelity(video, self._reference, output, plan, is_salvage)
+        if self._task.keep == "times" and fidelity.timing.drifts:
+            drift_seconds = fidelity.timing.drift_seconds
+            raise UnlikeError(f"frames or sound are up to {drift_seconds:.3f} s from the original's times")
+        return fidelity
 
     def _blame_loader(self) -> str | None:
         if self._failed is None or is_depth_format(self._video.scan.pixel_format):
             return None
         try:
             own = proof.find_loader_faults(
-                self._context, *self._failed, str(self._partial), self._deadline_seconds
+                self._context, *self._failed, str(self._partial), self._deadline_seconds(self._failed[1])
             )
         except FfmpegError:
             return None
@@ -241,14 +263,12 @@ class _Mender:
         verdict = "the failure is the loader's own, as a clean encode of this size and length shows it too"
         return f"{verdict}: {proof.describe_failure(own[0])}"
 
-    def _keep_output(
-        self, plan: FixPlan, timeline: Timeline, psnr_db: float | None, timing: Retiming, is_salvage: bool
-    ) -> Repair:
+    def _keep_output(self, plan: FixPlan, timeline: Timeline, fidelity: Fidelity, is_salvage: bool) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
         if refusal := self._refusal_to_overwrite():
             return refusal
-        reference = self._reference
+        reference, (psnr_db, timing, fps) = self._reference, fidelity
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
         if is_salvage:
             kept = count_of(reference.frames, "readable frame")
@@ -259,10 +279,10 @@ class _Mender:
             reason = f"re-encoded, worst frame {psnr_db} dB"
         else:
             reason = "re-encoded, every frame identical"
-        not_kept = plan.not_kept
-        if timing.drifts:
-            drift = f"the timing (frames move by up to {timing.drift_seconds:.3f} s against any audio)"
-            not_kept = (*not_kept, drift)
+        if timing.reindexes and not is_salvage:
+            reason += "; each time shows the picture that it showed"
+        keeps_times = self._task.keep == "times"
+        has_table = timing.drifts or timing.reindexes
         repair = Repair(
             path=self._record.path,
             outcome="salvaged" if is_salvage else "fixed",
@@ -272,23 +292,24 @@ class _Mender:
             reason=reason,
             codec=plan.codec,
             min_psnr_db=psnr_db,
-            not_kept=not_kept,
+            not_kept=(*plan.not_kept, *fidelity.losses(self._task.keep)),
             lost_frames=lost,
-            timestamps=f"{self._task.output_name}.timestamps.csv" if timing.drifts else None,
+            timestamps=f"{self._task.output_name}.timestamps.csv" if has_table else None,
             drift_seconds=round(timing.drift_seconds, 6) if timing.drifts else None,
-            retimed=timing.moves,
+            retimed=timing.drifts or (timing.start_moves and not keeps_times),
+            reindexed=timing.reindexes,
+            fps=fps,
+            old_start_seconds=round(timing.old_seconds[0], 6) if timing.start_moves and keeps_times else None,
             source_bytes=self._record.file.bytes,
             output_bytes=self._partial.stat().st_size,
         )
-        self._publish(repair, timing.old_seconds)
+        self._publish(repair, timing.table())
         return self._resolve_paths(repair)
 
-    def _publish(self, repair: Repair, old_seconds: list[float]) -> None:
+    def _publish(self, repair: Repair, timestamps: bytes) -> None:
         """Move the output into place. It appears last, so one that exists always has its receipt."""
         with open(self._partial, "rb") as file:
             os.fsync(file.fileno())
-        rows = "".join(f"{index},{seconds:.6f}\n" for index, seconds in enumerate(old_seconds))
-        timestamps = f"index,seconds\n{rows}".encode()
         receipt = Receipt(
             output_name=self._task.output_name,
             source_digest=self._record.file.digest or "",
@@ -297,6 +318,7 @@ class _Mender:
             fingerprint=self._record.fingerprint,
             repair=repair,
             options=repr(self._task.options),
+            keep=self._task.keep,
             has_same_depths=is_depth_format(self._video.scan.pixel_format),
             timestamps_digest=stream_digest(io.BytesIO(timestamps)) if repair.timestamps else None,
         )

@@ -15,7 +15,7 @@ from vidcheck.errors import UsageError
 from vidcheck.plumbing.wording import codec_name
 from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record, is_depth_format
-from vidcheck.results.repairs import RECEIPTS_DIR, Repair, receipt_path
+from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
 from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import Address, address_under, split_member
 from vidcheck.sources.archives.listing import Listings
@@ -23,7 +23,8 @@ from vidcheck.sources.items import Item, video_at
 from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url
 from vidcheck.traits.encoding import ENCODERS
-from vidcheck.traits.fix_plans import FixOptions, has_lost_frames, needs_fix, why_size_stays
+from vidcheck.traits.encoding_choice import FixOptions
+from vidcheck.traits.fix_plans import has_lost_frames, needs_fix, needs_true_rate, why_size_stays
 from vidcheck.traits.predictions.nvdec import UNFIT_SIZE
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
@@ -38,11 +39,17 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
     output_name: str
     salvage: bool
     options: FixOptions
+    keep: Kept
     abandoned: tuple[str, ...] = ()  # what a killed run left of this video
 
 
 def fix_tasks(
-    run: Run, dest_dir: Path, salvage: bool, options: FixOptions, stored_file_at: Callable[[str], StoredFile]
+    run: Run,
+    dest_dir: Path,
+    salvage: bool,
+    options: FixOptions,
+    keep_of: Callable[[Record], Kept],
+    stored_file_at: Callable[[str], StoredFile],
 ) -> Iterator[FixTask | Repair]:
     """Yield for each record a task or, where there is nothing to try, the result."""
     if os.path.realpath(dest_dir) == os.path.realpath(run.root):
@@ -65,6 +72,7 @@ def fix_tasks(
             output_name=name,
             salvage=salvage,
             options=options,
+            keep=keep_of(record),
             abandoned=tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ())),
         )
 
@@ -84,6 +92,8 @@ def _settle_without_mending(record: Record, salvage: bool, options: FixOptions) 
     # The check gives no command for a bug that an upgrade ends, but a user may still ask for a cure.
     has_release_bug = any(finding.cause == LOADER_RELEASE for finding in record.findings)
     if record.fix is not None or has_other_codec or has_release_bug:
+        return None
+    if record.video is not None and needs_true_rate(record.findings):  # which earlier releases could not cure
         return None
     return _explain_lack_of_plan(record)
 

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from vidcheck.media.opening import open_video
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import packets_of
 from vidcheck.repair.likeness import UnlikeError
+from vidcheck.traits.rates import TIE_FRAMES, shown_from
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.times import frame_seconds
 
@@ -18,11 +21,60 @@ class Retiming(NamedTuple):
     old_seconds: list[float]
     drift_seconds: float  # the most that a frame moves against the sound, or without any, against the first
     drifts: bool
-    moves: bool  # also if only the start does
+    start_moves: bool
+    old_indices: Sequence[int]  # of the picture that each frame of the output must show
+
+    @property
+    def reindexes(self) -> bool:
+        return list(self.old_indices) != list(range(len(self.old_seconds)))
+
+    @property
+    def dropped_indices(self) -> list[int]:
+        return sorted(set(range(len(self.old_seconds))) - set(self.old_indices))
+
+    def table(self) -> bytes:
+        """Return a CSV of each picture's old index and time and, if indices moved, its first new one."""
+        header = "index,seconds"
+        rows = [f"{index},{seconds:.6f}" for index, seconds in enumerate(self.old_seconds)]
+        if self.reindexes:
+            firsts = {old: new for new, old in reversed(list(enumerate(self.old_indices)))}
+            header += ",new_index"
+            rows = [f"{row},{firsts.get(index, '')}" for index, row in enumerate(rows)]
+        return "".join(f"{line}\n" for line in (header, *rows)).encode()
+
+
+def why_rate_is_false(output: Video) -> str | None:
+    """Return why `index / fps` is not each frame's time or the header is untrue, or None if all is true."""
+    scan, timeline = output.scan, Timeline(output.scan)
+    if not scan.rate_from_header or timeline.lacks_timestamps:
+        return "it states no rate"
+    frame_pts = 1 / (scan.rate_from_header * scan.time_base)
+    for index, stamp in enumerate(timeline.stamps):
+        if abs(stamp - index * frame_pts) > frame_pts / 100:
+            seconds, stated = float(stamp * scan.time_base), float(index / scan.rate_from_header)
+            return f"frame {index} is at {seconds:.3f} s, and by the header's rate at {stated:.3f} s"
+    if not scan.frames_from_header == timeline.frames_from_duration == timeline.frames:
+        return f"the header's count and duration are not those of its {timeline.frames} frames"
+    return None
+
+
+def match_times(original: Video, reference: ReferenceFacts, output: Video, is_salvage: bool) -> Retiming:
+    """Find the picture that the original shows in the middle of each frame of a steady output.
+
+    Times count from the first frame. Only the sound can drift, once the output is found to show these.
+    """
+    old, new = frame_seconds(Timeline(original.scan), reference), frame_seconds(Timeline(output.scan), None)
+    frame_length = 1 / float(output.scan.rate_from_header or 1)
+    middles = np.array(new) - new[0] + frame_length * (0.5 - TIE_FRAMES)
+    old_indices = (np.searchsorted(shown_from(old), middles) - 1).tolist()
+    sound_moved = [0.0] if is_salvage else _measure_audio_shifts(original, old[0], output, new[0])
+    drift_seconds = max(map(abs, sound_moved))
+    start_moves = abs(new[0] - old[0]) > _ROUNDING_FRAMES * frame_length
+    return Retiming(old, drift_seconds, drift_seconds > 0, start_moves, old_indices)
 
 
 def measure_retiming(original: Video, reference: ReferenceFacts, output: Video, is_salvage: bool) -> Retiming:
-    """Measure how far the output's frames have moved in time.
+    """Measure how far the frames of an output that keeps its indices have moved in time.
 
     Raises UnlikeError if it has another duration. A steady video that keeps its duration keeps its rate.
     """
@@ -43,8 +95,7 @@ def measure_retiming(original: Video, reference: ReferenceFacts, output: Video, 
     moved = [(after - new[0]) - (before - old[0]) for before, after in zip(old, new, strict=False)]
     sound_moved = [0.0] if is_salvage else _measure_audio_shifts(original, old[0], output, new[0])
     drift_seconds = max(abs(frame - sound) for frame in (min(moved), max(moved)) for sound in sound_moved)
-    drifts = drift_seconds > slack
-    return Retiming(old, drift_seconds, drifts, drifts or abs(new[0] - old[0]) > slack)
+    return Retiming(old, drift_seconds, drift_seconds > slack, abs(new[0] - old[0]) > slack, range(len(old)))
 
 
 def _measure_audio_shifts(

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from vidcheck.loaders.needs import needs_of
 from vidcheck.plumbing.shell import printable
-from vidcheck.plumbing.wording import codec_name
+from vidcheck.plumbing.wording import codec_name, count_of
 from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
@@ -32,6 +32,7 @@ class RepairReport:
         self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
         self.has_other_faults = False  # beyond those of the repairs
         self._source_bytes = self._output_bytes = 0
+        self._retimed = self._reindexed = self._restarted = 0
         self._outcomes: Counter[str] = Counter()
         self._shown: dict[str, list[Repair]] = defaultdict(list)
         self._output_codecs: set[str] = set()
@@ -54,6 +55,9 @@ class RepairReport:
         if repair.source_bytes and repair.output_bytes:
             self._source_bytes += repair.source_bytes
             self._output_bytes += repair.output_bytes
+        self._retimed += repair.retimed
+        self._reindexed += repair.reindexed
+        self._restarted += repair.old_start_seconds is not None
         if repair.codec:
             self._output_codecs.add(repair.codec)
 
@@ -90,6 +94,7 @@ class RepairReport:
         if self._source_bytes:
             sizes = _compare_sizes(self._source_bytes, self._output_bytes)
             yield f"In all, {sizes}. A higher --crf gives smaller files."
+        yield from self._what_moved()
         yield from map(printable, self.remarks)
         yield from (f"The run is not whole: {gap}." for gap in self.gaps)
         counts = [
@@ -98,6 +103,23 @@ class RepairReport:
             if self._outcomes[o]
         ]
         yield ", ".join(counts) or "The run has no records."
+
+    def _what_moved(self) -> Iterator[str]:
+        if self._retimed:
+            yield (
+                f"Times moved in {count_of(self._retimed, 'video')}, so labels in seconds no longer fit "
+                "there. --keep times repeats frames instead."
+            )
+        if self._reindexed:
+            yield (
+                f"Indices moved in {count_of(self._reindexed, 'video')}, so labels that count frames "
+                "no longer fit there. --keep indices moves the times instead."
+            )
+        if self._restarted:
+            yield (
+                f"The first frame moved to time 0 in {count_of(self._restarted, 'video')}. "
+                "Times that count from it still fit, and those by the file's old clock do not."
+            )
 
     def exit_code(self) -> int:
         if self.gaps:

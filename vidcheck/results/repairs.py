@@ -18,6 +18,8 @@ RECEIPTS_DIR = ".vidcheck"
 RepairOutcome = Literal[
     "fixed", "salvaged", "failed", "frames-gone", "skipped", "unproved", "unchecked", "not-needed"
 ]
+# What a cure leaves as it is, where a constant rate cannot leave both.
+Kept = Literal["indices", "times"]
 
 
 class Repair(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,6 +39,9 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     retimed: bool = False  # so a range in seconds now means other frames
     source_bytes: int | None = None
     output_bytes: int | None = None
+    reindexed: bool = False  # pictures were repeated or dropped, so an index now means another picture
+    fps: float | None = None  # the output's, if `index / fps` was proved to be each frame's time
+    old_start_seconds: float | None = None  # if it was not 0, and the times from there on were kept
 
 
 class Receipt(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,6 +55,7 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     options: str | None = None  # those of `fix`. Without them the receipt is from before time was proved
     timestamps_digest: str | None = None
     has_same_depths: bool = False  # it was proved on its own planes
+    keep: Kept = "indices"
 
     def is_proof_for(self, record: Record) -> bool:
         """Return whether the output was made from this record's bytes, and proved as such a video must be."""

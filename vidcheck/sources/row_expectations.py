@@ -77,7 +77,7 @@ def _mismatches(stated: Stated, record: Record, video: VideoInfo) -> Iterator[tu
         return
     # Tools give either the header's rate or the average.
     rates = (video.fps or frames / seconds, frames / seconds)
-    if stated.fps is not None and not any(_is_rate(stated.fps, rate) for rate in rates):
+    if stated.fps is not None and not any(is_rate(stated.fps, rate) for rate in rates):
         yield f"{stated.fps:g} fps", f"{rates[0]:.6g} fps"
     if stated.seconds is not None:
         rounding = 1 if stated.seconds.is_integer() else 0
@@ -100,7 +100,7 @@ def _has_size(stated: Stated, record: Record, video: VideoInfo) -> bool:
     return any(stated.width in (None, width) and stated.height in (None, height) for width, height in sizes)
 
 
-def _is_rate(stated: float, rate: float) -> bool:
+def is_rate(stated: float, rate: float) -> bool:
     return stated == round(rate) or math.isclose(stated, rate, rel_tol=_RATE_TOLERANCE)
 
 

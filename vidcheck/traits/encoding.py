@@ -1,7 +1,7 @@
 """The ffmpeg arguments that encode a video's pictures again, and what those cannot keep."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vidcheck.media.scan import Scan
@@ -30,10 +30,15 @@ class DepthEncoding(NamedTuple):
     codec: str  # "hevc" or "ffv1"
     keyframe_interval: int
 
-    def arguments(self, scan: Scan, is_fed: bool) -> Iterator[str]:
+    def arguments(self, scan: Scan, is_fed: bool, last_filters: Sequence[str]) -> Iterator[str]:
         color_range = "pc" if scan.tags.full_range else "tv"
         # With the range stated on both sides, ffmpeg finds nothing to convert.
-        yield from ("-vf", f"setparams=range={color_range}", "-color_range", color_range)
+        yield from (
+            "-vf",
+            ",".join([f"setparams=range={color_range}", *last_filters]),
+            "-color_range",
+            color_range,
+        )
         yield from (
             (*ENCODERS["hevc"], "-x265-params", f"{_X265}:lossless=1") if self.codec == "hevc" else _FFV1
         )
@@ -49,8 +54,12 @@ class Encoding(NamedTuple):
     crf: float | None  # None is lossless
     keyframe_interval: int
 
-    def arguments(self, scan: Scan, is_fed: bool) -> Iterator[str]:
-        yield from ("-vf", ",".join(self._build_filters(scan, is_fed)), *ENCODERS[self.codec])
+    def arguments(self, scan: Scan, is_fed: bool, last_filters: Sequence[str]) -> Iterator[str]:
+        yield from (
+            "-vf",
+            ",".join([*self._build_filters(scan, is_fed), *last_filters]),
+            *ENCODERS[self.codec],
+        )
         if self.codec == "hevc":
             yield from ("-x265-params", f"{_X265}:lossless=1" if self.crf is None else _X265)
         if self.crf is not None:

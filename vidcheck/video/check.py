@@ -21,20 +21,13 @@ from vidcheck.results.records import (
     not_checked,
     with_findings,
 )
+from vidcheck.results.repairs import Kept
 from vidcheck.sources.expectations import samplings_in
 from vidcheck.sources.items import Item, LocalItem
 from vidcheck.traits.causes import with_cause, with_gpu_cause
 from vidcheck.traits.detection import find_traits
-from vidcheck.traits.fix_plans import (
-    FixOptions,
-    FixPlan,
-    Readers,
-    has_lost_frames,
-    installed_ffmpeg,
-    needs_fix,
-    plan_fixes,
-    suggest,
-)
+from vidcheck.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
+from vidcheck.traits.fix_plans import FixPlan, has_lost_frames, needs_fix, plan_fixes, suggest
 from vidcheck.traits.predictions.predictor import Predictor
 from vidcheck.traits.risks import RISKY_TRAITS
 from vidcheck.traits.timing import Timeline
@@ -86,7 +79,12 @@ def check_video(
 
 
 def fix_plans_for(
-    context: CheckContext, timeline: Timeline, findings: Sequence[Finding], options: FixOptions
+    context: CheckContext,
+    timeline: Timeline,
+    findings: Sequence[Finding],
+    options: FixOptions,
+    keep: Kept,
+    reference: ReferenceFacts | None = None,
 ) -> list[FixPlan]:
     """Return the ways to mend a video for this run's loaders, in the order in which to try them."""
     # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
@@ -94,9 +92,8 @@ def fix_plans_for(
         one.facts.info.lacks_h264 and (timeline.scan.codec == "vp9" or not one.spec.cpu_replaces_gpu)
         for one in context.supervisors
     )
-    return plan_fixes(
-        timeline, findings, Readers(context.needs.uses_nvdec, lack_h264), options, installed_ffmpeg()
-    )
+    readers, seconds = Readers(context.needs.uses_nvdec, lack_h264), frame_seconds(timeline, reference)
+    return plan_fixes(timeline, findings, readers, options, installed_ffmpeg(), keep, seconds)
 
 
 def _file_info(context: CheckContext, item: Item, path: str) -> FileInfo:
@@ -143,7 +140,7 @@ def _check_file(
             findings = _judged(
                 checks, [*traits, _ONLY_SCANNED, *predictions, *time_warnings], Observed(traits)
             )
-            return CheckedVideo(_finish_record(context, record, path, predictor, findings, None))
+            return CheckedVideo(_finish_record(context, item, record, path, predictor, findings, None))
 
     reader = InOrderReader(settings, new_sink, context.show_step, context.has_spare_core)
     runs: list[LoaderRun] = []
@@ -162,7 +159,7 @@ def _check_file(
         findings += warn_of_times(timeline, reference, traits, samplings, settings)
     findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
-    return CheckedVideo(_finish_record(context, record, path, predictor, findings, reference), runs)
+    return CheckedVideo(_finish_record(context, item, record, path, predictor, findings, reference), runs)
 
 
 def _judged(checks: Sequence[ExpectationCheck], findings: list[Finding], observed: Observed) -> list[Finding]:
@@ -202,6 +199,7 @@ def _with_causes(findings: Sequence[Finding], run: LoaderRun, predictor: Predict
 
 def _finish_record(
     context: CheckContext,
+    item: Item,
     record: Record,
     path: str,
     predictor: Predictor,
@@ -213,7 +211,11 @@ def _finish_record(
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_frames(findings):
-        fix = suggest(fix_plans_for(context, timeline, findings, FixOptions()), findings, path, record.path)
+        tells_times = any(one.facts.info.tells_times for one in context.supervisors)
+        is_about_time = tells_times or any(one.refers_to_time for one in item.expectations)
+        keep: Kept = "times" if is_about_time else "indices"
+        plans = fix_plans_for(context, timeline, findings, FixOptions(), keep, reference)
+        fix = suggest(plans, findings, path, record.path)
     if context.needs.has_legacy_reader and any(finding.code in RISKY_TRAITS for finding in findings):
         record = replace(record, hangs_dali_before=predictor.hangs_before(findings))
     return with_findings(replace(record, video=_video_info(timeline, reference), fix=fix), findings)

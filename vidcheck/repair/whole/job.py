@@ -51,7 +51,7 @@ class WholeJob:
         if self.layout.works_inside:  # the work folder will be gone
             repair = replace(repair, output=None, timestamps=None)
         if not isinstance(decision, Replace):
-            return replace(repair, reason=f"{repair.reason}; not used, since its labels are times")
+            return replace(repair, reason=f"{repair.reason}; not used, since its labels would not fit")
         if address.member is not None:
             return repair
         return replace(repair, output=str(self.layout.dest_dir / self.layout.name_of(address.base)))

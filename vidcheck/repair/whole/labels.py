@@ -27,6 +27,7 @@ from vidcheck.reports.clean_lists import rows_line
 from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address, folder_of
 from vidcheck.sources.folders import is_video_name
+from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
 from vidcheck.sources.lists.rows import ListFormat, Row
 from vidcheck.sources.lists.text import ListText
@@ -202,7 +203,7 @@ class LabelDelivery:
             if address.is_remote or address.is_local_file:
                 return Drop(Reason.UNCHECKED, "its video lies outside what was checked")
             return Drop(Reason.ERRORS, "missing: its video is not there")
-        return self._curator.refusal_for_row_times(row, meaning)
+        return self._curator.refusal_for_labels(row, ListReading(meaning))
 
     def _moved(
         self, listed: ListFormat, refusal_of: Callable[[Row], Drop | None], own_folder: str
