@@ -208,3 +208,8 @@ def test_rows_choose_what_is_kept_and_none_goes_with_a_file_that_it_does_not_fit
     outcome = vidcheck("fix", run, "--dest", ready, "--whole", "--keep", "times")
     assert (outcome.code, kept_rows(), "Indices moved in 2 videos" in outcome.out) == (1, rows[:1], True)
     assert str(Reason.REINDEXED) in (ready / "left-out.tsv").read_text()
+    assert f"-> {ready}/counted.mp4" not in outcome.out
+
+    check(root, "--quick", "--out", of_folder := tmp_path / "of-folder", "--forecast-dali", "2.0")
+    script = vidcheck("fix", of_folder, "--dest", tmp_path / "fixed", "--dry-run").out
+    assert [line.endswith("timed.mp4") for line in script.splitlines() if "fps=24" in line] == [True]

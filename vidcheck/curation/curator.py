@@ -81,6 +81,14 @@ class Curator:
                 return original
         return Replace(repair)  # for the rows that it fits
 
+    def fits_no_row(self, address: Address, record: Record, repair: Repair) -> bool:
+        """Return whether only rows name a video, and its mended file fits none of them."""
+        has_moved = repair.retimed or repair.reindexed
+        if not has_moved or address.member is not None or address.base in self.inventory.found:
+            return False
+        of_rows = self._references_of_rows.get(address, {References()})
+        return all(referred.refusal_of(record, repair) for referred in of_rows)
+
     def _refusal_of_tables(self, address: Address, record: Record, repair: Repair) -> Drop | None:
         """Return why a mended file does not fit the LeRobot tables or the Parquet row of its video."""
         if record.episodes:
@@ -143,12 +151,12 @@ class Curator:
 
     @functools.cached_property
     def _references_of_rows(self) -> dict[Address, set[References]]:
-        """What rows refer to, for each video of which some row refers to anything."""
+        """What the rows that name each video refer to."""
         found: dict[Address, set[References]] = {}
         for run_list, row in self._all_rows():
             for path in row.paths:
-                if any(referred := references.of_row(row, run_list.reading, path)):
-                    found.setdefault(Address.parse(path), set()).add(referred)
+                referred = references.of_row(row, run_list.reading, path)
+                found.setdefault(Address.parse(path), set()).add(referred)
         return found
 
     def _videos_of_lists(self) -> dict[Address, Decision]:

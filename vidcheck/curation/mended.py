@@ -21,7 +21,11 @@ def repair_in(fixed_dir: Path, record: Record) -> Repair | None:
     receipt = read_receipt(fixed_dir, record.path)
     if receipt is None or not receipt.repair.fixed or not receipt.is_proof_for(record):
         return None
-    if receipt.repair.fps is None and any(f.code == "wrong-time" and not f.ignored for f in record.findings):
+    has_wrong_time = any(
+        finding.code == "wrong-time" and not finding.ignored and not finding.is_loaders_own
+        for finding in record.findings
+    )
+    if has_wrong_time and receipt.repair.fps is None:
         return None  # it was made for another fault, and has the same uneven times
     output = fixed_dir.absolute() / receipt.output_name
     if not output.is_file() or file_digest(output) != receipt.output_digest:

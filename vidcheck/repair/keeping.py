@@ -2,16 +2,25 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+import itertools
+import os
+from collections.abc import Callable, Iterator
 
 from vidcheck.curation.lists import lists_of, rows_of
 from vidcheck.curation.references import of_columns
+from vidcheck.errors import UsageError
+from vidcheck.repair.whole.lists import ListFinder, guessed_reading
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Kept
 from vidcheck.results.run_folder import Run
 from vidcheck.run.merged import MergedRuns
 from vidcheck.sources.addresses import Address
+from vidcheck.sources.folders import walk
+from vidcheck.sources.list_readings import ListReading
+from vidcheck.sources.lists.detection import LIST_ENDINGS
+from vidcheck.sources.lists.rows import Row
+from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.stored_files import StoredFile
 
 
@@ -36,9 +45,29 @@ class DefaultKeep:
     def _videos_of_timed_rows(self) -> set[Address]:
         with contextlib.ExitStack() as stack:
             runs = MergedRuns(stack, [str(self._run.path)])
+            given = ((run_list.reading, row) for run_list, row in rows_of(runs, lists_of(runs)))
             return {
                 Address.parse(path)
-                for run_list, row in rows_of(runs, lists_of(runs))
+                for reading, row in itertools.chain(given, _rows_in_folders(runs))
                 for path in row.paths
-                if any(one.refers_to_time for one in run_list.reading.expectations_of(row, path))
+                if any(one.refers_to_time for one in reading.expectations_of(row, path))
             }
+
+
+def _rows_in_folders(runs: MergedRuns) -> Iterator[tuple[ListReading, Row]]:
+    """Yield the rows of the lists that lie in the run's local folders, as `--whole` will find them."""
+    tops = {top for manifest in runs.manifests for top in manifest.folders if os.path.isdir(top)}
+    if not tops:
+        return
+    videos = set(map(str, runs.addresses()))
+    finder, sidecar_stems = ListFinder(videos), videos | {os.path.splitext(video)[0] for video in videos}
+    for folder, names in itertools.chain.from_iterable(map(walk, tops)):
+        for path in (
+            os.path.join(folder, name) for name in names or () if name.lower().endswith(LIST_ENDINGS)
+        ):
+            if os.path.splitext(path)[0] in sidecar_stems or not os.path.isfile(path):
+                continue
+            with contextlib.suppress(UsageError, OSError):  # it is no list
+                if (listed := finder.open(ListText(path, path), folder)) is not None:
+                    reading = guessed_reading(listed)
+                    yield from ((reading, row) for row in listed.rows())

@@ -47,10 +47,11 @@ class WholeJob:
             return repair
         self._repairs[repair.path] = repair
         address = Address.of_key(self._runs.root, repair.path)
-        decision = self._curator.by_record(address, self._runs.get(str(address)))
+        record = self._runs.get(str(address))
+        is_used = isinstance(self._curator.by_record(address, record), Replace)
         if self.layout.works_inside:  # the work folder will be gone
             repair = replace(repair, output=None, timestamps=None)
-        if not isinstance(decision, Replace):
+        if not is_used or (record and self._curator.fits_no_row(address, record, repair)):
             return replace(repair, reason=f"{repair.reason}; not used, since its labels would not fit")
         if address.member is not None:
             return repair

@@ -4,7 +4,6 @@ import contextlib
 import fnmatch
 import functools
 import glob
-import itertools
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -21,10 +20,9 @@ from vidcheck.repair.whole.dataset_cards import CARD_NAMES, updated_card
 from vidcheck.repair.whole.delivery import Delivery, failure_of
 from vidcheck.repair.whole.destination import Destination, OccupiedError, Writer
 from vidcheck.repair.whole.layout import PIPED_LIST
-from vidcheck.repair.whole.lists import ListFinder, MovedList
+from vidcheck.repair.whole.lists import ListFinder, MovedList, guessed_reading
 from vidcheck.repair.whole.outcome import Outcome
 from vidcheck.reports.clean_lists import rows_line
-from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address, folder_of
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.list_readings import ListReading
@@ -32,8 +30,6 @@ from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
 from vidcheck.sources.lists.rows import ListFormat, Row
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.scratch import local_copy
-
-_ROWS_GUESSED_FROM = 10_000
 
 
 class LabelDelivery:
@@ -184,16 +180,13 @@ class LabelDelivery:
         listed = self._finder.open(text, folder)
         if listed is None:
             return None
-        meaning = expectations.NAMED
-        if not listed.names_its_fields:
-            meaning = expectations.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM))
-        refusal_of = functools.partial(self._refusal_of_found_row, meaning)
+        refusal_of = functools.partial(self._refusal_of_found_row, guessed_reading(listed))
         moved = self._moved(listed, refusal_of, self._layout.folder_name_of(folder))
         for _ in moved.rows():
             pass
         return moved
 
-    def _refusal_of_found_row(self, meaning: str, row: Row) -> Drop | None:
+    def _refusal_of_found_row(self, reading: ListReading, row: Row) -> Drop | None:
         """Return why a row goes. What it expects was never checked, so only its videos count."""
         for address in map(Address.parse, row.paths):
             if address in self._delivery.new_addresses:
@@ -203,7 +196,7 @@ class LabelDelivery:
             if address.is_remote or address.is_local_file:
                 return Drop(Reason.UNCHECKED, "its video lies outside what was checked")
             return Drop(Reason.ERRORS, "missing: its video is not there")
-        return self._curator.refusal_for_labels(row, ListReading(meaning))
+        return self._curator.refusal_for_labels(row, reading)
 
     def _moved(
         self, listed: ListFormat, refusal_of: Callable[[Row], Drop | None], own_folder: str

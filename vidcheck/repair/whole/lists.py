@@ -9,13 +9,16 @@ from typing import BinaryIO
 from urllib.parse import unquote
 
 from vidcheck.curation.decisions import Drop
+from vidcheck.sources import expectations
 from vidcheck.sources.addresses import Address, name_under
+from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.urls import is_http, public
 
 _ROWS_SAMPLED = 200
+_ROWS_GUESSED_FROM = 10_000
 
 
 @dataclass
@@ -108,6 +111,13 @@ class ListFinder:
 
         resolver = Resolver(base_dir, self._addresses.__contains__, videos_under, address_of=address_of)
         return open_list(text, resolver)
+
+
+def guessed_reading(listed: ListFormat) -> ListReading:
+    """Return how to read a list that the run was not given."""
+    if listed.names_its_fields:
+        return ListReading(expectations.NAMED)
+    return ListReading(expectations.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM)))
 
 
 def _only_base(bases: list[str], folder: str, list_name: str) -> str | None:
