@@ -20,11 +20,11 @@ from vidcheck.media.scan import scan_video
 from vidcheck.repair.fidelity import prove_fidelity
 from vidcheck.repair.likeness import UnlikeError, raw_frames
 from vidcheck.repair.times import why_rate_is_false
-from vidcheck.results.records import Finding, Record
+from vidcheck.results.records import Finding, Record, Sampling
 from vidcheck.results.repairs import Repair
 from vidcheck.sources import expectations
 from vidcheck.sources.list_readings import ListReading
-from vidcheck.sources.lists.rows import Row, Sampling, Stated
+from vidcheck.sources.lists.rows import Row, Stated
 from vidcheck.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
 from vidcheck.traits.fix_plans import needs_fix, plan_fixes
 from vidcheck.traits.rates import choose_repeats

@@ -10,9 +10,10 @@ from make_samples import numbered_picture
 from support import SAMPLES, check, codes, finding, findings, result
 
 from vidcheck.media.scan import scan_video
+from vidcheck.results.records import Sampling
 from vidcheck.results.settings import Settings, settings_of
 from vidcheck.sources.lists.detection import open_list
-from vidcheck.sources.lists.rows import Resolver, Sampling
+from vidcheck.sources.lists.rows import Resolver
 from vidcheck.sources.lists.text import ListText
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.wrong_times import warn_of_times
@@ -131,4 +132,6 @@ def test_a_steady_video_gets_no_warning():
 def test_what_a_row_says_of_sampling(row, expected, tmp_path):
     (path := tmp_path / "train.jsonl").write_text(json.dumps(row))
     (read,) = open_list(ListText(str(path), path.name), Resolver(str(tmp_path))).rows()
-    assert list(read.samplings) == list(zip(read.paths, expected, strict=False))
+    assert list(read.samplings) == [
+        (path, Sampling(*one)) for path, one in zip(read.paths, expected, strict=False)
+    ]

@@ -17,7 +17,7 @@ from vidcheck.loaders.gpu import decoder_bytes
 from vidcheck.loaders.process import LoaderProcess
 from vidcheck.media.conversion import Picture
 from vidcheck.plumbing.encoding import from_builtins
-from vidcheck.sources.lists.rows import Sampling
+from vidcheck.results.records import Sampling
 
 KNOWN_CLIP_SAMPLING = Sampling(nframes=4)  # in place of the user's, which may need a longer video
 
@@ -73,8 +73,7 @@ class LoaderClient:
 
     def sample(self, sampling: Sampling, allowance: Allowance) -> tuple[ToldSample, Iterator[Picture]]:
         """Have the loader sample the open video, and return what it tells and its pictures."""
-        given = {name: value for name, value in sampling._asdict().items() if value is not None}
-        self._request_pictures("sample", decoders=1, sampling=given)
+        self._request_pictures("sample", decoders=1, sampling=sampling.arguments())
         return from_builtins(self.await_reply(allowance), ToldSample), self._pictures(allowance)
 
     def read_together(

@@ -229,7 +229,7 @@ class _Mender:
         scan = scan_video(partial, video.beat)
         if len(scan.audio) != len(video.scan.audio):
             raise UnlikeError("the audio was lost")
-        checked = proof.check_output(self._context, partial)
+        checked = proof.check_output(self._context, partial, self._record.samplings)
         if plan.repeats and checked.frames != plan.repeats.frames:
             raise UnlikeError(
                 f"it has {checked.frames} frames, and the original's times need {plan.repeats.frames}"

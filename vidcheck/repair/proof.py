@@ -4,13 +4,15 @@ import dataclasses
 from collections.abc import Generator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.machine.ffmpeg import run_ffmpeg
 from vidcheck.machine.interpreters import active_python
-from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record, Sampling
 from vidcheck.results.settings import Forecast
+from vidcheck.sources.expectations import Samplings
 from vidcheck.sources.items import VideoFile
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.fix_plans import FixPlan
@@ -31,10 +33,14 @@ def with_legacy_reader(context: CheckContext) -> CheckContext:
     )
 
 
-def check_output(context: CheckContext, path: str) -> Record:
-    """Check a new file with the run's loaders. Raises UnprovableError if one of them cannot run."""
+def check_output(context: CheckContext, path: str, samplings: tuple[Sampling, ...]) -> Record:
+    """Check a new file with the run's loaders, sampled as its original was.
+
+    Raises UnprovableError if a loader cannot run.
+    """
     prover = dataclasses.replace(context, run_dir=None)
-    record = check_video(prover, VideoFile(key="output", location=path)).record
+    item = VideoFile(key="output", location=path, expectations=(Samplings(samplings),) if samplings else ())
+    record = replace(check_video(prover, item).record, samplings=samplings)
     for finding in record.findings:
         if finding.code == COULD_NOT_CHECK:
             raise UnprovableError(describe_failure(finding))
@@ -76,7 +82,8 @@ def find_loader_faults(
     )
     pictures = _make_test_pictures(width, height, failed.frames or 1)
     run_ffmpeg(command, deadline_seconds, lambda: context.beat("ffmpeg", None), pictures)
-    also_clean = {(finding.loader, finding.code) for finding in select_failures(check_output(context, path))}
+    clean = check_output(context, path, failed.samplings)
+    also_clean = {(finding.loader, finding.code) for finding in select_failures(clean)}
     return [finding for finding in select_failures(failed) if (finding.loader, finding.code) in also_clean]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import asdict, force_setattr, replace
 
 from vidcheck.results.settings import LoaderInfo
 
@@ -126,6 +126,20 @@ class Episodes(msgspec.Struct, frozen=True, kw_only=True):
     tables_digest: str | None = None  # of what the tables said of them, without the times of any list
 
 
+class Sampling(msgspec.Struct, frozen=True):
+    """How a row has its video sampled. With neither number, the loader's own default holds."""
+
+    fps: float | None = None
+    nframes: int | None = None
+
+    def arguments(self) -> dict[str, float]:
+        """Return the numbers that are given, by name."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}={value:g}" for name, value in self.arguments().items())
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Everything that one check found out about one item."""
 
@@ -144,6 +158,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     episodes: Episodes | None = None
     labels_digest: str | None = None  # of the times and tables that it was checked against
     hangs_dali_before: str | None = None  # a release, if only older ones are predicted to hang on it
+    samplings: tuple[Sampling, ...] = ()  # those that its rows give
 
 
 MIX = "mix"  # the kind of a record that is about several videos in one reader

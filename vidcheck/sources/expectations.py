@@ -8,8 +8,8 @@ import xxhash
 from msgspec.structs import replace
 
 from vidcheck.plumbing.encoding import to_json
-from vidcheck.results.records import Finding, Record, with_findings
-from vidcheck.sources.lists.rows import Row, Sampling
+from vidcheck.results.records import Finding, Record, Sampling, with_findings
+from vidcheck.sources.lists.rows import Row
 
 DALI_ROW, STATED_NUMBER = "dali-row", "stated-number"
 # All that `Expectation.unmet_in` can give. A record loses these when its list no longer calls for them.
@@ -150,6 +150,9 @@ class Samplings(Expectation, frozen=True):
 
     def digest_parts(self) -> dict[str, object]:
         return {"samplings": sorted(map(str, self.ways))} if self.refers_to_time else {}
+
+    def noted_in(self, record: Record) -> Record:
+        return replace(record, samplings=self.ways) if self.refers_to_time else record
 
 
 def samplings_in(expectations: Iterable[Expectation]) -> tuple[Sampling, ...]:

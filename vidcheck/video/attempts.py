@@ -11,8 +11,7 @@ from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
-from vidcheck.results.records import Finding, Status, status_of
-from vidcheck.sources.lists.rows import Sampling
+from vidcheck.results.records import Finding, Sampling, Status, status_of
 from vidcheck.traits.detection import find_traits
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.findings import judge_loader

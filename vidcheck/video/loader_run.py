@@ -10,9 +10,8 @@ from vidcheck.compare.seeks import SeekVerdict
 from vidcheck.loaders.facts import LoaderFacts, ToldSample
 from vidcheck.loaders.failures import Failure, StatedReason
 from vidcheck.media.reference import ReferenceFacts, Video
-from vidcheck.results.records import Finding
+from vidcheck.results.records import Finding, Sampling
 from vidcheck.results.settings import Settings
-from vidcheck.sources.lists.rows import Sampling
 
 # A call may take this many times what the reference needs for the frames that it may have to pass.
 _PACE_MULTIPLE = 10

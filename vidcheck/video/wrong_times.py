@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from vidcheck.media.reference import ReferenceFacts
 from vidcheck.plumbing.wording import count_of
-from vidcheck.results.records import Finding
+from vidcheck.results.records import Finding, Sampling
 from vidcheck.results.settings import Settings
-from vidcheck.sources.lists.rows import Sampling
 from vidcheck.traits.risks import OF_TIMES
 from vidcheck.traits.timing import Timeline
 from vidcheck.video.loader_run import LoaderRun

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
 from vidcheck.plumbing.wording import count_of
+from vidcheck.results.records import Sampling
 from vidcheck.sources import addresses, urls
 from vidcheck.sources.folders import videos_under
 from vidcheck.sources.lists.text import ListText
@@ -30,17 +31,6 @@ class Stated(NamedTuple):
     width: float | None = None
     seconds: float | None = None
     may_be_clip: bool = False  # the row has a range, so its length may be less than the video's
-
-
-class Sampling(NamedTuple):
-    """How a row has its video sampled. With neither number, the loader's own default holds."""
-
-    fps: float | None = None
-    nframes: int | None = None
-
-    def __str__(self) -> str:
-        given = [f"{name}={value:g}" for name, value in self._asdict().items() if value is not None]
-        return ", ".join(given) or "the default sampling"
 
 
 class Row(NamedTuple):

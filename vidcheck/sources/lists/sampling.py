@@ -4,7 +4,8 @@ import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from vidcheck.sources.lists.rows import Row, Sampling, key_of
+from vidcheck.results.records import Sampling
+from vidcheck.sources.lists.rows import Row, key_of
 from vidcheck.sources.lists.stated import CONVERSATION_KEYS, number_in, states_rate
 
 
