@@ -57,7 +57,9 @@ def test_the_videos_that_a_plain_script_finds_are_named_and_then_mended(library,
 
     vidcheck("fix", tmp_path / "run", "--whole", "--dest", tmp_path / "ready", "--jobs", 1)
     delivered = {row["video"] for row in json.loads((tmp_path / "ready/train.json").read_text())}
-    # Both libraries refuse a video that is too short for their least sample, and no copy is longer.
-    too_short = {name for name in named if (records[name]["frames"] or 0) < 2}
+    # The libraries refuse a video that has fewer frames than its sample, and no copy has more.
+    too_short = {
+        name for name in named - damaged if min(records[name]["frames"], records[name]["video"]["fps"]) < 2
+    }
     assert records.keys() - delivered <= damaged | too_short
     assert plain_faults(library, backend, [tmp_path / "ready" / name for name in named & delivered]) == {}

@@ -79,5 +79,5 @@ def _possible_causes(finding: Finding) -> tuple[str, ...]:
     if finding.code == "wrong-time":
         return OF_TIMES
     if finding.stage == "sample" and finding.code == "loader-error":  # one call counts, opens and reads
-        return (*OF_COUNT, *OF_READING, "too-short")
+        return (*OF_COUNT, *OF_READING)
     return OF_OPENING if finding.stage == "open" else OF_READING
