@@ -26,6 +26,10 @@ def test_a_healthy_video_is_ok_with_every_checksum_equal(samples, name):
     record = samples[name]
     assert (record["status"], record["findings"], record["fix"]) == ("ok", [], None)
     assert [entry["frames_identical"] for entry in record["loaders"]] == [72] * 4
+    for speed in (entry["speed"] for entry in record["loaders"]):
+        assert (
+            speed["frames"] == 72 and min(speed["frames_seconds"], speed["clips"], speed["clips_seconds"]) > 0
+        )
     assert all(entry["probes"] for entry in record["loaders"])
 
 

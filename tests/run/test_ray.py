@@ -27,9 +27,12 @@ NAMES = ["h264_clean.mp4", "h264_edit_list.mp4", "error_page.mp4", "vp9_truncate
 
 
 def comparable(records):
-    return sorted(
-        ({**record, "checked_at_ns": None} for record in records), key=lambda record: record["path"]
+    """Without what depends on the clock."""
+    timeless = (
+        {**record, "checked_at_ns": None, "loaders": [{**one, "speed": None} for one in record["loaders"]]}
+        for record in records
     )
+    return sorted(timeless, key=lambda record: record["path"])
 
 
 @pytest.mark.ray

@@ -12,6 +12,7 @@ from typing import Any, Iterable, Iterator
 from .adapters.contract import Adapter, BadOptionError, Clip, NotInstalledError, Picture, Setup
 from .gpu_in_use import name_of_gpu_in_use
 from .inventory import is_installed
+from .stopwatch import STOPWATCH
 from .user import imported_user_files, load_user_adapter
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
 
@@ -50,8 +51,10 @@ class Server:
             if operation == "release":
                 self._groups_released += 1
                 continue
+            STOPWATCH.restart()
             try:
                 reply = {"event": "done", **(getattr(self, operation)(**request) or {})}
+                reply["own_seconds"] = STOPWATCH.lap_seconds()
             except (Exception, SystemExit) as error:
                 reply = describe_error(error)
             self._channel.send(reply)
@@ -88,12 +91,12 @@ class Server:
     def read_probes(self, probes: list[list[int]]) -> None:
         for indices, pictures in zip(probes, self.video.read_probes(probes)):
             self._send_pictures(pictures, len(indices) + 1)
-            self._channel.send({"event": "part-done"})
+            self._end_part()
 
     def read_times(self, probes: list[list[float]], by_rate: bool) -> None:
         for seconds in probes:
             self._send_pictures(self.video.read_at(seconds, by_rate), len(seconds) + 1)
-            self._channel.send({"event": "part-done"})
+            self._end_part()
 
     def sample(self, sampling: dict[str, float]) -> dict[str, Any]:
         """Send what the loader tells of its sample, and then the pictures in the order of their indices."""
@@ -120,7 +123,7 @@ class Server:
     def read_together(self, paths: list[str], length: int, step: int) -> None:
         for pictures in self.adapter.read_together(paths, self.setup, length, step):
             self._send_pictures(pictures, _MAX_CLIPS_TOGETHER * length)
-            self._channel.send({"event": "part-done"})
+            self._end_part()
 
     def close(self) -> None:
         if hasattr(self, "video"):
@@ -129,29 +132,37 @@ class Server:
             finally:
                 del self.video  # destructors can hang too, so they run inside this request
 
+    def _end_part(self) -> None:
+        self._channel.send({"event": "part-done", "own_seconds": STOPWATCH.lap_seconds()})
+
     def _send_pictures(self, pictures: Iterable[Picture], limit: int) -> None:
+        for picture, next_is_ready in itertools.islice(_unpacked(pictures), limit):
+            STOPWATCH.pause()
+            self._send_picture(picture, next_is_ready)
+            STOPWATCH.resume()
+
+    def _send_picture(self, picture: Picture, next_is_ready: bool) -> None:
         import numpy as np
 
-        for picture, next_is_ready in itertools.islice(_unpacked(pictures), limit):
-            array = np.asarray(picture)
-            if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
-                raise TypeError(
-                    f"a frame must be RGB uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
-                )
-            while self._groups_sent - self._groups_released >= GROUPS:
-                self._channel.receive()  # nothing but releases arrives during a request
-                self._groups_released += 1
-            slot = self._groups_sent % GROUPS * SLOTS_PER_GROUP + self._place_in_group
-            height, width = array.shape[:2]
-            self._slots.view(slot, height, width)[...] = array
-            self._place_in_group += 1
-            ends_group = self._place_in_group >= min(SLOTS_PER_GROUP, GROUP_BYTES / array.size)
-            if ends_group:
-                self._groups_sent, self._place_in_group = self._groups_sent + 1, 0
-            self._channel.send(
-                {"event": "picture", "place": [slot, height, width], "ends_group": ends_group},
-                more_follows=next_is_ready and not ends_group,
+        array = np.asarray(picture)
+        if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+            raise TypeError(
+                f"a frame must be RGB uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
             )
+        while self._groups_sent - self._groups_released >= GROUPS:
+            self._channel.receive()  # nothing but releases arrives during a request
+            self._groups_released += 1
+        slot = self._groups_sent % GROUPS * SLOTS_PER_GROUP + self._place_in_group
+        height, width = array.shape[:2]
+        self._slots.view(slot, height, width)[...] = array
+        self._place_in_group += 1
+        ends_group = self._place_in_group >= min(SLOTS_PER_GROUP, GROUP_BYTES / array.size)
+        if ends_group:
+            self._groups_sent, self._place_in_group = self._groups_sent + 1, 0
+        self._channel.send(
+            {"event": "picture", "place": [slot, height, width], "ends_group": ends_group},
+            more_follows=next_is_ready and not ends_group,
+        )
 
 
 def _unpacked(pictures: Iterable[Picture]) -> Iterator[tuple[Picture, bool]]:

@@ -20,6 +20,11 @@ class Probe(NamedTuple):
     seconds: tuple[float, ...] = ()  # if it asks by time; the indices are then those on screen
     by_rate: bool = False  # the time becomes an index by the loader's mean rate, as lerobot makes it
 
+    def is_clip(self, length: int, stride: int) -> bool:
+        """Return whether it asks by index for a whole clip of this shape."""
+        start = self.indices[0]
+        return not self.seconds and self.indices == tuple(range(start, start + length * stride, stride))
+
     def __str__(self) -> str:
         """Return its times, or its indices as a Python slice where they are one."""
         if self.seconds:

@@ -31,6 +31,8 @@ class LoaderClient:
         self._process, self._spec = process, process.spec
         self.longest_wait_seconds = 0.0
         self.cpu_fallback: str | None = None  # why it decoded on the CPU, if the loader says so
+        # The loader's own time for the latest opening, and for the latest read that it finished.
+        self._opening_seconds = self._reading_seconds = 0.0
         self._path, self._printed = "", ""
         keeps_decoders = self._spec.uses_gpu and self._spec.loader.keeps_decoders
         self._decoder_bytes = decoder_bytes(frame_pixels) if keeps_decoders else 0
@@ -42,13 +44,20 @@ class LoaderClient:
 
     def frames_declared(self, allowance: Allowance) -> int | None:
         """Wait until the video is open, and return how many frames the loader says that it has."""
-        declared: int | None = self.await_reply(allowance)["frames_declared"]
+        reply = self.await_reply(allowance)
+        self._opening_seconds = reply["own_seconds"]
+        declared: int | None = reply["frames_declared"]
         return declared
 
     def open(self, path: str, allowance: Allowance) -> None:
         self._path = path
         self._process.request("open", path=path)
-        self.await_reply(allowance)
+        self._opening_seconds = self.await_reply(allowance)["own_seconds"]
+
+    @property
+    def own_seconds(self) -> float:
+        """The loader's own time for its latest read, with that for the opening, as each sample pays both."""
+        return self._opening_seconds + self._reading_seconds
 
     def read_in_order(self, limit: int, allowance: Allowance, padded: bool = True) -> Iterator[Picture]:
         """Return the open video's pictures from the first on, but no more than `limit`."""
@@ -145,4 +154,5 @@ class LoaderClient:
     def _pictures(self, allowance: Allowance) -> Iterator[Picture]:
         while (event := self.await_reply(allowance))["event"] == "picture":
             yield self._process.picture_of(event)
+        self._reading_seconds = event["own_seconds"]
         self.cpu_fallback = self.cpu_fallback or event.get("cpu_fallback")

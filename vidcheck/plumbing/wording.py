@@ -30,3 +30,8 @@ def ran_elsewhere(names: Sequence[str], python: str) -> str:
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence to append that suggests the nearest choice, or "" if none is near."""
     return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(word, list(choices), 1))
+
+
+def describe_rate(per_second: float | None) -> str:
+    """Return a measured rate to two digits, since a third would be noise."""
+    return "-" if per_second is None else f"{float(f'{per_second:.2g}'):,.10g}"

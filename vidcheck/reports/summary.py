@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vidcheck.lerobot.statuses import EpisodeTally
 from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
-from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Finding, Record, VideoInfo
+from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Finding, Record, Speed, VideoInfo
 from vidcheck.sources.selection import is_in_sample
 from vidcheck.traits.risks import RISKY_TRAITS
 
@@ -49,6 +49,7 @@ class Summary:
         self.causes: Counter[Cause] = Counter()  # in items, not findings
         self.effects: dict[Cause, Counter[str]] = defaultdict(Counter)
         self.outcomes: dict[LoaderKey, Counter[str]] = defaultdict(Counter)
+        self.speeds: dict[LoaderKey, Speed] = defaultdict(Speed)
         self.cautions: Counter[tuple[str, str]] = Counter()  # see cautions_of
         self.ignored: Counter[str] = Counter()  # in items, by code
         self.hangs_dali_before: Counter[str] = Counter()
@@ -78,9 +79,10 @@ class Summary:
             self.hangs_dali_before[record.hangs_dali_before] += 1
         self._severities.update(finding.severity for finding in record.findings)
         for result in record.loaders:
-            self.outcomes[LoaderKey(result.id, result.version, result.device, result.gpu)][
-                result.outcome
-            ] += 1
+            key = LoaderKey(result.id, result.version, result.device, result.gpu)
+            self.outcomes[key][result.outcome] += 1
+            if result.speed:
+                self.speeds[key] += result.speed
         self._count_not_checked(record)
         self._count_risks(record)
 

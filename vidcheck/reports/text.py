@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from vidcheck.plumbing.shell import printable, shell_line
-from vidcheck.plumbing.wording import count_of
+from vidcheck.plumbing.wording import count_of, describe_rate
 from vidcheck.reports.groups import Group, Groups
 from vidcheck.reports.item_text import (
     COLOURS,
@@ -20,7 +20,7 @@ from vidcheck.reports.item_text import (
 from vidcheck.reports.own_faults import OwnFaults
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import meaning_of
-from vidcheck.results.records import Record
+from vidcheck.results.records import Record, Speed
 
 _MAX_ITEMS_IN_FULL = 3  # with more, each gets one line
 _MAX_FINDINGS = 5
@@ -173,19 +173,18 @@ def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) 
 
 
 def _loader_lines(summary: Summary) -> Iterator[str]:
-    if summary.outcomes:
-        seen = summary.outcomes_seen()
-        rows = [
-            [
-                printable(key.id),
-                printable(key.version or "-"),
-                printable(key.ran_on or "-"),
-                *(f"{counts[o]:,}" for o in seen),
-            ]
-            for key, counts in summary.outcomes.items()
-        ]
-        yield heading("Loaders")
-        yield from table(
-            [["", "version", "device", *seen], *rows], right_aligned=set(range(3, 3 + len(seen)))
-        )
-        yield ""
+    if not summary.outcomes:
+        return
+    seen = summary.outcomes_seen()
+    header = ["", "version", "device", *seen, *(["frames/s", "clips/s"] if summary.speeds else [])]
+    rows = []
+    for key, counts in summary.outcomes.items():
+        row = [printable(text or "-") for text in (key.id, key.version, key.ran_on)]
+        row += [f"{counts[outcome]:,}" for outcome in seen]
+        if summary.speeds:
+            speed = summary.speeds.get(key, Speed())
+            row += [describe_rate(speed.frames_per_second), describe_rate(speed.clips_per_second)]
+        rows.append(row)
+    yield heading("Loaders")
+    yield from table([header, *rows], right_aligned=set(range(3, len(header))))
+    yield ""

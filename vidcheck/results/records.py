@@ -56,6 +56,31 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         return ON_KNOWN_CLIP in (self.details or {})
 
 
+class Speed(msgspec.Struct, frozen=True, kw_only=True):
+    """A loader's own time for the reads that it finished. It differs from run to run."""
+
+    frames: int = 0  # read in order
+    frames_seconds: float = 0.0
+    clips: int = 0  # read after a seek, or sampled
+    clips_seconds: float = 0.0
+
+    def __add__(self, other: "Speed") -> "Speed":
+        return Speed(
+            frames=self.frames + other.frames,
+            frames_seconds=self.frames_seconds + other.frames_seconds,
+            clips=self.clips + other.clips,
+            clips_seconds=self.clips_seconds + other.clips_seconds,
+        )
+
+    @property
+    def frames_per_second(self) -> float | None:
+        return self.frames / self.frames_seconds if self.frames_seconds else None
+
+    @property
+    def clips_per_second(self) -> float | None:
+        return self.clips / self.clips_seconds if self.clips_seconds else None
+
+
 class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
     """What one loader did with one item."""
 
@@ -73,6 +98,7 @@ class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
     probes: tuple[str, ...] = ()
     evidence: str | None = None
     gpu: str | None = None  # its name, as the driver gives it
+    speed: Speed | None = None
 
 
 class FileInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from vidcheck.compare.pixels import digest_of, recorded_psnr_db
 from vidcheck.compare.seeks import ProbeFault
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, StatedReason
 from vidcheck.plumbing.wording import count_of
-from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
+from vidcheck.results.records import Finding, LoaderResult, Outcome, Speed, not_checked, result_of
 from vidcheck.video.loader_run import LoaderRun
 from vidcheck.video.wrong_times import told_time_findings
 
@@ -85,7 +85,18 @@ def _result(run: LoaderRun, outcome: Outcome) -> LoaderResult:
         pixels_digest=_pixels_digest(run),
         conversion=read.conversion,
         probes=tuple(map(str, run.probes)),
+        speed=_speed(run),
     )
+
+
+def _speed(run: LoaderRun) -> Speed:
+    """Return the loader's own times. A read that broke off, as in a hang, does not count."""
+    speed = Speed(clips=len(run.clip_seconds), clips_seconds=round(sum(run.clip_seconds), 6))
+    if any(failure.stage == run.options.stage for failure in run.failures) or not run.in_order.compared:
+        return speed
+    if run.options.sampling is not None:
+        return Speed(clips=1, clips_seconds=round(run.read_seconds, 6))
+    return replace(speed, frames=len(run.in_order.delivered), frames_seconds=round(run.read_seconds, 6))
 
 
 def _with_stated_reason(faults: list[Finding], stated: StatedReason | None) -> list[Finding]:

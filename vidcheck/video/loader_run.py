@@ -50,6 +50,8 @@ class LoaderRun:
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     in_order: InOrderVerdict = field(default_factory=InOrderVerdict)
     told: ToldSample | None = None
+    read_seconds: float = 0.0  # the loader's own time for the read beside the reference
+    clip_seconds: tuple[float, ...] = ()  # and for each probe that is a clip as training reads it
     probes: tuple[Probe, ...] = ()
     failed_probes: tuple[Probe, ...] = ()  # of those, the ones on which it raised, was lost or was spoiled
     spoilers: tuple[Probe, ...] = ()  # after which later reads are wrong. The others were judged without them

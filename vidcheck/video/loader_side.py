@@ -110,6 +110,7 @@ class LoaderSide:
         run = replace(
             self._run,
             comparison=self._comparison,
+            read_seconds=client.own_seconds,
             cpu_fallback=client.cpu_fallback,
             frames_declared=self._frames_declared,
             reached_end=run.options.padded and not self._failures,

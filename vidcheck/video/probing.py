@@ -34,6 +34,7 @@ class Prober:
         self._asked: list[Probe] = []
         self._failed: list[Probe] = []
         self._answers: list[Answer] = []  # of the probes that did not fail
+        self._clip_seconds: dict[Probe, float] = {}
 
     def probe(self, traits: Sequence[Finding], time_probes: Sequence[Probe]) -> LoaderRun:
         """Return the run with what the probes showed. `time_probes` go only to a loader that takes times."""
@@ -62,6 +63,7 @@ class Prober:
             probes=(*run.spoilers, *self._asked),
             failed_probes=(*run.spoilers, *self._failed),
             after_seeks=verdict,
+            clip_seconds=tuple(self._clip_seconds.values()),
             failures=tuple(_without_later_stalls(self._failures)),
         )
 
@@ -131,6 +133,8 @@ class Prober:
             self._note_probe(probe, errors, probe.indices[min(received, wanted - 1)])
             if not errors:
                 self._answers.append(Answer(probe, tuple(checksums)))
+                if probe.is_clip(self._run.settings.sequence_length, self._run.settings.stride):
+                    self._clip_seconds.setdefault(probe, self._client.own_seconds)
             if is_broken_off:
                 return asked
         return len(batch)

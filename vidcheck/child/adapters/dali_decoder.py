@@ -6,6 +6,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ..stopwatch import STOPWATCH
 from .contract import Picture, Setup
 from .dali_operator import DaliOperator, define_pipeline, run_once
 
@@ -64,8 +65,9 @@ class Decoder(DaliOperator):
         )
 
     def _decode(self, **arguments: Any) -> Any:
-        # Kept, since the frames are a view of its memory.
-        self._pipeline = self.define(arguments)
-        self._pipeline.build()
+        with STOPWATCH.paused():  # training builds its pipeline once
+            # Kept, since the frames are a view of its memory.
+            self._pipeline = self.define(arguments)
+            self._pipeline.build()
         self._pipeline.feed_input("encoded", [self._encoded])
         return run_once(self.setup, self._pipeline)[0]

@@ -9,6 +9,7 @@ from abc import abstractmethod
 from collections import deque
 from typing import Any, ClassVar, Iterable, Iterator, Sequence
 
+from ..stopwatch import STOPWATCH
 from .contract import Clip, Picture, Setup
 from .dali_operator import DaliOperator, define_pipeline, run_once
 from .links import plain_link
@@ -120,8 +121,9 @@ class DaliReader(DaliOperator):
         )
 
     def _build(self, arguments: dict[str, Any]) -> Any:
-        pipeline = self.define(arguments)
-        pipeline.build()
+        with STOPWATCH.paused():  # training builds its pipeline, and indexes its videos, once
+            pipeline = self.define(arguments)
+            pipeline.build()
         return pipeline
 
     def _read_epoch(self, arguments: dict[str, Any]) -> Iterator[Picture]:
