@@ -1,0 +1,1 @@
+"""`vidcheck stuck`: from a running job to the video that it hangs on."""
