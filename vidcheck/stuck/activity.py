@@ -49,12 +49,13 @@ def activity_of(before: Process | None, after: Process, held: Sequence[OpenFile]
     ):
         state = "spins"
     # A file that was never read from is the least likely, and a higher descriptor is usually a later one.
-    suspects = sorted(still[::-1], key=lambda file: file.offset == 0)
+    still.reverse()
+    suspects = sorted(still, key=lambda file: file.offset == 0)
     return Activity(after, state, tuple(held), tuple(suspects), is_reading)
 
 
 def _loader_read_bytes(before: Process, after: Process) -> int:
-    """Return how much was read between the looks. DALI names its threads, so a logger's reads can be left out."""
+    """Return how much was read between the looks. With DALI, whose threads have names, only those count."""
     of_dali = {tid: thread for tid, thread in after.threads.items() if thread.name.startswith(DALI_THREADS)}
     if not of_dali or not of_dali.keys() <= before.threads.keys():
         return after.read_bytes - before.read_bytes

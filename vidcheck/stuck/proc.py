@@ -32,6 +32,12 @@ class OpenFile:
     is_deleted: bool = False
     is_read_only: bool = True
 
+    def is_still_open(self) -> bool:
+        try:
+            return os.readlink(self.link).removesuffix(_DELETED) == self.path
+        except OSError:
+            return False
+
 
 @dataclass(frozen=True)
 class Process:

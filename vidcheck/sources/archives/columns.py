@@ -17,7 +17,7 @@ _BATCH_BYTES = 4 << 20
 _OTHER_MEDIA_CELLS = 16  # so many pictures or sounds, and no video, settle what a column holds
 _VIDEO_COLUMN = re.compile(r"(.*[_.\s-])?(videos?|mp4|webm|clips?)([_\s-](bytes|data))?", re.IGNORECASE)
 _DOWNLOAD_COLUMN = re.compile(r"(.*[_.\s-])?(content|data|bytes|blob|file|media|payload)", re.IGNORECASE)
-_VIDEO_START = re.compile(
+VIDEO_START = re.compile(
     rb"....(ftyp(?!M4A|avif|hei|mif)|moov|mdat|wide)"  # MP4 and QuickTime, but not their audio and pictures
     rb"|\x1aE\xdf\xa3|RIFF....AVI |FLV\x01"  # Matroska, AVI and FLV
     rb"|\0\0\x01\xba|(G.{187}){2}G",  # MPEG's program and transport streams
@@ -163,7 +163,7 @@ def _content_of(file: Any, leaf: Leaf, is_named: bool) -> str:
                 return "videos"
             if path:
                 content = "other"
-        elif is_named or has_video_path or _VIDEO_START.match(data):
+        elif is_named or has_video_path or VIDEO_START.match(data):
             return "videos"
         elif not _FAILED_DOWNLOAD.match(data):
             content = "other"
