@@ -12,6 +12,7 @@ from vidcheck.errors import CannotCheckError, UsageError, told_plainly
 _COMMANDS = {
     "check": "Check videos through a loader, against PyAV.",
     "inspect": "Show one video index by index.",
+    "stuck": "Name the video that a running job hangs on.",
     "report": "Show runs as text, CSV, JUnit or a page, or write a clean list.",
     "fix": "Mend a run's faulty videos, and prove each one mended.",
     "diff": "Say what changed between two runs.",

@@ -1,0 +1,47 @@
+"""What `stuck` has found out about a job."""
+
+from typing import Literal
+
+import msgspec
+
+from vidcheck.results.records import Basis, Finding
+from vidcheck.stuck.activity import State
+from vidcheck.stuck.lists import Listed
+
+Verdict = Literal["found", "predicted", "unchecked", "stopped", "no-hang", "advancing", "no-video"]
+
+
+class ProcessSummary(msgspec.Struct, frozen=True, kw_only=True):
+    pid: int
+    name: str
+    state: State
+    open_videos: int  # a shard counts as one
+
+
+class Hang(msgspec.Struct, frozen=True, kw_only=True):
+    """A video that a process holds, and that hangs its loader or is predicted to."""
+
+    path: str  # as the job sees it
+    member: str | None  # of a shard
+    offset: int
+    held_at: str | None  # set if the path does not lead to it from here
+    is_deleted: bool
+    pids: tuple[int, ...]
+    loader: str  # as `--loader` takes it
+    basis: Basis
+    findings: tuple[Finding, ...]  # the hang, and then its cause if that is known
+    lists: tuple[Listed, ...] = ()
+
+
+class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
+    pid: int
+    verdict: Verdict
+    processes: tuple[ProcessSummary, ...]
+    hangs: tuple[Hang, ...] = ()
+    videos_checked: int = 0
+    not_checked: tuple[str, ...] = ()  # what could not be looked into, and why
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def exit_code(self) -> int:
+        return {"found": 1, "predicted": 3, "unchecked": 3}.get(self.verdict, 0)

@@ -1,0 +1,128 @@
+"""Check the videos that a job may hang on through its loader, most likely first."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from vidcheck.errors import CannotCheckError
+from vidcheck.plumbing.wording import count_of
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.settings import Settings
+from vidcheck.run.job import Job
+from vidcheck.run.plan import Say
+from vidcheck.run.request import Scope
+from vidcheck.sources.globs import PathRules
+from vidcheck.stuck.proc import OpenFile
+
+# A scan is far cheaper than a check, so more videos are scanned to choose those that are checked.
+_SCANS_PER_CHECK = 4
+_FEW_VIDEOS = 4  # which are checked sooner than they are scanned and then checked
+
+
+@dataclass
+class Candidate:
+    file: OpenFile
+    reached_at: str
+    member: str | None = None
+    pids: list[int] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return self.reached_at if self.member is None else f"{self.reached_at}#{self.member}"
+
+    @property
+    def name(self) -> str:
+        return self.file.path if self.member is None else f"{self.file.path}#{self.member}"
+
+
+def hang_in(record: Record) -> Finding | None:
+    """Return the finding that this video hangs a loader, an observed one before a predicted one."""
+    hangs = [f for f in record.findings if f.code == "hang" and f.severity != "note" and not f.is_loaders_own]
+    return min(hangs, key=lambda finding: finding.basis != "observed", default=None)
+
+
+@dataclass
+class Trial:
+    """Runs checks until `max_videos` have been made, and keeps what they could not settle."""
+
+    max_videos: int
+    jobs: int | None
+    rules: PathRules
+    say: Say
+    checked: int = 0
+    not_checked: list[str] = field(default_factory=list)
+    with_other_faults: list[str] = field(default_factory=list)
+
+    def hangs_among(
+        self, candidates: Sequence[Candidate], settings: Settings, reserved: int
+    ) -> list[tuple[Candidate, Record]]:
+        """Check candidates until each of their processes has a video that is seen to hang the loader.
+
+        `reserved` of the allowed checks are kept for later candidates.
+        """
+        allowed = max(0, self.max_videos - self.checked - reserved)
+        chosen = list(candidates[: allowed * _SCANS_PER_CHECK])
+        if len(chosen) > min(_FEW_VIDEOS, allowed):
+            self.say(f"Scanning {count_of(len(chosen), 'open video')}, to check the most likely first.")
+            scanned = {one.source: _risk(record) for one, record in self._check(chosen, _quick(settings))}
+            chosen.sort(key=lambda one: scanned.get(one.source, ()), reverse=True)
+        unexplained = {pid for one in candidates for pid in one.pids}
+        hangs = []
+        for candidate, record in self._check_or_forecast(chosen[:allowed], settings):
+            self.checked += 1
+            hang = hang_in(record)
+            if hang and unexplained.intersection(candidate.pids):
+                hangs.append((candidate, record))
+            if hang and hang.basis == "observed":
+                unexplained.difference_update(candidate.pids)
+            elif not hang:
+                self._note(candidate, record)
+            if not unexplained:
+                return hangs
+        if len(candidates) > allowed:
+            left = count_of(len(candidates) - allowed, "more video")
+            self.not_checked.append(f"{left}, beyond --max-videos {self.max_videos}")
+        return hangs
+
+    def _note(self, candidate: Candidate, record: Record) -> None:
+        """Keep why a video without a hang was not cleared, or that it has some other fault."""
+        reasons = [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]
+        if reasons or record.status == "unchecked":
+            self.not_checked.append(f"{candidate.name}: {reasons[0] if reasons else 'it was only scanned'}")
+        elif any(result.outcome == "unavailable" for result in record.loaders):
+            self.not_checked.append(f"{candidate.name}: the job's loader cannot run here")
+        elif record.status == "error":
+            self.with_other_faults.append(candidate.name)
+
+    def _check_or_forecast(
+        self, candidates: Sequence[Candidate], settings: Settings
+    ) -> Iterator[tuple[Candidate, Record]]:
+        if not candidates:
+            return
+        self.say(f"Checking {count_of(len(candidates), 'video')} through {', '.join(settings.loaders)}.")
+        try:
+            yield from self._check(candidates, settings)
+        except CannotCheckError as error:  # as when the job has all of the GPU's memory
+            self.not_checked.append(str(error))
+            with contextlib.suppress(CannotCheckError):
+                yield from self._check(candidates, _quick(settings))
+
+    def _check(
+        self, candidates: Sequence[Candidate], settings: Settings
+    ) -> Iterator[tuple[Candidate, Record]]:
+        scope = Scope(sources=[one.source for one in candidates], jobs=self.jobs, rules=self.rules)
+        job = Job(scope, settings, self.say)
+        by_key = {job.corpus.name_of(one.source): one for one in candidates}
+        with contextlib.closing(job.records()) as records:
+            yield from ((by_key[record.path], record) for record in records if record.path in by_key)
+
+
+def _quick(settings: Settings) -> Settings:
+    return replace(settings, quick=True)
+
+
+def _risk(scanned: Record) -> tuple[bool, bool, int]:
+    traits = sum(finding.code != "not-decoded" for finding in scanned.findings)
+    return hang_in(scanned) is not None, scanned.status == "error", traits
