@@ -11,6 +11,7 @@ import pytest
 from support import SAMPLES
 
 from vidcheck.results.records import Finding, Record
+from vidcheck.results.settings import Settings
 from vidcheck.stuck import deadlines, held
 from vidcheck.stuck.activity import activity_of
 from vidcheck.stuck.lists import lines_naming
@@ -72,7 +73,14 @@ def test_only_a_hang_explains_a_hang():
         Finding(code="wrong-frame", severity="error"),
         Finding(code="hang", severity="note", ignored="error"),
     )
-    assert hang_in(Record(path="a", status="error", findings=others)) is None
+    assert hang_in(Record(path="a", status="error", findings=others), Settings(loaders=("decord",))) is None
+
+
+def test_a_forecast_counts_only_for_the_reader_that_it_is_about():
+    predicted = Finding(code="hang", severity="warning", basis="predicted", loader="dali-reader")
+    record = Record(path="a", status="warning", findings=(predicted,))
+    assert hang_in(record, Settings(loaders=("dali@/env/bin/python",))) == predicted
+    assert hang_in(record, Settings(loaders=("dali-experimental", "decord"))) is None
 
 
 @pytest.mark.parametrize("ending", ["tar", "tar.gz"])

@@ -205,7 +205,7 @@ class _Search:
         return [Candidate(file, path, name) for name in names]
 
     def _hang_of(self, candidate: Candidate, record: Record, settings: Settings) -> Hang:
-        hang, file = hang_in(record), candidate.file
+        hang, file = hang_in(record, settings), candidate.file
         assert hang is not None
         name = name_in(hang.loader or FORECAST_LOADER)
         return Hang(

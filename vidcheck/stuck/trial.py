@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError
+from vidcheck.loaders.registry import FORECAST_LOADER, members_of
+from vidcheck.loaders.specs import name_in
 from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Settings
@@ -37,9 +39,12 @@ class Candidate:
         return self.file.path if self.member is None else f"{self.file.path}#{self.member}"
 
 
-def hang_in(record: Record) -> Finding | None:
-    """Return the finding that this video hangs a loader, an observed one before a predicted one."""
+def hang_in(record: Record, settings: Settings) -> Finding | None:
+    """Return the finding that this video hangs one of the job's loaders, an observed one first."""
     hangs = [f for f in record.findings if f.code == "hang" and f.severity != "note" and not f.is_loaders_own]
+    # A check may also forecast DALI's reader for a job that does not use it.
+    if not any(FORECAST_LOADER in members_of(name_in(loader)) for loader in settings.loaders):
+        hangs = [finding for finding in hangs if finding.basis == "observed"]
     return min(hangs, key=lambda finding: finding.basis != "observed", default=None)
 
 
@@ -66,13 +71,15 @@ class Trial:
         chosen = list(candidates[: allowed * _SCANS_PER_CHECK])
         if len(chosen) > min(_FEW_VIDEOS, allowed):
             self.say(f"Scanning {count_of(len(chosen), 'open video')}, to check the most likely first.")
-            scanned = {one.source: _risk(record) for one, record in self._check(chosen, _quick(settings))}
+            scanned = {
+                one.source: _risk(record, settings) for one, record in self._check(chosen, _quick(settings))
+            }
             chosen.sort(key=lambda one: scanned.get(one.source, ()), reverse=True)
         unexplained = {pid for one in candidates for pid in one.pids}
         hangs = []
         for candidate, record in self._check_or_forecast(chosen[:allowed], settings):
             self.checked += 1
-            hang = hang_in(record)
+            hang = hang_in(record, settings)
             if hang and unexplained.intersection(candidate.pids):
                 hangs.append((candidate, record))
             if hang and hang.basis == "observed":
@@ -101,7 +108,8 @@ class Trial:
     ) -> Iterator[tuple[Candidate, Record]]:
         if not candidates:
             return
-        self.say(f"Checking {count_of(len(candidates), 'video')} through {', '.join(settings.loaders)}.")
+        videos = f"up to {len(candidates):,} videos" if len(candidates) > 1 else "1 video"
+        self.say(f"Checking {videos} through {', '.join(settings.loaders)}.")
         try:
             yield from self._check(candidates, settings)
         except CannotCheckError as error:  # as when the job has all of the GPU's memory
@@ -123,6 +131,6 @@ def _quick(settings: Settings) -> Settings:
     return replace(settings, quick=True)
 
 
-def _risk(scanned: Record) -> tuple[bool, bool, int]:
+def _risk(scanned: Record, settings: Settings) -> tuple[bool, bool, int]:
     traits = sum(finding.code != "not-decoded" for finding in scanned.findings)
-    return hang_in(scanned) is not None, scanned.status == "error", traits
+    return hang_in(scanned, settings) is not None, scanned.status == "error", traits
