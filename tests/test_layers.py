@@ -20,7 +20,7 @@ LAYERS = [
     "video frame_folders mixes lerobot.rows lerobot.damage_reach lerobot.check",
     "run",
     "curation",
-    "reports diff repair doctor stuck datasets",
+    "reports diff repair repro doctor stuck datasets",
     "cli pytest_plugin __main__ __init__",
 ]
 HEIGHT = {name: number for number, names in enumerate(LAYERS) for name in names.split()}

@@ -80,10 +80,12 @@ def regular_file(path: str) -> os.stat_result:
 
 
 @contextlib.contextmanager
-def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
+def open_video(
+    path: str, stream_index: int | None = None, demuxer_options: dict[str, str] | None = None
+) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open a file, and yield its container and its best video stream, or the one asked for."""
     try:
-        container = _open_container(path)
+        container = _open_container(path, demuxer_options)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise BadFileError("unreadable", "its header asks for an impossible amount of memory") from None
@@ -106,8 +108,9 @@ def open_video(path: str, stream_index: int | None = None) -> Iterator[tuple[Inp
         yield container, stream
 
 
-def _open_container(path: str) -> InputContainer:
+def _open_container(path: str, demuxer_options: dict[str, str] | None = None) -> InputContainer:
     options = {
+        **(demuxer_options or {}),
         "format_whitelist": _direct_formats(),
         "protocol_whitelist": "file",
         "max_pixels": str(MAX_FRAME_PIXELS),
