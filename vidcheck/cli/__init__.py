@@ -15,6 +15,7 @@ _COMMANDS = {
     "stuck": "Name the video that a running job hangs on.",
     "report": "Show runs as text, CSV, JUnit or a page, or write a clean list.",
     "fix": "Mend a run's faulty videos, and prove each one mended.",
+    "repro": "Write a bug report: a script, and a twin of the video.",
     "diff": "Say what changed between two runs.",
     "explain": "Say what a finding means and what to do.",
     "dataset": "Sweep your own torch dataset, or compare two pipelines.",
