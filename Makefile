@@ -6,11 +6,11 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN    := $(VENV)/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup --quiet
 PYTEST := $(BIN)/pytest $(IN_PARALLEL)
-NEEDS_MORE := ffmpeg or torch or shared or packaging or versions or browser or nvcc or ray or gpu or simulated or s3 or lerobot or video_language
+NEEDS_MORE := ffmpeg or torch or shared or packaging or versions or browser or nvcc or cc or ray or gpu or simulated or s3 or lerobot or video_language
 EXTRA_MARKS := slow or $(NEEDS_MORE)
 
 .PHONY: install tools demo lint test test-slow test-ffmpeg test-ffmpeg-versions test-torch test-shared test-packaging \
-	test-versions test-browser test-nvcc test-ray test-lerobot test-video-language test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines simulated-baseline docs bench
+	test-versions test-browser test-nvcc test-c test-ray test-lerobot test-video-language test-s3 test-gpu test-simulated-gpu test-pythons lint-workflows baselines simulated-baseline docs bench
 
 # A PYTHON that is given, and is not the one that .venv was made from, makes .venv anew.
 build_of = $(shell $(1) -c 'import sys; print(sys.base_prefix, sys.version)' 2>/dev/null)
@@ -93,6 +93,9 @@ test-browser: $(VENV)/.playwright  # chromium on PATH
 test-nvcc: install  # nvcc on PATH
 	$(PYTEST) -m nvcc
 
+test-c: install  # gcc, with AddressSanitizer
+	$(BIN)/pytest --quiet -m cc
+
 # Ray asks cloud metadata addresses unless it is stopped, so its tests get a network with only loopback.
 # Any user but root needs a user namespace to make one.
 LOOPBACK_ONLY = unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user) sh -c 'ip link set lo up && exec "$$@"' sh
@@ -141,7 +144,7 @@ bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH, and .
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv --clear $(VENV)
 
-$(VENV)/.installed: pyproject.toml $(VENV)/pyvenv.cfg
+$(VENV)/.installed: pyproject.toml vidcheck/native/pictures.c $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	$(BIN)/python tests/install_loaders.py
 	touch $@

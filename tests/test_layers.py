@@ -10,7 +10,7 @@ from support import ROOT
 SOURCE = ROOT / "vidcheck"
 LAYERS = [
     "child",
-    "plumbing errors options lerobot.__init__",
+    "plumbing native errors options lerobot.__init__",
     "results lerobot.statuses",
     "sources media machine lerobot.metadata lerobot.tables lerobot.opening lerobot.data_rows lerobot.pairing",
     "loaders",

@@ -37,10 +37,14 @@ def run(*command, **variables):
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    """From a git URL, into an environment without loaders."""
+    """From a git URL, into an environment without loaders, and without a C compiler."""
     home = tmp_path_factory.mktemp("own")
     subprocess.run([sys.executable, "-m", "venv", home], check=True)
-    subprocess.run([home / "bin/pip", "install", f"git+{ROOT.as_uri()}"], check=True)
+    subprocess.run(
+        [home / "bin/pip", "install", f"git+{ROOT.as_uri()}"],
+        env={**os.environ, "CC": "no-such-cc"},
+        check=True,
+    )
     return home / "bin/vidcheck"
 
 
@@ -89,7 +93,9 @@ def test_a_users_code_runs_where_its_imports_are(activated, target):
 
 
 def test_doctor_tries_the_active_environments_loaders(activated):
-    decodes, where = activated("doctor", "--format", "jsonl").records["loader decord"]["findings"]
+    records = activated("doctor", "--format", "jsonl").records
+    assert "without its C routines" in records["vidcheck"]["findings"][0]["message"]
+    decodes, where = records["loader decord"]["findings"]
     assert ("decodes a known-good clip" in decodes["message"], sys.prefix in where["message"]) == (True, True)
 
 
@@ -111,6 +117,7 @@ def test_the_readmes_commands_run(tmp_path):
     variables = {**os.environ, **places, "PATH": path, "UV_PYTHON": sys.executable}
     subprocess.run(["bash", "-ec", "\n".join(install)], cwd=ROOT, env=variables, check=True)
     assert shutil.which("vidcheck", path=path).startswith(str(tmp_path))
+    assert len(list(tmp_path.glob("UV_TOOL_DIR/vidcheck/lib/*/site-packages/vidcheck/native/*.so"))) == 1
     exit_codes = [run("bash", "-c", line, PATH=path, VIRTUAL_ENV=sys.prefix).code for line in use]
     assert exit_codes == [1, 0, 0]
     assert sorted(path.name for path in Path("ready").glob("*.mp4")) == ["clean.mp4", "cut.mp4"]

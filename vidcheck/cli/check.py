@@ -11,6 +11,7 @@ from typing import Any
 import click
 import platformdirs
 
+from vidcheck import native
 from vidcheck.cli import options, terminal
 from vidcheck.cli.progress import progress
 from vidcheck.errors import CannotCheckError
@@ -24,6 +25,8 @@ from vidcheck.results.records import Record
 from vidcheck.results.settings import settings_of
 from vidcheck.run.job import Job
 from vidcheck.run.request import scope_from, with_pipeline
+
+_LONG_RUN_NS = 60 * 10**9  # after which it is worth saying that vidcheck could be faster
 
 
 @click.command("check")
@@ -128,6 +131,9 @@ def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
             else "early"
         )
         yield f"Stopped {left}. To go on, run again with --out {run}"
+    is_long = time.time_ns() - job.manifest.started_at_ns > _LONG_RUN_NS
+    if is_long and report.summary.outcomes and native.library() is None:
+        yield f"{native.SLOW_PATH}."
     yield f"Run folder: {run}"
     if report.summary.causes:
         mend = "`vidcheck fix RUN --dest DIR`, " if report.summary.kind == "video" else ""

@@ -13,6 +13,7 @@ from av.video.frame import VideoFrame
 from vidcheck.compare import pixels, tolerances
 from vidcheck.compare.tolerances import Band
 from vidcheck.media.conversion import (
+    DALI_UPSAMPLING,
     UPSAMPLINGS,
     Conversion,
     Picture,
@@ -128,7 +129,7 @@ def _find_nearest(frame: ReferenceFrame, picture: Picture, start: Conversion) ->
 
 def _is_plausible(band: Band, conversion: Conversion, mean_error: float) -> bool:
     is_kernel = band in (tolerances.GPU_KERNEL, tolerances.OLD_GPU_KERNEL)
-    if is_kernel and conversion.upsampling != tolerances.GPU_UPSAMPLING:
+    if is_kernel and conversion.upsampling != DALI_UPSAMPLING:
         return False
     return band.mean_error[0] <= mean_error <= band.mean_error[1]
 
@@ -164,7 +165,7 @@ def _vary_sampling(frame: ReferenceFrame, base: Conversion) -> Iterator[Conversi
         if not base.tone_mapped or name.endswith(("sited-bicubic", "centred-bicubic"))
     ]
     for resizer, upsampling in itertools.product([None, *RESIZERS] if base.size else [None], upsamplings):
-        is_likely = upsampling in (base.upsampling, "fast-bilinear", tolerances.GPU_UPSAMPLING)
+        is_likely = upsampling in (base.upsampling, "fast-bilinear", DALI_UPSAMPLING)
         if is_likely or resizer in (None, base.resizer):
             yield base._replace(upsampling=upsampling, resizer=resizer)
 

@@ -12,6 +12,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from vidcheck.media.conversion import Picture
+from vidcheck.native.pictures import measure_gap
 
 Grid = NDArray[np.float32]
 
@@ -60,7 +61,14 @@ class Gap(NamedTuple):
 
 
 def gap(picture: Picture, expected: Picture) -> Gap:
-    """Measure the difference exactly, in one pass over memory, by NumPy's SIMD routines for bytes."""
+    """Measure the difference exactly."""
+    if distances := measure_gap(picture, expected):
+        return Gap(distances.sum_of_squares / picture.size, distances.below, distances.above)
+    return _gap_in_numpy(picture, expected)
+
+
+def _gap_in_numpy(picture: Picture, expected: Picture) -> Gap:
+    """Measure the difference in one pass over memory, by NumPy's SIMD routines for bytes."""
     height, channels = len(picture), picture.shape[2]
     rows, expected_rows = picture.reshape(height, -1), expected.reshape(height, -1)
     step, squares = max(1, _STRIP_BYTES // rows.shape[1]), 0

@@ -53,7 +53,6 @@ ANY_UPSAMPLING_ON_GPU = ANY_UPSAMPLING._replace(thins_chroma=True)
 # The first that holds is the loader's.
 NARROW_BANDS = (EXACT, GPU_KERNEL, OLD_GPU_KERNEL, ONE_LEVEL, TWO_LEVELS)
 BANDS = (*NARROW_BANDS, OTHER_PATH, ANY_UPSAMPLING)
-GPU_UPSAMPLING = "accurate-bilinear"  # swscale's nearest to what both kernels do
 OLD_UPSAMPLING = "older-bilinear"  # its last row is held only to ANY_UPSAMPLING
 
 # Image libraries resize in fixed point, which can round the first pass the other way; a sharpening filter

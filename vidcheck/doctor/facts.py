@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
+from vidcheck import native
 from vidcheck.doctor.cuda_binaries import Capability, Code, compiled_units
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.registry import DALI, LOADERS
@@ -61,6 +62,7 @@ class Machine(msgspec.Struct, frozen=True, kw_only=True):
     shm_free_bytes: int | None = None
     loaders: tuple[LoaderInfo, ...] = ()
     needs_gpu: bool = True
+    has_fast_path: bool = True
 
 
 def gather(extensions: Sequence[str], architectures: Sequence[str], device: Device) -> Machine:
@@ -69,6 +71,7 @@ def gather(extensions: Sequence[str], architectures: Sequence[str], device: Devi
     pythons = {module: python_for([module], active_python()) for module in ("torch", DALI.module)}
     return Machine(
         needs_gpu=device != "cpu",
+        has_fast_path=native.library() is not None,
         torch_python=pythons["torch"] or sys.executable,
         dali_python=pythons[DALI.module] or sys.executable,
         named_architectures=_parse_architectures(architectures),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from vidcheck.doctor.cuda_binaries import Capability, Code, parse_codes
 from vidcheck.doctor.facts import Machine
 from vidcheck.machine.diagnoses import DOCKER_WITH_VIDEO, diagnosis, reasons_for_no_gpu, split_command
+from vidcheck.native import SLOW_PATH
 from vidcheck.plumbing.wording import ran_elsewhere
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.results.settings import LoaderInfo
@@ -33,6 +34,7 @@ def judge(machine: Machine) -> Iterator[Record]:
         "dali": _judge_dali(machine),
         "nvdec": _judge_nvdec(machine) if machine.needs_gpu else (),
         "/dev/shm": _judge_shared_memory(machine),
+        "vidcheck": () if machine.has_fast_path else [_state_fact(SLOW_PATH)],
         **{f"loader {info.id}": _judge_loader(info) for info in machine.loaders},
     }
     for topic, findings in topics.items():

@@ -1,6 +1,7 @@
 """Turn a decoded frame into RGB in any of the ways that loaders do."""
 
 import functools
+import random
 import threading
 from typing import Any, NamedTuple, cast
 
@@ -11,8 +12,11 @@ from numpy.typing import NDArray
 
 from vidcheck.media.resizing import resize
 from vidcheck.media.tags import AS_STORED, Orientation, PictureTags, is_grey
+from vidcheck.native.pictures import convert_yuv420
 
 Picture = NDArray[np.uint8]  # height, width, RGB
+
+DALI_UPSAMPLING = "accurate-bilinear"  # its own on the CPU, and the nearest to both of its GPU kernels
 
 _UNSPECIFIED = 2
 _PLAIN_FORMATS = ("yuv420p", "yuvj420p")
@@ -87,13 +91,34 @@ def convert(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Pic
     if conversion.size and conversion.resizer:
         whole = convert(frame, tags, conversion._replace(size=None))
         return np.ascontiguousarray(resize(whole, conversion.resizer, conversion.size))
-    picture = _run_swscale(frame, tags, conversion)
+    picture = _convert_in_c(frame, tags, conversion)
+    if picture is None:
+        picture = _run_swscale(frame, tags, conversion)
     if UPSAMPLINGS[conversion.upsampling].writes_bgr != conversion.red_blue_swapped:
         picture = np.stack([picture[..., channel] for channel in (2, 1, 0)], axis=-1)
     turns, mirrored = conversion.orientation
     if mirrored:
         picture = picture[:, ::-1]
     return np.ascontiguousarray(np.rot90(picture, turns) if turns else picture)
+
+
+def _convert_in_c(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Picture | None:
+    """Return what `_run_swscale` would, four times as fast, if this is DALI's conversion of a plain frame."""
+    if conversion.upsampling != DALI_UPSAMPLING or conversion.size or conversion.tone_mapped:
+        return None
+    matrix = conversion.matrix or tags.matrix
+    full_range = tags.full_range if conversion.full_range is None else conversion.full_range
+    return convert_yuv420(frame, matrix, full_range) if _c_equals_swscale(matrix, full_range) else None
+
+
+@functools.cache
+def _c_equals_swscale(matrix: str, full_range: bool) -> bool:
+    """Return whether the two give the same bytes for noise. Another release of FFmpeg may round otherwise."""
+    noise = np.frombuffer(random.Random(0).randbytes(192 * 128), np.uint8).reshape(192, 128)
+    frame = VideoFrame.from_ndarray(noise, format="yuv420p")
+    picture = convert_yuv420(frame, matrix, full_range)
+    conversion = Conversion(DALI_UPSAMPLING, matrix, full_range)
+    return picture is not None and np.array_equal(picture, _run_swscale(frame, PictureTags(), conversion))
 
 
 def _run_swscale(frame: VideoFrame, tags: PictureTags, conversion: Conversion) -> Picture:
