@@ -80,11 +80,20 @@ def test_a_list_means_what_the_reader_takes_it_for(take, tmp_path, operator, arg
 
 
 def test_a_file_root_gives_the_files_directly_in_its_subfolders(take, corpus):
-    names = ("top.mp4", "cat/a.mp4", "cat/raw/b.mp4", "dog/c.mp4")
+    names = (
+        "top.mp4",
+        "cat/a.mp4",
+        "cat/raw/b.mp4",
+        "dog/c.mp4",
+        "eel/clip_2",
+        "eel/clip_2.json",
+        "eel/.DS_Store",
+    )
     corpus(dict.fromkeys(names, "h264_clean.mp4"), folder="root")
     assert [item.key for item in corpus_for(take(reader(file_root="root"))).items()] == [
         "cat/a.mp4",
         "dog/c.mp4",
+        "eel/clip_2",
     ]
     with pytest.raises(UsageError, match="subfolders"):
         take(reader(file_root="root/dog"))
@@ -113,6 +122,7 @@ def test_of_readers_that_differ_one_is_chosen(take):
         ([reader()], "no filenames"),
         ([reader(device="cpu", filenames=["a.mp4"])], 'device="cpu"'),
         ([reader(filenames=["a.mp4"], file_root="root")], "only one"),
+        ([reader(filenames=["a.mp4", "b.mp4"], labels=[0])], "2 filenames and 1 label"),
         ([reader(file_list="gone.txt")], "does not exist"),
     ],
 )

@@ -7,6 +7,7 @@ from vidcheck.errors import UsageError
 from vidcheck.loaders import arguments
 from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.pipelines.graph import Graph, Reader
+from vidcheck.plumbing.wording import count_of
 from vidcheck.sources.expectations import FRAMES, SECONDS
 
 VIDEO_ARGUMENTS = ("filenames", "file_root", "file_list")
@@ -42,7 +43,10 @@ def chosen_readers(graph: Graph, choice: str | None) -> list[Reader]:
 
 def _entry(number: int, readers: Sequence[Reader]) -> str:
     names = " and ".join(dict.fromkeys(reader.name for reader in readers if reader.name))
-    return f"({number}) {names + ', ' if names else ''}{described(readers[0])}"
+    unit = {FRAMES: ", and a list in frames", SECONDS: ", and a list in seconds"}.get(
+        list_format_of(readers[0]) or "", ""
+    )
+    return f"({number}) {names + ', ' if names else ''}{described(readers[0])}{unit}"
 
 
 def _refuse_if_unbuildable(reader: Reader) -> None:
@@ -53,6 +57,11 @@ def _refuse_if_unbuildable(reader: Reader) -> None:
         raise UsageError(f"its {reader.operator} lacks sequence_length")
     if len(given := [key for key in VIDEO_ARGUMENTS if reader.arguments.get(key)]) > 1:
         raise UsageError(f"its {reader.operator} has {' and '.join(given)}, and DALI takes only one")
+    files, labels = (len(reader.arguments.get(key) or ()) for key in ("filenames", "labels"))
+    if files and labels and files != labels:
+        raise UsageError(
+            f"its {reader.operator} has {count_of(files, 'filename')} and {count_of(labels, 'label')}"
+        )
     if reader.arguments.get("file_list_format", "frames") not in ("frames", "timestamps"):
         raise UsageError('its file_list_format is neither "frames" nor "timestamps"')
 

@@ -9,10 +9,12 @@ from vidcheck.pipelines.graph import Reader
 from vidcheck.plumbing.wording import count_of
 from vidcheck.sources.folders import is_apple_double, is_video_name
 from vidcheck.sources.lists.detection import is_list, likeliest_base
+from vidcheck.sources.lists.rows import is_other_media
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.urls import is_url, public
 
 _PATHS_SAMPLED = 200
+_NOTE_ENDINGS = (".csv", ".md", ".npy", ".srt", ".vtt", ".xml", ".yaml", ".db")
 
 
 @dataclass
@@ -42,9 +44,10 @@ def videos_of(readers: Sequence[Reader], base_dirs: Sequence[str]) -> ReaderVide
             raise UsageError(
                 "its reader has no filenames, file_root or file_list; give the videos as sources"
             )
-        videos.files.update(map(videos.absolute, given.get("filenames", ())))
-    if videos.files:
-        videos.origins.append(count_of(len(videos.files), "filename"))
+    named = {videos.absolute(name) for reader in readers for name in reader.arguments.get("filenames", ())}
+    if named:
+        videos.files |= named
+        videos.origins.append(count_of(len(named), "filename"))
     videos.sources, videos.origins = list(dict.fromkeys(videos.sources)), list(dict.fromkeys(videos.origins))
     return videos
 
@@ -79,11 +82,12 @@ def _add_root(videos: ReaderVideos, root: str) -> None:
         folders = [entry.path for entry in _entries_of(top) if entry.is_dir()]
         for folder in folders:
             entries = _entries_of(folder)
-            if any(entry.is_dir() for entry in entries):  # as a source, it would be searched to any depth
-                files = (entry.path for entry in entries if not entry.is_dir())
-                videos.sources += (
-                    file for file in files if is_video_name(file) and not is_apple_double(file)
-                )
+            files = [entry.path for entry in entries if not entry.is_dir() and _is_read_as_video(entry.name)]
+            has_subfolders = any(entry.is_dir() for entry in entries)
+            # As a source, a folder would be searched to any depth, and only for names that videos have.
+            if has_subfolders or not all(map(is_video_name, files)):
+                videos.sources += files
+                videos.files.update(files)
             else:
                 videos.sources.append(folder)
     except OSError as error:
@@ -91,6 +95,13 @@ def _add_root(videos: ReaderVideos, root: str) -> None:
     if not videos.sources:
         raise UsageError(f"DALI reads only the files directly in the subfolders of {top}, and there are none")
     videos.roots.add(top)
+
+
+def _is_read_as_video(name: str) -> bool:
+    """Return whether a file under a `file_root` is checked. DALI tries each, whatever its ending."""
+    if is_video_name(name):
+        return not is_apple_double(name)
+    return not name.startswith(".") and not is_other_media(name) and not name.lower().endswith(_NOTE_ENDINGS)
 
 
 def _entries_of(folder: str) -> list[os.DirEntry[str]]:
