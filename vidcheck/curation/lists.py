@@ -25,6 +25,11 @@ class RunList(NamedTuple):
         return self.path == self.original
 
     @property
+    def has_changed(self) -> bool:
+        """Whether the user's own list is there, and now has other bytes than those that were checked."""
+        return os.path.isfile(self.original) and copy_name(self.original) != self.stored.copy
+
+    @property
     def reading(self) -> ListReading:
         """How its rows were read when it was checked."""
         return ListReading(self.stored.meaning, self.stored.is_guess, self.stored.dali)

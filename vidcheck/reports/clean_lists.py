@@ -32,6 +32,10 @@ class CleanList:
         """Write the list that is called `source`, or the run's only one, or else a path on each line."""
         run_list = self._chosen_list(source)
         if run_list is not None and run_list.path is not None:
+            if run_list.has_changed:
+                self._notes.append(
+                    f"{run_list.original} has changed since the check. These are its old rows."
+                )
             listed = open_run_list(self._curator.inventory.runs, run_list)
             listed.write(self._wanted_rows(listed, run_list.reading), output)
             return

@@ -9,7 +9,7 @@ from vidcheck.curation.curator import Curator
 from vidcheck.curation.decisions import Replace
 from vidcheck.curation.inventory import Inventory
 from vidcheck.curation.verdicts import Policy
-from vidcheck.errors import UsageError
+from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.repair.whole.assembly import Assembly
 from vidcheck.repair.whole.claiming import claim, refuse_absent_corpus
 from vidcheck.repair.whole.destination import Destination
@@ -37,6 +37,7 @@ class WholeJob:
                 "give --dest a folder inside it"
             )
         self.inventory = Inventory(self._runs)
+        _refuse_changed_lists(self.inventory)
         self._corpus, self._earlier = claim(stack, self.layout, self.inventory)
         self._repairs: dict[str, Repair] = {}  # by key
         self._curator = Curator(self.inventory, policy, self._repair_of)
@@ -61,8 +62,19 @@ class WholeJob:
         """Fill the destination, by a fresh look at the corpus, since mending may have taken hours."""
         inventory = Inventory(self._runs)
         refuse_absent_corpus(inventory, self._earlier)
+        _refuse_changed_lists(inventory)
         destination = Destination(self.layout, self._corpus, self._earlier, inventory.version_of)
         return Assembly(Curator(inventory, self._policy, self._repair_of), destination, makes_copies).run()
 
     def _repair_of(self, record: Record) -> Repair | None:
         return self._repairs.get(record.path)
+
+
+def _refuse_changed_lists(inventory: Inventory) -> None:
+    """Raise CannotCheckError if a list has changed, since the run's copy would deliver its old labels."""
+    for run_list in inventory.lists:
+        if run_list.has_changed:
+            raise CannotCheckError(
+                f"{run_list.original} has changed since the check. Check it again into the same run folder, "
+                "which decodes only what is new"
+            )
