@@ -124,6 +124,7 @@ def test_a_steady_video_gets_no_warning():
         (message({"video": "a.mp4", "nframes": 8}, {"video": "b.mp4"}, fps=1), [(None, 8), (1, None)]),
         (message({"video": "a.mp4", "fps": None, "nframes": None}), [(None, None)]),
         ({"video": "a.mp4", "conversations": [], "fps": "0.5"}, [(0.5, None)]),
+        (message({"video": "a.mp4", "max_frames": 4, "video_end": 2.5}), [(None, None, None, 4, None, 2.5)]),
         ({"video": "a.mp4", "fps": 2}, [(2, None)]),
         ({"video": "a.mp4", "fps": 30, "num_frames": 300}, []),
         ({"video": {"path": "a.mp4", "fps": 30}}, []),

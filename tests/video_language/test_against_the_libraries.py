@@ -63,3 +63,30 @@ def test_the_videos_that_a_plain_script_finds_are_named_and_then_mended(library,
     }
     assert records.keys() - delivered <= damaged | too_short
     assert plain_faults(library, backend, [tmp_path / "ready" / name for name in named & delivered]) == {}
+
+
+def test_qwen_gets_a_rows_own_limits_and_another_back_end_is_checked_anew(tmp_path):
+    shutil.copy(SHARED / "cases/times/screen_vfr.mp4", tmp_path)
+    shutil.copy(SHARED / "fault-videos/h264_clean.mp4", tmp_path)
+    parts = [
+        {"video": "screen_vfr.mp4", "nframes": 2, "video_end": 0.11},  # whose two times are nearly right
+        {"video": "h264_clean.mp4", "nframes": 16, "video_start": 1, "video_end": 1.25},
+    ]
+    rows = [{"messages": [{"content": [{"type": "video", **part}]}]} for part in parts]
+    (listed := tmp_path / "train.json").write_text(json.dumps(rows))
+    arguments = [listed, "--jobs", 1, "--tolerance", 0.1, "--out", tmp_path / "run"]
+
+    def check_through(backend):
+        return check(*arguments, loaders=[f"qwen-vl@{PYTHON}"], env={"FORCE_QWENVL_VIDEO_READER": backend})
+
+    records = check_through("torchcodec").records
+    assert finding(records["screen_vfr.mp4"], "wrong-time")["basis"] == "predicted"
+    assert (
+        "nframes should in interval [2, 7]" in finding(records["h264_clean.mp4"], "loader-error")["message"]
+    )
+    said = check_through("decord").err
+    assert ("decoded through decord 0.6" in said, "Resumed" in said) == (True, False)
+
+    listed.write_text(json.dumps(rows[:1]))
+    refused = vidcheck("fix", tmp_path / "run", "--whole", "--dest", tmp_path / "ready")
+    assert (refused.code, "train.json has changed since the check" in refused.err) == (3, True)

@@ -18,7 +18,14 @@ from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, c
 
 MAX_ERROR_CHARACTERS = 8000
 _MAX_CLIPS_TOGETHER = 3  # of each video
-_ABILITIES = ("reads_by_index", "reads_by_time", "samples", "always_resizes")
+_ABILITIES = (
+    "reads_by_index",
+    "reads_by_time",
+    "samples",
+    "always_resizes",
+    "sampling_keys",
+    "times_by_rate",
+)
 
 
 def _load_adapter(target: str, library: str | None) -> type[Adapter]:
@@ -69,6 +76,7 @@ class Server:
         return {
             "version": version,
             "source_files": [] if library else imported_user_files(),
+            "backend": self.adapter.backend(self.setup),
             "options": list(accepted),
             "option_names": list(self.adapter.option_names()),
             "padding_setting": self.adapter.padding_setting(self.setup),

@@ -14,6 +14,7 @@ class Features(msgspec.Struct, frozen=True):
     """What only the imported library can say."""
 
     version: str | None = None
+    backend: str | None = None
     source_files: list[str] = []  # the user's own modules that it has imported
     options: list[str] = []  # those of the run that it takes
     option_names: list[str] = []  # all that it is known to take
@@ -23,6 +24,8 @@ class Features(msgspec.Struct, frozen=True):
     reads_by_time: bool = False
     samples: bool = False
     always_resizes: bool = False
+    sampling_keys: list[str] = []
+    times_by_rate: bool = False
 
 
 class ToldSample(msgspec.Struct, frozen=True):

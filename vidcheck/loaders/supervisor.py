@@ -137,6 +137,7 @@ class LoaderSupervisor:
             device=self.spec.device,
             source_digest=source_digest,
             tells_times=features.samples,
+            backend=features.backend,
         )
 
     def _failed_import(self, error: LoaderFailedError) -> LoaderUnavailableError:

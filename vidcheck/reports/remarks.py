@@ -19,6 +19,7 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     settings, environment = manifest.settings, manifest.environment
     if borrowed := [info for info in environment.loaders if info.python]:
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
+    yield from (f"{info.id} decoded through {info.backend}." for info in environment.loaders if info.backend)
     if gpus := summary.gpu_names():
         yield f"Decoded on: {', '.join(gpus)}."
     yield from _remark_on_predictions(summary, manifest)

@@ -1,6 +1,6 @@
 """The record of one checked item: the same in the run folder, on stdout and in Python."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -152,11 +152,19 @@ class Episodes(msgspec.Struct, frozen=True, kw_only=True):
     tables_digest: str | None = None  # of what the tables said of them, without the times of any list
 
 
-class Sampling(msgspec.Struct, frozen=True):
-    """How a row has its video sampled. With neither number, the loader's own default holds."""
+class Sampling(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a row has its video sampled. Without any number, the loader's own default holds."""
 
     fps: float | None = None
     nframes: int | None = None
+    min_frames: int | None = None
+    max_frames: int | None = None
+    video_start: float | None = None  # in seconds; the names are those of the rows
+    video_end: float | None = None
+
+    def only(self, keys: Container[str]) -> "Sampling":
+        """Return the sampling as a loader sees it that takes only these keys."""
+        return replace(self, **{name: None for name in self.arguments() if name not in keys})
 
     def arguments(self) -> dict[str, float]:
         """Return the numbers that are given, by name."""

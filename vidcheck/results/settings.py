@@ -95,6 +95,7 @@ class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):
     unavailable: str | None = None
     gpu: str | None = None  # its name, as the driver gives it
     tells_times: bool = False  # it samples frames itself, and says when each is shown
+    backend: str | None = None  # the library through which it decodes, with its release
 
 
 class Forecast(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from vidcheck.sources.expectations import labels_digest
 from vidcheck.sources.items import Item
 
 # Format 1 lacks these. They count only where they are set, so that a stored run keeps its fingerprint.
-_LATER_FIELDS = frozenset({"gpu", "tells_times", "has_own_tolerance", "skips_forecast"})
+_LATER_FIELDS = frozenset({"gpu", "tells_times", "backend", "has_own_tolerance", "skips_forecast"})
 
 
 def fingerprint_of(settings: Settings, environment: Environment) -> str:

@@ -29,7 +29,8 @@ def ways_to_read(loader: LoaderFacts, samplings: Sequence[Sampling]) -> list[Rea
     """Return the reads that a loader can make: of every frame, and of each sample that is asked for."""
     ways = [ReadOptions()] if loader.features.reads_by_index else []
     if loader.features.samples:
-        ways += [ReadOptions(sampling=sampling) for sampling in samplings or [Sampling()]]
+        seen_as = dict.fromkeys(one.only(loader.features.sampling_keys) for one in samplings or [Sampling()])
+        ways += [ReadOptions(sampling=sampling) for sampling in seen_as]
     return ways
 
 

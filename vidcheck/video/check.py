@@ -155,8 +155,7 @@ def _check_file(
 
     predictor = Predictor(timeline, traits, settings)
     results, findings = _judge_loaders(context, runs, predictor, record.path)
-    if not all(run.loader.info.tells_times for run in runs):
-        findings += warn_of_times(timeline, reference, traits, samplings, settings)
+    findings += warn_of_times(timeline, reference, traits, samplings, settings, runs)
     findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
     return CheckedVideo(_finish_record(context, item, record, path, predictor, findings, reference), runs)

@@ -62,15 +62,25 @@ def warn_of_times(
     traits: Sequence[Finding],
     samplings: Sequence[Sampling],
     settings: Settings,
+    runs: Sequence[LoaderRun] = (),
 ) -> list[Finding]:
-    """Return a warning for loaders that tell no times, if `index / fps` is off and is likely to be used."""
+    """Return a warning if `index / fps` is off and is likely to be used, unless an error says so."""
+    passed_by_chance = [
+        run.loader.info.id
+        for run in runs
+        if run.loader.features.times_by_rate and not any(told_time_findings(run))
+    ]
+    if runs and not passed_by_chance and all(run.loader.info.tells_times for run in runs):
+        return []
     shown_at, fps = frame_seconds(timeline, reference), fps_of(timeline)
     worst = furthest_from_rate(shown_at, fps)
     if worst is None or fps is None or worst.seconds <= _tolerance_seconds(shown_at, settings):
         return []
     by_rate = next((sampling for sampling in samplings if sampling.fps), None)
     mean_fps = 1 / step_seconds if (step_seconds := _mean_step_seconds(shown_at)) else fps
-    if by_rate:
+    if passed_by_chance:
+        reason = f"another sample of {passed_by_chance[0]} may have any frame"
+    elif by_rate:
         reason = f"a row samples it with {by_rate}"
     elif not math.isclose(fps, mean_fps, rel_tol=_FAR_RATE_SHARE):
         reason = f"its header states {fps:.4g} fps and the mean is {mean_fps:.4g}"
@@ -81,7 +91,7 @@ def warn_of_times(
         Finding(
             code=WRONG_TIME,
             severity="warning",
-            basis="predicted" if by_rate else "observed",
+            basis="predicted" if by_rate or passed_by_chance else "observed",
             stage="scan",
             index=worst.frame_index,
             cause=next((code for code in OF_TIMES if code in present), None),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -55,6 +56,8 @@ class Adapter(ABC):
     reads_by_time: ClassVar[bool] = False  # `read_played_at`
     samples: ClassVar[bool] = False  # `sample`
     always_resizes: ClassVar[bool] = False  # whatever its options
+    sampling_keys: ClassVar[tuple[str, ...]] = ("fps", "nframes")  # what `sample` takes of a row
+    times_by_rate: ClassVar[bool] = False  # it tells `index / fps` as a frame's time
 
     @classmethod
     @abstractmethod
@@ -70,6 +73,11 @@ class Adapter(ABC):
     def option_names(cls) -> Iterable[str]:
         """Return the names from which to suggest one for a mistyped option."""
         return ()
+
+    @classmethod
+    def backend(cls, setup: Setup) -> str | None:
+        """Return the library through which this one decodes, with its release, if it wraps another."""
+        return None
 
     @classmethod
     def padding_setting(cls, setup: Setup) -> str | None:
@@ -123,7 +131,7 @@ class Adapter(ABC):
         return self.read_played_at(seconds)
 
     def sample(self, sampling: dict[str, float]) -> Sample:
-        """Return the frames that the loader picks. `sampling` has a row's `fps` or `nframes`, if any."""
+        """Return the frames that the loader picks. `sampling` has those `sampling_keys` that a row gives."""
         raise NotImplementedError
 
     def cpu_fallback(self) -> str | None:
@@ -132,6 +140,15 @@ class Adapter(ABC):
 
     def close(self) -> None:  # noqa: B027 (most libraries have nothing to close)
         """Release the video."""
+
+
+def describe_backend(name: str) -> str:
+    """Return a back end's name with the release of its library, which this imports."""
+    try:
+        library = importlib.import_module({"pyav": "av", "opencv": "cv2"}.get(name, name))
+    except ImportError as error:
+        raise NotInstalledError(f"its back end {name} cannot be imported: {error}") from None
+    return f"{name} {library.__version__}"
 
 
 def keywords_of(function: Callable[..., Any]) -> list[str]:

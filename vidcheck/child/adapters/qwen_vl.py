@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from .contract import BadOptionError, NotInstalledError, Sample, Sampler, Setup, takes_keyword
+from .contract import (
+    BadOptionError,
+    NotInstalledError,
+    Sample,
+    Sampler,
+    Setup,
+    describe_backend,
+    takes_keyword,
+)
 from .links import utf8_name
 
 _SAMPLING_OPTIONS = ("fps", "nframes")
@@ -17,7 +25,8 @@ _PART_OPTIONS = (
 
 
 class QwenVL(Sampler):
-    always_resizes = True
+    always_resizes = times_by_rate = True
+    sampling_keys = (*_SAMPLING_OPTIONS, "min_frames", "max_frames", "video_start", "video_end")
 
     @classmethod
     def version(cls) -> str:
@@ -38,24 +47,29 @@ class QwenVL(Sampler):
     def option_names(cls) -> tuple[str, ...]:
         return ("backend", "image_patch_size", *_PART_OPTIONS)
 
-    def __init__(self, path: str, setup: Setup) -> None:
+    @classmethod
+    def backend(cls, setup: Setup) -> str:
+        """Choose the back end that the options name, if any, and return the one that the library takes."""
         from qwen_vl_utils import vision_process
 
+        if "backend" in setup.options:
+            # The library read the variable of this name when it was imported.
+            vision_process.FORCE_QWENVL_VIDEO_READER = setup.options["backend"]
+        name, names = vision_process.get_video_reader_backend(), list(vision_process.VIDEO_READER_BACKENDS)
+        if name not in names:
+            raise BadOptionError(f"backend must be one of {', '.join(names)}")
+        return describe_backend(name)
+
+    def __init__(self, path: str, setup: Setup) -> None:
         super().__init__(utf8_name(path, setup.scratch_dir), setup)
         if setup.options.keys() >= set(_SAMPLING_OPTIONS):
             raise BadOptionError("give fps or nframes, not both")
-        if "backend" in setup.options:
-            backends = list(vision_process.VIDEO_READER_BACKENDS)
-            if setup.options["backend"] not in backends:
-                raise BadOptionError(f"backend must be one of {', '.join(backends)}")
-            # The library read the variable of this name when it was imported.
-            vision_process.FORCE_QWENVL_VIDEO_READER = setup.options["backend"]
 
     def sample(self, sampling: dict[str, float]) -> Sample:
         import torch
 
         options = self.setup.options
-        replaced = _SAMPLING_OPTIONS if sampling else ()
+        replaced = _SAMPLING_OPTIONS if sampling.keys() & _SAMPLING_OPTIONS else ()
         part = {key: options[key] for key in _PART_OPTIONS if key in options and key not in replaced}
         frames, metadata = self._fetch({"video": self.path, **part, **sampling})
         indices = [int(index) for index in metadata["frames_indices"]]

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from .contract import BadOptionError, NotInstalledError, Sample, Sampler, Setup
+import inspect
+
+from .contract import BadOptionError, NotInstalledError, Sample, Sampler, Setup, describe_backend
 from .links import utf8_name
 
 _SAMPLING_OPTIONS = ("fps", "num_frames")
 
 
 class Transformers(Sampler):
+    times_by_rate = True
+
     @classmethod
     def version(cls) -> str:
         import transformers
@@ -31,12 +35,17 @@ class Transformers(Sampler):
     def option_names(cls) -> tuple[str, ...]:
         return ("backend", *_SAMPLING_OPTIONS)
 
-    def __init__(self, path: str, setup: Setup) -> None:
-        from transformers.video_utils import VIDEO_DECODERS
+    @classmethod
+    def backend(cls, setup: Setup) -> str:
+        from transformers.video_utils import VIDEO_DECODERS, load_video
 
-        super().__init__(utf8_name(path, setup.scratch_dir), setup)
-        if "backend" in setup.options and setup.options["backend"] not in list(VIDEO_DECODERS):
+        name = setup.options.get("backend", inspect.signature(load_video).parameters["backend"].default)
+        if name not in list(VIDEO_DECODERS):
             raise BadOptionError(f"backend must be one of {', '.join(VIDEO_DECODERS)}")
+        return describe_backend(name)
+
+    def __init__(self, path: str, setup: Setup) -> None:
+        super().__init__(utf8_name(path, setup.scratch_dir), setup)
         if setup.options.keys() >= set(_SAMPLING_OPTIONS):
             raise BadOptionError("give fps or num_frames, not both")
 

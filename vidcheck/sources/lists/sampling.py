@@ -4,9 +4,13 @@ import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from vidcheck.results.records import Sampling
 from vidcheck.sources.lists.rows import Row, key_of
 from vidcheck.sources.lists.stated import CONVERSATION_KEYS, number_in, states_rate
+
+_PART_KEYS = frozenset({"num_frames", *Sampling.__struct_fields__})
 
 
 class _SamplingKeys(NamedTuple):
@@ -20,13 +24,19 @@ def is_sampled_part(fields: Mapping[str, Any]) -> bool:
 
     Elsewhere such numbers describe the video, as in `"video": {"path": "a.mp4", "fps": 30}`.
     """
-    has_number = "fps" in fields or "nframes" in fields or "num_frames" in fields
-    return has_number and ("type" in fields or "video" in fields)
+    return not _PART_KEYS.isdisjoint(fields) and ("type" in fields or "video" in fields)
 
 
 def with_part_sampling(row: Row, paths: list[str], part: Mapping[str, Any]) -> Row:
     """Return the row with the sampling that one part of a message gives for the videos in that part."""
     sampling = _sampling_of(part.get("fps"), part.get("nframes") or part.get("num_frames"))
+    sampling = replace(
+        sampling,
+        min_frames=_count_in(part.get("min_frames")),
+        max_frames=_count_in(part.get("max_frames")),
+        video_start=number_in(part.get("video_start"), "seconds") or None,
+        video_end=number_in(part.get("video_end"), "seconds") or None,
+    )
     if sampling == Sampling():
         return row
     return row._replace(samplings=(*row.samplings, *((path, sampling) for path in paths)))
@@ -56,4 +66,8 @@ def _sampling_keys(names: tuple[str, ...]) -> _SamplingKeys:
 
 
 def _sampling_of(fps: Any, nframes: Any) -> Sampling:
-    return Sampling(number_in(fps, "fps") or None, int(number_in(nframes, "frames") or 0) or None)
+    return Sampling(number_in(fps, "fps") or None, _count_in(nframes))
+
+
+def _count_in(value: Any) -> int | None:
+    return int(number_in(value, "frames") or 0) or None
