@@ -88,6 +88,6 @@ def test_the_child_needs_only_numpy_to_start():
         assert tops <= {"", "numpy", *sys.stdlib_module_names}, path
 
 
-def test_a_report_loads_no_decoder():
-    script = "import sys, vidcheck.cli.report; print('av' in sys.modules)"
+def test_only_the_workers_load_a_decoder():
+    script = "import sys, vidcheck.cli.check, vidcheck.cli.report; print('av' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -34,6 +34,10 @@ class Curator:
         self._archives: dict[str, ArchiveDecisions] = {}
         self._of_columns = functools.cache(lambda base: references.of_columns(inventory.stored_file_at(base)))
 
+    @property
+    def uses_mended_files(self) -> bool:
+        return self.repair_of is not no_repair
+
     def videos(self) -> dict[Address, Decision]:
         """Return the decision on every video. One that only rows name goes if all those rows go."""
         decisions = {address: self.video(address) for address in self.inventory.loose_items()}
@@ -110,7 +114,7 @@ class Curator:
             expected = reading.expectations_of(row, path)
             if refusal := self._refusal_of_row(Address.parse(path), expected):
                 return refusal
-        if refusal := self.refusal_for_labels(row, reading):
+        if self.uses_mended_files and (refusal := self.refusal_for_labels(row, reading)):
             return refusal
         if row.has_frame_images and "unchecked" not in self.policy.keep:
             return Drop(Reason.UNCHECKED, "it gives a video as frame images")

@@ -1,12 +1,15 @@
 """Find every mistake among a run's loader options, so that a typo does not pass for checked."""
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders import arguments
-from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.loaders.registry import DALI
 from vidcheck.plumbing.wording import did_you_mean
+
+if TYPE_CHECKING:  # it brings NumPy and PyAV, which only the workers need
+    from vidcheck.loaders.facts import LoaderFacts
 
 
 class UnusedOptionsError(UsageError):
@@ -34,7 +37,7 @@ class UnusedOptionsError(UsageError):
 
 
 def refuse_bad_options(
-    options: Collection[str], loaders: Sequence[LoaderFacts], is_forecast: bool, bad_values: Sequence[str]
+    options: Collection[str], loaders: Sequence["LoaderFacts"], is_forecast: bool, bad_values: Sequence[str]
 ) -> None:
     """Raise one UsageError for all options that no loader takes, and for the values that loaders refused."""
     known = {option for loader in loaders for option in loader.spec.loader.ignored_options}

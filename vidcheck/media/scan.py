@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
+from av.stream import Discard, Stream
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
@@ -24,6 +25,7 @@ NAL_CODECS = ("h264", "hevc")
 _SIZE_BYTES = {"vp8": slice(6, 10), "vp9": slice(4, 9)}
 _DEMUXER_DAMAGE = ("invalid as first byte of an EBML number", "exceeds containing master element")
 _MAX_SIZE_DECODES = 8
+_PACKETS_PER_BEAT = 8  # a beat costs a tenth of what a small packet does
 _VP8_SHOWN = 0x10  # a bit of the first byte
 
 
@@ -91,8 +93,10 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         codec = context.codec.canonical_name
         header_size = (context.width, context.height)
         reader = _PacketReader(stream, codec)
-        reader.read_all(packets_of(container, stream), beat)
         container_name = container.format.name.partition(",")[0]
+        if container_name == "mov":
+            _skip_other_streams_if_whole(container, stream, path)
+        reader.read_all(packets_of(container, stream), beat)
         lacks_indexed_packets = container_name == "mov" and _is_indexed_past_end(stream, path)
         picture_format = reader.first_picture.format if reader.first_picture else context.format
         pixel_format = picture_format.name if picture_format else None
@@ -151,8 +155,9 @@ class _PacketReader:
         self.ends_corrupt = False
 
     def read_all(self, packets: Iterator["av.Packet[VideoStream]"], beat: ReportProgress) -> None:
-        for packet in packets:
-            beat("scan", len(self.packets))
+        for number, packet in enumerate(packets):
+            if number % _PACKETS_PER_BEAT == 0:
+                beat("scan", number)
             self._add(packet)
         if not self.packets:
             raise BadFileError("unreadable", "its video stream has no packets")
@@ -231,7 +236,17 @@ def _fraction(value: Any) -> Fraction | None:
     return Fraction(value.numerator, value.denominator) if value and value.denominator else None
 
 
-def _is_indexed_past_end(stream: VideoStream, path: str) -> bool:
+def _skip_other_streams_if_whole(container: InputContainer, stream: VideoStream, path: str) -> None:
+    """Have an MP4's demuxer pass over the other streams, unless a cut in one of them could stop it early."""
+    others = [other for other in container.streams if other != stream]
+    if all(
+        0 < one.frames <= len(one.index_entries) and not _is_indexed_past_end(one, path) for one in others
+    ):
+        for other in others:
+            other.discard = Discard.all
+
+
+def _is_indexed_past_end(stream: Stream, path: str) -> bool:
     """Return whether the last packet in an MP4's index, which lists them all, has been cut off."""
     entries = stream.index_entries
     if len(entries) == 0:

@@ -98,6 +98,8 @@ class CleanList:
                 yield written
 
     def _mended_files(self, row: Row) -> dict[str, str]:
+        if not self._curator.uses_mended_files:
+            return {}
         decisions = {path: self._curator.video(Address.parse(path)) for path in row.paths}
         return {path: one.path for path, one in decisions.items() if isinstance(one, Replace)}
 

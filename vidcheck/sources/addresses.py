@@ -26,6 +26,8 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Address":
         """Return what a path, a URL or `ARCHIVE#MEMBER` means. A file that has that very name comes first."""
+        if "#" not in text:
+            return cls(text)
         base, member = split_member(text)
         if member is None or os.path.lexists(text):
             return cls(text)

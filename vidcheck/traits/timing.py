@@ -52,11 +52,12 @@ class Timeline:
     def repeated_indices(self) -> list[int]:
         return [index for index, step in enumerate(self.steps, 1) if step == 0]
 
-    @property
+    @functools.cached_property
     def irregular_indices(self) -> list[int]:
         """Frames that come early or late, by more than the time base's own rounding."""
         slack = max(1 if self.usual_step > 2 else 0, self.usual_step // 10)
-        return [i for i, step in enumerate(self.steps, 1) if step and abs(step - self.usual_step) > slack]
+        odd_steps = {step for step in set(self.steps) if step and abs(step - self.usual_step) > slack}
+        return [index for index, step in enumerate(self.steps, 1) if step in odd_steps] if odd_steps else []
 
     @functools.cached_property
     def _stray_pts(self) -> Fraction:

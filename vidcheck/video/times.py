@@ -16,7 +16,7 @@ def frame_seconds(timeline: Timeline, reference: ReferenceFacts | None) -> list[
     if timeline.lacks_timestamps or None in stamps:
         stamps = timeline.decoding_stamps if reference is None or reference.frames == timeline.frames else []
     numerator, denominator = timeline.scan.time_base.as_integer_ratio()
-    return sorted(stamp * numerator / denominator for stamp in stamps if stamp is not None)
+    return sorted([stamp * numerator / denominator for stamp in stamps if stamp is not None])
 
 
 def fps_of(timeline: Timeline) -> float | None:
