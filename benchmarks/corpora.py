@@ -3,8 +3,10 @@
 import itertools
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import av
 import cv2
@@ -14,7 +16,11 @@ from numpy.typing import NDArray
 HOME = Path(__file__).parent.parent / ".tools" / "bench"
 
 _FOOTAGE = Path(__file__).parents[2] / "shared/real-videos/nasa_13013.mp4"
+_FOOTAGE_WITH_SOUND = _FOOTAGE.with_name("no-initial-keyframe.ts")
 _DISTINCT_CLIPS = 10  # the others are copies, which cost a decoder the same
+
+
+Footage = Literal["real", "textured", "smooth"]
 
 
 def _texture(generator: np.random.Generator, width: int, height: int) -> NDArray[np.float32]:
@@ -55,27 +61,51 @@ def _camera_pictures(seed: int, width: int, height: int, frames: int) -> Iterato
         yield cv2.resize(picture, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
-def corpus(clips: int, width: int, height: int, frames: int, is_camera: bool = False) -> Path:
-    folder = HOME / f"{clips}-at-{width}x{height}x{frames}{'-camera' * is_camera}"
+def corpus(clips: int, width: int, height: int, frames: int, footage: Footage = "textured") -> Path:
+    folder = HOME / f"{clips}-at-{width}x{height}x{frames}-{footage}"
     if not folder.exists():
         shutil.rmtree(partial := HOME / "partial", ignore_errors=True)
         partial.mkdir(parents=True)
         for number in range(clips):
             os.link(
-                _clip(number % _DISTINCT_CLIPS, width, height, frames, is_camera),
+                _clip(number % _DISTINCT_CLIPS, width, height, frames, footage),
                 partial / f"{number:04}.mp4",
             )
         partial.rename(folder)
     return folder
 
 
-def _clip(seed: int, width: int, height: int, frames: int, is_camera: bool) -> Path:
-    path = HOME / f"clip-{seed}-{width}x{height}x{frames}{'-camera' * is_camera}.mp4"
+def _cut_real_clip(seed: int, width: int, height: int, frames: int, output: Path) -> None:
+    """Footage with its sound, looped and rescaled. No frame is repeated, which would be cheap to decode."""
+    command = [
+        *("ffmpeg", "-v", "fatal", "-y", "-stream_loop", "-1", "-i", _FOOTAGE_WITH_SOUND, "-ss", seed / 4),
+        *(
+            "-t",
+            frames / 30,
+            "-r",
+            30,
+            "-vf",
+            f"setpts=N/30/TB,scale={width}:{height},setsar=1",
+            "-crf",
+            18,
+            output,
+        ),
+    ]
+    subprocess.run(list(map(str, command)), check=True)
+
+
+def _clip(seed: int, width: int, height: int, frames: int, footage: Footage) -> Path:
+    path = HOME / f"clip-{seed}-{width}x{height}x{frames}-{footage}.mp4"
+    if footage == "real" and not path.exists():
+        _cut_real_clip(seed, width, height, frames, HOME / "partial.mp4")
+        (HOME / "partial.mp4").rename(path)
     if not path.exists():
         with av.open(str(HOME / "partial.mp4"), "w") as output:
             stream = output.add_stream("libx264", rate=30, width=width, height=height, pix_fmt="yuv420p")
             stream.thread_type = "FRAME"  # PyAV's default would cut each picture into slices
-            for picture in (_camera_pictures if is_camera else _pictures)(seed, width, height, frames):
+            for picture in (_camera_pictures if footage == "smooth" else _pictures)(
+                seed, width, height, frames
+            ):
                 output.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
             output.mux(stream.encode())
         (HOME / "partial.mp4").rename(path)

@@ -4,16 +4,18 @@ import contextlib
 import ctypes
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 VIDCHECK = str(Path(sys.executable).with_name("vidcheck"))
 
 _PR_SET_CHILD_SUBREAPER = 36
+_ROUNDS = 3
 
 Command = Sequence[object]
 
@@ -51,6 +53,10 @@ def _run(commands: Sequence[Command], cores: int, exit_codes: Sequence[int]) -> 
                 max(peak_kb, usage.ru_maxrss),
             )
     return Cost(time.perf_counter() - started, cpu_seconds, peak_kb / 1024)
+
+
+def median(seconds: Callable[[], float]) -> float:
+    return statistics.median(seconds() for _ in range(_ROUNDS))
 
 
 def show(what: str, ours: float, theirs: float, unit: str, *, faster: bool = False) -> None:

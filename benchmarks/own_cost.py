@@ -1,16 +1,14 @@
 """What vidcheck itself costs, when the loader costs next to nothing."""
 
-import statistics
 import sys
-from collections.abc import Callable
 from pathlib import Path
+from typing import get_args
 
 from benchmarks import replay
-from benchmarks.corpora import corpus
-from benchmarks.measuring import Cost, measure, show
+from benchmarks.corpora import Footage, corpus
+from benchmarks.measuring import Cost, measure, median, show
 from benchmarks.speed import LARGE, SMALL, check
 
-_ROUNDS = 3
 _BARE_DECODE = """
 import av, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).iterdir():
@@ -30,33 +28,29 @@ def _prepare(folder: Path, loader: str) -> None:
         getattr(replay, loader)(str(path))
 
 
-def _median(seconds: Callable[[], float]) -> float:
-    return statistics.median(seconds() for _ in range(_ROUNDS))
-
-
-def _against_decode(what: str, clips: int, size: tuple[int, int, int], is_camera: bool) -> None:
+def _against_decode(what: str, clips: int, size: tuple[int, int, int], footage: Footage) -> None:
     """Start-up is left out by taking away what a single clip costs."""
-    many, one = (corpus(count, *size, is_camera) for count in (clips + 1, 1))
+    many, one = (corpus(count, *size, footage) for count in (clips + 1, 1))
     _prepare(many, "GpuKernel")
 
     def decoded(folder: Path) -> float:
         return measure([sys.executable, "-c", _BARE_DECODE, folder]).cpu_seconds
 
-    ours = _median(lambda: _replayed(many, "GpuKernel").cpu_seconds - _replayed(one, "GpuKernel").cpu_seconds)
-    bare = _median(lambda: decoded(many) - decoded(one))
+    ours = median(lambda: _replayed(many, "GpuKernel").cpu_seconds - _replayed(one, "GpuKernel").cpu_seconds)
+    bare = median(lambda: decoded(many) - decoded(one))
     show(f"{what}, CPU time against a bare decode", ours, bare, "s")
 
 
 def gpu() -> None:
-    for is_camera, footage in ((False, "textured"), (True, "camera")):
-        _against_decode(f"340x256, {footage}", 20, SMALL, is_camera)
-        _against_decode(f"1080p, {footage}", 2, LARGE, is_camera)
+    for footage in get_args(Footage):
+        _against_decode(f"340x256, {footage}", 20, SMALL, footage)
+        _against_decode(f"1080p, {footage}", 2, LARGE, footage)
 
 
 def noise() -> None:
     def seconds(frames: int, loader: str) -> float:
         _prepare(folder := corpus(1, 64, 48, frames), loader)
-        return _median(lambda: _replayed(folder, loader).cpu_seconds)
+        return median(lambda: _replayed(folder, loader).cpu_seconds)
 
     long = seconds(20_000, "Noisy")
     show("Noise of 2 levels, CPU time, 20,000 tiny frames against 2,000", long, seconds(2000, "Noisy"), "s")
@@ -65,5 +59,5 @@ def noise() -> None:
 
 def long_video() -> None:
     _prepare(folder := corpus(1, 1280, 720, 900), "GpuKernel")
-    two, one = (_median(lambda n=n: _replayed(folder, "GpuKernel", n).wall_seconds) for n in (2, 1))
+    two, one = (median(lambda n=n: _replayed(folder, "GpuKernel", n).wall_seconds) for n in (2, 1))
     show("One video of 900 frames at 720p, `--jobs 2` against `--jobs 1`", two, one, "s", faster=True)

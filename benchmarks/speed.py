@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.corpora import corpus
-from benchmarks.measuring import VIDCHECK, Cost, measure, show
+from benchmarks.measuring import VIDCHECK, Cost, measure, median, show
 
 SMALL, LARGE = (340, 256, 300), (1920, 1080, 150)
 
@@ -17,13 +17,10 @@ def check(folder: Path, *flags: object, cores: int = 2) -> Cost:
 
 
 def script() -> None:
-    for what, folder in (
-        ("30 camera clips at 340x256", corpus(30, *SMALL, True)),
-        ("2 at 1080p", corpus(2, *LARGE, True)),
-    ):
-        ours = check(folder, "--loader", "dali").wall_seconds
-        usual = measure([sys.executable, "-m", "benchmarks.usual_script", folder]).wall_seconds
-        show(f"DALI on the CPU, {what}, against the usual script", ours, usual, "s", faster=True)
+    folder = corpus(30, *SMALL, "real")
+    ours = median(lambda: check(folder, "--loader", "dali").wall_seconds)
+    usual = median(lambda: measure([sys.executable, "-m", "benchmarks.usual_script", folder]).wall_seconds)
+    show("DALI on the CPU, 30 real clips at 340x256, against the usual script", ours, usual, "s", faster=True)
 
 
 def loaders() -> None:
@@ -34,17 +31,11 @@ def loaders() -> None:
 
 
 def quick() -> None:
-    folder = corpus(500, *SMALL, True)
-    ffprobe = measure(
-        ["sh", "-c", 'find "$0" -type f -print0 | xargs -0 -n1 -P2 ffprobe -v error -show_packets', folder]
-    )
-    show(
-        "`--quick`, 500 camera clips, against ffprobe",
-        check(folder, "--quick").wall_seconds,
-        ffprobe.wall_seconds,
-        "s",
-        faster=True,
-    )
+    folder = corpus(500, *SMALL, "real")
+    each_file = 'find "$0" -type f -print0 | xargs -0 -n1 -P2 ffprobe -v error -show_packets'
+    ffprobe = median(lambda: measure(["sh", "-c", each_file, folder]).wall_seconds)
+    ours = median(lambda: check(folder, "--quick").wall_seconds)
+    show("`--quick`, 500 real clips with sound, against ffprobe", ours, ffprobe, "s", faster=True)
 
 
 def jobs() -> None:
