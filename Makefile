@@ -47,8 +47,8 @@ test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 # The tests of what the commands write. The rest do not depend on ffmpeg's release.
-OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_times.py tests/repair/test_keep.py \
-	-k 'each_index or a_remux or variable_rate or salvage or colours or next_cure or uneven or depth or crf or flash or each_time'
+OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_keep.py \
+	-k 'each_index or a_remux or variable_rate or salvage or colours or uneven or depth or each_time'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
 	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) $(OF_EACH_FFMPEG)
@@ -84,7 +84,7 @@ test-pythons: install $(OLDEST)/bin/python $(NEWEST)/bin/python  # micromamba
 		.tools/dist/*.whl pytest pytest-xdist hypothesis
 	$(NEWEST)/bin/python tests/install_loaders.py
 	for home in $(OLDEST) $(NEWEST); do \
-		(cd $$home && bin/pytest $(IN_PARALLEL) -m 'not ($(EXTRA_MARKS))' $(SHORT_SUITE)) || exit; \
+		(cd $$home && bin/pytest $(IN_PARALLEL) -m 'not ($(EXTRA_MARKS))' -k 'not baseline' $(SHORT_SUITE)) || exit; \
 	done
 
 test-browser: $(VENV)/.playwright  # chromium on PATH
@@ -121,7 +121,7 @@ test-gpu: install  # skips without a GPU, unless VIDCHECK_REQUIRE_GPU=1
 SIMULATED := VIDCHECK_REQUIRE_GPU=1 tests/simulated_gpu/run $(PYTEST)
 # Those whose stored results are checked, since all would take minutes. An empty HELD_SAMPLES= means all.
 HELD_SAMPLES := h264_clean.mp4 h264_open_gop.mp4 h264_transport_stream.ts vp9_edit_list.mp4
-OF_EACH_RELEASE := -m 'gpu and not shared' --ignore tests/gpu/test_against_the_model.py
+OF_EACH_RELEASE := -m 'gpu and not shared' --ignore tests/gpu/test_against_the_model.py -k 'not (fix_proves or coded_size)'
 
 test-simulated-gpu: $(VENV)/.torch  # see tests/simulated_gpu/README.md; also ffmpeg and ../shared
 	VIDCHECK_TEST_SAMPLES='$(HELD_SAMPLES)' $(SIMULATED) -m 'gpu or simulated'

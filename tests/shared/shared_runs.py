@@ -10,13 +10,15 @@ LOADERS = ("dali-experimental", "decord", "opencv", "torchcodec")
 # These have most of the pixels of both sets.
 LONG_VIDEOS = ("annex-b-avc.mkv", "hevc.ts", "hdr10-av1.mp4", "rotate-buck-bunny.mp4", "count.h264")
 
+TAKES_ALL = os.environ.get("VIDCHECK_ALL_SHARED") == "1"
+
 _runs = tempfile.TemporaryDirectory()
 
 
 def videos_of(name, step=1):
     """Returns every so-manyth video of a set, less the long ones. With VIDCHECK_ALL_SHARED=1, returns all."""
     videos = sorted(path for path in (SHARED / name).iterdir() if path.suffix != ".tsv")
-    if os.environ.get("VIDCHECK_ALL_SHARED") == "1":
+    if TAKES_ALL:
         return videos
     return [path for path in videos if path.name not in LONG_VIDEOS][::step]
 

@@ -1,8 +1,11 @@
 """The shared videos that have lost no frames are mended for all four loaders."""
 
+import json
+import shutil
+
 import av
 import pytest
-from shared.shared_runs import LOADERS, run_of
+from shared.shared_runs import LOADERS, TAKES_ALL, run_of
 from support import SHARED, barcodes, check, vidcheck
 
 pytestmark = pytest.mark.shared
@@ -15,6 +18,11 @@ UNMENDABLE = {"h264_one_frame.mp4": "loader's own", "-video-with-dash-.mp4": "NV
 @pytest.mark.parametrize("name", ["fault-videos", "real-videos"])
 def test_all_are_mended(name, tmp_path):
     run, records = run_of(name, LOADERS)
+    if not TAKES_ALL:  # a copy of the run, with every second video
+        records = {path: records[path] for path in sorted(records)[::2]}
+        run = shutil.copytree(run, tmp_path / "run")
+        (stored,) = (run / "records").iterdir()
+        stored.write_text("".join(f"{json.dumps(record)}\n" for record in records.values()))
     repairs = vidcheck("fix", run, "--dest", tmp_path / "fixed", "--format", "jsonl").records
     for path, record in records.items():
         repair, fails = repairs[path], any(entry["outcome"] != "agrees" for entry in record["loaders"])

@@ -7,17 +7,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from shared.shared_runs import videos_of
+from shared.shared_runs import TAKES_ALL, videos_of
 from support import ROOT, SHARED, check, finding, vidcheck
 
 pytestmark = pytest.mark.video_language
 
 PYTHON = ROOT / ".tools/video-language/bin/python"
-IS_FULL = os.environ.get("VIDCHECK_ALL_SHARED") == "1"
 # vidcheck follows a loader to the stream that it reads, and warns. The plain script does not.
 READS_ANOTHER_STREAM = {("transformers", "pyav"): {"nasa_13013.mp4"}}
 WAYS = [("transformers", "pyav"), ("qwen-vl", "torchcodec")]
-if IS_FULL:
+if TAKES_ALL:
     WAYS += [("transformers", backend) for backend in ("torchcodec", "decord", "opencv")]
     WAYS += [("qwen-vl", "decord")]
 
