@@ -171,8 +171,7 @@ class Inventory:
             except UsageError as error:  # this machine lacks the library
                 errors[base] = OSError(str(error))
 
-        archives = [base for base, members in self.recorded_members.items() if members]
-        urls = [base for base in (*self._recorded, *archives) if is_url(base)]
+        urls = [base for base in self._files_to_ask_about() if is_url(base)]
         threads = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
         try:
             for start in range(0, len(urls), _FILES_QUEUED):
@@ -180,6 +179,12 @@ class Inventory:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
         return errors
+
+    def _files_to_ask_about(self) -> list[str]:
+        return [*self._recorded, *self._recorded_archives()]
+
+    def _recorded_archives(self) -> list[str]:
+        return [base for base, members in self.recorded_members.items() if members]
 
     def is_unchanged(self, address: Address, record: Record | None) -> bool | None:
         """Return whether the item is there with the bytes of any record, or None if that cannot be told."""
@@ -269,3 +274,25 @@ class Inventory:
                     pass
                 for address, location in listed.resolver.secret_urls.items():
                     self.stored_file_at(address).location = location
+
+
+class BriefInventory(Inventory):
+    """The inventory for a report, which must neither read an archive through nor ask about each remote video.
+
+    Remote videos are known by their records, and an archive that no check has listed counts as one item.
+    """
+
+    def is_unchanged(self, address: Address, record: Record | None) -> bool | None:
+        return None if address.is_remote else super().is_unchanged(address, record)
+
+    def read_listing(self, base: str) -> Listing | None:
+        return None
+
+    def _files_to_ask_about(self) -> list[str]:
+        return self._recorded_archives()  # whose stamps lead to their listings
+
+    def _add_source(self, source: str, manifest: Manifest) -> None:
+        if is_url(source):
+            self.unreached_source = f"{source} was not searched again"
+        else:
+            super()._add_source(source, manifest)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from vidcheck.curation.cures import frames_gone
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError
 from vidcheck.loaders.context import CheckContext
 from vidcheck.machine.ffmpeg import FfmpegError, run_ffmpeg
@@ -22,7 +23,7 @@ from vidcheck.repair.likeness import (
     UnlikeError,
     raw_frames,
 )
-from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask, frames_gone
+from vidcheck.repair.tasks import SOURCE_CHANGED, FixTask
 from vidcheck.repair.times import why_rate_is_false
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt

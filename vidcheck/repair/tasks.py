@@ -5,16 +5,16 @@ import functools
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import msgspec
 import xxhash
 
+from vidcheck.curation.cures import settle_without_mending
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.wording import codec_name
-from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record, is_depth_format
+from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
 from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import Address, address_under, split_member
@@ -24,8 +24,7 @@ from vidcheck.sources.stored_files import StoredFile
 from vidcheck.sources.urls import is_url
 from vidcheck.traits.encoding import ENCODERS
 from vidcheck.traits.encoding_choice import FixOptions
-from vidcheck.traits.fix_plans import has_lost_frames, needs_fix, needs_true_rate, why_size_stays
-from vidcheck.traits.predictions.nvdec import UNFIT_SIZE
+from vidcheck.traits.fix_plans import has_lost_frames
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
 
@@ -58,7 +57,7 @@ def fix_tasks(
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
     for record in run:
-        if result := _settle_without_mending(record, salvage, options):
+        if result := settle_without_mending(record, salvage, options):
             yield result
             continue
         name = output_name(record.path, run)
@@ -75,49 +74,6 @@ def fix_tasks(
             keep=keep_of(record),
             abandoned=tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ())),
         )
-
-
-def _settle_without_mending(record: Record, salvage: bool, options: FixOptions) -> Repair | None:
-    """Return the result for a video on which there is nothing to try, or None if it is to be mended."""
-    has_other_codec = _has_other_codec(record, options)
-    if _is_accepted(record) and not has_other_codec:
-        return Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
-    if has_lost_frames(record.findings):
-        can_salvage = record.video is not None and record.kind == "video"
-        if salvage and can_salvage:
-            return None
-        return frames_gone(record.path, record.findings, can_salvage=can_salvage)
-    if reason := _why_size_stays(record):
-        return Repair(path=record.path, outcome="failed", reason=reason)
-    # The check gives no command for a bug that an upgrade ends, but a user may still ask for a cure.
-    has_release_bug = any(finding.cause == LOADER_RELEASE for finding in record.findings)
-    if record.fix is not None or has_other_codec or has_release_bug:
-        return None
-    if record.video is not None and needs_true_rate(record.findings):  # which earlier releases could not cure
-        return None
-    return _explain_lack_of_plan(record)
-
-
-def _why_size_stays(record: Record) -> str | None:
-    """Return why a video that needs a cure was given no command, if its size is the reason."""
-    if record.fix is not None or not needs_fix(record.findings):
-        return None
-    for finding in record.findings:
-        if size := (finding.details or {}).get(UNFIT_SIZE):
-            return why_size_stays(*size)
-    return None
-
-
-def _explain_lack_of_plan(record: Record) -> Repair:
-    if any(finding.code == "unreadable" for finding in record.findings):
-        return Repair(path=record.path, outcome="skipped", reason=record.findings[0].message)
-    if record.status == "error":
-        reason = f"no new file can mend this: {record.findings[0].message}"
-        return Repair(path=record.path, outcome="failed", reason=reason)
-    if record.status == "unchecked":
-        why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
-        return Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
-    return Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
 
 
 def in_archive_order(
@@ -138,17 +94,6 @@ def in_archive_order(
         return base, 0 if member is None else positions_in(base).get(member, 0)
 
     return sorted(tasks, key=order)
-
-
-def _is_accepted(record: Record) -> bool:
-    is_ignored = any(finding.ignored for finding in record.findings)
-    return is_ignored and record.status not in ("error", "unchecked") and not needs_fix(record.findings)
-
-
-def _has_other_codec(record: Record, options: FixOptions) -> bool:
-    if record.video is None or record.frames is None:
-        return False
-    return record.video.breaks_uniformity(options.codec)
 
 
 def commonest_codec(run: Run) -> str | None:
@@ -179,11 +124,3 @@ def output_name(path: str, run: Run) -> str:
     if is_free and len(os.fsencode(name)) <= _MAX_NAME_BYTES:
         return plain
     return "/".join([*folders, f"{name[:40]}.{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"])
-
-
-def frames_gone(path: str, findings: Sequence[Finding], *, can_salvage: bool) -> Repair:
-    damage = next(
-        (finding.message for finding in findings if finding.code in FRAMES_GONE), "no frame decodes"
-    )
-    salvage = ", or keep what is readable with --salvage" if can_salvage else ""
-    return Repair(path=path, outcome="frames-gone", reason=f"{damage}. Get a fresh copy{salvage}")

@@ -99,7 +99,7 @@ class RepairReport:
         yield from (f"The run is not whole: {gap}." for gap in self.gaps)
         counts = [
             f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
-            for o in (*_COLOURS, "unchecked", "not-needed")
+            for o in (*_COLOURS, "unchecked", "too-short", "not-needed")
             if self._outcomes[o]
         ]
         yield ", ".join(counts) or "The run has no records."

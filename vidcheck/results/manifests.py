@@ -67,6 +67,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     remarks: tuple[str, ...] = ()  # on what the sources held that was not checked
     together: Together | None = None
     finished: bool = False
+    unread_rows: int = 0  # which should name a video, but from which none could be taken
 
 
 def store_list(

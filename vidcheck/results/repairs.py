@@ -16,7 +16,15 @@ FORMAT = 1
 RECEIPTS_DIR = ".vidcheck"
 
 RepairOutcome = Literal[
-    "fixed", "salvaged", "failed", "frames-gone", "skipped", "unproved", "unchecked", "not-needed"
+    "fixed",
+    "salvaged",
+    "failed",
+    "frames-gone",
+    "skipped",
+    "unproved",
+    "unchecked",
+    "too-short",
+    "not-needed",
 ]
 # What a cure leaves as it is, where a constant rate cannot leave both.
 Kept = Literal["indices", "times"]

@@ -1,0 +1,75 @@
+"""Whether `fix` has anything to try on a video, by its record alone."""
+
+from collections.abc import Sequence
+
+from vidcheck.curation.verdicts import is_too_short
+from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE
+from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
+from vidcheck.results.repairs import Repair
+from vidcheck.traits.encoding_choice import FixOptions
+from vidcheck.traits.fix_plans import has_lost_frames, needs_fix, needs_true_rate, why_size_stays
+from vidcheck.traits.predictions.nvdec import UNFIT_SIZE
+
+
+def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -> Repair | None:
+    """Return the result for a video on which there is nothing to try, or None if it is to be mended."""
+    has_other_codec = _has_other_codec(record, options)
+    if _is_accepted(record) and not has_other_codec and not is_too_short(record):
+        return Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
+    if has_lost_frames(record.findings):
+        can_salvage = record.video is not None and record.kind == "video"
+        if salvage and can_salvage:
+            return None
+        return frames_gone(record.path, record.findings, can_salvage=can_salvage)
+    if reason := _why_size_stays(record):
+        return Repair(path=record.path, outcome="failed", reason=reason)
+    # The check gives no command for a bug that an upgrade ends, but a user may still ask for a cure.
+    has_release_bug = any(finding.cause == LOADER_RELEASE for finding in record.findings)
+    if record.fix is not None or has_other_codec or has_release_bug:
+        return None
+    if record.video is not None and needs_true_rate(record.findings):  # which earlier releases could not cure
+        return None
+    return _explain_lack_of_plan(record)
+
+
+def _why_size_stays(record: Record) -> str | None:
+    """Return why a video that needs a cure was given no command, if its size is the reason."""
+    if record.fix is not None or not needs_fix(record.findings):
+        return None
+    for finding in record.findings:
+        if size := (finding.details or {}).get(UNFIT_SIZE):
+            return why_size_stays(*size)
+    return None
+
+
+def _explain_lack_of_plan(record: Record) -> Repair:
+    if any(finding.code == "unreadable" for finding in record.findings):
+        return Repair(path=record.path, outcome="skipped", reason=record.findings[0].message)
+    if record.status == "error":
+        reason = f"no new file can mend this: {record.findings[0].message}"
+        return Repair(path=record.path, outcome="failed", reason=reason)
+    if record.status == "unchecked":
+        why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
+        return Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
+    if is_too_short(record):
+        return Repair(path=record.path, outcome="too-short", reason="no new file can give it a whole clip")
+    return Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+
+
+def _is_accepted(record: Record) -> bool:
+    is_ignored = any(finding.ignored for finding in record.findings)
+    return is_ignored and record.status not in ("error", "unchecked") and not needs_fix(record.findings)
+
+
+def _has_other_codec(record: Record, options: FixOptions) -> bool:
+    if record.video is None or record.frames is None:
+        return False
+    return record.video.breaks_uniformity(options.codec)
+
+
+def frames_gone(path: str, findings: Sequence[Finding], *, can_salvage: bool) -> Repair:
+    damage = next(
+        (finding.message for finding in findings if finding.code in FRAMES_GONE), "no frame decodes"
+    )
+    salvage = ", or keep what is readable with --salvage" if can_salvage else ""
+    return Repair(path=path, outcome="frames-gone", reason=f"{damage}. Get a fresh copy{salvage}")

@@ -1,0 +1,104 @@
+"""What `fix --whole` would make of a run's corpus, worked out without mending anything."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable
+from enum import StrEnum
+
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.cures import settle_without_mending
+from vidcheck.curation.decisions import NO_RECORD, Decision, Drop, Keep, Reason, Replace
+from vidcheck.curation.episodes import decide_datasets
+from vidcheck.curation.inventory import BriefInventory
+from vidcheck.curation.verdicts import Policy, judge_original
+from vidcheck.results.records import Record
+from vidcheck.results.repairs import Repair
+from vidcheck.run.merged import MergedRuns
+from vidcheck.sources.addresses import Address
+from vidcheck.traits.encoding_choice import FixOptions
+from vidcheck.traits.fix_plans import has_lost_frames
+
+
+class Prospect(StrEnum):
+    """What will become of a video or an episode."""
+
+    READY = "ready"
+    MENDABLE = "mendable"
+    NEEDS_FRESH_COPY = "needs a fresh copy"
+    UNFIT = "unfit"  # for a reason that no new file ends, such as its row's range or a fault of the loader
+    NOT_CHECKED = "not checked"
+
+
+class Readiness:
+    """The curator's decisions on a corpus, supposing that each cure that `fix` would try succeeds."""
+
+    def __init__(self, runs: MergedRuns) -> None:
+        self._runs, self.inventory = runs, BriefInventory(runs)
+        self._curator = Curator(self.inventory, Policy(), _hoped_repair)
+        self._decisions = self._curator.videos()
+
+    def decision_on(self, record: Record) -> Decision:
+        """Return the decision on the video of one of the runs' records."""
+        return self._decisions.get(Address.of_key(self._runs.root, record.path), NO_RECORD)
+
+    def prospect_of(self, record: Record) -> Prospect:
+        """Return what will become of the video of one of the runs' records."""
+        return self._prospect(self.decision_on(record), [Address.of_key(self._runs.root, record.path)])
+
+    @functools.cached_property
+    def videos(self) -> Counter[Prospect]:
+        """How many videos have each prospect. A row whose video could not be told counts as one."""
+        counts = Counter(self._prospect(decision, [address]) for address, decision in self._decisions.items())
+        counts[Prospect.NOT_CHECKED] += sum(manifest.unread_rows for manifest in self.inventory.manifests)
+        return counts
+
+    @functools.cached_property
+    def is_only_episodes(self) -> bool:
+        """Whether all the videos are those of LeRobot datasets, of which people train on episodes."""
+        cameras = self.inventory.cameras
+        return bool(self._decisions) and all(
+            address.base in cameras or ((record := self._runs.get(str(address))) and record.episodes)
+            for address in self._decisions
+        )
+
+    @functools.cached_property
+    def episodes(self) -> dict[tuple[str, int], Prospect]:
+        """The prospect of each episode of a LeRobot dataset, by the dataset and its index."""
+        as_they_are = decide_datasets(Curator(self.inventory, Policy()))
+        prospects = {}
+        for top, dataset in decide_datasets(self._curator, for_copy=True).items():
+            files: dict[int, list[Address]] = {}
+            for address, indices in dataset.episodes_in.items():
+                for index in indices:
+                    files.setdefault(index, []).append(address)
+            for index, decision in dataset.episodes.items():
+                if not isinstance(as_they_are[top].episodes[index], Drop):
+                    prospects[top, index] = Prospect.READY
+                elif not isinstance(decision, Drop):
+                    prospects[top, index] = Prospect.MENDABLE
+                else:
+                    prospects[top, index] = self._prospect(decision, files[index])
+        return prospects
+
+    def _prospect(self, decision: Decision, files: Iterable[Address]) -> Prospect:
+        if isinstance(decision, Keep):
+            return Prospect.READY
+        if isinstance(decision, Replace):
+            return Prospect.MENDABLE
+        if decision.lacks_verdict:
+            return Prospect.NOT_CHECKED
+        records = filter(None, (self._runs.get(str(address)) for address in files))
+        if decision.reason == Reason.CUT_SAMPLE or any(has_lost_frames(one.findings) for one in records):
+            return Prospect.NEEDS_FRESH_COPY
+        return Prospect.UNFIT
+
+
+def _hoped_repair(record: Record) -> Repair | None:
+    """Return a repair that changes no time or index, if the video needs one and `fix` has a cure to try."""
+    decision = judge_original(record, Policy())
+    if isinstance(decision, Keep) or decision.lacks_verdict:
+        return None
+    if settle_without_mending(record, salvage=False, options=FixOptions()) is not None:
+        return None
+    fps = record.video.fps if record.video else None
+    return Repair(path=record.path, outcome="fixed", fixed=True, reason="", fps=fps)
