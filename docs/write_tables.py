@@ -64,5 +64,5 @@ if __name__ == "__main__":
     (DOCS / "glossary.md").write_text(glossary_page())
     for name in sys.argv[1:]:
         table = "".join(f"| {' | '.join(row)} |\n" for row in loader_rows("gpu" if name == "gpu" else "cpu"))
-        page, place = DOCS / "loaders.md", f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
+        page, place = DOCS / "loader-faults.md", f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
         page.write_text(re.sub(place, table, page.read_text()))
