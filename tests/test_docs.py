@@ -26,7 +26,7 @@ WITH_EXAMPLES = [
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run(page, corpus, tmp_path):
-    needs("dali", "decord")
+    needs("dali", "decord", "opencv")
     corpus("h264_clean.mp4", "h264_edit_list.mp4", folder="videos")
     text, env = (
         page.read_text(),
@@ -36,8 +36,8 @@ def test_the_examples_run(page, corpus, tmp_path):
         (tmp_path / name).write_text(code)
     for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
         done = subprocess.run(shlex.split(line), cwd=tmp_path, env=env, capture_output=True, text=True)
-        meets_the_faulty_video = re.match(r"vidcheck (check videos (?!--quick)|inspect|diff)", line)
-        assert done.returncode == bool(meets_the_faulty_video), (line, done.stdout, done.stderr)
+        meets_a_fault = re.match(r"vidcheck (check videos (?!--quick)|inspect|diff|dataset)", line)
+        assert done.returncode == bool(meets_a_fault), (line, done.stdout, done.stderr)
         assert "Traceback" not in done.stderr
 
 
