@@ -1,6 +1,7 @@
 """What stops a command, and what stops the check of one item. The latter ends as a finding."""
 
 import errno
+import re
 
 
 class UsageError(ValueError):
@@ -34,4 +35,9 @@ def told_plainly(error: Exception) -> str:
     """Return an error's text, in plainer words where the system's own do not say what to do."""
     if isinstance(error, OSError) and error.errno == errno.EMFILE:
         return "too many files are open; raise `ulimit -n`, or use fewer --jobs"
-    return "out of memory" if isinstance(error, MemoryError) else str(error)
+    return "out of memory" if isinstance(error, MemoryError) else without_errno(str(error))
+
+
+def without_errno(text: str) -> str:
+    """Return a text without the "[Errno 2]" that Python puts before the system's own words."""
+    return re.sub(r"\[Errno -?\d+\] ", "", text)

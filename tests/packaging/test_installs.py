@@ -72,7 +72,7 @@ def test_the_default_loader_is_the_active_environments_dali(program, variable):
     assert outcome.records["clean.mp4"]["status"] == "ok"
     assert finding(outcome.records["cut.mp4"], "wrong-frame")["loader"] == "dali-experimental"
     assert f"dali-experimental ran in the active environment ({sys.prefix}/bin/python)" in outcome.err
-    assert "fn.readers.video of DALI 2.0.0 did not run here" in outcome.err
+    assert "dali-reader (fn.readers.video of DALI 2.0.0) did not run here" in outcome.err
 
 
 def test_all_means_the_loaders_of_both_environments(activated):

@@ -145,7 +145,7 @@ def test_a_prediction_is_shown_and_can_fail_and_the_settings_file_is_read(run, c
     settings += 'ignore = ["wrong-frame"]\n'
     (tmp_path / "vidcheck.toml").write_text(settings)
     printed = run("--vidcheck=corpus")
-    assert "1 passed" in printed and "open.mp4: predicted hang: fn.readers.video 1.13" in printed
+    assert "1 passed" in printed and "open.mp4: predicted hang: dali-reader 1.13" in printed
     assert f"Settings: {tmp_path}/vidcheck.toml" in printed
     assert "1 failed" in run("--vidcheck=corpus", "--vidcheck-fail-on=warning")
     assert "1 passed" in run(

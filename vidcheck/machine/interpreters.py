@@ -23,10 +23,22 @@ class _Inventory(msgspec.Struct, frozen=True):
     versions: dict[str, str] = {}
 
 
+def active_environment() -> str | None:
+    """Return the folder of the environment that the user has activated, if any."""
+    # A virtual environment that is activated inside a conda one comes first on PATH, and so does here.
+    return os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or None
+
+
+def advice_on_environment() -> str:
+    """Return the start of a sentence on how to let vidcheck see a loader that it lacks."""
+    if home := active_environment():
+        return f"Install your loader in the active environment, {home}"
+    return "Activate the environment that you train in"
+
+
 def active_python() -> str | None:
     """Return the active environment's Python, or None if there is none or it is vidcheck's own."""
-    # A virtual environment that is activated inside a conda one comes first on PATH, and so does here.
-    home = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    home = active_environment()
     if not home or os.path.realpath(home) == os.path.realpath(sys.prefix):
         return None
     python = Path(home, "bin", "python").absolute()

@@ -12,7 +12,7 @@ from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.specs import absolute_target, find_interpreter, split_target
 from vidcheck.loaders.user_code import own_line_in_stack, read_user_code
-from vidcheck.machine.interpreters import active_python, modules_in, python_for
+from vidcheck.machine.interpreters import active_python, advice_on_environment, modules_in, python_for
 from vidcheck.machine.process import (
     ChildProcess,
     ProcessDiedError,
@@ -78,9 +78,7 @@ def graph_of(factory: Factory, timeout_seconds: float) -> Graph:
     """Run the factory, and return what its pipelines hold. Raises UsageError or CannotCheckError."""
     failed = f"the pipeline {factory.text} cannot be made"
     if not modules_in(factory.python, [DALI.module]):
-        raise CannotCheckError(
-            f"{failed}: DALI is not installed. Activate the environment that you train in, or add @PYTHON"
-        )
+        raise CannotCheckError(f"{failed}: DALI is not installed. {advice_on_environment()}, or add @PYTHON")
     with contextlib.closing(ChildProcess(child_command("pipelines", factory.python))) as process:
         process.send({"target": factory.target, "working_dir": factory.working_dir})
         try:

@@ -114,7 +114,7 @@ def cautions(record: Record) -> Iterator[str]:
     """Yield the warnings and predictions that a passing test must still show."""
     yield from (click.unstyle(describe_finding(f)) for f in record.findings if f.severity == "warning")
     if release := record.hangs_dali_before:
-        yield f"it would hang fn.readers.video before DALI {release}; see --vidcheck-forecast-dali"
+        yield f"it would hang dali-reader before DALI {release}; see --vidcheck-forecast-dali"
 
 
 def _differences(before: Behaviour, now: Behaviour) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from vidcheck.errors import without_errno
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import label_of
 from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
@@ -110,5 +111,5 @@ def select_main_findings(findings: Sequence[Finding]) -> list[Finding]:
 def describe_finding(finding: Finding) -> str:
     loader = f" [{finding.loader}]" if finding.loader and finding.basis == "observed" else ""
     return click.style(label_of(finding), fg=COLOURS.get(finding.severity)) + printable(
-        f"{loader}: {finding.message}"
+        f"{loader}: {without_errno(finding.message)}"
     )

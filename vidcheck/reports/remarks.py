@@ -7,7 +7,7 @@ from vidcheck.loaders import arguments
 from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import DALI, LOADERS, library_of
 from vidcheck.loaders.specs import installed_but_unchecked
-from vidcheck.machine.interpreters import active_python
+from vidcheck.machine.interpreters import active_python, advice_on_environment
 from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
@@ -38,14 +38,14 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     if together:
         yield from together.remarks
     if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
-        yield from _remark_on_mixed_formats(summary, manifest)
+        yield from _remark_on_mixed_formats(summary, manifest, was_asked_together=bool(together))
 
 
 def remark_on_unchecked_loaders(checked: Collection[str]) -> Iterator[str]:
     """Name the installed libraries that are not among these video loaders, unless no loader ran at all."""
     if checked and (names := installed_but_unchecked(checked, active_python())):
         flags = " ".join(f"--loader {name}" for name in names)
-        yield f"Installed, but not checked: {', '.join(names)}. If training uses one, check with it: {flags}"
+        yield f"Installed, but not checked: {', '.join(names)}. If training uses one, add {flags}"
 
 
 def _remark_on_ignored_options(manifest: Manifest) -> Iterator[str]:
@@ -68,12 +68,12 @@ def _remark_on_predictions(summary: Summary, manifest: Manifest) -> Iterator[str
     environment = manifest.environment
     if environment.forecasts:
         versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
-        yield f"fn.readers.video of DALI {versions} did not run here, so its failures are predicted."
+        yield f"dali-reader (fn.readers.video of DALI {versions}) did not run here, so its failures are predicted."
     if older := summary.hangs_dali_before:
         counts = " and ".join(
             f"{count_of(older[release], 'video')} before {release}" for release in sorted(older, reverse=True)
         )
-        yield f"On an old DALI, fn.readers.video would hang on {counts}; --forecast-dali 1.13 shows which."
+        yield f"On an old DALI, dali-reader would hang on {counts}; --forecast-dali 1.13 shows which."
 
 
 def _remark_on_what_did_not_run(manifest: Manifest) -> Iterator[str]:
@@ -87,14 +87,14 @@ def _remark_on_what_did_not_run(manifest: Manifest) -> Iterator[str]:
     elif not settings.loaders and all(info.name == "pyav" for info in loaders):
         yield (
             "DALI is not installed, nor is torchcodec, decord or OpenCV, so only PyAV's own seeking was "
-            "checked. Activate the environment that you train in, or choose a loader with --loader."
+            f"checked. {advice_on_environment()}, or choose one with --loader."
         )
     elif not settings.loaders and not dali:
         names = ", ".join(info.name for info in loaders)
         yield f"No loader was named and DALI is not installed, so these were checked: {names}."
     elif settings.skips_forecast and settings.device == "gpu" and any(info.unavailable for info in dali):
         yield (
-            "The pipeline's reader did not run, and only fn.readers.video can be forecast. "
+            "The pipeline's reader did not run, and only dali-reader can be forecast. "
             "--device cpu runs this reader on the CPU instead."
         )
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
@@ -115,16 +115,18 @@ def _remark_on_episodes(summary: Summary) -> Iterator[str]:
             if episodes[status]
         )
         yield f"{count_of(episodes.total(), 'episode')}: {counts}."
-        yield "`vidcheck report RUN --format episodes` lists the good ones."
 
 
-def _remark_on_mixed_formats(summary: Summary, manifest: Manifest) -> Iterator[str]:
+def _remark_on_mixed_formats(summary: Summary, manifest: Manifest, was_asked_together: bool) -> Iterator[str]:
     environment = manifest.environment
     hazards = needs_of(environment.loaders, environment.forecasts).mixing_hazards
-    advice = "--together tries that on a GPU" if environment.forecasts else "--together tries that"
+    if was_asked_together:
+        advice = "only a GPU can try that"
+    else:
+        advice = "--together tries that on a GPU" if environment.forecasts else "--together tries that"
     if "codec" in hazards and len(summary.codecs) > 1:
         codecs = ", ".join(f"{count:,} {codec_name(codec)}" for codec, count in summary.codecs.most_common(5))
-        yield f"Warning: mixed codecs ({codecs}). One fn.readers.video refuses such a mix; {advice}."
+        yield f"Warning: mixed codecs ({codecs}). One dali-reader refuses such a mix; {advice}."
     if "size" in hazards and len(summary.sizes) > 1:
         sizes = ", ".join(f"{count:,} at {size}" for size, count in summary.sizes.most_common(3))
         more = ", …" if len(summary.sizes) > 3 else ""

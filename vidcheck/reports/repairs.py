@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import click
 from rich.filesize import decimal
 
+from vidcheck.errors import without_errno
 from vidcheck.loaders.needs import needs_of
 from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import codec_name, count_of
@@ -72,7 +73,7 @@ class RepairReport:
                     details.append(f"old timestamps: {repair.timestamps}")
                 if repair.output:
                     details.append(f"-> {repair.output}")
-                yield from (f"    {printable(detail)}" for detail in details)
+                yield from (f"    {printable(without_errno(detail))}" for detail in details)
             if (unshown := self._outcomes[outcome] - _MAX_OF_EACH) > 0:
                 yield f"… and {unshown:,} more {outcome}; --format jsonl lists all."
             if self._outcomes[outcome]:
@@ -89,7 +90,7 @@ class RepairReport:
                 f"{count:,} {codec_name(codec)}" for codec, count in self._kept_codecs.most_common()
             )
             beside = f" and the rest of the corpus has {rest}" if rest else ""
-            yield f"Warning: the outputs are {outputs}{beside}. fn.readers.video refuses to mix codecs."
+            yield f"Warning: the outputs are {outputs}{beside}. dali-reader refuses to mix codecs."
             yield "--uniform re-encodes all to the commonest."
         if self._source_bytes:
             sizes = _compare_sizes(self._source_bytes, self._output_bytes)

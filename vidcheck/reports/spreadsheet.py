@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 
 from vidcheck.plumbing.shell import printable, shell_line
-from vidcheck.reports.summary import label_of
+from vidcheck.reports.summary import code_and_basis
 from vidcheck.results.records import Record
 
 _HEADER = (
@@ -37,7 +37,7 @@ def _cells(record: Record) -> list[str | float | None]:
         record.frames,
         *((video.codec, video.width, video.height) if video else (None, None, None)),
         " ".join(f"{result.id}={result.outcome}" for result in record.loaders),
-        ", ".join(dict.fromkeys(map(label_of, found))),
+        ", ".join(dict.fromkeys(map(code_and_basis, found))),
         ", ".join(dict.fromkeys(finding.cause for finding in found if finding.cause)),
         found[0].message if found else "",
         shell_line(record.fix.command) if record.fix else "",

@@ -137,8 +137,14 @@ def _only_lerobot_reads(record: Record) -> bool:
     return record.episodes is not None and all(library_of(one.name) != DALI for one in record.loaders)
 
 
-def label_of(finding: Finding) -> str:
+def code_and_basis(finding: Finding) -> str:
+    """Return a finding's code, after the word "predicted" if it was not seen to happen."""
     return f"predicted {finding.code}" if finding.basis == "predicted" else finding.code
+
+
+def label_of(finding: Finding) -> str:
+    """Return what a finding is called where people read it."""
+    return "may hang" if finding.code == "unpredictable" else code_and_basis(finding)
 
 
 def causes_of(record: Record) -> dict[Cause, set[str]]:

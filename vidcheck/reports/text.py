@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from vidcheck.errors import without_errno
 from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.plumbing.wording import count_of, describe_rate
 from vidcheck.reports.groups import Group, Groups
@@ -51,7 +52,8 @@ class TextReport:
             yield heading("Not checked")
             reasons = summary.reasons_not_checked.most_common()
             yield from table(
-                [[f"{count:,}", printable(reason)] for reason, count in reasons], right_aligned={0}
+                [[f"{count:,}", printable(without_errno(reason))] for reason, count in reasons],
+                right_aligned={0},
             )
             yield ""
         yield from _loader_lines(summary)

@@ -58,6 +58,7 @@ class RunStore:
             items=items,
             folders=tuple(corpus.folders),
             remarks=tuple(corpus.remarks),
+            unread_rows=corpus.unread_rows,
             settings=settings,
             environment=environment,
             fingerprint=fingerprint_of(settings, environment),

@@ -157,10 +157,10 @@ def _legacy_fault(row: DaliRow, counted: int, rate: float) -> _Fault | None:
     """Return why `fn.readers.video`, which counts this many frames, gets no sample from a row's range."""
     first, past_last = _legacy_range(row, counted, rate)
     if not (0 <= first <= counted and past_last <= counted):
-        return _Fault(row.line, "error", f"reaches outside the {counted} frames that fn.readers.video counts")
+        return _Fault(row.line, "error", f"reaches outside the {counted} frames that dali-reader counts")
     if first >= past_last:
         outcome = "refuses the whole list" if first > past_last else "drops the row"
-        return _Fault(row.line, "error", f"has a range that holds no frame, so fn.readers.video {outcome}")
+        return _Fault(row.line, "error", f"has a range that holds no frame, so dali-reader {outcome}")
     if not any(row.bounds):
         return None  # a whole video that is shorter than a clip is `too-short`
     clips = row.clips
@@ -191,7 +191,7 @@ def _experimental_fault(row: DaliRow, record: Record, rate: float) -> _Fault | N
     cause = _experimental_cause(row, frames_of(record), rate)
     if cause is None:
         return None
-    text = f"{cause}; fn.readers.video reads it, and --loader dali-reader asks about that reader alone"
+    text = f"{cause}; dali-reader reads it, and --loader dali-reader asks about that reader alone"
     return _Fault(row.line, "warning", text)
 
 

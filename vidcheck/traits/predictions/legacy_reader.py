@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.loaders.releases import version_of
 from vidcheck.media.scan import NAL_CODECS
 from vidcheck.plumbing.wording import count_of
@@ -272,5 +273,5 @@ class _Forecaster:
             stage="forecast",
             index=index,
             cause=cause,
-            message=f"fn.readers.video {self.target.version}: {message}",
+            message=f"{FORECAST_LOADER} {self.target.version}: {message}",
         )
