@@ -13,6 +13,7 @@ import platformdirs
 
 from vidcheck import native
 from vidcheck.cli import options, terminal
+from vidcheck.cli.conclusion import conclusion_of
 from vidcheck.cli.progress import progress
 from vidcheck.errors import CannotCheckError
 from vidcheck.options import OPTIONS, values_for
@@ -111,7 +112,7 @@ def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
         *remarks(report.summary, job.manifest, job.together),
         *_own_remarks(job, report),
     ]
-    terminal.print_report(report, said, prints_lines=prints_lines)
+    terminal.print_report(report, said, list(conclusion_of(job)), prints_lines=prints_lines)
 
 
 def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
@@ -135,8 +136,5 @@ def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
     if is_long and report.summary.outcomes and native.library() is None:
         yield f"{native.SLOW_PATH}."
     yield f"Run folder: {run}"
-    if report.summary.causes:
-        mend = "`vidcheck fix RUN --dest DIR`, " if report.summary.kind == "video" else ""
-        yield f"Next: {mend}`vidcheck report RUN --format good`, `vidcheck explain CODE`."
     if job.corpus.kind == "video":
         yield from remark_on_unchecked_loaders(job.loader_names)

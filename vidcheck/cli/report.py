@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,15 +14,18 @@ from vidcheck.cli import options, terminal
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.inventory import Inventory
 from vidcheck.curation.mended import no_repair, repair_in
+from vidcheck.curation.readiness import Readiness
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import atomic_file
+from vidcheck.plumbing.shell import shell_line
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
 from vidcheck.reports.github import Annotations
 from vidcheck.reports.junit import junit_lines
+from vidcheck.reports.readiness import next_command, readiness_line
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
@@ -164,4 +167,15 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
         from vidcheck.reports.page import page_pieces
 
         return page_pieces(runs, report.summary, said)
-    return (f"{line if is_coloured else click.unstyle(line)}\n" for line in report.lines(said))
+    conclusion = []
+    if report.summary.total and report.summary.kind == "video":
+        run_dirs = [str(run.path) for run in runs.runs]
+        conclusion = list(_conclusion(runs, run_dirs, gives_command=not gaps))
+    return (f"{line if is_coloured else click.unstyle(line)}\n" for line in report.lines(said, conclusion))
+
+
+def _conclusion(runs: MergedRuns, run_dirs: Sequence[str], gives_command: bool) -> Iterator[str]:
+    readiness = Readiness(runs)
+    yield readiness_line(readiness)
+    if gives_command:
+        yield f"Next: {shell_line(next_command(readiness, run_dirs))}"

@@ -26,13 +26,15 @@ def print_lines(lines: Iterable[str]) -> None:
         click.echo(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def print_report(report: TextReport, remarks: Sequence[str], *, prints_lines: bool) -> None:
-    """Print the report. Where stdout carries lines of results, print only remarks and totals, to stderr."""
+def print_report(
+    report: TextReport, remarks: Sequence[str], conclusion: Sequence[str] = (), *, prints_lines: bool
+) -> None:
+    """Print the report. Where stdout carries lines of results, print only its end, to stderr."""
     if prints_lines:
-        for line in [*remarks, click.unstyle(totals(report.summary))]:
+        for line in [*remarks, click.unstyle(totals(report.summary)), *conclusion]:
             say(line)
     else:
-        print_lines(report.lines(remarks))
+        print_lines(report.lines(remarks, conclusion))
 
 
 def print_result(line: bytes) -> None:

@@ -84,7 +84,8 @@ def _fault_of_rows(contents: Contents, index: int, has_index: bool) -> str | Non
         held = f"{rows.indices.start} to {rows.indices.stop}" if rows.indices else "with gaps or repeats"
         return (
             f"dataset_from_index and dataset_to_index say {start} to {stop}, and its "
-            f"{count_of(rows.rows, 'row has', 'rows have')} an `index` {held}, so lerobot takes other rows' actions"
+            f"{count_of(rows.rows, 'row has', 'rows have')} an `index` {held}, "
+            "so lerobot takes other rows' actions"
         )
     if not rows.times_rise:
         return "its timestamps do not rise from row to row, so some rows get the picture of another"

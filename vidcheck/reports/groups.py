@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from vidcheck.reports.item_text import needs_fresh_copy
 from vidcheck.reports.summary import causes_of
 from vidcheck.results.records import MIX, Record
 
@@ -17,7 +18,8 @@ _MAX_FILES = 1000
 class Likeness(NamedTuple):
     severity: str
     code: str
-    detail: str = ""  # what else they must share
+    detail: str  # what else they must share
+    has_lost_data: bool
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Groups:
         if not (causes := causes_of(record)):
             return
         self.items += 1
-        likeness = Likeness(*next(iter(causes)), _detail_of(record))
+        likeness = Likeness(*next(iter(causes)), _detail_of(record), needs_fresh_copy(record))
         if likeness not in self._groups and len(self._groups) >= _MAX_GROUPS:
             return
         group = self._groups.setdefault(likeness, Group(likeness))

@@ -27,7 +27,7 @@ def describe(record: Record, *, notes: bool = False, max_findings: int | None = 
     name = f"index {record.path}" if record.kind == "sample" and record.path.isdigit() else record.path
     yield f"{coloured(record.status)}  {printable(name)}"
     yield from finding_lines(record, notes, max_findings)
-    yield from describe_remedy(record, "it")
+    yield from describe_remedy(record)
 
 
 def coloured(status: str) -> str:
@@ -55,11 +55,12 @@ def _describe_notes(record: Record, found: Sequence[Finding], shows_all: bool) -
             yield f"    {role}: {finding.code}: {printable(finding.message)}"
 
 
-def describe_remedy(record: Record, which: str) -> Iterator[str]:
+def describe_remedy(record: Record) -> Iterator[str]:
+    """Yield the lines that say how an item can be mended, or that it cannot."""
     if record.fix is not None and not record.fix.command:
         yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
     elif record.fix is not None:
-        yield f"    this should mend {which}, but is not yet proved:"
+        yield "    this should mend it, but is not yet proved:"
         yield f"      {shell_line(record.fix.command)}"
     elif needs_fresh_copy(record):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."

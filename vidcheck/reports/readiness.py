@@ -33,6 +33,8 @@ def readiness_line(readiness: Readiness) -> str:
     if unchecked := counts[Prospect.NOT_CHECKED]:
         parts.append(count_of(unchecked, "was not checked", "were not checked"))
     line = f"Ready to train on: {counts[Prospect.READY]:,} of {count_of(counts.total(), unit)}"
+    if any(mix.status == "error" for mix in readiness.inventory.runs.mixes()):
+        line += ", each alone, but some fail together"
     return "; ".join([line, *parts]) + "."
 
 
@@ -40,7 +42,14 @@ def next_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     """Return the words of the command that leads from a finished run to something to train on."""
     counts, unit = _counts_and_unit(readiness)
     usable = counts[Prospect.READY] + counts[Prospect.MENDABLE]
-    report = ["vidcheck", "report", *run_dirs, "--format"]
+    runs = readiness.inventory.runs
+    report = [
+        "vidcheck",
+        "report",
+        *run_dirs,
+        *(["--loader", runs.loader] if runs.loader else []),
+        "--format",
+    ]
     if not usable:
         return [*report, "bad", *_choice_of_list(readiness)]
     if (
@@ -49,9 +58,12 @@ def next_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
         and len({top for top, _ in readiness.episodes}) == 1
     ):
         return [*report, "episodes"]
-    if not counts[Prospect.MENDABLE] or len(run_dirs) > 1:  # `fix` takes one run
+    # `fix` takes one run, and judges by all its loaders.
+    if not counts[Prospect.MENDABLE] or len(run_dirs) > 1 or runs.loader:
         return [*report, "good", *_choice_of_list(readiness)]
-    return ["vidcheck", "fix", *run_dirs, "--dest", _free_destination(readiness), "--whole"]
+    if any(manifest.settings.quick for manifest in runs.manifests[-1:]):  # which --whole refuses
+        return ["vidcheck", "fix", *run_dirs, "--dest", _free_destination(readiness, "mended")]
+    return ["vidcheck", "fix", *run_dirs, "--dest", _free_destination(readiness, "ready"), "--whole"]
 
 
 def next_step(readiness: Readiness, record: Record) -> str:
@@ -85,12 +97,12 @@ def _choice_of_list(readiness: Readiness) -> list[str]:
     return ["--list", lists[0].stored.source] if len(lists) > 1 else []
 
 
-def _free_destination(readiness: Readiness) -> str:
+def _free_destination(readiness: Readiness, stem: str) -> str:
     """Return a new folder in the current one or, if that lies in the corpus, beside the corpus."""
     parent = os.getcwd()
     for folder in sorted(readiness.inventory.folders, key=len, reverse=True):
         if is_inside(parent, folder):
             parent = os.path.dirname(folder)
-    names = itertools.chain(["ready"], (f"ready-{number}" for number in itertools.count(2)))
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     free = (path for name in names if not os.path.lexists(path := os.path.join(parent, name)))
     return os.path.relpath(next(free))

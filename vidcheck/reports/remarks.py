@@ -68,7 +68,8 @@ def _remark_on_predictions(summary: Summary, manifest: Manifest) -> Iterator[str
     environment = manifest.environment
     if environment.forecasts:
         versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
-        yield f"dali-reader (fn.readers.video of DALI {versions}) did not run here, so its failures are predicted."
+        reader = f"dali-reader (fn.readers.video of DALI {versions})"
+        yield f"{reader} did not run here, so its failures are predicted."
     if older := summary.hangs_dali_before:
         counts = " and ".join(
             f"{count_of(older[release], 'video')} before {release}" for release in sorted(older, reverse=True)

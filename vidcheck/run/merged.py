@@ -29,6 +29,7 @@ class MergedRuns:
         self.manifests = read_manifests(*(run.path for run in self.runs))
         self.together = together_in(self.manifests)
         self._readers = [stack.enter_context(RecordReader(run)) for run in self.runs]
+        self.loader = loader  # by which alone the records are judged
         self._loader_ids = None if loader is None else self._ids_named(loader)
 
     def __iter__(self) -> Iterator[Record]:

@@ -1,0 +1,56 @@
+"""The last lines of `check`: how much of the corpus is ready, and the command to run next."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Sequence
+
+from vidcheck.cli import options
+from vidcheck.plumbing.shell import shell_line
+from vidcheck.run.job import Job
+from vidcheck.run.merged import MergedRuns
+from vidcheck.sources.urls import holds_secret
+
+
+def conclusion_of(job: Job) -> Iterator[str]:
+    """Yield the last lines on a job. One that was stopped gets none, since its remarks say how to go on."""
+    run_dir, settings = str(job.scope.out), job.manifest.settings
+    if not job.is_finished or not job.total:
+        return
+    if job.scope.shard is not None:
+        yield f"Next, when every shard has finished: {shell_line(['vidcheck', 'report', run_dir])}"
+        return
+    if settings.kind != "video":
+        yield f"Next: {shell_line(['vidcheck', 'report', run_dir, '--format', 'good'])}"
+        return
+    command = None
+    if settings.quick:
+        yield "Ready to train on: not known until the videos are decoded."
+    else:
+        # These bring in PyAV and NumPy, which this process does not otherwise wait for.
+        from vidcheck.curation.readiness import Readiness
+        from vidcheck.reports.readiness import next_command, readiness_line
+
+        with contextlib.ExitStack() as stack:
+            readiness = Readiness(MergedRuns(stack, [run_dir]))
+            yield readiness_line(readiness)
+            command = next_command(readiness, [run_dir])
+    if settings.quick or job.scope.suspects or job.selection.sample_cutoff is not None:
+        command = _full_check(sys.argv[1:], job, run_dir)
+    if command:
+        yield f"Next: {shell_line(command)}"
+
+
+def _full_check(arguments: Sequence[str], job: Job, run_dir: str) -> list[str] | None:
+    """Return this command without the flags that check less, unless it cannot be shown or run again."""
+    if any(map(holds_secret, arguments)) or any(stored.is_piped for stored in job.manifest.lists):
+        return None
+    if options.settings_file().values.get("sample"):  # which no flag turns off
+        return None
+    words, remaining = ["vidcheck"], iter(arguments)
+    for word in remaining:
+        if word in ("--sample", "--out"):
+            next(remaining)  # its value
+        elif word.partition("=")[0] not in ("--quick", "--suspects", "--sample", "--out"):
+            words.append(word)
+    from_file = [f"--no-{name}" for name in ("quick", "suspects") if options.settings_file().values.get(name)]
+    return [*words[:2], "--out", run_dir, *from_file, *words[2:]]
