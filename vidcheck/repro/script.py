@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,7 +76,9 @@ def write_script(fault: Fault, reads: Reads, twin_name: str | None, words: list[
         "options": options,
         "is_gpu": spec.device == "gpu",
         "turns": finding.code == "rotation-ignored" or not (never_turns or is_unturned),
-        "timeout_seconds": ceil(max(settings.timeout_seconds, allowed_seconds(run, 0))),
+        "timeout_seconds": max(
+            1, round(allowed_seconds(run, run.reference.frames) / run.options.timeout_factor)
+        ),
         "tolerance_seconds": settings.tolerance_seconds if settings.has_own_tolerance else None,
     }
     if spec.loader.library == DALI:
@@ -123,6 +124,7 @@ def run_script(source: str, video: str, spec: LoaderSpec, folder: Path, beat: Re
     script = folder / "repro.py"
     script.write_text(source, encoding="utf-8")
     variables = isolated_variables() if spec.version_to_install else dict(os.environ)
+    variables["TMPDIR"] = str(folder)  # a script that is ended does not clear up
     if not modules_in(spec.python, ["av"]):
         paths = [_lend_pyav(folder), variables.get("PYTHONPATH")]
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

@@ -12,7 +12,7 @@ _FIRST_PACKETS = 4
 _GROWTH = 3
 _NEAR_START_FRAMES = 100  # a fault before this is looked for from the start only
 MAX_TRIES = 24
-MAX_HANGS = 3
+MAX_HANGS = 2
 _MAX_PIXELS = 2_000_000_000  # of one twin: about 1,000 frames of full HD
 
 

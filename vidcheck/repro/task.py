@@ -140,7 +140,7 @@ class _Reproducer:
 
     def _check(self, path: Path, fault: Fault, only_loader: str | None = None) -> CheckedVideo:
         context, settings = self._context, self._context.settings
-        if fault.run.hangs:
+        if only_loader and fault.run.hangs:
             timeout_seconds = min(settings.timeout_seconds, _SEARCH_TIMEOUT_SECONDS)
             settings = replace(settings, timeout_seconds=timeout_seconds)
         supervisors = [one for one in context.supervisors if only_loader in (None, one.facts.info.id)]
