@@ -52,6 +52,9 @@ class Scan:
     stream_index: int
     other_stream_indices: tuple[int, ...]
     audio: tuple[Audio, ...]
+    stream_count: int  # of every kind
+    has_chapters: bool
+    has_timecode: bool
     sizes: tuple[tuple[int, int], ...]  # width and height, in order of appearance
     coded_size: tuple[int, int]  # of the first, before it is cropped
     reference_frames: int | None  # that the decoder must keep, in H.264 and HEVC
@@ -108,6 +111,9 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             stream_index=stream.index,
             other_stream_indices=_find_other_streams(container, stream),
             audio=tuple(map(_describe_audio, container.streams.audio)),
+            stream_count=len(container.streams),
+            has_chapters=bool(container.chapters()),
+            has_timecode=any("timecode" in map(str.lower, one.metadata) for one in (container, stream)),
             sizes=tuple(reader.sizes) or (header_size,),
             coded_size=reader.coded_size or header_size,
             reference_frames=parameters.reference_frames if parameters else None,

@@ -55,11 +55,10 @@ class Encoding(NamedTuple):
     keyframe_interval: int
 
     def arguments(self, scan: Scan, is_fed: bool, last_filters: Sequence[str]) -> Iterator[str]:
-        yield from (
-            "-vf",
-            ",".join([*self._build_filters(scan, is_fed), *last_filters]),
-            *ENCODERS[self.codec],
-        )
+        filters = ",".join([*self._build_filters(scan, is_fed), *last_filters])
+        if filters != f"format={scan.pixel_format}":  # which would change nothing
+            yield from ("-vf", filters)
+        yield from ENCODERS[self.codec]
         if self.codec == "hevc":
             yield from ("-x265-params", f"{_X265}:lossless=1" if self.crf is None else _X265)
         if self.crf is not None:

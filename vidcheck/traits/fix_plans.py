@@ -187,12 +187,12 @@ def _choose_remux(timeline: Timeline, rate: Fraction, findings: Sequence[Finding
     if codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
         frame_pts = 1 / (rate * scan.time_base)
         if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
-            return _plan_remux(scan, rate, _choose_timescale(rate))
+            return _plan_remux(scan, rate)
         # Where the old timestamps were rounded, only a time base of one frame rounds them back.
         if rate.denominator == 1:
             return _plan_remux(scan, rate, rate.numerator)
     if causes & _BESIDE_THE_VIDEO and not needs_true_rate(findings):
-        return _plan_remux(scan, rate, scan.time_base.denominator)
+        return _plan_remux(scan, rate)
     return None
 
 
@@ -213,15 +213,25 @@ def _drop_tags(plan: FixPlan) -> FixPlan:
     )
 
 
-def _choose_timescale(rate: Fraction) -> int:
-    return rate.numerator * -(-10_000 // rate.numerator)
+def _carry_streams(scan: Scan, video_stream: int, audio_input: int = 0) -> Iterator[str]:
+    """Yield the flags that this file needs for an output with only the video and its sound."""
+    has_choice = scan.stream_count > 1 + min(len(scan.audio), 1)
+    if has_choice or audio_input:
+        yield from ("-map", f"0:{video_stream}")
+        if scan.audio:
+            yield from ("-map", f"{audio_input}:a")
+    if scan.audio:
+        yield from ("-c:a", "copy" if _copies_audio(scan) else "aac")
+    # In an MP4 each of these would become a stream of its own.
+    if scan.has_chapters:
+        yield from ("-map_chapters", "-1")
+    if scan.has_timecode:
+        yield from ("-write_tmcd", "0")
 
 
-def _map_streams(scan: Scan, timescale: int, video_stream: int, audio_input: int = 0) -> tuple[str, ...]:
-    audio_codec = "copy" if _copies_audio(scan) else "aac"
-    audio = ("-map", f"{audio_input}:a", "-c:a", audio_codec) if scan.audio else ()
-    muxing = ("-map_chapters", "-1", "-write_tmcd", "0", "-video_track_timescale", str(timescale))
-    return ("-map", f"0:{video_stream}", *audio, *muxing)
+def _timescale_flags(timescale: int | None) -> tuple[str, ...]:
+    """Return the flags that set the output's ticks a second. By default it has a multiple of the input's."""
+    return () if timescale is None else ("-video_track_timescale", str(timescale))
 
 
 def _copies_audio(scan: Scan) -> bool:
@@ -235,11 +245,11 @@ def _stream_losses(scan: Scan) -> Iterator[str]:
         yield "the audio's codec (now AAC)"
 
 
-def _plan_remux(scan: Scan, rate: Fraction, timescale: int) -> FixPlan:
+def _plan_remux(scan: Scan, rate: Fraction, timescale: int | None = None) -> FixPlan:
     return FixPlan(
         lossless=True,
         codec=scan.codec,
-        after_input=(*_map_streams(scan, timescale, scan.stream_index), "-c:v", "copy"),
+        after_input=(*_carry_streams(scan, scan.stream_index), *_timescale_flags(timescale), "-c:v", "copy"),
         not_kept=tuple(_stream_losses(scan)),
         rate=rate,
     )
@@ -280,16 +290,16 @@ def _plan_encode(
     elif not keeps_times:
         # The input rate numbers the decoded frames afresh, and passthrough then neither adds nor drops one.
         before_input = ("-r", str(rate))
-    timescale = scan.time_base.denominator if keeps_times else _choose_timescale(rate)
     timing = ["-fps_mode" if has_fps_mode else "-vsync", "passthrough"]
     if keeps_times:
-        timing += ["-enc_time_base:v", f"1:{timescale}"]
+        timescale = scan.time_base.denominator
+        timing += ["-enc_time_base:v", f"1:{timescale}", *_timescale_flags(timescale)]
     return FixPlan(
         lossless=False,
         codec=encoding.codec,
         before_input=before_input,
         after_input=(
-            *_map_streams(scan, timescale, 0 if is_fed else scan.stream_index, int(moves_audio)),
+            *_carry_streams(scan, 0 if is_fed else scan.stream_index, int(moves_audio)),
             *timing,
             *encoding.arguments(scan, is_fed, last_filters),
         ),
