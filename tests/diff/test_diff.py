@@ -91,3 +91,24 @@ def test_dali_releases_on_the_shared_videos(tmp_path):
     assert 25 < pixels["psnr_db"] < 35
     upgrade = vidcheck("diff", tmp_path / "2.0.0", tmp_path / "2.4.0")
     assert (upgrade.code, upgrade.out.count("H.264 is no longer decoded on the CPU")) == (1, 1)
+
+
+def test_a_bad_video_that_was_added_is_named_and_can_fail_the_diff(corpus, run_as):
+    root = corpus("h264_clean.mp4")
+    first = run_as("Faithful", root, out="first")
+    corpus({"healthy.mp4": "h264_clean.mp4"})
+    healthy = run_as("Faithful", root, out="healthy")
+    assert vidcheck("diff", first, healthy, "--fail-on", "added").code == 0
+    corpus("error_page.mp4")
+    broken = run_as("Faithful", root, out="broken")
+    lenient, strict = vidcheck("diff", first, broken), vidcheck("diff", first, broken, "--fail-on", "added")
+    assert (lenient.code, "1 added video is bad" in lenient.out) == (0, True)
+    assert (strict.code, "1 regression." in strict.out) == (1, True)
+    (root / "error_page.mp4").unlink()
+    scanned = run_as("Faithful", root, "--quick", out="scanned")
+    assert vidcheck("diff", scanned, scanned, "--fail-on", "added").code == 0
+    corpus({"late.mp4": "h264_clean.mp4"})
+    unchecked = vidcheck(
+        "diff", scanned, run_as("Faithful", root, "--quick", out="late"), "--fail-on", "added"
+    )
+    assert (unchecked.code, "1 added video was not checked" in unchecked.err) == (3, True)

@@ -8,6 +8,7 @@ from vidcheck.cli import options, terminal
 from vidcheck.diff.changes import Change, Differ
 from vidcheck.diff.pixel_gap import with_pixel_gap
 from vidcheck.errors import CannotCheckError
+from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.diff import DiffReport
 from vidcheck.results.run_folder import Run
 
@@ -15,13 +16,21 @@ from vidcheck.results.run_folder import Run
 @click.command("diff")
 @click.argument("run_a", shell_complete=options.complete_path)
 @click.argument("run_b", shell_complete=options.complete_path)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["regression", "added"]),
+    default="regression",
+    show_default=True,
+    help="With `added`, a bad video that only RUN_B has is a regression too.",
+)
 @options.format_option
-def command(run_a: str, run_b: str, output_format: str) -> None:
+def command(run_a: str, run_b: str, fail_on: str, output_format: str) -> None:
     """Say what changed from RUN_A to RUN_B. Exits with 1 on a regression."""
     before, after = Run(run_a), Run(run_b)
+    differ = Differ(before, after, fails_on_added=fail_on == "added")
 
     def changes() -> Iterator[Change]:
-        for change in Differ(before, after).changes():
+        for change in differ.changes():
             if change.change == "different-pixels":
                 change = with_pixel_gap(change, before, after, terminal.say)
             if output_format == "jsonl":
@@ -30,9 +39,13 @@ def command(run_a: str, run_b: str, output_format: str) -> None:
 
     report = DiffReport(changes())
     if output_format == "text":
-        terminal.print_lines(report.lines())
+        terminal.print_lines(report.lines(differ.added_bad))
     if not report.regressions and not any(record.path in after for record in before):
         raise CannotCheckError(
             "the runs have no path in common, so nothing was compared; give both the same --root"
+        )
+    if not report.regressions and fail_on == "added" and differ.added_unchecked:
+        raise CannotCheckError(
+            f"{count_of(differ.added_unchecked, 'added video was', 'added videos were')} not checked"
         )
     raise click.exceptions.Exit(int(report.regressions > 0))

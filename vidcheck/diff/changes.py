@@ -7,6 +7,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from vidcheck.curation.decisions import Drop, Reason
+from vidcheck.curation.verdicts import Policy, drop_for, judge_original
 from vidcheck.diff.behaviour import (
     behaviour_of,
     changed_counts,
@@ -53,8 +55,9 @@ class _Side(NamedTuple):
 
 
 class Differ:
-    def __init__(self, run_a: Run, run_b: Run) -> None:
-        self._run_a, self._run_b = run_a, run_b
+    def __init__(self, run_a: Run, run_b: Run, fails_on_added: bool = False) -> None:
+        self._run_a, self._run_b, self._fails_on_added = run_a, run_b, fails_on_added
+        self.added_bad = self.added_unchecked = 0  # known once `changes` has ended
         self._shared: dict[Change, list[str]] = defaultdict(list)
         self._refused: dict[tuple[str | None, str | None, str], list[tuple[_Side, _Side]]] = defaultdict(list)
         self._decoded_codecs: set[tuple[str | None, str]] = set()
@@ -72,13 +75,29 @@ class Differ:
                     )
                 else:
                     yield Change(change="removed", path=before.path, message="only in the first run")
-        for after in self._run_b:
-            if after.path not in self._run_a:
-                message = f"only in the second run, where its status is {after.status}"
-                yield Change(change="added", path=after.path, message=message)
+        yield from self._report_added()
         yield from self._report_lost_codecs()
         for change, paths in self._shared.items():
             yield replace(change, paths=tuple(paths))
+
+    def _report_added(self) -> Iterator[Change]:
+        """Yield a change for each video that only the second run has. The bad ones come first."""
+        others = []
+        for record in (record for record in self._run_b if record.path not in self._run_a):
+            message = f"only in the second run, where its status is {record.status}"
+            decision = judge_original(record, Policy())
+            if record.status == "error":  # which its row's range can be, too
+                decision = drop_for(Reason.ERRORS, record.findings[0])
+            if isinstance(decision, Drop) and not decision.lacks_verdict:
+                self.added_bad += 1
+                message += f" ({decision.detail or decision.reason})"
+                yield Change(
+                    change="added", regression=self._fails_on_added, path=record.path, message=message
+                )
+            else:
+                self.added_unchecked += isinstance(decision, Drop)
+                others.append(Change(change="added", path=record.path, message=message))
+        yield from others
 
     def _compare_records(self, before: Record, after: Record) -> Iterator[Change]:
         if None not in (before.file.digest, after.file.digest) and before.file.digest != after.file.digest:

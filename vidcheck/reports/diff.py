@@ -39,7 +39,8 @@ class DiffReport:
             if self._counts[change.change] <= _MAX_CHANGES:
                 self._shown[change.change].append(change)
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, added_bad: int) -> Iterator[str]:
+        """Yield the changes by kind, and then the verdict, which mentions any bad videos that were added."""
         for kind in (kind for kind in _TITLES if kind in self._shown):
             yield heading(_TITLES[kind])
             loaders = None
@@ -59,6 +60,9 @@ class DiffReport:
             yield ""
         if self.regressions:
             yield click.style(f"{count_of(self.regressions, 'regression')}.", fg="red")
+        elif added_bad:
+            videos = count_of(added_bad, "added video is", "added videos are")
+            yield f"No regression among the others, but {videos} bad; --fail-on added fails on that."
         else:
             yield "No regression." if self._counts else "Nothing changed."
 
