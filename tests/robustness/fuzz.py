@@ -1,6 +1,6 @@
 """Fuzz one of the parsers that vidcheck wrote. Needs atheris.
 
-python tests/robustness/fuzz.py nal|containers|lists|tar|lerobot|settings|cuda|frames -max_total_time=600
+python tests/robustness/fuzz.py NAME -max_total_time=600, for any `parse_NAME` below.
 """
 
 import contextlib
@@ -121,6 +121,43 @@ def parse_frames(data):
     for start in (b"", PNG_START, JPEG_START):
         with contextlib.suppress(BadFileError):
             stated_shape(start + data)
+
+
+def parse_edit_lists(data):
+    from vidcheck.repro.edit_lists import is_fragmented, read_edits
+
+    def boxed(name, content):
+        return (8 + len(content)).to_bytes(4) + name + content
+
+    header, _, table = data.partition(b"\xff")
+    track = boxed(b"trak", boxed(b"edts", boxed(b"elst", table)))
+    for content in (data, boxed(b"moov", data), boxed(b"moov", boxed(b"mvhd", header) + track)):
+        with saved(content, "video.mp4") as path:
+            is_fragmented(str(path))
+            read_edits(str(path), 0)
+
+
+def parse_job_lists(data):
+    from vidcheck.stuck.lists import lines_naming
+
+    with saved(data.replace(b"\xff", b"a.mp4"), "list.txt") as path:
+        lines_naming("/videos/a.mp4", str(path), ["/videos"])
+
+
+def parse_loader_options(data):
+    from vidcheck.errors import UsageError
+    from vidcheck.plumbing.encoding import to_json
+    from vidcheck.results import settings
+
+    for start in ("", "a=", "a=1, b="):
+        with contextlib.suppress(UsageError):
+            to_json(settings.parse_loader_options([start + os.fsdecode(data.replace(b"\0", b""))]))
+
+
+def parse_samplings(data):
+    """The fields of a row for a video-language model."""
+    for key in (b"fps", b"nframes", b"max_frames", b"video_start"):
+        parse_lists(b'{"video": "a.mp4", "' + key + b'": ' + data + b"}")
 
 
 if __name__ == "__main__":
