@@ -125,11 +125,10 @@ class Curator:
     def refusal_for_labels(self, row: Row, reading: ListReading) -> Drop | None:
         """Return why a row's times, indices or rate do not fit a mended file, if they do not."""
         for path in row.paths:
-            referred = references.of_row(row, reading, path)
-            record = self._runs.get(path) if any(referred) else None
-            if record is None or not isinstance(decision := self.video(Address.parse(path)), Replace):
+            decision = self.video(Address.parse(path))
+            if not isinstance(decision, Replace) or (record := self._runs.get(path)) is None:
                 continue
-            if refusal := referred.refusal_of(record, decision.repair):
+            if refusal := references.of_row(row, reading, path).refusal_of(record, decision.repair):
                 return refusal
         return None
 

@@ -21,7 +21,7 @@ def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -
         if salvage and can_salvage:
             return None
         return frames_gone(record.path, record.findings, can_salvage=can_salvage)
-    if reason := _why_size_stays(record):
+    if reason := _explain_unfit_size(record):
         return Repair(path=record.path, outcome="failed", reason=reason)
     # The check gives no command for a bug that an upgrade ends, but a user may still ask for a cure.
     has_release_bug = any(finding.cause == LOADER_RELEASE for finding in record.findings)
@@ -32,7 +32,7 @@ def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -
     return _explain_lack_of_plan(record)
 
 
-def _why_size_stays(record: Record) -> str | None:
+def _explain_unfit_size(record: Record) -> str | None:
     """Return why a video that needs a cure was given no command, if its size is the reason."""
     if record.fix is not None or not needs_fix(record.findings):
         return None
