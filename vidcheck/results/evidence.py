@@ -23,6 +23,8 @@ class Evidence(msgspec.Struct, frozen=True, kw_only=True):
     pictured: tuple[str, int] | None = None  # stage and index
     returned_index: int | None = None  # the frame that the returned picture is, if it is one
     failures: list[tuple[int, str, str]] = []  # index, how and stage, of each hang, crash or error
+    # Where a seek gave the same wrong picture as the read in order. Earlier releases did not store it.
+    wrong_as_in_order: list[int] | None = None
 
 
 def write_evidence(run_dir: str, name: str, loader_id: str, evidence: Evidence, jpegs: list[bytes]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ _MAX_POINTS = 500
 _PICTURE_SIDE_PIXELS = 400
 _DIFFERENCE_GAIN = 4
 _PICTURE_FAULTS = ("dropped-keyframe", "wrong-frame", "pixels-diverge")
+
+_Point = TypeVar("_Point")
 
 
 class FirstWrongPicture:
@@ -51,18 +54,33 @@ def with_evidence(
     evidence = Evidence(
         frames=len(read.expected),
         in_order=_psnr_points(read),
-        keyframes=keyframes[:: len(keyframes) // _MAX_POINTS + 1],
+        keyframes=_thinned(keyframes),
         probes=sorted({probe.indices[0] for probe in run.probes}),
-        wrong_probes=sorted(wrong_probes.items())[:_MAX_POINTS],
+        wrong_probes=_thinned(sorted(wrong_probes.items())),
         pictured=(named.stage or "", named.index or 0) if named else None,
         returned_index=named.returned_index if named else None,
         failures=_failed_calls(run),
+        wrong_as_in_order=_thinned(_seeks_wrong_as_in_order(run)),
     )
     jpegs = [encode_image(picture, "jpeg", _PICTURE_SIDE_PIXELS) for picture in pictures]
     try:
         return replace(result, evidence=write_evidence(run_dir, key, result.id, evidence, jpegs))
     except OSError:
         return result  # the record matters more, and its writer reports a full disk
+
+
+def _thinned(points: Sequence[_Point]) -> list[_Point]:
+    """Return few enough points for a plot, from the whole length, so that its end does not look clean."""
+    return list(points[:: len(points) // _MAX_POINTS + 1])
+
+
+def _seeks_wrong_as_in_order(run: LoaderRun) -> list[int]:
+    """Return the indices at which a seek gave the same wrong picture as the read in order.
+
+    They are not among the faults of the seeks, since the read in order has reported them.
+    """
+    as_in_order = run.after_seeks.as_in_order
+    return sorted(index for index in run.in_order.faults if as_in_order.get(index))
 
 
 def _failed_calls(run: LoaderRun) -> list[tuple[int, str, str]]:
