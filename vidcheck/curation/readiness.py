@@ -77,10 +77,10 @@ class Readiness:
                 elif not isinstance(decision, Drop):
                     prospects[top, index] = Prospect.MENDABLE
                 else:
-                    prospects[top, index] = self._prospect(decision, files[index])
+                    prospects[top, index] = self._prospect(decision, files[index], index)
         return prospects
 
-    def _prospect(self, decision: Decision, files: Iterable[Address]) -> Prospect:
+    def _prospect(self, decision: Decision, files: Iterable[Address], episode: int | None = None) -> Prospect:
         if isinstance(decision, Keep):
             return Prospect.READY
         if isinstance(decision, Replace):
@@ -88,7 +88,10 @@ class Readiness:
         if decision.lacks_verdict:
             return Prospect.NOT_CHECKED
         records = filter(None, (self._runs.get(str(address)) for address in files))
-        if decision.reason == Reason.CUT_SAMPLE or any(has_lost_frames(one.findings) for one in records):
+        findings = [finding for record in records for finding in record.findings]
+        if episode is not None:  # the file may hold other episodes, whose damage is not this one's
+            findings = [finding for finding in findings if finding.episode in (None, episode)]
+        if decision.reason == Reason.CUT_SAMPLE or has_lost_frames(findings):
             return Prospect.NEEDS_FRESH_COPY
         return Prospect.UNFIT
 

@@ -82,6 +82,8 @@ def next_step(readiness: Readiness, record: Record) -> str:
     errors = [finding for finding in record.findings if finding.severity == "error"]
     if errors and all(finding.is_loaders_own for finding in errors):
         return "Change the loader or its options, since it fails in this way on any video."
+    if record.episodes:
+        return "Leave out its bad episodes, as `vidcheck report RUN --format episodes` does."
     return f"Leave it out, as `vidcheck report RUN --format good` does ({decision.reason})."
 
 
