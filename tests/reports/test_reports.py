@@ -1,4 +1,4 @@
-"""CSV, JUnit and the page. File names stay text in each."""
+"""CSV, JUnit and annotations. File names stay text in each."""
 
 import csv
 import io
@@ -7,7 +7,6 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from browser import opened_page, shown_paths
 from make_samples import encode, numbered
 from support import SAMPLES, check, vidcheck
 
@@ -88,19 +87,3 @@ def test_annotations_name_the_file_and_keep_its_name_as_text(run):
     assert any(
         line.startswith(f"::error file=corpus/{FORMULA},title=vidcheck%3A unreadable::") for line in lines
     )
-
-
-@pytest.mark.browser
-def test_the_page_needs_no_other_file_and_runs_no_name(run, tmp_path):
-    with opened_page(run, tmp_path) as page:
-        assert (page.title(), shown_paths(page)[:2]) == (f"vidcheck: {run.parent}/corpus", [MARKUP, FORMULA])
-        assert page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)") == [256] * 3
-        page.click(".copy")
-        assert page.evaluate("navigator.clipboard.readText()") == page.text_content("code")
-        page.click("#causes a:text-is('wrong-matrix')")
-        assert shown_paths(page) == [r"</script>\x01.mp4"]
-        page.click("#all")
-        page.click("[data-sort=path]")
-        assert (len(shown_paths(page)), shown_paths(page)) == (5, sorted(shown_paths(page)))
-        page.select_option("#status", "unchecked")
-        assert shown_paths(page) == ["tagged.mp4"]

@@ -1,0 +1,26 @@
+"""The one thing to do about a row. Commands are in backticks, and no text of the user's is in it."""
+
+from vidcheck.curation.readiness import Prospect, Readiness
+from vidcheck.reports.page.kinds import is_fault
+from vidcheck.reports.readiness import next_step
+from vidcheck.results.catalogue import catalogue, is_lost_data
+from vidcheck.results.records import Record
+
+EPISODE_STEPS = {
+    Prospect.READY: "Nothing: it is ready to train on.",
+    Prospect.MENDABLE: "Run `vidcheck fix` with `--whole`, which can probably mend it.",
+    Prospect.NEEDS_FRESH_COPY: "Get a fresh copy of its video, since no re-encode can bring the data back.",
+    Prospect.UNFIT: "Leave it out, as `vidcheck report RUN --format episodes` does.",
+    Prospect.NOT_CHECKED: "Check it again in full before you train on it.",
+}
+
+
+def step_for(record: Record, readiness: Readiness | None) -> str:
+    """Return a video's next step. What has no prospect, such as a mix, gets its worst finding's advice."""
+    if readiness:
+        return next_step(readiness, record)
+    faults = [finding for finding in record.findings if is_fault(finding) and not finding.ignored]
+    if not faults:
+        return "Nothing."
+    code = next(filter(is_lost_data, faults), faults[0]).code
+    return catalogue()[code].advice if code in catalogue() else "Open this run with a later vidcheck."
