@@ -7,7 +7,7 @@ import shutil
 import pytest
 from browser import opened_page, shown_paths, started_chromium, write_page, write_run
 from msgspec.structs import replace
-from support import SAMPLES, check, finding
+from support import SAMPLES, check, finding, vidcheck
 
 from vidcheck.reports.page import details
 from vidcheck.results.evidence import Evidence, write_evidence
@@ -80,16 +80,20 @@ def chromium():
 
 
 @pytest.fixture(scope="module")
-def made_up_tab(chromium, tmp_path_factory):
+def made_up_run(tmp_path_factory):
     mix = with_findings(Record(kind=MIX, path="two sizes", status="ok"), [fault("hang", "careful")])
-    run = write_run(
+    return write_run(
         tmp_path_factory.mktemp("page") / "run",
         made_up_records(),
         together=Together((mix,), ()),
         remarks=("Passed over `notes` <b>.",),
         unread_rows=2,
     )
-    with opened_page(chromium, write_page(run)) as page:
+
+
+@pytest.fixture(scope="module")
+def made_up_tab(chromium, made_up_run):
+    with opened_page(chromium, write_page(made_up_run)) as page:
         yield page
 
 
@@ -156,12 +160,10 @@ def test_each_count_shows_that_many_rows(page, real):
     assert checked_counts(real[0]) > 8
 
 
-def test_the_first_screen_says_what_is_ready_and_what_to_run(page):
-    assert page.text_content("h1") == (
-        "Ready to train on: 212 of 230 videos; fix can probably mend 13; 1 needs a fresh copy; "
-        "4 were not checked."
-    )
-    assert re.fullmatch(r"vidcheck fix \S+/run --dest \S+ --whole", page.text_content("#next-command code"))
+def test_the_first_screen_says_what_the_terminal_does(page, made_up_run):
+    line, command = page.text_content("h1"), page.text_content("#next-command code")
+    assert line.startswith("Ready to train on: 212 of 230 videos") and command.startswith("vidcheck fix ")
+    assert {line, f"Next: {command}"} <= set(vidcheck("report", made_up_run).out.splitlines())
     assert is_in_view(page, "#next-command") and is_in_view(page, "#prospects")
     assert re.match(r"2 not checked .* Without a row: 2 more\.", texts(page, "#prospects tr")[-1])
     assert texts(page, "#statuses th") == ["error", "warning", "unchecked", "ok"]

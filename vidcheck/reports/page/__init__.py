@@ -23,6 +23,7 @@ from vidcheck.reports.page.totals import STATUS_MEANINGS, totals_of
 from vidcheck.reports.readiness import next_command, readiness_line
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import catalogue, meaning_of
+from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import MIX
 from vidcheck.run.merged import MergedRuns
 
@@ -42,15 +43,10 @@ _SCRIPTS = (
 
 def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> Iterator[str]:
     """Return the page in pieces. `summary` is of the runs' items and mixes."""
-    readiness = Readiness(runs) if summary.kind == "video" else None
+    readiness = Readiness(runs) if summary.total and summary.kind == "video" else None
     table = _fill_table(runs, summary, readiness)
     totals = totals_of(table.kinds, summary, readiness)
     item_noun = summary.kind.replace("-", " ")
-    if readiness:
-        headline = readiness_line(readiness)
-        command = shell_line(next_command(readiness, [str(run.path) for run in runs.runs]))
-    else:
-        headline, command = count_of(summary.total, item_noun), None
     script = "".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(_HERE), autoescape=True)
     environment.globals.update(
@@ -61,8 +57,8 @@ def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> I
         split_message=split_message,
     )
     return environment.get_template("page.html").generate(
-        headline=headline,
-        command=command,
+        headline=readiness_line(readiness) if readiness else count_of(summary.total, item_noun),
+        command=_command_to_give(runs, readiness),
         corpus=_describe_corpus(runs),
         date=_describe_date(runs),
         summary=summary,
@@ -103,6 +99,13 @@ def _fill_table(runs: MergedRuns, summary: Summary, readiness: Readiness | None)
             kind = kind_of(row.record, EPISODES, row.prospect, row.step)
             table.add(row.record, kind, runs.runs[0].path, row.video_numbers)
     return table
+
+
+def _command_to_give(runs: MergedRuns, readiness: Readiness | None) -> str | None:
+    """Return the next command. As in the terminal, a run that is not whole gets none."""
+    if readiness is None or gaps_in(runs.manifests):
+        return None
+    return shell_line(next_command(readiness, [str(run.path) for run in runs.runs]))
 
 
 def _describe_corpus(runs: MergedRuns) -> str:

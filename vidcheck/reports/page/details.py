@@ -19,7 +19,7 @@ _EVIDENCE_BYTES = 24 << 20
 _DETAIL_BYTES = 16 << 20
 
 # With any other, a command that mends the file would contradict the next step.
-_PROSPECTS_WITH_COMMAND = (Prospect.MENDABLE, Prospect.READY, None)
+_PROSPECTS_WITH_COMMAND = (Prospect.MENDABLE, None)
 
 
 class Details:
