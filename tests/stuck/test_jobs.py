@@ -113,12 +113,14 @@ def test_a_sleeping_job_is_not_blamed_on_a_video_with_another_fault(corpus, tmp_
     with running(tmp_path, "-c", HOLDS.format(1), video) as job:
         unknown = stuck(job)
         outcome = stuck(job, "--loader", stand_in("ShiftsInOrder"), "--timeout", 60)
+        excluded = stuck(job, "--loader", "pyav", "--exclude", "no ending")
         job.send_signal(signal.SIGSTOP)
         wait_until(lambda: look_at(job.pid).processes[job.pid].threads[job.pid].state == "T")
         stopped = stuck(job)
     assert (unknown.code, "give --loader" in unknown.out) == (3, True)
     assert (outcome.code, "stuck on" in outcome.out) == (0, False)
     assert f"other faults, which explain no hang, in {video}" in outcome.out
+    assert (excluded.code, "it is excluded" in excluded.out) == (3, True)
     assert (stopped.code, "is stopped" in stopped.out) == (0, True)
 
 

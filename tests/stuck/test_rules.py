@@ -68,12 +68,20 @@ def test_loaders_are_known_by_their_libraries_and_dali_by_its_threads():
     assert list(loaders_among(mapped[2:], ["[DALI] Executor", DALI.name])) == ["dali-reader"]
 
 
-def test_only_a_hang_explains_a_hang():
-    others = (
-        Finding(code="wrong-frame", severity="error"),
-        Finding(code="hang", severity="note", ignored="error"),
-    )
-    assert hang_in(Record(path="a", status="error", findings=others), Settings(loaders=("decord",))) is None
+def test_only_a_hang_explains_a_hang_and_an_ignored_one_does():
+    other = Finding(code="wrong-frame", severity="error")
+    ignored = Finding(code="hang", severity="note", ignored="error")
+    settings = Settings(loaders=("decord",))
+    assert hang_in(Record(path="a", status="error", findings=(other,)), settings) is None
+    assert hang_in(Record(path="a", status="error", findings=(other, ignored)), settings) == ignored
+
+
+@pytest.mark.parametrize(
+    ("waits_in", "is_outside"), [("hrtimer_nanosleep", True), ("futex_wait_queue", False), ("", False)]
+)
+def test_a_process_that_sleeps_on_no_lock_is_not_in_its_loader(waits_in, is_outside):
+    asleep = process([SLEEPS, replace(SLEEPS, waits_in=waits_in)], (A,))  # thread 1 is the main one
+    assert activity_of(asleep, asleep, [A]).is_outside_loader == is_outside
 
 
 def test_a_forecast_counts_only_for_the_reader_that_it_is_about():
@@ -123,4 +131,7 @@ def test_the_lines_that_name_a_video(tmp_path):
     listed = tmp_path / "train.csv"
     listed.write_text('b/a 1.mp4 0\na/a 1.mp4 0\n# a/a 1.mp4\na/a 1.mp4.bak\n7,"a/a 1.mp4"\r\n')
     assert lines_naming(f"{tmp_path}/a/a 1.mp4", str(listed), [str(tmp_path)]) == (2, 5)
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/a 1.mp4").symlink_to(tmp_path / "blob")
+    assert lines_naming(f"{tmp_path}/blob", str(listed), [str(tmp_path)]) == (2, 5)
     assert lines_naming("/some/root/b/a 1.mp4", str(listed), [str(tmp_path)]) == (1,)

@@ -103,4 +103,11 @@ def _summary(found: Reproduction, names: list[str], video: str, dest: str) -> It
     else:
         yield "The script was run: it shows the fault, but was not seen to pass on a clean video."
     yield f"Wrote {', '.join(names)} to {dest}. To run it, with the loader and PyAV installed:"
-    yield "  " + shell_line(["python", os.path.join(dest, "repro.py"), *([] if twin else [video])])
+    command = ["python", os.path.join(dest, "repro.py")]
+    if twin:
+        yield f"  {shell_line(command)}"
+    elif os.path.isfile(video):
+        yield f"  {shell_line([*command, video])}"
+    else:
+        yield f"  {shell_line([*command, 'FILE'])}"
+        yield "The script reads only local files, so first extract or download the video as FILE."

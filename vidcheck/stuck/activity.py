@@ -21,6 +21,7 @@ class Activity:
     held: tuple[OpenFile, ...]  # its videos and shards
     suspects: tuple[OpenFile, ...] = ()  # those that it may hang on, most likely first
     is_reading: bool = False  # it may have suspects even so, if one of its threads is caught in a loop
+    is_outside_loader: bool = False  # it was seen to wait for a timer, a socket or the like
 
 
 def activity_of(before: Process | None, after: Process, held: Sequence[OpenFile]) -> Activity:
@@ -40,18 +41,25 @@ def activity_of(before: Process | None, after: Process, held: Sequence[OpenFile]
     if is_reading and not (has_caught_thread and still):
         return Activity(after, "advances", tuple(held), is_reading=True)
 
-    cpu_seconds = sum(now.cpu_seconds - then.cpu_seconds for then, now in pairs)
+    running_seconds = sum(now.running_seconds - then.running_seconds for then, now in pairs)
     state: State = "waits"
     if any(then.state == now.state == "D" for then, now in pairs):
         state = "waits-for-device"
-    elif has_caught_thread or cpu_seconds > _SPINNING_SHARE_OF_A_CORE * (
+    elif has_caught_thread or running_seconds > _SPINNING_SHARE_OF_A_CORE * (
         after.seen_at_seconds - before.seen_at_seconds
     ):
         state = "spins"
     # A file that was never read from is the least likely, and a higher descriptor is usually a later one.
     still.reverse()
     suspects = sorted(still, key=lambda file: file.offset == 0)
-    return Activity(after, state, tuple(held), tuple(suspects), is_reading)
+    is_outside = state == "waits" and any(map(_sleeps_on_no_lock, (before, after)))
+    return Activity(after, state, tuple(held), tuple(suspects), is_reading, is_outside)
+
+
+def _sleeps_on_no_lock(process: Process) -> bool:
+    """Return whether the main thread is known to sleep on no lock. In a hung loader it would wait on one."""
+    main = process.threads.get(process.pid)
+    return main is not None and main.state == "S" and main.waits_in != "" and "futex" not in main.waits_in
 
 
 def _loader_read_bytes(before: Process, after: Process) -> int:

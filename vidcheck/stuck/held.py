@@ -54,6 +54,13 @@ class Storage:
         os.symlink(file.link, alias)
         return alias
 
+    def was_written_since(self, file: OpenFile, moment_seconds: float) -> bool:
+        """Return whether a held file is known to have been written more than a second after that moment."""
+        try:
+            return with_deadline(functools.partial(os.path.getmtime, file.link)) > moment_seconds + 1
+        except OSError:
+            return False
+
     def _start_of(self, file: OpenFile) -> bytes:
         if file.mount in self.silent:
             return b""

@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.detection import LIST_ENDINGS
 from vidcheck.stuck.deadlines import with_deadline
 from vidcheck.stuck.proc import Process
 from vidcheck.stuck.program import arguments_of
 
 _MAX_LISTS = 8
+_MAX_BYTES_FOR_LINKS = 200_000  # of a list. To find a link, each line costs a look at the storage
 _SEPARATOR = re.compile(r"""[\s,;|"'\ufeff]""")
 
 
@@ -56,11 +58,13 @@ def lines_naming(video: str, list_path: str, base_dirs: Sequence[str]) -> tuple[
         return ()
     name = os.path.basename(video)
     exact, under_some_root = [], []
+    follows_links = os.path.getsize(list_path) <= _MAX_BYTES_FOR_LINKS
     with open(list_path, encoding="utf-8", errors="surrogateescape", newline="\n") as lines:
         for number, line in enumerate(lines, 1):
-            if name not in line or line.startswith("#"):
+            if line.startswith("#") or (name not in line and not follows_links):
                 continue
-            paths = list(_paths_ending_in(name, line))
+            names = {name, *filter(is_video_name, _SEPARATOR.split(line))}  # a link may have any
+            paths = [path for one in names for path in _paths_ending_in(one, line)]
             places = [os.path.join(folder, path) for path in paths for folder in base_dirs]
             if video in map(os.path.realpath, places):
                 exact.append(number)

@@ -17,9 +17,10 @@ _DELETED = " (deleted)"
 class Thread:
     name: str
     state: str  # the kernel's letter: R runs, S sleeps, D waits for a device, T and t are stopped
-    cpu_seconds: float = 0
+    running_seconds: float = 0  # on a core, or waiting for one
     read_bytes: int = 0
     sleeps: int = 0  # how often it has given up its core to wait
+    waits_in: str = ""  # the kernel's function, if it sleeps and the kernel tells
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class Process:
     read_bytes: int = 0  # with those of the threads that have ended
     threads: dict[int, Thread] = field(default_factory=dict)
     files: tuple[OpenFile, ...] = ()  # that it can read, by descriptor
+
+    @property
+    def started_at_seconds(self) -> float:
+        """When it began, by the clock of files' times."""
+        booted_at_seconds = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        return booted_at_seconds + self.start_ticks / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass
@@ -113,9 +120,20 @@ def _read_thread(folder: str) -> Thread | None:
     name, stat = _stat(folder)
     if stat[0] in "ZX":
         return None
-    cpu_seconds = (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
+    running_seconds = (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
+    if schedule := _optional_text(f"{folder}/schedstat").split():
+        running_seconds += int(schedule[1]) / 1e9
     sleeps = int(_fields(f"{folder}/status").get("voluntary_ctxt_switches", 0))
-    return Thread(name, stat[0], cpu_seconds, _read_bytes(folder), sleeps)
+    waits_in = _optional_text(f"{folder}/wchan").removeprefix("0")
+    return Thread(name, stat[0], running_seconds, _read_bytes(folder), sleeps, waits_in)
+
+
+def _optional_text(path: str) -> str:
+    """Return the text of a file that not every kernel has or shows, or else no text."""
+    try:
+        return Path(path).read_text()
+    except (FileNotFoundError, PermissionError):
+        return ""
 
 
 def _read_descriptor(folder: str, descriptor: str) -> OpenFile | None:

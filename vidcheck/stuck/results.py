@@ -8,7 +8,9 @@ from vidcheck.results.records import Basis, Finding
 from vidcheck.stuck.activity import State
 from vidcheck.stuck.lists import Listed
 
-Verdict = Literal["found", "predicted", "unchecked", "stopped", "no-hang", "advancing", "no-video"]
+Verdict = Literal[
+    "found", "possible", "predicted", "unchecked", "stopped", "no-hang", "advancing", "no-video"
+]
 
 
 class ProcessSummary(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,6 +33,7 @@ class Hang(msgspec.Struct, frozen=True, kw_only=True):
     basis: Basis
     findings: tuple[Finding, ...]  # the hang, and then its cause if that is known
     lists: tuple[Listed, ...] = ()
+    is_only_held: bool = False  # its processes were seen to wait for something else
 
 
 class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,4 +47,4 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return {"found": 1, "predicted": 3, "unchecked": 3}.get(self.verdict, 0)
+        return {"found": 1, "possible": 3, "predicted": 3, "unchecked": 3}.get(self.verdict, 0)

@@ -71,6 +71,7 @@ class _Search:
         suspected = [one for one in self._activities if one.suspects]
         spinning = [one for one in suspected if one.state == "spins"]
         waiting = [one for one in suspected if one.state != "spins"]
+        waiting.sort(key=lambda one: one.is_outside_loader)
         # Healthy ranks also spin, while they wait for a hung one that sleeps.
         reserved = min(sum(len(one.suspects) for one in waiting), self._trial.max_videos // 2)
         hangs = self._hangs_of(spinning, reserved)
@@ -102,8 +103,11 @@ class _Search:
         )
 
     def _verdict(self, hangs: Sequence[Hang]) -> Verdict:
+        observed = [hang for hang in hangs if hang.basis == "observed"]
+        if observed:
+            return "possible" if all(hang.is_only_held for hang in observed) else "found"
         if hangs:
-            return "found" if any(hang.basis == "observed" for hang in hangs) else "predicted"
+            return "predicted"
         if self._not_checked:
             return "unchecked"
         if any(one.state == "stopped" for one in self._activities):
@@ -169,7 +173,11 @@ class _Search:
     def _candidates_of(self, group: Sequence[Activity]) -> list[Candidate]:
         """Return each video once. The processes take turns, so that none uses up the whole allowance."""
         queues = [
-            [(one.process.pid, candidate) for file in one.suspects for candidate in self._videos_in(file)]
+            [
+                (one.process.pid, candidate)
+                for file in one.suspects
+                for candidate in self._videos_in(file, one.process.started_at_seconds)
+            ]
             for one in group
         ]
         found: dict[tuple[str, str], Candidate] = {}
@@ -179,7 +187,7 @@ class _Search:
                 pids.append(pid)
         return list(found.values())
 
-    def _videos_in(self, file: OpenFile) -> list[Candidate]:
+    def _videos_in(self, file: OpenFile, started_at_seconds: float) -> list[Candidate]:
         path, archive = self._storage.reach(file), format_of(file.path)
         if not file.is_still_open():
             self._has_advanced = True
@@ -188,6 +196,10 @@ class _Search:
             if file.mount not in self._storage.silent:
                 self._not_checked.append(f"{file.path}: it is empty, or no readable file")
             return []
+        if self._storage.was_written_since(file, started_at_seconds):
+            self._remarks.append(
+                f"{file.path} was written after the process began, which may have read other bytes."
+            )
         if archive is None:
             return [Candidate(file, path)]
         if archive is not TAR:
@@ -219,4 +231,7 @@ class _Search:
             basis=hang.basis,
             findings=(hang, *[one for one in record.findings if one.code == hang.cause][:1]),
             lists=find_listings(file.path, self._look.processes.values()),
+            is_only_held=all(
+                one.is_outside_loader for one in self._activities if one.process.pid in candidate.pids
+            ),
         )

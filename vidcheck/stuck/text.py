@@ -20,6 +20,7 @@ _STATES: dict[State, str] = {
     "stopped": "is stopped",
 }
 _VERDICTS: dict[Verdict, str] = {
+    "possible": "The job was seen to wait outside its loader, so that video need not be why it stands still.",
     "predicted": "No hang was seen, since the job's loader did not run here. The above is a prediction.",
     "unchecked": "No video was found to hang the job, but not everything could be checked.",
     "stopped": "A process of the job is stopped, by a signal or a debugger. Let it go on, and look again.",
@@ -60,7 +61,12 @@ def _describe_process(process: ProcessSummary) -> str:
 
 
 def _describe_hang(hang: Hang, processes: Sequence[ProcessSummary]) -> Iterator[str]:
-    title, colour = ("stuck on", "red") if hang.basis == "observed" else ("predicted to hang", "yellow")
+    if hang.basis == "predicted":
+        title, colour = "predicted to hang", "yellow"
+    elif hang.is_only_held:
+        title, colour = "holds a video that can hang its loader", "yellow"
+    else:
+        title, colour = "stuck on", "red"
     yield f"{click.style(title, fg=colour, bold=True)}  {printable(_with_member(hang.path, hang))}"
     yield from _limited([f"    {_describe_process(one)}" for one in processes if one.pid in hang.pids])
     finding, *causes = hang.findings
@@ -76,6 +82,8 @@ def _next_steps(hang: Hang, flags: Sequence[str]) -> Iterator[str]:
     yield "Next:"
     if hang.member:
         yield printable(f"    Take {hang.member} out of the shard, or mend it with `vidcheck fix`.")
+    elif hang.is_deleted:
+        yield "    Start the job again, since it holds a file that is no longer at that path."
     else:
         for listed in hang.lists:
             lines = f"line{'s' if len(listed.lines) > 1 else ''} {first_few(listed.lines)}"

@@ -40,8 +40,12 @@ class Candidate:
 
 
 def hang_in(record: Record, settings: Settings) -> Finding | None:
-    """Return the finding that this video hangs one of the job's loaders, an observed one first."""
-    hangs = [f for f in record.findings if f.code == "hang" and f.severity != "note" and not f.is_loaders_own]
+    """Return the finding that this video hangs one of the job's loaders, an observed one first.
+
+    One that the user ignores counts, since it stops the job all the same.
+    """
+    hangs = [f for f in record.findings if f.code == "hang" and not f.is_loaders_own]
+    hangs = [finding for finding in hangs if finding.severity != "note" or finding.ignored]
     # A check may also forecast DALI's reader for a job that does not use it.
     if not any(FORECAST_LOADER in members_of(name_in(loader)) for loader in settings.loaders):
         hangs = [finding for finding in hangs if finding.basis == "observed"]
@@ -124,7 +128,8 @@ class Trial:
         job = Job(scope, settings, self.say)
         by_key = {job.corpus.name_of(one.source): one for one in candidates}
         with contextlib.closing(job.records()) as records:
-            yield from ((by_key[record.path], record) for record in records if record.path in by_key)
+            yield from ((by_key.pop(record.path), record) for record in records if record.path in by_key)
+        self.not_checked += [f"{one.name}: it is excluded" for one in by_key.values()]
 
 
 def _quick(settings: Settings) -> Settings:
