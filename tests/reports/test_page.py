@@ -241,6 +241,8 @@ def test_focus_follows_a_filter_and_every_active_filter_shows(page):
     page.press("#causes a:text-is('edit-list')", "Enter")
     assert (focused(page), is_in_view(page, "#filters")) == ("results", True)
     assert texts(page, ".chip") == ["cause: edit-list", "severity: error"]
+    load(page, "#status=ok&video=class+9/clip+9.mp4")
+    assert is_in_view(page, ".chip") and is_in_view(page, ".detail")
     load(page, "#cause=edit-list&loader=other")
     assert (texts(page, ".chip"), total_shown(page)) == (["cause: edit-list", "loader: other"], 0)
     page.click("[data-remove=loader]")

@@ -70,7 +70,7 @@ function drawPagers(first, end, total) {
 function revealRow(row) {
   const made = rowElement(row);
   made.querySelector("button").focus({ preventScroll: true });
-  const top = made.getBoundingClientRect().top;
+  const top = made.getBoundingClientRect().top - byId("chosen").offsetHeight;
   const overhang = made.nextSibling.getBoundingClientRect().bottom - innerHeight;
   scrollBy(0, Math.floor(Math.min(top, Math.max(0, overhang + 1))));
 }
