@@ -14,7 +14,6 @@ from vidcheck.cli import options, terminal
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.inventory import Inventory
 from vidcheck.curation.mended import no_repair, repair_in
-from vidcheck.curation.readiness import Readiness
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
@@ -25,7 +24,6 @@ from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
 from vidcheck.reports.github import Annotations
 from vidcheck.reports.junit import junit_lines
-from vidcheck.reports.readiness import next_command, readiness_line
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
@@ -175,6 +173,11 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
 
 
 def _conclusion(runs: MergedRuns, run_dirs: Sequence[str], gives_command: bool) -> Iterator[str]:
+    """Yield the last lines of the text: how much of the corpus is ready, and the command to run next."""
+    # These bring in PyAV and NumPy, which the other formats do not wait for.
+    from vidcheck.curation.readiness import Readiness
+    from vidcheck.reports.readiness import next_command, readiness_line
+
     readiness = Readiness(runs)
     yield readiness_line(readiness)
     if gives_command:

@@ -34,7 +34,7 @@ def describe_in_full(groups: Sequence[Group], max_findings: int | None) -> Itera
             for record in group.first:
                 yield f"    {printable(record.path)}"
                 yield from (f"  {line}" for line in finding_lines(record, False, max_findings))
-                if record.fix:
+                if record is group.first[0] and record.fix:
                     yield from (f"  {line}" for line in describe_remedy(record))
             if not group.first[0].fix:
                 yield from describe_remedy(group.first[0])
