@@ -48,6 +48,11 @@ def with_ffmpeg(folder, script):
     return {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "REAL": shutil.which("ffmpeg")}
 
 
+def with_spoiling_ffmpeg(folder, spoiler):
+    """An environment whose ffmpeg applies this filter, which it is given just before the output."""
+    return with_ffmpeg(folder, f'exec $REAL "${{@:1:$#-1}}" -vf "{spoiler},format=yuv420p" "${{@: -1}}"')
+
+
 @pytest.fixture(scope="module")
 def mended(tmp_path_factory):
     root = tmp_path_factory.mktemp("mended") / "corpus"
@@ -144,7 +149,7 @@ def test_colours_orientation_and_sound_stay_as_a_player_gives_them(tmp_path):
 @pytest.mark.parametrize("spoiler", ["trim=start_frame=1", "shuffleframes=0 2 1 3 4 5", "hue=h=20", "hflip"])
 def test_an_ffmpeg_that_gives_other_frames_leaves_no_output(corpus, tmp_path, spoiler):
     root = corpus("h264_open_gop.mp4")
-    env = with_ffmpeg(tmp_path, f'exec $REAL "${{@/format=yuv420p/{spoiler},format=yuv420p}}"')
+    env = with_spoiling_ffmpeg(tmp_path, spoiler)
     outcome = fix(root, loaders=["decord"], env=env)
     assert (outcome.code, outcome.record["outcome"], outputs(root)) == (1, "failed", [])
     assert "original" in outcome.record["reason"]
@@ -153,7 +158,7 @@ def test_an_ffmpeg_that_gives_other_frames_leaves_no_output(corpus, tmp_path, sp
 def test_frames_swapped_in_a_nearly_still_clip_fail_the_proof(tmp_path):
     (root := tmp_path / "corpus").mkdir()
     encode(root / "a.mp4", nearly_still(), x264="open-gop=1")
-    env = with_ffmpeg(tmp_path, 'exec $REAL "${@/format=yuv420p/shuffleframes=0 2 1 3 4 5,format=yuv420p}"')
+    env = with_spoiling_ffmpeg(tmp_path, "shuffleframes=0 2 1 3 4 5")
     assert (
         "index 1 is closer to the original's frame" in fix(root, loaders=["decord"], env=env).record["reason"]
     )
