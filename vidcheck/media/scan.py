@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
-from av.stream import Discard, Stream
 from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 
@@ -97,8 +96,7 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         header_size = (context.width, context.height)
         reader = _PacketReader(stream, codec)
         container_name = container.format.name.partition(",")[0]
-        if container_name == "mov":
-            _skip_other_streams_if_whole(container, stream, path)
+        # To discard the other streams would be faster, but damage in one stops a loader's demuxer too.
         reader.read_all(packets_of(container, stream), beat)
         lacks_indexed_packets = container_name == "mov" and _is_indexed_past_end(stream, path)
         picture_format = reader.first_picture.format if reader.first_picture else context.format
@@ -242,17 +240,7 @@ def _fraction(value: Any) -> Fraction | None:
     return Fraction(value.numerator, value.denominator) if value and value.denominator else None
 
 
-def _skip_other_streams_if_whole(container: InputContainer, stream: VideoStream, path: str) -> None:
-    """Have an MP4's demuxer pass over the other streams, unless a cut in one of them could stop it early."""
-    others = [other for other in container.streams if other != stream]
-    if all(
-        0 < one.frames <= len(one.index_entries) and not _is_indexed_past_end(one, path) for one in others
-    ):
-        for other in others:
-            other.discard = Discard.all
-
-
-def _is_indexed_past_end(stream: Stream, path: str) -> bool:
+def _is_indexed_past_end(stream: VideoStream, path: str) -> bool:
     """Return whether the last packet in an MP4's index, which lists them all, has been cut off."""
     entries = stream.index_entries
     if len(entries) == 0:
