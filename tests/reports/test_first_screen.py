@@ -31,18 +31,29 @@ def test_the_counts_are_those_of_the_corpus_that_the_next_command_makes(corpus, 
     vidcheck(*command, cwd=root)
     delivered = {path.name: path.is_symlink() for path in (tmp_path / "ready").glob("*.mp4")}
     assert delivered == {"h264_clean.mp4": True, "h264_bt709.mp4": True, "h264_open_gop.mp4": False}
+    assert last_lines(vidcheck("report", tmp_path / "my run", cwd=root))[1] == command  # the same destination
 
 
 def test_a_wrong_range_and_a_changed_file_are_not_ready(corpus, tmp_path):
     root = corpus(dict.fromkeys(["a.mp4", "b.mp4", "c.mp4"], "h264_clean.mp4"))
-    (root / "list.csv").write_text("path,start_time,end_time\na.mp4,0,1\nb.mp4,0,1\nc.mp4,500,600\n")
+    (root / "list.csv").write_text(
+        "path,start_time,end_time\na.mp4,0,1\nb.mp4,0,1\nc.mp4,500,600\na.mp4,7,9\n"
+    )
     run = tmp_path / "run"
     readiness, command = last_lines(vidcheck("check", root / "list.csv", *PYAV, "--out", run))
-    assert readiness == "Ready to train on: 2 of 3 videos; 1 is unfit in another way."
+    assert readiness.startswith(
+        "Ready to train on: 2 of 3 videos; 1 is unfit in another way; 1 row of usable"
+    )
     assert vidcheck(*command).out.splitlines()[1:] == ["a.mp4,0,1", "b.mp4,0,1"]
     shutil.copy(SAMPLES / "h264_truncated.mp4", root / "b.mp4")
-    readiness, _ = last_lines(vidcheck("report", run))
-    assert readiness == "Ready to train on: 1 of 3 videos; 1 is unfit in another way; 1 was not checked."
+    (root / "list.csv").write_text("path\na.mp4\n")
+    readiness, step = vidcheck("report", run).out.splitlines()[-2:]
+    assert readiness.startswith(
+        "Ready to train on: 1 of 3 videos; 1 is unfit in another way; 1 was not checked"
+    )
+    assert readiness.endswith("list.csv has changed.") and f"check again with --out {run}" in step
+    root.rename(tmp_path / "moved")
+    assert "is not on this machine" in vidcheck("report", run).out.splitlines()[-2]
 
 
 def test_after_a_scan_the_next_command_is_the_full_check(corpus, tmp_path):

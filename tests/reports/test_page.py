@@ -162,7 +162,7 @@ def test_each_count_shows_that_many_rows(page, real):
 
 def test_the_first_screen_says_what_the_terminal_does(page, made_up_run):
     line, command = page.text_content("h1"), page.text_content("#next-command code")
-    assert line.startswith("Ready to train on: 212 of 230 videos") and command.startswith("vidcheck fix ")
+    assert line.startswith("Ready to train on: 212 of 230 videos") and command.endswith("--format good")
     assert {line, f"Next: {command}"} <= set(vidcheck("report", made_up_run).out.splitlines())
     assert is_in_view(page, "#next-command") and is_in_view(page, "#prospects")
     assert re.match(r"2 not checked .* Without a row: 2 more\.", texts(page, "#prospects tr")[-1])

@@ -1,11 +1,12 @@
-"""The last lines of `check`: how much of the corpus is ready, and the command to run next."""
+"""The last lines of `check` and `report`: how much of the corpus is ready, and the command to run next."""
 
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
 
 from vidcheck.cli import options
-from vidcheck.plumbing.shell import shell_line
+from vidcheck.plumbing.shell import path_argument, shell_line
+from vidcheck.reports.remarks import check_again
 from vidcheck.run.job import Job
 from vidcheck.run.merged import MergedRuns
 from vidcheck.sources.urls import holds_secret
@@ -13,7 +14,7 @@ from vidcheck.sources.urls import holds_secret
 
 def conclusion_of(job: Job) -> Iterator[str]:
     """Yield the last lines on a job. One that was stopped gets none, since its remarks say how to go on."""
-    run_dir, settings = str(job.scope.out), job.manifest.settings
+    run_dir, settings = path_argument(str(job.scope.out)), job.manifest.settings
     if not job.is_finished or not job.total:
         return
     if job.scope.shard is not None:
@@ -22,22 +23,26 @@ def conclusion_of(job: Job) -> Iterator[str]:
     if settings.kind != "video":
         yield f"Next: {shell_line(['vidcheck', 'report', run_dir, '--format', 'good'])}"
         return
-    command = None
     if settings.quick:
-        yield "Ready to train on: not known until the videos are decoded."
+        counts, next_line = "Ready to train on: not known until the videos are decoded.", ""
     else:
-        # These bring in PyAV and NumPy, which this process does not otherwise wait for.
-        from vidcheck.curation.readiness import Readiness
-        from vidcheck.reports.readiness import next_command, readiness_line
-
         with contextlib.ExitStack() as stack:
-            readiness = Readiness(MergedRuns(stack, [run_dir]))
-            yield readiness_line(readiness)
-            command = next_command(readiness, [run_dir])
+            counts, next_line = readiness_lines(MergedRuns(stack, [run_dir]))
     if settings.quick or job.scope.suspects or job.selection.sample_cutoff is not None:
         command = _full_check(sys.argv[1:], job, run_dir)
-    if command:
-        yield f"Next: {shell_line(command)}"
+        next_line = f"Next: {shell_line(command) if command else check_again(run_dir)}"
+    yield from (counts, next_line)
+
+
+def readiness_lines(runs: MergedRuns) -> list[str]:
+    """Return the line that counts what is ready, and the line that says what to do next."""
+    # These bring in PyAV and NumPy, which a scan and a list need not wait for.
+    from vidcheck.curation.readiness import Readiness
+    from vidcheck.reports.readiness import next_command, readiness_line
+
+    readiness = Readiness(runs)
+    step = next_command(readiness) or check_again(str(runs.runs[0].path))
+    return [readiness_line(readiness), f"Next: {step}"]
 
 
 def _full_check(arguments: Sequence[str], job: Job, run_dir: str) -> list[str] | None:

@@ -4,13 +4,14 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from vidcheck.cli import options, terminal
+from vidcheck.cli.conclusion import readiness_lines
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.inventory import Inventory
 from vidcheck.curation.mended import no_repair, repair_in
@@ -18,7 +19,6 @@ from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
 from vidcheck.plumbing.files import atomic_file
-from vidcheck.plumbing.shell import shell_line
 from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
@@ -167,18 +167,5 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
         return page_pieces(runs, report.summary, said)
     conclusion = []
     if report.summary.total and report.summary.kind == "video":
-        run_dirs = [str(run.path) for run in runs.runs]
-        conclusion = list(_conclusion(runs, run_dirs, gives_command=not gaps))
+        conclusion = readiness_lines(runs)
     return (f"{line if is_coloured else click.unstyle(line)}\n" for line in report.lines(said, conclusion))
-
-
-def _conclusion(runs: MergedRuns, run_dirs: Sequence[str], gives_command: bool) -> Iterator[str]:
-    """Yield the last lines of the text: how much of the corpus is ready, and the command to run next."""
-    # These bring in PyAV and NumPy, which the other formats do not wait for.
-    from vidcheck.curation.readiness import Readiness
-    from vidcheck.reports.readiness import next_command, readiness_line
-
-    readiness = Readiness(runs)
-    yield readiness_line(readiness)
-    if gives_command:
-        yield f"Next: {shell_line(next_command(readiness, run_dirs))}"

@@ -29,6 +29,7 @@ class Curator:
     def __init__(self, inventory: Inventory, policy: Policy, repair_of: RepairOf = no_repair) -> None:
         self.inventory, self.policy, self.repair_of = inventory, policy, repair_of
         self.unconfirmed: set[Address] = set()  # kept, though their storage did not say if they have changed
+        self.rows_left_out = 0  # though their videos stay, for other rows; known after `videos`
         self._runs = inventory.runs
         self._loose: dict[str, Decision] = {}
         self._archives: dict[str, ArchiveDecisions] = {}
@@ -75,8 +76,10 @@ class Curator:
     def by_record(self, address: Address, record: Record | None) -> Decision:
         """Return what becomes of a video, provided that it is still what was checked."""
         original = verdicts.judge_original(record, self.policy)
-        if record is None or verdicts.is_too_short(record) or (repair := self.repair_of(record)) is None:
+        if record is None or (repair := self.repair_of(record)) is None:
             return original
+        if verdicts.is_too_short(record):
+            return Drop(Reason.TOO_SHORT)
         if refusal := self._refusal_of_tables(address, record, repair):
             return original if isinstance(original, Keep) else refusal
         if isinstance(original, Keep):
@@ -164,8 +167,11 @@ class Curator:
 
     def _videos_of_lists(self) -> dict[Address, Decision]:
         decisions: dict[Address, Decision] = {}
+        dropped_rows = []
         for run_list, row in self._all_rows():
             of_row = self.row(row, run_list.reading)
+            if isinstance(of_row, Drop) and row.paths and not row.unread:
+                dropped_rows.append(row.paths)
             for address in map(Address.parse, row.paths):
                 own = self.video(address)
                 stands_alone = address.member is not None or address.base in self.inventory.found
@@ -175,6 +181,10 @@ class Curator:
                     decisions.setdefault(address, Drop(Reason.PARTNER, f"line {row.line} is left out"))
                 else:
                     decisions.setdefault(address, of_row)
+        self.rows_left_out = sum(
+            not any(isinstance(decisions[Address.parse(path)], Drop) for path in paths)
+            for paths in dropped_rows
+        )
         return decisions
 
     def _refusal_of_row(self, address: Address, expected: Sequence[Expectation]) -> Drop | None:

@@ -14,6 +14,7 @@ from vidcheck.curation.lists import lists_of, open_run_list
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.lerobot.tables import Camera
 from vidcheck.plumbing.files import stream_digest
+from vidcheck.results.journal import CorpusName
 from vidcheck.results.manifests import PIPE_PREFIXES, Manifest
 from vidcheck.results.records import Record
 from vidcheck.run.merged import MergedRuns
@@ -69,6 +70,11 @@ class Inventory:
                 self.recorded_members.setdefault(address.base, [])
             else:
                 self._recorded.append(address.base)
+
+    def corpus_name(self) -> CorpusName:
+        """Return what tells this corpus from another, as the journal of a destination stores it."""
+        sources = {source for manifest in self.runs.manifests for source in _absolute_sources(manifest)}
+        return CorpusName(root=self.runs.root, sources=tuple(sorted(sources)))
 
     def loose_items(self) -> Iterator[Address]:
         """Yield the items outside archives, but for those that only a list's rows name."""
@@ -296,3 +302,14 @@ class BriefInventory(Inventory):
             self.unreached_source = f"{source} was not searched again"
         else:
             super()._add_source(source, manifest)
+
+
+def _absolute_sources(manifest: Manifest) -> list[str]:
+    piped = [stored for stored in manifest.lists if stored.is_piped]
+    sources = [stored.copy for stored in piped]
+    for source in map(without_file_scheme, manifest.sources):
+        if is_url(source):
+            sources.append(source.rstrip("/"))
+        elif source != "-" and all(source != stored.source for stored in piped):
+            sources.append(os.path.normpath(os.path.join(manifest.working_dir, source)))
+    return sources

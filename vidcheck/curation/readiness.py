@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.cures import settle_without_mending
-from vidcheck.curation.decisions import NO_RECORD, Decision, Drop, Keep, Reason, Replace
+from vidcheck.curation.decisions import Decision, Drop, Keep, Reason, Replace
 from vidcheck.curation.episodes import decide_datasets
 from vidcheck.curation.inventory import BriefInventory
 from vidcheck.curation.verdicts import Policy, judge_original
@@ -37,9 +37,29 @@ class Readiness:
         self._curator = Curator(self.inventory, Policy(), _hoped_repair)
         self._decisions = self._curator.videos()
 
+    @property
+    def rows_left_out(self) -> int:
+        """How many rows of the lists are left out, though their videos stay."""
+        return self._curator.rows_left_out
+
+    @functools.cached_property
+    def changed_lists(self) -> list[str]:
+        """The lists that are no longer those that were checked."""
+        return [run_list.stored.source for run_list in self.inventory.lists if run_list.has_changed]
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a list or a video has changed since the check."""
+        drops = (decision for decision in self._decisions.values() if isinstance(decision, Drop))
+        return bool(self.changed_lists) or any(drop.reason == Reason.CHANGED for drop in drops)
+
+    def is_about_a_video(self, record: Record) -> bool:
+        """Return whether a record has a prospect, as a mix and a shard with odd samples have not."""
+        return Address.of_key(self._runs.root, record.path) in self._decisions
+
     def decision_on(self, record: Record) -> Decision:
         """Return the decision on the video of one of the runs' records."""
-        return self._decisions.get(Address.of_key(self._runs.root, record.path), NO_RECORD)
+        return self._decisions[Address.of_key(self._runs.root, record.path)]
 
     def prospect_of(self, record: Record) -> Prospect:
         """Return what will become of the video of one of the runs' records."""
@@ -97,9 +117,9 @@ class Readiness:
 
 
 def _hoped_repair(record: Record) -> Repair | None:
-    """Return a repair that changes no time or index, if the video needs one and `fix` has a cure to try."""
+    """Return a repair that changes no time or index, if `fix` has a cure to try on the video."""
     decision = judge_original(record, Policy())
-    if isinstance(decision, Keep) or decision.lacks_verdict:
+    if isinstance(decision, Drop) and decision.lacks_verdict:
         return None
     if settle_without_mending(record, salvage=False, options=FixOptions()) is not None:
         return None

@@ -15,6 +15,11 @@ def shell_line(words: Iterable[str]) -> str:
     return " ".join(map(_quoted, words))
 
 
+def path_argument(path: str) -> str:
+    """Return a path so that no command takes it for a flag."""
+    return f"./{path}" if path.startswith("-") else path
+
+
 def _quoted(word: str) -> str:
     if word.isprintable():
         return shlex.quote(word)

@@ -41,7 +41,8 @@ def finding_lines(record: Record, notes: bool, max_findings: int | None) -> Iter
         yield f"    {describe_finding(finding)}"
         if record.kind != "frame-folder":  # whose message already names the files
             yield from _detail_lines(finding)
-    if others := dict.fromkeys(label_of(finding) for finding in found if finding not in shown):
+    said = set(map(label_of, shown))
+    if others := [label for label in dict.fromkeys(map(label_of, found)) if label not in said]:
         yield f"    also: {', '.join(others)}"
     yield from _describe_notes(record, found, notes)
 

@@ -4,10 +4,15 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from vidcheck.curation.decisions import Drop, Reason
 from vidcheck.curation.readiness import Prospect, Readiness
-from vidcheck.plumbing.wording import count_of
+from vidcheck.errors import UsageError
+from vidcheck.plumbing.shell import path_argument, shell_line
+from vidcheck.plumbing.wording import count_of, first_few
+from vidcheck.results.journal import journal_beside, read_journal
+from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
 from vidcheck.sources.addresses import is_inside
 
@@ -33,37 +38,43 @@ def readiness_line(readiness: Readiness) -> str:
     if unchecked := counts[Prospect.NOT_CHECKED]:
         parts.append(count_of(unchecked, "was not checked", "were not checked"))
     line = f"Ready to train on: {counts[Prospect.READY]:,} of {count_of(counts.total(), unit)}"
+    if readiness.rows_left_out:
+        parts.append(f"{count_of(readiness.rows_left_out, 'row')} of usable videos must be left out")
     if any(mix.status == "error" for mix in readiness.inventory.runs.mixes()):
         line += ", each alone, but some fail together"
-    return "; ".join([line, *parts]) + "."
+    line = "; ".join([line, *parts]) + "."
+    if not readiness.inventory.is_on_this_machine:
+        line += (
+            f" That is as they were checked, since {readiness.inventory.runs.root} is not on this machine."
+        )
+    if readiness.changed_lists:
+        line += f" That is by the old rows, since {first_few(readiness.changed_lists, 3)} has changed."
+    return line
 
 
-def next_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
-    """Return the words of the command that leads from a finished run to something to train on."""
+def next_command(readiness: Readiness) -> str | None:
+    """Return the command that leads on to something to train on, or None if the check must be run again."""
+    runs, (counts, _) = readiness.inventory.runs, _counts_and_unit(readiness)
+    is_quick = any(manifest.settings.quick for manifest in runs.manifests[-1:])
+    has_no_verdict = counts[Prospect.NOT_CHECKED] == counts.total()
+    if is_quick or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
+        return None
+    return shell_line(_choose_command(readiness, [path_argument(str(run.path)) for run in runs.runs]))
+
+
+def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     counts, unit = _counts_and_unit(readiness)
-    usable = counts[Prospect.READY] + counts[Prospect.MENDABLE]
-    runs = readiness.inventory.runs
-    report = [
-        "vidcheck",
-        "report",
-        *run_dirs,
-        *(["--loader", runs.loader] if runs.loader else []),
-        "--format",
-    ]
-    if not usable:
+    loader = readiness.inventory.runs.loader
+    # `fix` takes one run, judges by all its loaders, and needs the videos.
+    can_fix = len(run_dirs) == 1 and loader is None and readiness.inventory.is_on_this_machine
+    if counts[Prospect.MENDABLE] and can_fix:
+        return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness), "--whole"]
+    report = ["vidcheck", "report", *run_dirs, *(["--loader", loader] if loader else []), "--format"]
+    if not counts[Prospect.READY] and not counts[Prospect.MENDABLE]:
         return [*report, "bad", *_choice_of_list(readiness)]
-    if (
-        unit == "episode"
-        and not counts[Prospect.MENDABLE]
-        and len({top for top, _ in readiness.episodes}) == 1
-    ):
+    if unit == "episode" and len({top for top, _ in readiness.episodes}) == 1:
         return [*report, "episodes"]
-    # `fix` takes one run, and judges by all its loaders.
-    if not counts[Prospect.MENDABLE] or len(run_dirs) > 1 or runs.loader:
-        return [*report, "good", *_choice_of_list(readiness)]
-    if any(manifest.settings.quick for manifest in runs.manifests[-1:]):  # which --whole refuses
-        return ["vidcheck", "fix", *run_dirs, "--dest", _free_destination(readiness, "mended")]
-    return ["vidcheck", "fix", *run_dirs, "--dest", _free_destination(readiness, "ready"), "--whole"]
+    return [*report, "good", *_choice_of_list(readiness)]
 
 
 def next_step(readiness: Readiness, record: Record) -> str:
@@ -83,8 +94,8 @@ def next_step(readiness: Readiness, record: Record) -> str:
     if errors and all(finding.is_loaders_own for finding in errors):
         return "Change the loader or its options, since it fails in this way on any video."
     if record.episodes:
-        return "Leave out its bad episodes, as `vidcheck report RUN --format episodes` does."
-    return f"Leave it out, as `vidcheck report RUN --format good` does ({decision.reason})."
+        return "Leave out its bad episodes, as the list from `--format episodes` does."
+    return f"Leave it out, as the list from `--format good` does ({decision.reason})."
 
 
 def _counts_and_unit(readiness: Readiness) -> tuple[Counter[Prospect], str]:
@@ -99,12 +110,22 @@ def _choice_of_list(readiness: Readiness) -> list[str]:
     return ["--list", lists[0].stored.source] if len(lists) > 1 else []
 
 
-def _free_destination(readiness: Readiness, stem: str) -> str:
-    """Return a new folder in the current one or, if that lies in the corpus, beside the corpus."""
+def _choose_destination(readiness: Readiness) -> str:
+    """Return a folder that is new or holds this corpus, in the current one or else beside the corpus."""
     parent = os.getcwd()
     for folder in sorted(readiness.inventory.folders, key=len, reverse=True):
         if is_inside(parent, folder):
             parent = os.path.dirname(folder)
-    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    free = (path for name in names if not os.path.lexists(path := os.path.join(parent, name)))
-    return os.path.relpath(next(free))
+    names = itertools.chain(["ready"], (f"ready-{number}" for number in itertools.count(2)))
+    paths = (Path(parent, name) for name in names)
+    return os.path.relpath(next(path for path in paths if _may_be_destination(path, readiness)))
+
+
+def _may_be_destination(path: Path, readiness: Readiness) -> bool:
+    if not os.path.lexists(path):
+        return True
+    try:
+        journal = read_journal(journal_beside(path))
+    except (OSError, UsageError):
+        return False
+    return journal is not None and journal[0] == readiness.inventory.corpus_name()

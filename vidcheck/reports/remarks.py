@@ -8,6 +8,7 @@ from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import DALI, LOADERS, library_of
 from vidcheck.loaders.specs import installed_but_unchecked
 from vidcheck.machine.interpreters import active_python, advice_on_environment
+from vidcheck.plumbing.shell import path_argument, shell_line
 from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
@@ -39,6 +40,12 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         yield from together.remarks
     if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
         yield from _remark_on_mixed_formats(summary, manifest, was_asked_together=bool(together))
+
+
+def check_again(run_dir: str) -> str:
+    """Return the advice for a run that lacks verdicts, where its command is not known or cannot be shown."""
+    folder = shell_line([path_argument(run_dir)])
+    return f"run the whole check again with --out {folder}, which reuses what it can."
 
 
 def remark_on_unchecked_loaders(checked: Collection[str]) -> Iterator[str]:

@@ -56,6 +56,11 @@ class Placed(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             return False
 
 
+def journal_beside(dest_dir: Path) -> Path:
+    """Return where a destination's journal is, unless nothing can be written beside the destination."""
+    return Path(f"{dest_dir}.vidcheck", "journal.jsonl")
+
+
 def read_journal(path: Path) -> tuple[CorpusName, list[Placed]] | None:
     """Return a journal's corpus and entries, or None if there is no journal."""
     try:

@@ -13,10 +13,8 @@ from vidcheck.repair.whole import first_format
 from vidcheck.repair.whole.destination import entry_at, names_in, writing_to
 from vidcheck.repair.whole.layout import Layout
 from vidcheck.results.journal import CorpusName, Placed, read_journal, write_journal
-from vidcheck.results.manifests import Manifest
 from vidcheck.sources.addresses import Address, is_archive_name, is_inside
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.urls import is_url, without_file_scheme
 
 
 def claim(
@@ -37,9 +35,7 @@ def claim(
     with writing_to(layout.dest_dir):
         layout.dest_dir.mkdir(parents=True, exist_ok=True)
     _lock(stack, layout)
-    manifests = inventory.runs.manifests
-    sources = {source for manifest in manifests for source in _absolute_sources(manifest)}
-    corpus = CorpusName(root=layout.root, sources=tuple(sorted(sources)))
+    corpus = inventory.corpus_name()
     earlier = _earlier_entries(layout, corpus, inventory)
     if earlier:
         refuse_absent_corpus(inventory, earlier)
@@ -109,14 +105,3 @@ def _is_deleted_file(source: str) -> bool:
     address = Address(source)
     is_item = is_video_name(source) or is_archive_name(source)
     return is_item and not address.is_remote and not address.is_local_file
-
-
-def _absolute_sources(manifest: Manifest) -> list[str]:
-    piped = [stored for stored in manifest.lists if stored.is_piped]
-    sources = [stored.copy for stored in piped]
-    for source in map(without_file_scheme, manifest.sources):
-        if is_url(source):
-            sources.append(source.rstrip("/"))
-        elif source != "-" and all(source != stored.source for stored in piped):
-            sources.append(os.path.normpath(os.path.join(manifest.working_dir, source)))
-    return sources

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.decisions import Replace
 from vidcheck.curation.inventory import Inventory
-from vidcheck.curation.verdicts import Policy
+from vidcheck.curation.verdicts import Policy, is_too_short
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.repair.whole.assembly import Assembly
 from vidcheck.repair.whole.claiming import claim, refuse_absent_corpus
@@ -44,14 +44,19 @@ class WholeJob:
 
     def take(self, repair: Repair) -> Repair:
         """Note what became of a video, and return it with the path that its output will have in the end."""
+        address = Address.of_key(self._runs.root, repair.path)
+        record = self._runs.get(str(address))
+        is_loose_file = not address.is_remote and address.member is None
+        if repair.outcome == "not-needed" and is_loose_file and self._curator.has_changed(address, record):
+            return replace(repair, outcome="unchecked", reason="it has gone or changed since the check")
         if not repair.fixed:
             return repair
         self._repairs[repair.path] = repair
-        address = Address.of_key(self._runs.root, repair.path)
-        record = self._runs.get(str(address))
         is_used = isinstance(self._curator.by_record(address, record), Replace)
         if self.layout.works_inside:  # the work folder will be gone
             repair = replace(repair, output=None, timestamps=None)
+        if record and is_too_short(record):
+            return replace(repair, reason=f"{repair.reason}; not used, since it is shorter than a clip")
         if not is_used or (record and self._curator.fits_no_row(address, record, repair)):
             return replace(repair, reason=f"{repair.reason}; not used, since its labels would not fit")
         if address.member is not None:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 import xxhash
 
+from vidcheck.results.journal import journal_beside
 from vidcheck.sources.addresses import Address, is_archive_name, name_under
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.urls import is_http, is_url, name_of
@@ -33,7 +34,7 @@ class Layout:
         """
         dest_dir = Path(os.path.abspath(dest_dir))
         inside = cls(dest_dir, dest_dir / f"{_OWN_PREFIX}work", root)
-        beside = cls(dest_dir, Path(f"{dest_dir}.vidcheck"), root)
+        beside = cls(dest_dir, journal_beside(dest_dir).parent, root)
         if inside.journal.exists():
             return inside
         if not dest_dir.is_dir() or os.access(beside.work_dir, os.W_OK):
@@ -49,7 +50,7 @@ class Layout:
     def journal(self) -> Path:
         if self.works_inside:
             return self.dest_dir / f"{_OWN_PREFIX}journal"
-        return self.work_dir / "journal.jsonl"
+        return journal_beside(self.dest_dir)
 
     def is_own(self, name: str) -> bool:
         """Return whether a name in the destination is one of vidcheck's working files."""

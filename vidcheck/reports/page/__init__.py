@@ -10,7 +10,7 @@ import jinja2
 
 import vidcheck
 from vidcheck.curation.readiness import Readiness
-from vidcheck.plumbing.shell import printable, shell_line
+from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import count_of, describe_rate, first_few
 from vidcheck.reports.page.code_spans import split_message, split_prose
 from vidcheck.reports.page.details import as_json
@@ -21,10 +21,9 @@ from vidcheck.reports.page.steps import step_for
 from vidcheck.reports.page.table import Table
 from vidcheck.reports.page.totals import STATUS_MEANINGS, totals_of
 from vidcheck.reports.readiness import next_command, readiness_line
+from vidcheck.reports.remarks import check_again
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import catalogue, meaning_of
-from vidcheck.results.manifests import gaps_in
-from vidcheck.results.records import MIX
 from vidcheck.run.merged import MergedRuns
 
 _HERE = Path(__file__).parent
@@ -58,7 +57,8 @@ def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> I
     )
     return environment.get_template("page.html").generate(
         headline=readiness_line(readiness) if readiness else count_of(summary.total, item_noun),
-        command=_command_to_give(runs, readiness),
+        command=next_command(readiness) if readiness else None,
+        check_again=check_again(str(runs.runs[0].path)) if readiness else None,
         corpus=_describe_corpus(runs),
         date=_describe_date(runs),
         summary=summary,
@@ -89,7 +89,7 @@ def _fill_table(runs: MergedRuns, summary: Summary, readiness: Readiness | None)
     table = Table()
     with_episodes = []
     for record, run_dir in runs.with_run_dirs():
-        judge = None if record.kind == MIX else readiness
+        judge = readiness if readiness and readiness.is_about_a_video(record) else None
         prospect = judge.prospect_of(record) if judge else None
         number = table.add(record, kind_of(record, ITEMS, prospect, step_for(record, judge)), run_dir)
         if record.episodes:
@@ -99,13 +99,6 @@ def _fill_table(runs: MergedRuns, summary: Summary, readiness: Readiness | None)
             kind = kind_of(row.record, EPISODES, row.prospect, row.step)
             table.add(row.record, kind, runs.runs[0].path, row.video_numbers)
     return table
-
-
-def _command_to_give(runs: MergedRuns, readiness: Readiness | None) -> str | None:
-    """Return the next command. As in the terminal, a run that is not whole gets none."""
-    if readiness is None or gaps_in(runs.manifests):
-        return None
-    return shell_line(next_command(readiness, [str(run.path) for run in runs.runs]))
 
 
 def _describe_corpus(runs: MergedRuns) -> str:

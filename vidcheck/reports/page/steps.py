@@ -10,7 +10,7 @@ EPISODE_STEPS = {
     Prospect.READY: "Nothing: it is ready to train on.",
     Prospect.MENDABLE: "Run `vidcheck fix` with `--whole`, which can probably mend it.",
     Prospect.NEEDS_FRESH_COPY: "Get a fresh copy of its video, since no re-encode can bring the data back.",
-    Prospect.UNFIT: "Leave it out, as `vidcheck report RUN --format episodes` does.",
+    Prospect.UNFIT: "Leave it out, as the list from `--format episodes` does.",
     Prospect.NOT_CHECKED: "Check it again in full before you train on it.",
 }
 
