@@ -112,7 +112,8 @@ def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
         *remarks(report.summary, job.manifest, job.together),
         *_own_remarks(job, report),
     ]
-    terminal.print_report(report, said, list(conclusion_of(job)), prints_lines=prints_lines)
+    # The conclusion takes a while on a large corpus, so it is worked out only once the rest is printed.
+    terminal.print_report(report, said, conclusion_of(job), prints_lines=prints_lines)
 
 
 def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Results go to stdout, and progress to stderr."""
 
 import contextlib
+import itertools
 import signal
 import sys
 import threading
@@ -27,11 +28,11 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_report(
-    report: TextReport, remarks: Sequence[str], conclusion: Sequence[str] = (), *, prints_lines: bool
+    report: TextReport, remarks: Sequence[str], conclusion: Iterable[str] = (), *, prints_lines: bool
 ) -> None:
     """Print the report. Where stdout carries lines of results, print only its end, to stderr."""
     if prints_lines:
-        for line in [*remarks, click.unstyle(totals(report.summary)), *conclusion]:
+        for line in itertools.chain(remarks, [click.unstyle(totals(report.summary))], conclusion):
             say(line)
     else:
         print_lines(report.lines(remarks, conclusion))

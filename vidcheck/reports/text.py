@@ -1,6 +1,6 @@
 """The report for a terminal. It stays short however many items fail."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -9,9 +9,7 @@ from vidcheck.plumbing.shell import printable
 from vidcheck.plumbing.wording import count_of, describe_rate
 from vidcheck.reports.group_text import describe_briefly, describe_in_full
 from vidcheck.reports.groups import Groups
-from vidcheck.reports.item_text import (
-    COLOURS,
-)
+from vidcheck.reports.item_text import COLOURS
 from vidcheck.reports.own_faults import OwnFaults
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import meaning_of
@@ -32,7 +30,7 @@ class TextReport:
         self.summary.add(record)
         self._groups.add(self._own_faults.take_from(record))
 
-    def lines(self, remarks: Sequence[str] = (), conclusion: Sequence[str] = ()) -> Iterator[str]:
+    def lines(self, remarks: Sequence[str] = (), conclusion: Iterable[str] = ()) -> Iterator[str]:
         """Yield the findings, the loaders, these remarks, the totals, and last this conclusion."""
         summary, groups = self.summary, self._groups.ranked()[:_MAX_GROUPS]
         yield from self._own_faults.fault_lines()
