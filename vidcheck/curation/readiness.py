@@ -118,6 +118,8 @@ class Readiness:
 
 def _hoped_repair(record: Record) -> Repair | None:
     """Return a repair that changes no time or index, if `fix` has a cure to try on the video."""
+    if record.status == "ok":  # as nearly all of a large corpus are
+        return None
     decision = judge_original(record, Policy())
     if isinstance(decision, Drop) and decision.lacks_verdict:
         return None
