@@ -5,6 +5,9 @@ import shutil
 import pytest
 from support import SAMPLES, SHARED, STAND_INS, check, vidcheck
 
+from vidcheck.diff.behaviour import behaviour_of
+from vidcheck.results.records import Finding, Record, with_findings
+
 
 @pytest.fixture
 def run_as(tmp_path):
@@ -112,3 +115,9 @@ def test_a_bad_video_that_was_added_is_named_and_can_fail_the_diff(corpus, run_a
         "diff", scanned, run_as("Faithful", root, "--quick", out="late"), "--fail-on", "added"
     )
     assert (unchecked.code, "1 added video was not checked" in unchecked.err) == (3, True)
+
+
+def test_a_warning_on_the_headers_rate_is_no_new_fault_of_a_loader():
+    warning = Finding(code="wrong-time", severity="warning", stage="scan")
+    before = Record(path="a.mp4", status="ok")
+    assert behaviour_of(with_findings(before, [warning]), None) == behaviour_of(before, None)

@@ -39,7 +39,7 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
     seen = [
         KnownFault(finding.code, finding.stage, finding.index, finding.count)
         for finding in findings
-        if finding.severity != "note" and finding.code not in _NOT_BEHAVIOUR
+        if _is_behaviour(finding)
     ]
     # A race shows in one run and not in the next, so its prediction replaces whatever was seen of it.
     races = [
@@ -68,6 +68,13 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
         conversion=result.conversion,
         faults=faults,
     )
+
+
+def _is_behaviour(finding: Finding) -> bool:
+    """Return whether a finding belongs in a baseline."""
+    # That a header's rate gives wrong times is no loader's doing, and stored baselines may lack it.
+    is_of_header = finding.code == "wrong-time" and finding.loader is None
+    return finding.severity != "note" and finding.code not in _NOT_BEHAVIOUR and not is_of_header
 
 
 def new_faults(before: Behaviour, after: Behaviour) -> list[KnownFault]:
