@@ -15,6 +15,7 @@ from vidcheck.results.records import Finding
 NOT_UTF8 = os.fsdecode(b"caf\xe9.mp4")
 
 
+@pytest.mark.slow
 def test_each_bad_file_gets_a_record_and_odd_names_work(corpus):
     odd_names = ["-rf.mp4", NOT_UTF8, "two words.MP4", "new\nline.mp4", "concat:a|b.mp4", "%03d.mp4"]
     root = corpus("error_page.mp4", dict.fromkeys(odd_names, "h264_clean.mp4"))
@@ -48,6 +49,7 @@ def test_no_permission_is_a_finding(monkeypatch):
     assert not is_lost_data(Finding(code=raised.value.code, severity="error", message=str(raised.value)))
 
 
+@pytest.mark.slow
 def test_a_playlist_leads_no_decoder_to_another_file_or_to_the_network(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"

@@ -77,6 +77,7 @@ def test_patterns(pattern, matches):
     assert rules.excludes("raw/a [1].mp4", "/home/me/videos/raw/a [1].mp4") == matches
 
 
+@pytest.mark.slow
 def test_an_ignored_finding_stays_in_the_record_and_fails_nothing(corpus, tmp_path):
     root = corpus({"old/a.mp4": "h264_open_gop.mp4", "raw/b.mp4": "error_page.mp4"})
     (tmp_path / "vidcheck.toml").write_text(
@@ -112,6 +113,7 @@ def test_the_list_formats_on_offer_are_those_that_are_read():
     assert OPTIONS["list-format"].choices == (SECONDS, FRAMES, LABELS)
 
 
+@pytest.mark.slow
 def test_inspect_ignores_what_check_ignores(tmp_path):
     arguments = ["inspect", SAMPLES / "h264_open_gop.mp4", "--loader", "decord"]
     for settings, code in [

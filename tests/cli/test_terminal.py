@@ -26,6 +26,7 @@ def test_the_summary_warns_of_old_releases(corpus):
     assert "would hang on 1 video before 1.14; --forecast-dali" in printed
 
 
+@pytest.mark.slow
 def test_a_log_shows_how_far_the_video_in_hand_is(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LOG_SECONDS", 0.001)
     monkeypatch.setattr(progress, "_LONGEST_LOG_SECONDS", 0.001)

@@ -53,6 +53,7 @@ def test_files_that_came_went_or_changed(corpus, run_as):
     )
 
 
+@pytest.mark.slow
 def test_different_pixels_are_measured_while_that_is_possible(corpus, run_as):
     root = corpus({"a.mp4": "h264_clean.mp4"})
     first, second = run_as("Faithful", root, out="first"), run_as("Rounds", root, out="second")
@@ -96,6 +97,7 @@ def test_dali_releases_on_the_shared_videos(tmp_path):
     assert (upgrade.code, upgrade.out.count("H.264 is no longer decoded on the CPU")) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_bad_video_that_was_added_is_named_and_can_fail_the_diff(corpus, run_as):
     root = corpus("h264_clean.mp4")
     first = run_as("Faithful", root, out="first")

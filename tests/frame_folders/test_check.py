@@ -111,6 +111,7 @@ def test_a_raw_frame_list_is_held_to_the_folders(tmp_path, rows, good):
     assert vidcheck("report", tmp_path / "run", "--format", "good").out == good
 
 
+@pytest.mark.slow
 def test_diff_names_the_frames_that_changed_since_they_were_verified(tmp_path):
     folder = write_frames(tmp_path / "frames/clip")
     for run in ("before", "resumed"):

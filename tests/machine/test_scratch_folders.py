@@ -56,6 +56,7 @@ def assert_the_next_run_changes_nothing(folder):
     assert before and snapshot(folder) == before
 
 
+@pytest.mark.slow
 def test_a_run_removes_what_a_killed_run_left_and_spares_a_live_one(temp_dir, tmp_path):
     with hanging_run(tmp_path / "live") as live:
         of_the_live_run = set(temp_dir.iterdir())

@@ -37,6 +37,7 @@ def test_a_failure_reads_like_the_finding(run):
     assert "wrong-frame [adapter.py:Loader]: reading in order, index 33 returned frame 32" in printed
 
 
+@pytest.mark.slow
 def test_a_baseline_lets_known_faults_pass_and_nothing_else(run, tmp_path):
     assert "2 passed" in run(*UPDATE, behaves="ShiftsAfterSeek")
     recorded = (tmp_path / "baseline.json").read_text()

@@ -117,6 +117,7 @@ def test_an_item_that_would_not_fit_is_refused_before_it_is_copied(tmp_path):
         pytest.fail("it was copied")
 
 
+@pytest.mark.slow
 def test_check_resume_report_and_inspect(tmp_path):
     (data := tmp_path / "data").mkdir()
     (scratch := tmp_path / "scratch").mkdir()
@@ -139,6 +140,7 @@ def test_check_resume_report_and_inspect(tmp_path):
 
 
 @pytest.mark.parametrize("shards", [1, 8])
+@pytest.mark.slow
 def test_shards_of_a_run_and_samples_divide_the_members(shards, tmp_path):
     for number in range(shards):
         shard(tmp_path / f"{number}.tar", {f"{name}.mp4": b"" for name in range(16 // shards)})

@@ -23,6 +23,7 @@ def test_a_missing_library_is_named_with_its_command(monkeypatch):
         find_corpus(["gs://bucket/a.mp4"])
 
 
+@pytest.mark.slow
 def test_each_file_is_fetched_once_and_not_again_on_resuming(corpus, tmp_path):
     root = corpus({"my clip.mp4": "h264_clean.mp4"})
     shard(root / "s.tar.gz", {"a.mp4": CLEAN, "b.mp4": CLEAN})
@@ -37,6 +38,7 @@ def test_each_file_is_fetched_once_and_not_again_on_resuming(corpus, tmp_path):
         assert downloads(server) == []
 
 
+@pytest.mark.slow
 def test_a_list_of_signed_urls_leaves_no_secret_and_no_failure_is_blamed_on_a_video(corpus, tmp_path):
     root = corpus({f"{name}.mp4": "h264_clean.mp4" for name in ("good", "throttled", "refused")})
     listed, run = tmp_path / "list.txt", tmp_path / "run"
@@ -72,6 +74,7 @@ def test_a_transfer_that_breaks_off_is_no_damage(corpus):
     assert (outcome.code, {record["status"] for record in outcome.lines}) == (3, {"unchecked"})
 
 
+@pytest.mark.slow
 def test_a_root_may_be_a_url(corpus, tmp_path):
     (tmp_path / "list.csv").write_text("path,label\nkind/a #1.mp4,0\n")
     with web_server(corpus({"kind/a #1.mp4": "h264_clean.mp4"})) as server:

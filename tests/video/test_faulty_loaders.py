@@ -122,6 +122,7 @@ def test_an_error_keeps_its_text(clean):
     assert result(clean, "Raises")["outcome"] == "error"
 
 
+@pytest.mark.slow
 def test_a_crash_that_does_not_repeat_says_so(tmp_path):
     record = run(CLEAN, "CrashesOnce", env={"CRASH_MARKER": str(tmp_path / "crashed")}).record
     assert finding(record, "crash")["repeats"] is False
@@ -143,6 +144,7 @@ def test_a_slow_loader_is_no_hang(stalled):
     assert result(stalled, "Plods")["outcome"] == "agrees"
 
 
+@pytest.mark.slow
 def test_a_failing_machine_leaves_the_video_unchecked():
     outcome = run(
         CLEAN,
@@ -164,6 +166,7 @@ def test_chatter_never_reaches_the_terminal():
     assert "noise" not in outcome.out + outcome.err
 
 
+@pytest.mark.slow
 def test_min_psnr_is_an_extra_floor():
     outcome = run(CLEAN, "Rounds", flags=["--min-psnr", 60])
     assert (outcome.code, codes(outcome.record, "error")) == (1, {"pixels-diverge"})
