@@ -126,7 +126,8 @@ def test_a_hang_costs_two_stalls_and_hides_no_other_fault(tmp_path):
     env = {"TRIES": str(tmp_path / "tries")}
     record = check(CLEAN, "--timeout", 2, loaders=[stand_in("HangsAtTheEndAndShifts")], env=env).record
     assert (codes(record), (tmp_path / "tries").read_text()) == ({"hang", "wrong-frame"}, "stall\n" * 2)
-    assert "no answer in 2 s; again in a fresh process" in finding(record, "hang")["message"]
+    # The deadline is the timeout and a multiple of the reference's own time, which grows on a busy machine.
+    assert finding(record, "hang")["message"].endswith(" s; again in a fresh process")
 
 
 def test_a_call_that_needs_less_than_two_timeouts_is_no_hang():
