@@ -2,6 +2,7 @@
 
 import compileall
 import sys
+import sysconfig
 
 import vidcheck
 from benchmarks import own_cost, scale, speed, stored
@@ -24,6 +25,8 @@ _BY_NAME = {benchmark.__name__: benchmark for benchmark in [*_ALL, scale.scale]}
 
 if unknown := set(sys.argv[1:]) - _BY_NAME.keys():
     sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(_BY_NAME)}")
-compileall.compile_dir(vidcheck.__path__[0], quiet=1)  # as an installer would
+# As an installer would. `make install` compiles nothing, and a start that must compile its imports is slow.
+for folder in (vidcheck.__path__[0], sysconfig.get_path("purelib")):
+    compileall.compile_dir(folder, quiet=2, workers=0)
 for name in sys.argv[1:] or _BY_NAME:
     _BY_NAME[name]()
