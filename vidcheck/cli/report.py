@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +14,7 @@ from vidcheck.cli.conclusion import readiness_lines
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.inventory import Inventory
 from vidcheck.curation.mended import no_repair, repair_in
+from vidcheck.curation.protection import refuse_to_replace_source
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.plumbing.encoding import to_json
@@ -141,10 +141,7 @@ def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContext
         return contextlib.nullcontext(sys.stdout.buffer)
     if output.exists() and not output.is_file():  # /dev/stdout or a pipe, which a rename would replace
         return open(output, "wb")
-    lists = [os.path.join(m.working_dir, stored.source) for m in runs.manifests for stored in m.lists]
-    is_list = os.path.realpath(output) in map(os.path.realpath, lists)
-    if is_list or runs.has(os.path.abspath(output)):
-        raise UsageError(f"{output} is a source of the run, and is never overwritten")
+    refuse_to_replace_source(output, runs)
     return atomic_file(output.resolve())
 
 
