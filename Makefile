@@ -47,7 +47,7 @@ test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 # The tests of what the commands write. The rest do not depend on ffmpeg's release.
-OF_EACH_FFMPEG := tests/repair/test_fix.py tests/repair/test_keep.py \
+OF_EACH_FFMPEG := tests/commands/fix/test_fix.py tests/commands/fix/test_keep.py \
 	-k 'each_index or a_remux or variable_rate or salvage or colours or uneven or depth or each_time'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
@@ -71,7 +71,7 @@ test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for 
 	$(PYTEST) sample_videos $(VERSIONS)
 
 # The wheel, away from the checkout, at both ends of what pyproject.toml admits.
-SHORT_SUITE := $(addprefix $(CURDIR)/tests/,test_builds.py cli/test_check.py media results pytest_plugin)
+SHORT_SUITE := $(abspath $(wildcard $(addprefix tests/,test_builds.py cli/test_check.py media/test_*.py results pytest_plugin)))
 OLDEST := .tools/conda-3.11
 NEWEST := .tools/conda-3.14
 
@@ -144,7 +144,7 @@ bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH, and .
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv --clear $(VENV)
 
-$(VENV)/.installed: pyproject.toml vidcheck/native/pictures.c $(VENV)/pyvenv.cfg
+$(VENV)/.installed: pyproject.toml vidcheck/media/native/pictures.c $(VENV)/pyvenv.cfg
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	$(BIN)/python tests/install_loaders.py
 	touch $@

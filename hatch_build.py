@@ -11,7 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class CompileHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        build = runpy.run_path(str(Path(self.root, "vidcheck/native/build.py")))
+        build = runpy.run_path(str(Path(self.root, "vidcheck/media/native/build.py")))
         library = build["library_path"]()
         try:
             build["compile_library"](library)
@@ -22,4 +22,4 @@ class CompileHook(BuildHookInterface[Any]):
             # It is loaded through ctypes, so it suits any Python on this kind of machine.
             build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_').replace('.', '_')}"
             build_data["pure_python"] = False
-            build_data["force_include"][str(library)] = f"vidcheck/native/{library.name}"
+            build_data["force_include"][str(library)] = f"vidcheck/media/native/{library.name}"

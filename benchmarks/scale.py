@@ -12,7 +12,7 @@ import msgspec
 
 from benchmarks.measuring import VIDCHECK, Cost, measure
 from vidcheck import open_run
-from vidcheck.plumbing.encoding import to_json
+from vidcheck.system.encoding import to_json
 
 _SAMPLES = Path(__file__).parent.parent / "sample_videos"
 _FILES_PER_FOLDER = 1000

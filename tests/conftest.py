@@ -9,7 +9,7 @@ import pytest
 from left_out import LEFT_OUT, NOTICE
 from support import SAMPLES
 
-from vidcheck.machine.driver import find_driver
+from vidcheck.system.driver import find_driver
 
 
 @pytest.fixture(autouse=True, scope="session")

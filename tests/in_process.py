@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import vidcheck
-from vidcheck.compare.calibration import calibrate
+from vidcheck.checks.compare.calibration import calibrate
+from vidcheck.checks.video.check import check_video
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.failures import classify
@@ -16,7 +17,6 @@ from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.conversion import Conversion
 from vidcheck.results.settings import Settings
 from vidcheck.sources.items import VideoFile
-from vidcheck.video.check import check_video
 
 KNOWN_CLIP = str(Path(vidcheck.__file__).parent / "loaders/known_clips/h264.mp4")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import vidcheck
-from vidcheck.machine.shared_memory import anonymous_file
+from vidcheck.system.shared_memory import anonymous_file
 
 
 def standard_names(tree):

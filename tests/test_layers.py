@@ -10,17 +10,17 @@ from support import ROOT
 SOURCE = ROOT / "vidcheck"
 LAYERS = [
     "child",
-    "plumbing native errors options lerobot.__init__",
-    "results lerobot.statuses",
-    "sources media machine lerobot.metadata lerobot.tables lerobot.opening lerobot.data_rows lerobot.pairing",
+    "system errors options",
+    "results",
+    "sources media",
     "loaders",
-    "pipelines",
-    "traits",
-    "compare",
-    "video frame_folders mixes lerobot.rows lerobot.damage_reach lerobot.check",
+    "checks.traits",
+    "checks.compare",
+    "checks.video checks.episodes checks.frame_folders checks.together checks.__init__",
     "run",
     "curation",
-    "reports diff repair repro doctor stuck datasets",
+    "reports",
+    "commands",
     "cli pytest_plugin __main__ __init__",
 ]
 HEIGHT = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
@@ -29,8 +29,8 @@ MAY_IMPORT_BY_NAME = ("cli", "__init__", "child")
 
 
 def unit_of(parts):
-    """What has a layer: a package, or a module of `lerobot`, which spans several."""
-    return ".".join(parts[:2]) if parts[0] == "lerobot" else parts[0]
+    """What has a layer: a package, or a part of `checks`, which spans several."""
+    return ".".join(parts[:2]) if parts[0] == "checks" else parts[0]
 
 
 def modules_named(tree):
@@ -41,7 +41,7 @@ def modules_named(tree):
         elif isinstance(node, ast.ImportFrom):
             yield from ("." * node.level + f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield from re.findall(r"\bvidcheck\.(?:lerobot\.)?\w+(?=[.:]\w)", node.value)
+            yield from re.findall(r"\bvidcheck\.(?:checks\.)?\w+(?=[.:]\w)", node.value)
 
 
 def breaches(package, source):
@@ -66,17 +66,16 @@ def test_imports_point_down():
 
 def test_a_hidden_import_is_seen():
     sources = [
-        "def f():\n from vidcheck import repair",
-        "run('vidcheck.repair.mending:mend')",
+        "def f():\n from vidcheck import commands",
+        "run('vidcheck.commands.fix.mending:mend')",
         "import_module(name)",
     ]
     assert all(list(breaches("run", source)) for source in sources)
 
 
-def test_each_module_of_lerobot_has_its_own_layer():
-    assert list(breaches("sources", "from vidcheck.lerobot import metadata")) == []
-    assert list(breaches("sources", "from vidcheck.lerobot import rows"))
-    assert list(breaches("lerobot.tables", "from vidcheck.lerobot.check import EpisodesCheck"))
+def test_each_part_of_checks_has_its_own_layer():
+    assert list(breaches("checks.video", "from vidcheck.checks.compare import pixels")) == []
+    assert list(breaches("checks.traits", "from vidcheck.checks.compare import pixels"))
 
 
 def test_the_child_needs_only_numpy_to_start():

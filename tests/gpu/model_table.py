@@ -1,6 +1,6 @@
 """The table of the samples on which a card and the simulated GPU differ."""
 
-from vidcheck.diff.behaviour import changed_counts, new_faults
+from vidcheck.commands.diff.behaviour import changed_counts, new_faults
 
 
 def differences(model, card):

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 from support import ROOT, SAMPLES, check
 
+from vidcheck.checks.traits.predictions.targets import forecasts_for
 from vidcheck.errors import UsageError
 from vidcheck.loaders import specs
 from vidcheck.loaders.facts import LoaderFacts
@@ -11,7 +12,6 @@ from vidcheck.loaders.option_checks import refuse_bad_options
 from vidcheck.results.manifests import read_manifests
 from vidcheck.results.settings import Forecast, LoaderInfo, Settings, parse_loader_options
 from vidcheck.run.plan import plan_of
-from vidcheck.traits.predictions.targets import forecasts_for
 
 
 @pytest.fixture

@@ -117,7 +117,9 @@ def test_the_readmes_commands_run(tmp_path):
     variables = {**os.environ, **places, "PATH": path, "UV_PYTHON": sys.executable}
     subprocess.run(["bash", "-ec", "\n".join(install)], cwd=ROOT, env=variables, check=True)
     assert shutil.which("vidcheck", path=path).startswith(str(tmp_path))
-    assert len(list(tmp_path.glob("UV_TOOL_DIR/vidcheck/lib/*/site-packages/vidcheck/native/*.so"))) == 1
+    assert (
+        len(list(tmp_path.glob("UV_TOOL_DIR/vidcheck/lib/*/site-packages/vidcheck/media/native/*.so"))) == 1
+    )
     exit_codes = [run("bash", "-c", line, PATH=path, VIRTUAL_ENV=sys.prefix).code for line in use]
     assert exit_codes == [1, 0, 0]
     assert sorted(path.name for path in Path("ready").glob("*.mp4")) == ["clean.mp4", "cut.mp4"]

@@ -38,12 +38,12 @@ def parse_nal(data):
 
 def parse_lists(data):
     from vidcheck.errors import UsageError
-    from vidcheck.machine.shared_memory import anonymous_file
     from vidcheck.sources import expectations
     from vidcheck.sources.list_readings import ListReading
     from vidcheck.sources.lists.detection import open_list
     from vidcheck.sources.lists.rows import Resolver
     from vidcheck.sources.lists.text import ListText
+    from vidcheck.system.shared_memory import anonymous_file
 
     with open(anonymous_file(), "wb", buffering=0) as file, contextlib.suppress(UsageError):
         file.write(data)
@@ -75,7 +75,7 @@ def parse_tar(data):
     from vidcheck.sources.archives.formats import TAR
     from vidcheck.sources.archives.listing import Listings
     from vidcheck.sources.archives.rewriting import Edits
-    from vidcheck.sources.stored_files import StoredFile
+    from vidcheck.sources.storage.stored_files import StoredFile
 
     with saved(data, "shard.tar") as path:
         listing = Listings(None).read(StoredFile(str(path)))
@@ -87,8 +87,8 @@ def parse_tar(data):
 def parse_lerobot(data):
     """info.json, a zero byte, and then episodes.jsonl."""
     from vidcheck.errors import UsageError
-    from vidcheck.lerobot.metadata import read_dataset
-    from vidcheck.sources.stored_files import StoredFile
+    from vidcheck.sources.lerobot.metadata import read_dataset
+    from vidcheck.sources.storage.stored_files import StoredFile
 
     info, _, episodes = data.partition(b"\0")
     with saved(info, "meta/info.json") as path, contextlib.suppress(UsageError):
@@ -108,7 +108,7 @@ def parse_settings(data):
 
 
 def parse_cuda(data):
-    from vidcheck.doctor.cuda_binaries import compiled_units
+    from vidcheck.commands.doctor.cuda_binaries import compiled_units
 
     compiled_units(data)
     compiled_units(b"\x50\xed\x55\xba\x01\x00\x10\x00" + len(data).to_bytes(8, "little") + data)
@@ -124,7 +124,7 @@ def parse_frames(data):
 
 
 def parse_edit_lists(data):
-    from vidcheck.repro.edit_lists import is_fragmented, read_edits
+    from vidcheck.commands.repro.edit_lists import is_fragmented, read_edits
 
     def boxed(name, content):
         return (8 + len(content)).to_bytes(4) + name + content
@@ -138,7 +138,7 @@ def parse_edit_lists(data):
 
 
 def parse_job_lists(data):
-    from vidcheck.stuck.lists import lines_naming
+    from vidcheck.commands.stuck.lists import lines_naming
 
     with saved(data.replace(b"\xff", b"a.mp4"), "list.txt") as path:
         lines_naming("/videos/a.mp4", str(path), ["/videos"])
@@ -146,8 +146,8 @@ def parse_job_lists(data):
 
 def parse_loader_options(data):
     from vidcheck.errors import UsageError
-    from vidcheck.plumbing.encoding import to_json
     from vidcheck.results import settings
+    from vidcheck.system.encoding import to_json
 
     for start in ("", "a=", "a=1, b="):
         with contextlib.suppress(UsageError):

@@ -12,7 +12,7 @@ from vidcheck.run import plan as planning
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker_main import start_loaders
 from vidcheck.sources.items import Item
-from vidcheck.sources.stored_files import Stamp
+from vidcheck.sources.storage.stored_files import Stamp
 
 
 class Fetched(Item, frozen=True):

@@ -12,7 +12,7 @@ from support import SAMPLES, check, codes, vidcheck
 
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.discovery import find_corpus
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.storage.stored_files import StoredFile
 
 CLEAN = (SAMPLES / "h264_clean.mp4").read_bytes()
 np.save(saved := io.BytesIO(), np.arange(4))

@@ -14,11 +14,11 @@ from storage import parquet, shard, web_server
 from support import SAMPLES, check, codes, finding
 
 from vidcheck.errors import CannotCheckError
-from vidcheck.sources import connections, remote
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Scratch
-from vidcheck.sources.stored_files import StorageError, StoredFile
+from vidcheck.sources.storage import connections, remote
+from vidcheck.sources.storage.stored_files import StorageError, StoredFile
 
 pytestmark = pytest.mark.slow
 

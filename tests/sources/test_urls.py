@@ -11,7 +11,7 @@ from support import SAMPLES, check, snapshot, vidcheck
 
 from vidcheck.errors import UsageError
 from vidcheck.sources.discovery import find_corpus
-from vidcheck.sources.urls import former_address, holds_secret, public
+from vidcheck.sources.storage.urls import former_address, holds_secret, public
 
 pytestmark = pytest.mark.slow
 

@@ -62,7 +62,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
         except (UsageError, CannotCheckError, OSError) as error:
-            from vidcheck.plumbing.shell import printable
+            from vidcheck.system.shell import printable
 
             click.echo(f"vidcheck: {printable(told_plainly(error))}", err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 3)

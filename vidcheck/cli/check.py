@@ -11,14 +11,12 @@ from typing import Any
 import click
 import platformdirs
 
-from vidcheck import native
 from vidcheck.cli import options, terminal
 from vidcheck.cli.conclusion import conclusion_of
 from vidcheck.cli.progress import progress
 from vidcheck.errors import CannotCheckError
+from vidcheck.media import native
 from vidcheck.options import OPTIONS, values_for
-from vidcheck.plumbing.shell import shell_line
-from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.github import Annotations
 from vidcheck.reports.remarks import remark_on_unchecked_loaders, remarks
 from vidcheck.reports.text import TextReport
@@ -26,6 +24,8 @@ from vidcheck.results.records import Record
 from vidcheck.results.settings import settings_of
 from vidcheck.run.job import Job
 from vidcheck.run.request import scope_from, with_pipeline
+from vidcheck.system.shell import shell_line
+from vidcheck.system.wording import count_of
 
 _LONG_RUN_NS = 60 * 10**9  # after which it is worth saying that vidcheck could be faster
 

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from vidcheck.cli import options
-from vidcheck.plumbing.shell import path_argument, shell_line
 from vidcheck.reports.remarks import check_again
 from vidcheck.run.job import Job
 from vidcheck.run.merged import MergedRuns
-from vidcheck.sources.urls import holds_secret
+from vidcheck.sources.storage.urls import holds_secret
+from vidcheck.system.shell import path_argument, shell_line
 
 
 def conclusion_of(job: Job) -> Iterator[str]:

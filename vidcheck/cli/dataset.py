@@ -7,10 +7,10 @@ import click
 
 from vidcheck.cli import options, terminal
 from vidcheck.cli.progress import progress
-from vidcheck.datasets.against import compare
-from vidcheck.datasets.process import Target, parse_target
-from vidcheck.datasets.recording import Recording
-from vidcheck.datasets.sweep import Sweep
+from vidcheck.commands.dataset.against import compare
+from vidcheck.commands.dataset.process import Target, parse_target
+from vidcheck.commands.dataset.recording import Recording
+from vidcheck.commands.dataset.sweep import Sweep
 from vidcheck.reports.text import TextReport
 from vidcheck.results.records import Record
 

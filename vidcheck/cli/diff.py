@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import click
 
 from vidcheck.cli import options, terminal
-from vidcheck.diff.changes import Change, Differ
-from vidcheck.diff.pixel_gap import with_pixel_gap
+from vidcheck.commands.diff.changes import Change, Differ
+from vidcheck.commands.diff.pixel_gap import with_pixel_gap
+from vidcheck.commands.diff.text import DiffReport
 from vidcheck.errors import CannotCheckError
-from vidcheck.plumbing.wording import count_of
-from vidcheck.reports.diff import DiffReport
 from vidcheck.results.run_folder import Run
+from vidcheck.system.wording import count_of
 
 
 @click.command("diff")

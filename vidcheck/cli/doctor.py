@@ -3,8 +3,8 @@
 import click
 
 from vidcheck.cli import options, terminal
-from vidcheck.doctor.facts import gather
-from vidcheck.doctor.rules import judge
+from vidcheck.commands.doctor.facts import gather
+from vidcheck.commands.doctor.rules import judge
 from vidcheck.reports.item_text import describe_topic
 from vidcheck.reports.summary import Summary
 from vidcheck.results.settings import Device

@@ -9,9 +9,9 @@ import click
 
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.wording import did_you_mean
 from vidcheck.reports.text import heading, table
 from vidcheck.results.catalogue import OUTCOME_MEANINGS, catalogue, glossary, terms_in
+from vidcheck.system.wording import did_you_mean
 
 _SAME_AS = {"unchecked": "not-checked"}
 _LABELS = ("predicted", "cause", "also", "note", "ignored", "error", "warning")  # printed before a code

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import click
 
+from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.cli import options, terminal
 from vidcheck.cli.progress import progress
+from vidcheck.commands.fix.job import FixJob
+from vidcheck.commands.fix.tasks import commonest_codec
+from vidcheck.commands.fix.text import RepairReport
+from vidcheck.commands.fix.whole.job import WholeJob
+from vidcheck.commands.fix.whole.outcome import Outcome
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.wording import count_of
-from vidcheck.repair.job import FixJob
-from vidcheck.repair.tasks import commonest_codec
-from vidcheck.repair.whole.job import WholeJob
-from vidcheck.repair.whole.outcome import Outcome
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
-from vidcheck.reports.repairs import RepairReport
 from vidcheck.results.repairs import Kept, Repair
 from vidcheck.results.run_folder import Run
-from vidcheck.traits.encoding_choice import FixOptions
+from vidcheck.system.wording import count_of
 
 
 @click.command("fix")

@@ -8,10 +8,10 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from vidcheck.checks.video.inspection import Inspection, inspect_video
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
 from vidcheck.options import READING_OPTIONS, values_for
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.inspection import inspection_lines
 from vidcheck.reports.summary import Summary
 from vidcheck.results.ignoring import with_ignored
@@ -22,8 +22,8 @@ from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.sources.addresses import address_under
 from vidcheck.sources.items import Item
-from vidcheck.sources.urls import public
-from vidcheck.video.inspection import Inspection, inspect_video
+from vidcheck.sources.storage.urls import public
+from vidcheck.system.shell import printable
 
 
 @click.command("inspect")

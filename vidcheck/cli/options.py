@@ -9,9 +9,9 @@ from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from vidcheck.cli.settings_file import SettingsFile, click_type_of, read_settings
+from vidcheck.loaders.pipelines.taking import Taken, take_pipeline
 from vidcheck.loaders.registry import DEFAULTS, names_of
 from vidcheck.options import OPTIONS, Option
-from vidcheck.pipelines.taking import Taken, take_pipeline
 from vidcheck.results.catalogue import catalogue, meaning_of
 from vidcheck.results.settings import parse_loader_options
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 
 from vidcheck.cli.terminal import say
-from vidcheck.plumbing.shell import printable
+from vidcheck.system.shell import printable
 
 _LOG_SECONDS = 10.0
 _LONGEST_LOG_SECONDS = 60.0  # the lines thin out to this, so that a long run does not fill its log

@@ -17,9 +17,6 @@ from vidcheck.curation.mended import no_repair, repair_in
 from vidcheck.curation.protection import refuse_to_replace_source
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.encoding import to_json
-from vidcheck.plumbing.files import atomic_file
-from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.clean_lists import CleanList
 from vidcheck.reports.episodes import good_episodes
 from vidcheck.reports.github import Annotations
@@ -29,6 +26,9 @@ from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
 from vidcheck.results.manifests import gaps_in
 from vidcheck.run.merged import MergedRuns
+from vidcheck.system.encoding import to_json
+from vidcheck.system.files import atomic_file
+from vidcheck.system.wording import count_of
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
 _LIST_FORMATS = ("good", "bad")

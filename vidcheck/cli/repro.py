@@ -9,20 +9,20 @@ import click
 
 from vidcheck.cli import options, terminal
 from vidcheck.cli.inspect import one_video
+from vidcheck.commands.repro.faults import CODES
+from vidcheck.commands.repro.report import refuse_unless_empty, write_folder
+from vidcheck.commands.repro.task import Reproduction, reproduce
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
 from vidcheck.loaders.specs import split_spec
-from vidcheck.machine.scratch_folders import ScratchFolder
 from vidcheck.options import READING_OPTIONS, values_for
-from vidcheck.plumbing.shell import printable, shell_line
-from vidcheck.plumbing.wording import count_of
-from vidcheck.repro.faults import CODES
-from vidcheck.repro.report import refuse_unless_empty, write_folder
-from vidcheck.repro.task import Reproduction, reproduce
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.results.settings import settings_of
 from vidcheck.run.plan import make_plan
 from vidcheck.run.request import without_list_options
 from vidcheck.run.worker import CheckWorker, WorkerLostError
+from vidcheck.system.scratch_folders import ScratchFolder
+from vidcheck.system.shell import printable, shell_line
+from vidcheck.system.wording import count_of
 
 
 @click.command("repro")

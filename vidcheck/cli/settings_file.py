@@ -11,11 +11,11 @@ import click
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import moved_spec
 from vidcheck.options import OPTIONS, Option
-from vidcheck.plumbing.encoding import from_builtins
-from vidcheck.plumbing.wording import did_you_mean
 from vidcheck.results.ignoring import require_ignorable
 from vidcheck.sources.globs import PathRules
-from vidcheck.sources.urls import is_url
+from vidcheck.sources.storage.urls import is_url
+from vidcheck.system.encoding import from_builtins
+from vidcheck.system.wording import did_you_mean
 
 _PER_FILE = "per-file-ignores"
 

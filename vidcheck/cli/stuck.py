@@ -7,11 +7,11 @@ import click
 from click.core import ParameterSource
 
 from vidcheck.cli import options, terminal
+from vidcheck.commands.stuck.search import diagnose
+from vidcheck.commands.stuck.text import describe
+from vidcheck.commands.stuck.trial import Trial
 from vidcheck.options import OPTIONS, READING_OPTIONS, values_for
 from vidcheck.results.settings import settings_of
-from vidcheck.stuck.search import diagnose
-from vidcheck.stuck.text import describe
-from vidcheck.stuck.trial import Trial
 
 # Shorter than that of `check`, since someone is waiting and a hang is waited out at least twice.
 _TIMEOUT_SECONDS = 3.0

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import click
 
 from vidcheck.errors import CannotCheckError
-from vidcheck.plumbing.encoding import to_json
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.text import TextReport, totals
+from vidcheck.system.encoding import to_json
+from vidcheck.system.shell import printable
 
 _RESULTS = sys.stdout  # while work goes on, what libraries print is sent to stderr
 

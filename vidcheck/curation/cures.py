@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from vidcheck.checks.traits.encoding_choice import FixOptions
+from vidcheck.checks.traits.fix_plans import has_lost_frames, needs_fix, needs_true_rate, why_size_stays
+from vidcheck.checks.traits.predictions.nvdec import UNFIT_SIZE
 from vidcheck.curation.verdicts import is_too_short
 from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
 from vidcheck.results.repairs import Repair
-from vidcheck.traits.encoding_choice import FixOptions
-from vidcheck.traits.fix_plans import has_lost_frames, needs_fix, needs_true_rate, why_size_stays
-from vidcheck.traits.predictions.nvdec import UNFIT_SIZE
 
 
 def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -> Repair | None:

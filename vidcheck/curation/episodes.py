@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from vidcheck.curation import verdicts
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.decisions import CHANGED, KEEP, Decision, Drop, Keep, Reason, Replace
-from vidcheck.lerobot.tables import IN_DOUBT, OBSTACLE, Obstacle
 from vidcheck.results.records import Episodes, Record
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.expectations import labels_digest
+from vidcheck.sources.lerobot.tables import IN_DOUBT, OBSTACLE, Obstacle
 
 _TABLE_CHANGED = Drop(Reason.CHANGED, "its table or its metadata")
 _CAMERA_UNCHECKED = Drop(Reason.UNCHECKED, "the run has no record of one of its cameras")

@@ -12,22 +12,22 @@ from urllib.parse import unquote
 
 from vidcheck.curation.lists import lists_of, open_run_list
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, UsageError
-from vidcheck.lerobot.tables import Camera
-from vidcheck.plumbing.files import stream_digest
 from vidcheck.results.journal import CorpusName
 from vidcheck.results.manifests import PIPE_PREFIXES, Manifest
 from vidcheck.results.records import Record
 from vidcheck.run.merged import MergedRuns
-from vidcheck.sources import remote
 from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.archives.listing import Listing, Listings
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.discovery import STDIN, find_corpus
 from vidcheck.sources.folders import walk
 from vidcheck.sources.items import FrameFolder, Item, video_at
+from vidcheck.sources.lerobot.tables import Camera
 from vidcheck.sources.lists.detection import is_list
-from vidcheck.sources.stored_files import StoredFile
-from vidcheck.sources.urls import is_url, name_of, without_file_scheme
+from vidcheck.sources.storage import remote
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.urls import is_url, name_of, without_file_scheme
+from vidcheck.system.files import stream_digest
 
 _REQUESTS_AT_ONCE = 16
 _FILES_QUEUED = 1024

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from vidcheck.results.manifests import StoredList, copy_name, read_manifests
 from vidcheck.run.merged import MergedRuns
-from vidcheck.sources import urls
 from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
 from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.storage import urls
 
 
 class RunList(NamedTuple):

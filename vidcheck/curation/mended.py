@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from vidcheck.plumbing.files import file_digest
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair, read_receipt
+from vidcheck.system.files import file_digest
 
 RepairOf = Callable[[Record], Repair | None]
 

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum
 
+from vidcheck.checks.traits.encoding_choice import FixOptions
+from vidcheck.checks.traits.fix_plans import has_lost_frames
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.cures import settle_without_mending
 from vidcheck.curation.decisions import Decision, Drop, Keep, Reason, Replace
@@ -15,8 +17,6 @@ from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair
 from vidcheck.run.merged import MergedRuns
 from vidcheck.sources.addresses import Address
-from vidcheck.traits.encoding_choice import FixOptions
-from vidcheck.traits.fix_plans import has_lost_frames
 
 
 class Prospect(StrEnum):

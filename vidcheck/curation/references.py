@@ -16,7 +16,7 @@ from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
 from vidcheck.sources.lists.rows import Row, key_of
 from vidcheck.sources.row_expectations import is_rate
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.storage.stored_files import StoredFile
 
 _IN_SECONDS = (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
 _IN_FRAMES = (expectations.FRAMES, expectations.SECONDS_OR_FRAMES)

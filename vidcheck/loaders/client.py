@@ -16,8 +16,8 @@ from vidcheck.loaders.failures import (
 from vidcheck.loaders.gpu import decoder_bytes
 from vidcheck.loaders.process import LoaderProcess
 from vidcheck.media.conversion import Picture
-from vidcheck.plumbing.encoding import from_builtins
 from vidcheck.results.records import Sampling
+from vidcheck.system.encoding import from_builtins
 
 KNOWN_CLIP_SAMPLING = Sampling(nframes=4)  # in place of the user's, which may need a longer video
 

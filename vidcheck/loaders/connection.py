@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from vidcheck.child.wire import GROUPS, SLOTS_PER_GROUP, PictureSlots
-from vidcheck.machine.process import (
+from vidcheck.media.conversion import Picture
+from vidcheck.system.process import (
     ChildProcess,
     ProcessDiedError,
     ProcessOverdueError,
     ProcessTooLargeError,
     child_command,
 )
-from vidcheck.machine.shared_memory import anonymous_file
-from vidcheck.media.conversion import Picture
+from vidcheck.system.shared_memory import anonymous_file
 
 LOSSES = (ProcessOverdueError, ProcessDiedError, ProcessTooLargeError)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from vidcheck.loaders.needs import ReaderNeeds, needs_of
 from vidcheck.loaders.supervisor import LoaderSupervisor
-from vidcheck.machine.heartbeat import ShowStep
 from vidcheck.media.opening import ReportProgress
-from vidcheck.plumbing.files import file_digest
 from vidcheck.results.settings import Forecast, Settings
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.items import Item, Scratch
+from vidcheck.system.files import file_digest
+from vidcheck.system.heartbeat import ShowStep
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from packaging.version import Version
 
 from vidcheck.child.inventory import is_installed
 from vidcheck.loaders.registry import Library
-from vidcheck.machine.process import TiedProcess
+from vidcheck.system.process import TiedProcess
 
 CACHE_VARIABLE = "VIDCHECK_CACHE_DIR"
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
+from vidcheck.loaders.diagnoses import join_command
 from vidcheck.loaders.registry import RATE_ERROR, Library
-from vidcheck.machine.diagnoses import join_command
-from vidcheck.machine.process import ProcessDiedError, ProcessOverdueError
+from vidcheck.system.process import ProcessDiedError, ProcessOverdueError
 
 FAILURE_CODES = {"hang": "hang", "crash": "crash", "unsupported": "unsupported", "error": "loader-error"}
 

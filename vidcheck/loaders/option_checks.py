@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from vidcheck.errors import UsageError
 from vidcheck.loaders import arguments
 from vidcheck.loaders.registry import DALI
-from vidcheck.plumbing.wording import did_you_mean
+from vidcheck.system.wording import did_you_mean
 
 if TYPE_CHECKING:  # it brings NumPy and PyAV, which only the workers need
     from vidcheck.loaders.facts import LoaderFacts

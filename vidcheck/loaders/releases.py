@@ -4,7 +4,7 @@ import re
 
 from packaging.version import Version
 
-from vidcheck.machine.interpreters import versions_in
+from vidcheck.system.interpreters import versions_in
 
 _DALI_BUILDS = ("cuda130", "cuda120", "cuda110", "cuda102", "cuda100")
 # Each early torchcodec 0.N links against one torch 2.M. Later ones use its stable interface.

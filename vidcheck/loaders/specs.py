@@ -20,8 +20,8 @@ from vidcheck.loaders.registry import (
     own_loader,
 )
 from vidcheck.loaders.user_code import read_user_code
-from vidcheck.machine.interpreters import modules_in, python_for
 from vidcheck.results.settings import Kind, Settings
+from vidcheck.system.interpreters import modules_in, python_for
 
 NO_GPU = "no GPU is visible"
 

@@ -18,12 +18,12 @@ from vidcheck.loaders.failures import LoaderFailedError, LoaderUnavailableError,
 from vidcheck.loaders.gpu import SharedGpu
 from vidcheck.loaders.process import LoaderProcess
 from vidcheck.loaders.specs import LoaderSpec
-from vidcheck.machine.interpreters import active_python
 from vidcheck.media.conversion import Conversion, Picture
 from vidcheck.media.opening import ReportProgress
-from vidcheck.plumbing.encoding import from_builtins
-from vidcheck.plumbing.files import file_digest
 from vidcheck.results.settings import Settings
+from vidcheck.system.encoding import from_builtins
+from vidcheck.system.files import file_digest
+from vidcheck.system.interpreters import active_python
 
 _KNOWN_CLIPS = {"video": ("h264.mp4", "vp9.mp4"), "frame-folder": ("frame.png",)}
 _IMPORT_SECONDS = 300  # torch on a cold network file system

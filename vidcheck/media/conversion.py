@@ -10,9 +10,9 @@ import numpy as np
 from av.video.frame import VideoFrame
 from numpy.typing import NDArray
 
+from vidcheck.media.native.pictures import convert_yuv420
 from vidcheck.media.resizing import resize
 from vidcheck.media.tags import AS_STORED, Orientation, PictureTags, is_grey
-from vidcheck.native.pictures import convert_yuv420
 
 Picture = NDArray[np.uint8]  # height, width, RGB
 

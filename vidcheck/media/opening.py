@@ -16,8 +16,8 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.plumbing.placeholder_files import pointer_or_page
 from vidcheck.results.catalogue import NO_PERMISSION
+from vidcheck.system.placeholder_files import pointer_or_page
 
 ReportProgress = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
 

@@ -15,10 +15,6 @@ from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.arguments import DALI_OPTIONS
 from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.loaders.specs import default_loaders, name_in, specs_of
-from vidcheck.machine.interpreters import active_python
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.shell import printable
-from vidcheck.plumbing.wording import count_of, first_few
 from vidcheck.pytest_plugin.tally import Attempt, Tally, attempts_in
 from vidcheck.pytest_plugin.verdict import (
     behaviours,
@@ -39,7 +35,11 @@ from vidcheck.results.settings import Settings
 from vidcheck.run.request import Scope, corpus_of, with_pipeline, without_loader_options
 from vidcheck.sources.addresses import address_under, is_inside, split_member
 from vidcheck.sources.items import Item
-from vidcheck.sources.urls import is_url, public
+from vidcheck.sources.storage.urls import is_url, public
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.interpreters import active_python
+from vidcheck.system.shell import printable
+from vidcheck.system.wording import count_of, first_few
 
 _REPEATS_OF_A_FAILURE = 3
 _MAX_CAUTIONS = 50

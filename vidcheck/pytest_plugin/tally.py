@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from vidcheck.diff.behaviour import findings_for
+from vidcheck.commands.diff.behaviour import findings_for
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 
 

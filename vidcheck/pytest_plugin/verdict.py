@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import click
 from msgspec.structs import replace
 
-from vidcheck.diff.behaviour import (
+from vidcheck.commands.diff.behaviour import (
     behaviour_of,
     changed_counts,
     conversion_change,

@@ -9,9 +9,8 @@ from typing import Any
 import pytest
 
 from vidcheck.cli.settings_file import read_settings
+from vidcheck.loaders.pipelines.taking import Taken, take_pipeline
 from vidcheck.options import OPTIONS, READING_OPTIONS
-from vidcheck.pipelines.taking import Taken, take_pipeline
-from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Settings, parse_loader_options, settings_of
@@ -20,7 +19,8 @@ from vidcheck.run.request import without_list_options
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.items import Item, video_at
-from vidcheck.sources.urls import is_url, public, without_file_scheme
+from vidcheck.sources.storage.urls import is_url, public, without_file_scheme
+from vidcheck.system.encoding import to_json
 
 _SESSION_OPTIONS = (*READING_OPTIONS, OPTIONS["list-format"])
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.item_text import describe, describe_finding
 from vidcheck.reports.own_faults import split_off_own_faults
 from vidcheck.reports.summary import causes_of
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.sources.addresses import Address
+from vidcheck.system.shell import printable
 
 
 class Annotations:

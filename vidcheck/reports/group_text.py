@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from vidcheck.plumbing.shell import printable, shell_line
-from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.groups import Group
 from vidcheck.reports.item_text import (
     coloured,
@@ -19,6 +17,8 @@ from vidcheck.reports.item_text import (
 )
 from vidcheck.results.catalogue import meaning_of
 from vidcheck.results.records import Record
+from vidcheck.system.shell import printable, shell_line
+from vidcheck.system.wording import count_of
 
 _COLUMNS = 120
 _MIN_MESSAGE_COLUMNS = 50  # a path is never cut, so a long one makes the line longer

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from vidcheck.plumbing.shell import printable
+from vidcheck.checks.video.inspection import InspectedIndex, Inspection
 from vidcheck.reports.item_text import describe
 from vidcheck.reports.text import heading, table
 from vidcheck.results.records import LoaderResult
-from vidcheck.video.inspection import InspectedIndex, Inspection
+from vidcheck.system.shell import printable
 
 _COLUMNS = ["index", "pts", "key", "reference", "loader", "PSNR", "in order", "after a seek", ""]
 _LEGEND = (

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import click
 
 from vidcheck.errors import without_errno
-from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import label_of
 from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.system.shell import printable, shell_line
 
 COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
 _MAX_DETAIL_LINES = 5

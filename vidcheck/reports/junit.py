@@ -6,10 +6,10 @@ from xml.sax.saxutils import escape, quoteattr
 
 import click
 
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import Summary
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Record
+from vidcheck.system.shell import printable
 
 
 def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]) -> Iterator[str]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import click
 
-from vidcheck.plumbing.shell import printable
-from vidcheck.plumbing.wording import count_of
 from vidcheck.reports.item_text import coloured, describe_finding
 from vidcheck.results.records import Finding, Record, with_findings
+from vidcheck.system.shell import printable
+from vidcheck.system.wording import count_of
 
 # The ways in which a loader shows right frames differently, each with what that means for training.
 _HABITS = {

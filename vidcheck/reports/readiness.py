@@ -9,12 +9,12 @@ from pathlib import Path
 from vidcheck.curation.decisions import Drop, Reason
 from vidcheck.curation.readiness import Prospect, Readiness
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.shell import path_argument, shell_line
-from vidcheck.plumbing.wording import count_of, first_few
 from vidcheck.results.journal import journal_beside, read_journal
 from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
 from vidcheck.sources.addresses import is_inside
+from vidcheck.system.shell import path_argument, shell_line
+from vidcheck.system.wording import count_of, first_few
 
 PROSPECT_MEANINGS = {
     Prospect.READY: "It can be trained on as it is, with the loaders that were checked.",

@@ -7,11 +7,11 @@ from vidcheck.loaders import arguments
 from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import DALI, LOADERS, library_of
 from vidcheck.loaders.specs import installed_but_unchecked
-from vidcheck.machine.interpreters import active_python, advice_on_environment
-from vidcheck.plumbing.shell import path_argument, shell_line
-from vidcheck.plumbing.wording import codec_name, count_of, ran_elsewhere
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
+from vidcheck.system.interpreters import active_python, advice_on_environment
+from vidcheck.system.shell import path_argument, shell_line
+from vidcheck.system.wording import codec_name, count_of, ran_elsewhere
 
 _Z_95 = 1.96
 

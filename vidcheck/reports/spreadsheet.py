@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 
-from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.summary import code_and_basis
 from vidcheck.results.records import Record
+from vidcheck.system.shell import printable, shell_line
 
 _HEADER = (
     "path,status,frames,codec,width,height,loaders,findings,causes,message,fix,"

@@ -4,12 +4,12 @@ import bisect
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from vidcheck.lerobot.statuses import EpisodeTally
+from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
+from vidcheck.results.episodes import EpisodeTally
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Finding, Record, Speed, VideoInfo
 from vidcheck.sources.selection import is_in_sample
-from vidcheck.traits.risks import RISKY_TRAITS
 
 RISK_ADVICE = "No fault was seen, but loaders can misread these. --suspects without --quick decodes them."
 

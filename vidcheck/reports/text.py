@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 import click
 
 from vidcheck.errors import without_errno
-from vidcheck.plumbing.shell import printable
-from vidcheck.plumbing.wording import count_of, describe_rate
 from vidcheck.reports.group_text import describe_briefly, describe_in_full
 from vidcheck.reports.groups import Groups
 from vidcheck.reports.item_text import COLOURS
@@ -14,6 +12,8 @@ from vidcheck.reports.own_faults import OwnFaults
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import meaning_of
 from vidcheck.results.records import Record, Speed
+from vidcheck.system.shell import printable
+from vidcheck.system.wording import count_of, describe_rate
 
 _MAX_ITEMS_IN_FULL = 3  # with more, each gets one line
 _MAX_FINDINGS = 5

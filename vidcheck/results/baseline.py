@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.encoding import from_json
-from vidcheck.plumbing.files import write_atomically
 from vidcheck.results.run_folder import refuse_if_newer
+from vidcheck.system.encoding import from_json
+from vidcheck.system.files import write_atomically
 
 FORMAT = 1
 

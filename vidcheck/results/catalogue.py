@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from vidcheck.plumbing.placeholder_files import LFS_POINTER
 from vidcheck.results.records import Finding
+from vidcheck.system.placeholder_files import LFS_POINTER
 
 # Damage that no re-encode can undo.
 FRAMES_GONE = frozenset({"missing", "unreadable", "no-video", "truncated", "corrupt-frames", "lost-keyframe"})

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.files import write_atomically
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.files import write_atomically
 
 PICTURE_KINDS = ("expected", "returned", "difference")
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.wording import did_you_mean
 from vidcheck.results.catalogue import catalogue
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record, with_findings
+from vidcheck.system.wording import did_you_mean
 
 
 def require_ignorable(codes: Iterable[str]) -> None:

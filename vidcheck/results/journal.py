@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.files import atomic_file, file_digest
 from vidcheck.results.run_folder import refuse_if_newer
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.files import atomic_file, file_digest
 
 FORMAT = 1
 

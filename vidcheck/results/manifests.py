@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.files import atomic_file
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Environment, Settings
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.files import atomic_file
 
 PIPE_PREFIXES = ("/dev/fd/", "/dev/stdin", "/proc/")
 

@@ -7,10 +7,10 @@ from typing import Literal
 import msgspec
 import xxhash
 
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.files import write_atomically
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.run_folder import refuse_if_newer
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.files import write_atomically
 
 FORMAT = 1
 RECEIPTS_DIR = ".vidcheck"

@@ -12,10 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.files import write_atomically
 from vidcheck.results.manifests import Manifest, Together, read_manifests, together_in
 from vidcheck.results.records import SCHEMA, Record
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.files import write_atomically
 
 FORMAT = 1
 

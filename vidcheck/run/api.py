@@ -4,8 +4,8 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 
+from vidcheck.loaders.pipelines.taking import take_pipeline
 from vidcheck.options import DEFAULT_TIMEOUT_SECONDS, OPTIONS, values_for
-from vidcheck.pipelines.taking import take_pipeline
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Device, settings_of
 from vidcheck.run.job import Job

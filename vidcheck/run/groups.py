@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from vidcheck.loaders.option_checks import UnusedOptionsError
 from vidcheck.loaders.specs import first_installed, name_in
-from vidcheck.machine.interpreters import active_python
 from vidcheck.results.settings import Settings
 from vidcheck.run.request import without_loader_options
 from vidcheck.run.selection import Selection
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item
+from vidcheck.system.interpreters import active_python
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from vidcheck.checks.together.examples import Examples
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import specs_of
-from vidcheck.mixes.examples import Examples
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.manifests import Manifest, Together
 from vidcheck.results.records import NOT_DECODED, Finding, Record
@@ -27,7 +27,7 @@ from vidcheck.run.tasks import CheckTask
 from vidcheck.run.together import TogetherCheck
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.items import Item
-from vidcheck.sources.urls import public
+from vidcheck.sources.storage.urls import public
 
 _Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool
 

@@ -15,7 +15,7 @@ from vidcheck.results.manifests import read_manifests, together_in
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
 from vidcheck.sources.addresses import Address, address_under, common_root, name_under
-from vidcheck.sources.urls import is_url
+from vidcheck.sources.storage.urls import is_url
 
 
 class MergedRuns:

@@ -9,16 +9,16 @@ from typing import Any
 import msgspec
 
 from vidcheck.errors import CannotCheckError
+from vidcheck.loaders.diagnoses import in_one_line, reasons_for_no_gpu
 from vidcheck.loaders.environments import InstallError, interpreter_with, requirements_of
 from vidcheck.loaders.gpu import BYTES_PER_LOADER
 from vidcheck.loaders.registry import DEFAULTS, LOADERS
 from vidcheck.loaders.specs import NO_GPU, LoaderSpec, specs_of
-from vidcheck.machine.diagnoses import in_one_line, reasons_for_no_gpu
-from vidcheck.machine.driver import Driver, find_driver
-from vidcheck.machine.interpreters import active_python
-from vidcheck.machine.resources import usable_cpus, worker_memory_limit_bytes
 from vidcheck.results.manifests import Manifest
 from vidcheck.results.settings import Settings
+from vidcheck.system.driver import Driver, find_driver
+from vidcheck.system.interpreters import active_python
+from vidcheck.system.resources import usable_cpus, worker_memory_limit_bytes
 
 Say = Callable[[str], None]  # told what takes a while
 

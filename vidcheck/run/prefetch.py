@@ -8,12 +8,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.machine.scratch_folders import ScratchFolder
 from vidcheck.results.records import Record
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.items import Item, LocalCopy, Member, RemoteVideo, Scratch, Unreadable
+from vidcheck.system.scratch_folders import ScratchFolder
 
 _POLL_SECONDS = 0.1
 

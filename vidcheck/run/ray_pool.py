@@ -14,14 +14,14 @@ from msgspec.structs import replace
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.registry import DEFAULTS
 from vidcheck.loaders.specs import specs_of
-from vidcheck.machine.interpreters import active_python
-from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.records import Record, not_checked, unchecked_mix
 from vidcheck.results.settings import Environment, Settings
 from vidcheck.run.plan import make_plan
 from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.items import LocalItem
+from vidcheck.system.encoding import to_json
+from vidcheck.system.interpreters import active_python
 
 _RETRIES = 4
 _MAX_WORKERS_PER_GPU = 4  # the driver cannot see a remote GPU's free memory

@@ -11,18 +11,18 @@ from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.arguments import DALI_LIST_UNITS
+from vidcheck.loaders.pipelines.readers import list_format_in
+from vidcheck.loaders.pipelines.taking import Taken
 from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.specs import is_dali_presumed, specs_of
-from vidcheck.machine.interpreters import active_python
 from vidcheck.options import values_for
-from vidcheck.pipelines.readers import list_format_in
-from vidcheck.pipelines.taking import Taken
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Settings
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.globs import PathRules
 from vidcheck.sources.selection import parse_shard
+from vidcheck.system.interpreters import active_python
 
 
 @dataclass(frozen=True, kw_only=True)

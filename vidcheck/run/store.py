@@ -8,7 +8,6 @@ from pathlib import Path
 import xxhash
 
 from vidcheck.errors import UsageError
-from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.manifests import Manifest, Together, read_manifests, store_list, writers_of
 from vidcheck.results.records import Record
 from vidcheck.results.run_folder import RecordReader, Run, RunWriter, create_run, is_run, read_root
@@ -18,7 +17,8 @@ from vidcheck.run.resume import fingerprint_of
 from vidcheck.sources.addresses import address_under, is_inside, split_member
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.selection import PartitionSelector
-from vidcheck.sources.urls import public
+from vidcheck.sources.storage.urls import public
+from vidcheck.system.encoding import to_json
 
 
 class RunStore:

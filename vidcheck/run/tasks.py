@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from vidcheck.mixes.examples import Example
+from vidcheck.checks.together.examples import Example
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.sources.expectations import judged_by, labels_digest
 from vidcheck.sources.items import FlawedShard, Item
-from vidcheck.sources.stored_files import NO_LENGTH
+from vidcheck.sources.storage.stored_files import NO_LENGTH
 
 if TYPE_CHECKING:
     from vidcheck.loaders.context import CheckContext
@@ -27,8 +27,8 @@ class CheckTask(msgspec.Struct, frozen=True):
 
     def run(self, context: "CheckContext") -> Record:
         """Check the item in the worker's process, which alone pays for importing the decoders."""
-        from vidcheck.frame_folders.check import check_folder
-        from vidcheck.video.check import check_video
+        from vidcheck.checks.frame_folders.check import check_folder
+        from vidcheck.checks.video.check import check_video
 
         if isinstance(self.item, FlawedShard):
             return self.record_of(*self.item.findings)
@@ -73,6 +73,6 @@ class MixTask(msgspec.Struct, frozen=True):
     items: dict[str, Item]  # by key
 
     def run(self, context: "CheckContext") -> list[Record]:
-        from vidcheck.mixes.check import check_mixes
+        from vidcheck.checks.together.check import check_mixes
 
         return check_mixes(context, self.examples, self.items)

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from vidcheck.mixes.examples import Examples
-from vidcheck.plumbing.wording import count_of
+from vidcheck.checks.together.examples import Examples
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.manifests import Together
 from vidcheck.results.records import Record
 from vidcheck.run.plan import Say
 from vidcheck.run.tasks import MixTask
 from vidcheck.sources.items import Item
+from vidcheck.system.wording import count_of
 
 _NOTHING_PASSED = "--together had nothing to try, since no video passed alone."
 

@@ -10,8 +10,12 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError
-from vidcheck.machine.heartbeat import Heartbeat
-from vidcheck.machine.process import (
+from vidcheck.results.records import Finding, Record, not_checked, unchecked_mix
+from vidcheck.results.settings import Environment
+from vidcheck.run.plan import Plan
+from vidcheck.run.tasks import CheckTask, MixTask
+from vidcheck.system.heartbeat import Heartbeat
+from vidcheck.system.process import (
     RETRY_TIMEOUT_FACTOR,
     ChildProcess,
     ProcessDiedError,
@@ -19,11 +23,7 @@ from vidcheck.machine.process import (
     ProcessTooLargeError,
     vidcheck_command,
 )
-from vidcheck.machine.scratch_folders import ScratchFolder
-from vidcheck.results.records import Finding, Record, not_checked, unchecked_mix
-from vidcheck.results.settings import Environment
-from vidcheck.run.plan import Plan
-from vidcheck.run.tasks import CheckTask, MixTask
+from vidcheck.system.scratch_folders import ScratchFolder
 
 if TYPE_CHECKING:
     from vidcheck.loaders.context import CheckContext

@@ -10,8 +10,9 @@ import traceback
 import av
 
 import vidcheck
+from vidcheck.checks.compare.calibration import calibrate
+from vidcheck.checks.traits.predictions.targets import forecasts_for
 from vidcheck.child.wire import connect
-from vidcheck.compare.calibration import calibrate
 from vidcheck.errors import CannotCheckError, UsageError, told_plainly
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.facts import LoaderFacts
@@ -19,13 +20,12 @@ from vidcheck.loaders.failures import LoaderUnavailableError
 from vidcheck.loaders.gpu import SharedGpu
 from vidcheck.loaders.option_checks import refuse_bad_options
 from vidcheck.loaders.supervisor import LoaderSupervisor
-from vidcheck.machine.heartbeat import Heartbeat
 from vidcheck.media.opening import ReportProgress
 from vidcheck.results.records import not_checked
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
 from vidcheck.run.worker import WorkerLostError, packed, unpacked
-from vidcheck.traits.predictions.targets import forecasts_for
+from vidcheck.system.heartbeat import Heartbeat
 
 
 def main() -> None:

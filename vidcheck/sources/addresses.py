@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from vidcheck.sources.urls import is_http, is_url, name_of
+from vidcheck.sources.storage.urls import is_http, is_url, name_of
 
 TAR_ENDINGS = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 PARQUET_ENDINGS = (".parquet",)

@@ -9,18 +9,19 @@ from collections.abc import Callable, Iterable
 from typing import IO, NamedTuple
 
 from vidcheck.errors import BadFileError, OverLimitError, UsageError
-from vidcheck.plumbing.wording import count_of
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, expectations, urls
+from vidcheck.sources import addresses, expectations
 from vidcheck.sources.addresses import is_archive_name
 from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.archives.parquet import holds_videos
-from vidcheck.sources.connections import require_library
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.folders import is_apple_double, is_frame_name, is_video_name
 from vidcheck.sources.lists.rows import Row
-from vidcheck.sources.stored_files import StoredFile
-from vidcheck.sources.urls import is_url, public
+from vidcheck.sources.storage import urls
+from vidcheck.sources.storage.connections import require_library
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.urls import is_url, public
+from vidcheck.system.wording import count_of
 
 
 class _KindOfItem(NamedTuple):

@@ -7,15 +7,16 @@ from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
-from vidcheck.lerobot.tables import Camera
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, urls
+from vidcheck.sources import addresses
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.expectations import ClipTimes, Expectation, with_expectation
 from vidcheck.sources.items import FrameFolder, Item, VideoFile, video_at
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.lerobot.tables import Camera
+from vidcheck.sources.storage import urls
+from vidcheck.sources.storage.stored_files import StoredFile
 
 
 class FoundList(NamedTuple):

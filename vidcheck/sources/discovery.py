@@ -9,22 +9,23 @@ from pathlib import Path
 from braceexpand import braceexpand
 
 from vidcheck.errors import CannotCheckError, OverLimitError, UsageError
-from vidcheck.lerobot import metadata
-from vidcheck.lerobot.opening import INFO
-from vidcheck.plumbing.wording import count_of
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses, patterns, remote, urls
+from vidcheck.sources import addresses, patterns
 from vidcheck.sources.addresses import is_archive_name
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.collector import Collector
-from vidcheck.sources.connections import require_library
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.folders import is_apple_double, is_video_name, walk
+from vidcheck.sources.lerobot import metadata
+from vidcheck.sources.lerobot.opening import INFO
 from vidcheck.sources.listed_items import add_list
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
-from vidcheck.sources.stored_files import RefusedError, StorageError, StoredFile
-from vidcheck.sources.urls import is_url, public
+from vidcheck.sources.storage import remote, urls
+from vidcheck.sources.storage.connections import require_library
+from vidcheck.sources.storage.stored_files import RefusedError, StorageError, StoredFile
+from vidcheck.sources.storage.urls import is_url, public
+from vidcheck.system.wording import count_of
 
 STDIN = "-"
 

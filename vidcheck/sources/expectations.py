@@ -7,9 +7,9 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from vidcheck.plumbing.encoding import to_json
 from vidcheck.results.records import Finding, Record, Sampling, with_findings
 from vidcheck.sources.lists.rows import Row
+from vidcheck.system.encoding import to_json
 
 DALI_ROW, STATED_NUMBER = "dali-row", "stated-number"
 # All that `Expectation.unmet_in` can give. A record loses these when its list no longer calls for them.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from vidcheck.sources.urls import file_names
+from vidcheck.sources.storage.urls import file_names
 
 VIDEO_ENDINGS = frozenset(
     {

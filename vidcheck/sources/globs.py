@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from vidcheck.sources.addresses import split_member
 from vidcheck.sources.patterns import with_tags_escaped
-from vidcheck.sources.urls import is_url
+from vidcheck.sources.storage.urls import is_url
 
 
 @dataclass(frozen=True, kw_only=True)

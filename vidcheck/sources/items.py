@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.errors import BadFileError
-from vidcheck.plumbing.files import file_digest
 from vidcheck.results.catalogue import NO_PERMISSION
 from vidcheck.results.records import Finding, Record
 from vidcheck.results.settings import Kind
@@ -18,9 +17,10 @@ from vidcheck.sources.addresses import Address
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
-from vidcheck.sources.scratch import local_copy
-from vidcheck.sources.stored_files import Stamp, StoredFile, local_stamp
-from vidcheck.sources.urls import is_url, name_of, public
+from vidcheck.sources.storage.scratch import local_copy
+from vidcheck.sources.storage.stored_files import Stamp, StoredFile, local_stamp
+from vidcheck.sources.storage.urls import is_url, name_of, public
+from vidcheck.system.files import file_digest
 
 
 @dataclass(frozen=True)

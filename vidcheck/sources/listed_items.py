@@ -6,7 +6,7 @@ import os
 import re
 
 from vidcheck.results.manifests import DaliClips
-from vidcheck.sources import addresses, expectations, remote, urls
+from vidcheck.sources import addresses, expectations
 from vidcheck.sources.collector import Collector
 from vidcheck.sources.corpus import FoundList
 from vidcheck.sources.folders import videos_under
@@ -14,8 +14,9 @@ from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import likeliest_base, open_list
 from vidcheck.sources.lists.rows import ListFormat, Resolver, Row, RowTally
 from vidcheck.sources.lists.text import ListText
-from vidcheck.sources.stored_files import StoredFile
-from vidcheck.sources.urls import is_url, public
+from vidcheck.sources.storage import remote, urls
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.urls import is_url, public
 
 _ROWS_GUESSED_FROM = 10_000
 _LABEL_AND_RANGE = re.compile(r"[^\s,;|]\s+\d+\s+[-+.\deE]+\s+[-+.\deE]+\s*$")

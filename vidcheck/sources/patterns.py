@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from vidcheck.sources.urls import is_http
+from vidcheck.sources.storage.urls import is_http
 
 ANY_DEPTH = "**"
 

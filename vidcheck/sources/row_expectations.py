@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from vidcheck.plumbing.wording import count_of
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.records import Finding, Record, Severity, VideoInfo
 from vidcheck.sources.expectations import DALI_ROW, STATED_NUMBER, Expectation, ListedReach, frames_of
 from vidcheck.sources.lists.rows import Stated
+from vidcheck.system.wording import count_of
 
 _EXPERIMENTAL = "dali-experimental"
 _MAX_LINES_NAMED = 100

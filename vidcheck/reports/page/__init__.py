@@ -10,8 +10,6 @@ import jinja2
 
 import vidcheck
 from vidcheck.curation.readiness import Readiness
-from vidcheck.plumbing.shell import printable
-from vidcheck.plumbing.wording import count_of, describe_rate, first_few
 from vidcheck.reports.page.code_spans import split_message, split_prose
 from vidcheck.reports.page.details import as_json
 from vidcheck.reports.page.episodes import episode_rows
@@ -25,6 +23,8 @@ from vidcheck.reports.remarks import check_again
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import catalogue, meaning_of
 from vidcheck.run.merged import MergedRuns
+from vidcheck.system.shell import printable
+from vidcheck.system.wording import count_of, describe_rate, first_few
 
 _HERE = Path(__file__).parent
 # Each may use those before it.

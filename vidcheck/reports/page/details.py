@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from vidcheck.curation.readiness import Prospect
-from vidcheck.plumbing.shell import printable, shell_line
 from vidcheck.reports.page.code_spans import split_message
 from vidcheck.reports.summary import label_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import NOT_DECODED, Finding, Record
+from vidcheck.system.shell import printable, shell_line
 
 # Past these a page gets slow to open and too large to send. Every item still has its row and its next step.
 _EVIDENCE_BYTES = 24 << 20

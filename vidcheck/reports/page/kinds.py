@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from vidcheck.curation.readiness import Prospect
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.summary import causes_of, risks_of
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, LoaderResult, Record
+from vidcheck.system.shell import printable
 
 # The two sorts of row, as the page's address names them.
 ITEMS, EPISODES = "items", "episodes"

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.page.kinds import ITEMS, UNCHECKED_CODES, Kind, LoaderOutcome
 from vidcheck.reports.summary import Summary
 from vidcheck.results.records import Speed
+from vidcheck.system.shell import printable
 
 OUTCOME_MEANINGS: dict[LoaderOutcome, str] = {
     "right": "It was checked in full, and gave the right frame every time. It may still have a warning.",

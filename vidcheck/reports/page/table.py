@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from vidcheck.plumbing.shell import printable
 from vidcheck.reports.page.details import Details, as_json
 from vidcheck.reports.page.kinds import Kind
 from vidcheck.results.records import Record
+from vidcheck.system.shell import printable
 
 _ROWS_PER_BLOCK = 5000
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.connections import require_library
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.urls import is_url, without_file_scheme
+from vidcheck.sources.storage.connections import require_library
+from vidcheck.sources.storage.urls import is_url, without_file_scheme
 
 # A column and the fields of structs below it, down to bytes or to `{bytes, path}`.
 Leaf = tuple[str, ...]

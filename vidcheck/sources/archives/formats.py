@@ -8,8 +8,8 @@ from vidcheck.sources.archives import rewriting, samples
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.parquet import parquet_entries
 from vidcheck.sources.archives.tar import tar_entries
-from vidcheck.sources.stored_files import StoredFile
-from vidcheck.sources.urls import name_of
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.urls import name_of
 
 
 class ArchiveFormat(NamedTuple):

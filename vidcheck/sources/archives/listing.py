@@ -9,15 +9,15 @@ import msgspec
 import xxhash
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.plumbing.encoding import from_json, to_json
-from vidcheck.plumbing.files import write_atomically
-from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding
 from vidcheck.sources.archives import sidecars, webdataset
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.items import FlawedShard, Item, Member, Unreadable, as_finding
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.system.encoding import from_json, to_json
+from vidcheck.system.files import write_atomically
+from vidcheck.system.wording import count_of
 
 _MAX_DECODED_LABEL_BYTES = 16 << 20
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Generator, Iterator
 from typing import IO, Any
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.plumbing.placeholder_files import pointer_or_page
 from vidcheck.sources.addresses import folder_of, joined
 from vidcheck.sources.archives import columns
 from vidcheck.sources.archives.entries import Entry
-from vidcheck.sources.stored_files import StoredFile
-from vidcheck.sources.urls import is_url, without_file_scheme
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.urls import is_url, without_file_scheme
+from vidcheck.system.placeholder_files import pointer_or_page
 
 NEEDS_PYARROW = "Parquet needs the extra `parquet`: pip install 'vidcheck[parquet]'"
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from vidcheck.errors import BadFileError
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.formats import archive_format
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.storage.stored_files import StoredFile
 
 
 class ArchiveReader:

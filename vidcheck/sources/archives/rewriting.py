@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from typing import IO, Any, BinaryIO
 
 from vidcheck.errors import BadFileError, SourceChangedError
-from vidcheck.plumbing.files import stream_digest
 from vidcheck.sources.archives import columns, parquet, tar
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.system.files import stream_digest
 
 _ROWS_AT_A_TIME = 32
 _SPOOL_BYTES = 32 << 20

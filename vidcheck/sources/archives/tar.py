@@ -14,11 +14,11 @@ from collections.abc import Callable, Generator, Iterator
 from typing import IO, TYPE_CHECKING, Any, Self
 
 from vidcheck.errors import BadFileError
-from vidcheck.plumbing.placeholder_files import pointer_or_page
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.webdataset import is_passed_over
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.stored_files import StoredFile
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.system.placeholder_files import pointer_or_page
 
 if sys.version_info >= (3, 14):
     from compression import zstd

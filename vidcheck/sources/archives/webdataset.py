@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Finding, Severity
 from vidcheck.sources.archives.sidecars import format_of_sidecar, is_decoded
 from vidcheck.sources.folders import is_video_name
+from vidcheck.system.wording import count_of
 
 REPEATED_MEMBER, SPLIT_SAMPLE, BROKEN_LABEL = "repeated-member", "split-sample", "unreadable"
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from vidcheck.sources.folders import VIDEO_ENDINGS
 from vidcheck.sources.lists.dali_syntax import has_space, read_as_dali
 from vidcheck.sources.lists.rows import ListFormat, Row, is_fence, is_path_key
-from vidcheck.sources.urls import is_url
+from vidcheck.sources.storage.urls import is_url
 
 _ENDINGS = "|".join(sorted(ending[1:] for ending in VIDEO_ENDINGS))
 # A video's ending shows where its path stops, whatever the separator and whatever spaces the path holds.

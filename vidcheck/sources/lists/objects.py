@@ -16,7 +16,7 @@ from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path
 from vidcheck.sources.lists.sampling import is_sampled_part, with_part_sampling, with_row_sampling
 from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS
-from vidcheck.sources.urls import name_of
+from vidcheck.sources.storage.urls import name_of
 
 _BETWEEN_ELEMENTS = re.compile(r"[\s,]*")
 _CHUNK_CHARACTERS = 1 << 16

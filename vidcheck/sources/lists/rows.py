@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
-from vidcheck.plumbing.wording import count_of
 from vidcheck.results.records import Sampling
-from vidcheck.sources import addresses, urls
+from vidcheck.sources import addresses
 from vidcheck.sources.folders import videos_under
 from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.storage import urls
+from vidcheck.system.wording import count_of
 
 # A list may name these beside its videos.
 _OTHER_MEDIA = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".wav", ".mp3", ".flac", ".m4a", ".txt", ".json")

@@ -1,0 +1,1 @@
+"""Check one item, or several in one reader. This is the code that judges."""

@@ -1,0 +1,1 @@
+"""Check the video of a LeRobot camera against the rows of its episodes."""

@@ -1,0 +1,1 @@
+"""One package for each command that works on top of a check."""

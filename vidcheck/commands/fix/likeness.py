@@ -1,0 +1,119 @@
+"""Does the output show, at each index, the original's frame that belongs there?"""
+
+import contextlib
+import itertools
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+from av.video.frame import VideoFrame
+
+from vidcheck.checks.compare import pixels
+from vidcheck.checks.compare.encodes import encoding_fault
+from vidcheck.checks.traits.encoding import fed_format, shown_size
+from vidcheck.media.conversion import Conversion, Picture, convert, planes_of
+from vidcheck.media.reference import Video
+from vidcheck.media.tags import AS_STORED, PictureTags, read_tags
+
+_Frame = TypeVar("_Frame")
+
+
+class UnlikeError(Exception):
+    """The output is not like the original. The message says where they part."""
+
+
+def shown_pictures(video: Video) -> Generator[Picture, None, None]:
+    """Yield a video's pictures as a player shows them, all at the first one's size."""
+    scan = video.scan
+    width, height = shown_size(scan)
+    conversion = Conversion("accurate-bilinear", orientation=scan.tags.orientation, size=(height, width))
+    with contextlib.closing(video.decode().frames) as frames:
+        for frame in frames:
+            yield convert(frame, read_tags(frame, scan.tags.orientation), conversion)
+
+
+def raw_frames(video: Video, counts: Sequence[int] | None) -> Generator[bytes, None, None]:
+    """Yield a video's frames for ffmpeg to be fed: as they are stored, but all at the first one's size.
+
+    Each comes as often as `counts` says, or else once.
+    """
+    (width, height), pixel_format = video.scan.sizes[0], fed_format(video.scan)
+    with contextlib.closing(video.decode().frames) as frames:
+        for frame, count in zip(frames, counts or itertools.repeat(1), strict=False):
+            if pixel_format == "rgb24":
+                to_rgb = Conversion("accurate-bilinear", size=(height, width))
+                raw = convert(frame, read_tags(frame, AS_STORED), to_rgb).tobytes()
+            else:
+                same = frame.reformat(width, height, pixel_format)
+                kind = np.uint16 if pixel_format.endswith("le") else np.uint8
+                raw = b"".join(plane.tobytes() for plane in planes_of(same, kind))
+            yield from itertools.repeat(raw, count)
+
+
+def _frames_at(
+    frames: Iterator[_Frame], indices: Iterable[int]
+) -> Iterator[tuple[_Frame, dict[int, _Frame]]]:
+    """Yield the frame at each of these rising indices, with its neighbours by their indices."""
+    numbered = enumerate(frames)
+    window = dict(itertools.islice(numbered, 1))
+    for wanted in indices:
+        for index, frame in itertools.islice(numbered, max(0, wanted + 1 - max(window))):
+            window[index] = frame
+            window.pop(index - 3, None)
+        yield window[wanted], {index: window[index] for index in (wanted - 1, wanted + 1) if index in window}
+
+
+def require_same_depths(original: Video, output: Video, old_indices: Sequence[int]) -> None:
+    """Raise UnlikeError unless each frame has its original's pixel format and every one of its values."""
+    with (
+        contextlib.closing(original.decode().frames) as wanted,
+        contextlib.closing(output.decode().frames) as got,
+    ):
+        for index, ((own, _), written) in enumerate(zip(_frames_at(wanted, old_indices), got, strict=False)):
+            if own.format.name != written.format.name:
+                raise UnlikeError(f"it is {written.format.name}, and the depths were {own.format.name}")
+            if not np.array_equal(planes_of(own, np.uint16)[0], planes_of(written, np.uint16)[0]):
+                raise UnlikeError(f"index {index} has other depths than the original")
+
+
+def worst_psnr_db(
+    originals: Generator[Picture, None, None],
+    outputs: Generator[Picture, None, None],
+    old_indices: Sequence[int],
+    lossless: bool,
+    loses_chroma: bool,
+) -> float | None:
+    """Return the PSNR of the output's worst frame, or None if all are identical. Raises UnlikeError.
+
+    `old_indices` has the original's index for each frame of the output.
+    """
+    worst_error = 0.0
+    with contextlib.closing(originals), contextlib.closing(outputs):
+        pairs = zip(_frames_at(originals, old_indices), outputs, strict=False)
+        for index, ((own, neighbours), output) in enumerate(pairs):
+            if max(abs(np.subtract(own.shape, output.shape))) > 1:
+                raise UnlikeError("it is {1}x{0}, and the original {4}x{3}".format(*output.shape, *own.shape))
+            # An odd edge is cut off.
+            common = slice(min(len(own), len(output))), slice(min(own.shape[1], output.shape[1]))
+            error = pixels.errors(own[common], output[common])[0]
+            if error and lossless:
+                raise UnlikeError(f"index {index} is not the original's picture")
+            others = {other: picture[common] for other, picture in neighbours.items()}
+            fault = encoding_fault(output[common], own[common], others) if error else None
+            if fault and loses_chroma:
+                others = {other: _subsample_chroma(picture) for other, picture in others.items()}
+                fault = encoding_fault(output[common], _subsample_chroma(own[common]), others)
+            if fault:
+                raise UnlikeError(f"index {index} {fault}")
+            worst_error = max(worst_error, error)
+    return pixels.recorded_psnr_db(worst_error)
+
+
+def _subsample_chroma(picture: Picture) -> Picture:
+    """Return the best that 4:2:0 can hold of a picture.
+
+    Dithered colours, as in a GIF, change even on average.
+    """
+    frame = VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+    subsampled = frame.reformat(format="yuv420p", interpolation="BICUBIC")
+    return convert(subsampled, PictureTags(), Conversion("accurate-bilinear"))

@@ -1,0 +1,336 @@
+"""Mend one video: try each plan until one is proved. Runs in a worker."""
+
+import contextlib
+import io
+import os
+import uuid
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from vidcheck.checks.traits.detection import find_traits
+from vidcheck.checks.traits.encoding import encoded_size
+from vidcheck.checks.traits.fix_plans import FixPlan, has_lost_frames, needs_true_rate, why_size_stays
+from vidcheck.checks.traits.rates import choose_repeats
+from vidcheck.checks.traits.timing import Timeline
+from vidcheck.checks.video.check import fix_plans_for
+from vidcheck.checks.video.times import frame_seconds
+from vidcheck.commands.fix import losses, proof
+from vidcheck.commands.fix.fidelity import Fidelity, prove_fidelity
+from vidcheck.commands.fix.likeness import (
+    UnlikeError,
+    raw_frames,
+)
+from vidcheck.commands.fix.tasks import SOURCE_CHANGED, FixTask
+from vidcheck.commands.fix.times import why_rate_is_false
+from vidcheck.curation.cures import frames_gone
+from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError
+from vidcheck.loaders.context import CheckContext
+from vidcheck.media.opening import regular_file
+from vidcheck.media.reference import ReferenceFacts, Video
+from vidcheck.media.scan import scan_video
+from vidcheck.results.records import Record, is_depth_format
+from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
+from vidcheck.sources.storage.stored_files import StorageError
+from vidcheck.system.ffmpeg import FfmpegError, run_ffmpeg
+from vidcheck.system.files import stream_digest, write_atomically
+from vidcheck.system.wording import count_of
+
+# About a twentieth of what one core encodes, so that only a stuck ffmpeg meets its deadline.
+_SLOWEST_PIXELS_PER_SECOND = 500_000
+
+
+def mend(context: CheckContext, task: FixTask) -> Repair:
+    """Return what became of one video. Raises CannotCheckError if the destination cannot be written."""
+    if _is_taken_as_unchanged(task):
+        earlier = _Mender(context, "", task).reuse_earlier_repair()
+        if earlier:
+            return earlier
+    with contextlib.ExitStack() as stack:
+        try:
+            source = stack.enter_context(context.made_local(task.item))
+        except (BadFileError, OverLimitError, OSError) as error:
+            return Repair(path=task.record.path, outcome="skipped", reason=f"it cannot be fetched: {error}")
+        mender = _Mender(_proving_context(context, task), source, task)
+        try:
+            return mender.mend()
+        except BadFileError as error:
+            return mender.without_output("failed", str(error))
+        except proof.UnprovableError as error:
+            return mender.without_output("unproved", f"no fix can be proved on this machine: {error}")
+        except OSError as error:
+            raise CannotCheckError(
+                f"{task.item.key} could not be mended into {task.dest_dir}: {error}. "
+                "What was finished is kept; run again to go on"
+            ) from None
+        finally:
+            mender.clear_partials()
+
+
+def _proving_context(context: CheckContext, task: FixTask) -> CheckContext:
+    """Return the context for the proof. `--uniform` is for `fn.readers.video`, which reads no depth map."""
+    is_depth = task.record.video is not None and is_depth_format(task.record.video.pixel_format)
+    return proof.with_legacy_reader(context) if task.options.codec and not is_depth else context
+
+
+def _is_taken_as_unchanged(task: FixTask) -> bool:
+    """Return whether the source need not be fetched to know it. A storage that fails undoes no repair."""
+    try:
+        return bool(task.item.is_unchanged_since(task.record))
+    except OSError as error:
+        return isinstance(error, StorageError)
+
+
+class _Mender:
+    _video: Video
+    _reference: ReferenceFacts
+
+    def __init__(self, context: CheckContext, source: str, task: FixTask) -> None:
+        self._context, self._source, self._task = context, source, task
+        self._record, self._dest_dir = task.record, Path(task.dest_dir)
+        self._output = self._dest_dir / task.output_name
+        self._timestamps = self._dest_dir / f"{task.output_name}.timestamps.csv"
+        self._receipt_path = receipt_path(self._dest_dir, task.record.path)
+        self._partial = self._receipt_path.with_suffix(f".{uuid.uuid4().hex[:8]}.partial")
+        self._failed: tuple[Record, FixPlan] | None = None
+
+    def mend(self) -> Repair:
+        if not self._source_is_unchanged():
+            return self.without_output("skipped", SOURCE_CHANGED)
+        earlier = self.reuse_earlier_repair()
+        if earlier:
+            return earlier
+        if refusal := self._refusal_to_overwrite():
+            return refusal
+
+        beat, settings = self._context.beat, self._context.settings
+        self._video = video = Video(self._source, scan_video(self._source, beat), beat)
+        self._reference = video.decode().to_the_end()
+        timeline = Timeline(video.scan)
+        # A run that only scanned has not seen all of the damage.
+        findings = [*self._record.findings, *find_traits(timeline, self._reference, settings)]
+        is_salvage = has_lost_frames(findings)
+        if not self._reference.frames or (is_salvage and not self._task.salvage):
+            return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
+        plans = [
+            plan
+            for plan in fix_plans_for(
+                self._context, timeline, findings, self._task.options, self._task.keep, self._reference
+            )
+            if plan.is_fed or not is_salvage
+        ]
+        if not plans:
+            return self.without_output(
+                "failed", self._why_times_cost_too_much(timeline) or self._why_no_codec()
+            )
+        reason = ""
+        for plan in plans:
+            try:
+                return self._keep_output(plan, timeline, self._apply_and_prove(plan, is_salvage), is_salvage)
+            except (FfmpegError, UnlikeError, BadFileError) as error:
+                reason = str(error)
+            except proof.UnprovableError:
+                if not plan.lossless:  # a remux keeps a codec that a loader here may lack
+                    raise
+        known_reason = self._why_times_cost_too_much(timeline) or self._blame_loader()
+        return self.without_output("failed", known_reason or f"no cure was proved; in the last, {reason}")
+
+    def _why_no_codec(self) -> str:
+        reason = why_size_stays(*encoded_size(self._video.scan), self._task.options.codec)
+        return reason or "ffmpeg lacks the encoders in which NVDEC takes this size"
+
+    def _why_times_cost_too_much(self, timeline: Timeline) -> str | None:
+        if self._task.keep != "times":
+            return None
+        repeats = choose_repeats(timeline, frame_seconds(timeline, self._reference))
+        if repeats is None or not repeats.is_excessive:
+            return None
+        longest = max(repeats.counts)
+        return (
+            f"keeping its times would turn {len(repeats.counts):,} frames into {repeats.frames:,}, "
+            f"as frame {repeats.counts.index(longest)} lasts {float(longest / repeats.rate):,.0f} s. "
+            "Cut the video there, or use --keep indices"
+        )
+
+    def reuse_earlier_repair(self) -> Repair | None:
+        """Return the repair of an earlier run, if it is of the checked bytes and is still there."""
+        receipt = read_receipt(self._dest_dir, self._record.path)
+        if receipt is None or not self._is_current(receipt):
+            return None
+        self.clear_partials()
+        return self._resolve_paths(receipt.repair)
+
+    def without_output(self, outcome: RepairOutcome, reason: str) -> Repair:
+        return Repair(path=self._record.path, outcome=outcome, reason=reason)
+
+    def clear_partials(self) -> None:
+        """Remove this video's unfinished outputs, also those of a run that was killed."""
+        for partial in (str(self._partial), *self._task.abandoned):
+            Path(partial).unlink(missing_ok=True)
+
+    def _source_is_unchanged(self) -> bool:
+        try:
+            regular_file(self._source)
+        except BadFileError:
+            return False
+        return self._context.digest_of(self._source) == self._record.file.digest
+
+    def _is_current(self, receipt: Receipt) -> bool:
+        return (
+            receipt.is_proof_for(self._record)
+            and receipt.fingerprint == self._record.fingerprint
+            and receipt.options == repr(self._task.options)
+            and receipt.keep == self._task.keep
+            and (receipt.repair.fps is not None or not needs_true_rate(self._record.findings))
+            and self._is_output_of(receipt)
+        )
+
+    def _is_output_of(self, receipt: Receipt) -> bool:
+        """Return whether the file at the output's path is still the one of this receipt."""
+        if receipt.output_name != self._task.output_name or not self._output.is_file():
+            return False
+        return self._context.digest_of(str(self._output)) == receipt.output_digest
+
+    def _refusal_to_overwrite(self) -> Repair | None:
+        """Return the result for a video in whose output's place lies a file of the user's."""
+        receipt, foreign_files = read_receipt(self._dest_dir, self._record.path), []
+        if os.path.lexists(self._output) and not (receipt and self._is_output_of(receipt)):
+            foreign_files.append(self._output)
+        if os.path.lexists(self._timestamps) and not (receipt and self._are_timestamps_of(receipt)):
+            foreign_files.append(self._timestamps)
+        if not foreign_files:
+            return None
+        return self.without_output("skipped", f"{foreign_files[0]} exists, and vidcheck did not write it")
+
+    def _are_timestamps_of(self, receipt: Receipt) -> bool:
+        if receipt.repair.timestamps is None or not self._timestamps.is_file():
+            return False
+        return receipt.timestamps_digest in (None, self._context.digest_of(str(self._timestamps)))
+
+    def _deadline_seconds(self, plan: FixPlan) -> float:
+        video = self._video
+        width, height = video.scan.sizes[0]
+        frames = max(len(video.scan.packets), plan.repeats.frames if plan.repeats else 0)
+        work_seconds = frames * width * height / _SLOWEST_PIXELS_PER_SECOND
+        audio_seconds = float(video.scan.container_duration_seconds or 0) * len(video.scan.audio)
+        return self._context.settings.timeout_seconds + work_seconds + min(audio_seconds, 3600)
+
+    def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> Fidelity:
+        """Run a plan and check its output. Raises FfmpegError, UnlikeError or BadFileError."""
+        video, partial = self._video, str(self._partial)
+        self._partial.parent.mkdir(parents=True, exist_ok=True)
+        self.clear_partials()
+        command = [*plan.command(video.path, partial)[:-1], "-f", "mp4", partial]
+        run_ffmpeg(
+            command,
+            self._deadline_seconds(plan),
+            lambda: video.beat("ffmpeg", None),
+            raw_frames(video, plan.repeats.counts if plan.repeats else None) if plan.is_fed else None,
+        )
+        scan = scan_video(partial, video.beat)
+        if len(scan.audio) != len(video.scan.audio):
+            raise UnlikeError("the audio was lost")
+        checked = proof.check_output(self._context, partial, self._record.samplings)
+        if plan.repeats and checked.frames != plan.repeats.frames:
+            raise UnlikeError(
+                f"it has {checked.frames} frames, and the original's times need {plan.repeats.frames}"
+            )
+        if not plan.repeats and checked.frames != self._reference.frames:
+            raise UnlikeError(f"it has {checked.frames} frames and the original {self._reference.frames}")
+        if failures := proof.select_failures(checked):
+            self._failed = None if plan.lossless else (checked, plan)
+            raise UnlikeError(proof.describe_failure(failures[0]))
+        output = Video(partial, scan, video.beat)
+        must_be_true = plan.repeats is not None or needs_true_rate(self._record.findings)
+        if must_be_true and (fault := why_rate_is_false(output)):
+            raise UnlikeError(fault)
+        fidelity = prove_fidelity(video, self._reference, output, plan, is_salvage)
+        if self._task.keep == "times" and fidelity.timing.drifts:
+            drift_seconds = fidelity.timing.drift_seconds
+            raise UnlikeError(f"frames or sound are up to {drift_seconds:.3f} s from the original's times")
+        return fidelity
+
+    def _blame_loader(self) -> str | None:
+        if self._failed is None or is_depth_format(self._video.scan.pixel_format):
+            return None
+        try:
+            own = proof.find_loader_faults(
+                self._context, *self._failed, str(self._partial), self._deadline_seconds(self._failed[1])
+            )
+        except FfmpegError:
+            return None
+        if not own:
+            return None
+        verdict = "the failure is the loader's own, as a clean encode of this size and length shows it too"
+        return f"{verdict}: {proof.describe_failure(own[0])}"
+
+    def _keep_output(self, plan: FixPlan, timeline: Timeline, fidelity: Fidelity, is_salvage: bool) -> Repair:
+        if not self._source_is_unchanged():
+            return self.without_output("skipped", SOURCE_CHANGED)
+        if refusal := self._refusal_to_overwrite():
+            return refusal
+        reference, (psnr_db, timing, fps) = self._reference, fidelity
+        lost = losses.lost_frames(timeline, reference) if is_salvage else ()
+        if is_salvage:
+            kept = count_of(reference.frames, "readable frame")
+            reason = f"not a repair: {kept} kept; {losses.describe_loss(lost, reference)}"
+        elif plan.lossless:
+            reason = "remuxed, every frame identical"
+        elif psnr_db:
+            reason = f"re-encoded, worst frame {psnr_db} dB"
+        else:
+            reason = "re-encoded, every frame identical"
+        if timing.reindexes and not is_salvage:
+            reason += "; each time shows the picture that it showed"
+        keeps_times = self._task.keep == "times"
+        has_table = timing.drifts or timing.reindexes
+        repair = Repair(
+            path=self._record.path,
+            outcome="salvaged" if is_salvage else "fixed",
+            output=self._task.output_name,
+            fixed=not is_salvage,
+            lossless=plan.lossless,
+            reason=reason,
+            codec=plan.codec,
+            min_psnr_db=psnr_db,
+            not_kept=(*plan.not_kept, *fidelity.losses(self._task.keep)),
+            lost_frames=lost,
+            timestamps=f"{self._task.output_name}.timestamps.csv" if has_table else None,
+            drift_seconds=round(timing.drift_seconds, 6) if timing.drifts else None,
+            retimed=timing.drifts or (timing.start_moves and not keeps_times),
+            reindexed=timing.reindexes,
+            fps=fps,
+            old_start_seconds=round(timing.old_seconds[0], 6) if timing.start_moves and keeps_times else None,
+            source_bytes=self._record.file.bytes,
+            output_bytes=self._partial.stat().st_size,
+        )
+        self._publish(repair, timing.table())
+        return self._resolve_paths(repair)
+
+    def _publish(self, repair: Repair, timestamps: bytes) -> None:
+        """Move the output into place. It appears last, so one that exists always has its receipt."""
+        with open(self._partial, "rb") as file:
+            os.fsync(file.fileno())
+        receipt = Receipt(
+            output_name=self._task.output_name,
+            source_digest=self._record.file.digest or "",
+            output_digest=self._context.digest_of(str(self._partial)),
+            output_bytes=self._partial.stat().st_size,
+            fingerprint=self._record.fingerprint,
+            repair=repair,
+            options=repr(self._task.options),
+            keep=self._task.keep,
+            has_same_depths=is_depth_format(self._video.scan.pixel_format),
+            timestamps_digest=stream_digest(io.BytesIO(timestamps)) if repair.timestamps else None,
+        )
+        for earlier in (self._output, self._timestamps):  # the new receipt would not know them
+            earlier.unlink(missing_ok=True)
+        write_receipt(self._dest_dir, receipt)
+        self._output.parent.mkdir(parents=True, exist_ok=True)
+        if repair.timestamps:
+            write_atomically(self._timestamps, timestamps)
+        os.replace(self._partial, self._output)
+
+    def _resolve_paths(self, repair: Repair) -> Repair:
+        timestamps = str(self._dest_dir / repair.timestamps) if repair.timestamps else None
+        return replace(repair, output=str(self._output), timestamps=timestamps)

@@ -1,0 +1,126 @@
+"""Which of a run's videos are to be mended, and where each output goes."""
+
+import contextlib
+import functools
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+import msgspec
+import xxhash
+
+from vidcheck.checks.traits.encoding import ENCODERS
+from vidcheck.checks.traits.encoding_choice import FixOptions
+from vidcheck.checks.traits.fix_plans import has_lost_frames
+from vidcheck.curation.cures import settle_without_mending
+from vidcheck.errors import UsageError
+from vidcheck.results.records import Record, is_depth_format
+from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
+from vidcheck.results.run_folder import Run
+from vidcheck.sources.addresses import Address, address_under, split_member
+from vidcheck.sources.archives.listing import Listings
+from vidcheck.sources.items import Item, video_at
+from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.urls import is_url
+from vidcheck.system.wording import codec_name
+
+SOURCE_CHANGED = "the source has changed since the check; check it again"
+
+_MAX_NAME_BYTES = 220  # leaves room under the usual 255 for the timestamps' file
+
+
+class FixTask(msgspec.Struct, frozen=True, kw_only=True):
+    item: Item
+    record: Record
+    dest_dir: str
+    output_name: str
+    salvage: bool
+    options: FixOptions
+    keep: Kept
+    abandoned: tuple[str, ...] = ()  # what a killed run left of this video
+
+
+def fix_tasks(
+    run: Run,
+    dest_dir: Path,
+    salvage: bool,
+    options: FixOptions,
+    keep_of: Callable[[Record], Kept],
+    stored_file_at: Callable[[str], StoredFile],
+) -> Iterator[FixTask | Repair]:
+    """Yield for each record a task or, where there is nothing to try, the result."""
+    if os.path.realpath(dest_dir) == os.path.realpath(run.root):
+        raise UsageError(f"--dest is the corpus itself, {run.root}, and originals are never changed")
+    abandoned = defaultdict(list)
+    for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
+        abandoned[partial.name.partition(".")[0]].append(str(partial))
+    for record in run:
+        if result := settle_without_mending(record, salvage, options):
+            yield result
+            continue
+        name = output_name(record.path, run)
+        if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
+            yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
+            continue
+        yield FixTask(
+            item=video_at(address_under(str(run.root), record.path), record.path, stored_file_at),
+            record=record,
+            dest_dir=str(dest_dir),
+            output_name=name,
+            salvage=salvage,
+            options=options,
+            keep=keep_of(record),
+            abandoned=tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ())),
+        )
+
+
+def in_archive_order(
+    tasks: Iterable[FixTask], run: Run, stored_file_at: Callable[[str], StoredFile]
+) -> list[FixTask]:
+    """Return the tasks so that each archive's members come as they are stored, and need only one pass."""
+    listings = Listings(run.path)
+
+    @functools.cache
+    def positions_in(base: str) -> dict[str, int]:
+        with contextlib.suppress(OSError):
+            if listing := listings.known(stored_file_at(base)):
+                return {name: position for position, name in enumerate(listing.names)}
+        return {}
+
+    def order(task: FixTask) -> tuple[str, int]:
+        base, member = Address.of_key(run.root, task.record.path)
+        return base, 0 if member is None else positions_in(base).get(member, 0)
+
+    return sorted(tasks, key=order)
+
+
+def commonest_codec(run: Run) -> str | None:
+    """Return the codec that most of a run's sound videos have. Raises UsageError if `fix` cannot write it."""
+    sound = (record.video for record in run if record.video and not has_lost_frames(record.findings))
+    codecs = Counter(video.codec for video in sound if not is_depth_format(video.pixel_format))
+    codec = max(sorted(codecs), key=lambda codec: (codecs[codec], codec in ENCODERS), default=None)
+    if codec is not None and codec not in ENCODERS:
+        known = ", ".join(map(codec_name, ENCODERS))
+        raise UsageError(f"the commonest codec is {codec_name(codec)}, and --uniform writes only {known}")
+    return codec
+
+
+def output_name(path: str, run: Run) -> str:
+    """Return where a video's output goes, relative to the destination.
+
+    An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them.
+    """
+    archive, member = split_member(path)
+    if member is not None or is_url(path):  # whose own name is not the user's, and may be anything
+        folder = re.sub(r"[^\w.-]+", "_", os.path.basename(archive))[:80].lstrip(".")
+        return f"{folder}.fixed/{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"
+    *folders, name = (
+        "_" if part in ("..", "/", RECEIPTS_DIR) else part for part in PurePosixPath(path).parts
+    )
+    plain = "/".join([*folders, name if name.endswith(".mp4") else f"{name}.mp4"])
+    is_free = plain == path or (plain == f"{path}.mp4" and plain not in run)
+    if is_free and len(os.fsencode(name)) <= _MAX_NAME_BYTES:
+        return plain
+    return "/".join([*folders, f"{name[:40]}.{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"])

@@ -1,0 +1,136 @@
+"""What `fix` did, as text. It stays short however many videos there are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import click
+from rich.filesize import decimal
+
+from vidcheck.errors import without_errno
+from vidcheck.loaders.needs import needs_of
+from vidcheck.results.manifests import gaps_in, read_manifests
+from vidcheck.results.records import COULD_NOT_CHECK
+from vidcheck.results.repairs import Repair
+from vidcheck.results.run_folder import Run
+from vidcheck.system.shell import printable
+from vidcheck.system.wording import codec_name, count_of
+
+_COLOURS = {
+    "fixed": "green",
+    "salvaged": "yellow",
+    "skipped": "cyan",
+    "unproved": "cyan",
+    "frames-gone": "red",
+    "failed": "red",
+}
+_MAX_OF_EACH = 15
+
+
+class RepairReport:
+    def __init__(self, run: Run, uniform_codec: str | None) -> None:
+        manifests = read_manifests(run.path)
+        self.remarks: list[str] = []
+        self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
+        self.has_other_faults = False  # beyond those of the repairs
+        self._source_bytes = self._output_bytes = 0
+        self._retimed = self._reindexed = self._restarted = 0
+        self._outcomes: Counter[str] = Counter()
+        self._shown: dict[str, list[Repair]] = defaultdict(list)
+        self._output_codecs: set[str] = set()
+        self._kept_codecs: Counter[str] = Counter()
+        environments = [manifest.environment for manifest in manifests]
+        self._concerns_dali = any(
+            needs_of(one.loaders, one.forecasts).has_legacy_reader for one in environments
+        )
+        self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
+        for record in run:
+            if not record.fix and record.status != "error":
+                if record.video and not uniform_codec:
+                    self._kept_codecs[record.video.codec] += 1
+                self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
+
+    def add(self, repair: Repair) -> None:
+        self._outcomes[repair.outcome] += 1
+        if self._outcomes[repair.outcome] <= _MAX_OF_EACH:
+            self._shown[repair.outcome].append(repair)
+        if repair.source_bytes and repair.output_bytes:
+            self._source_bytes += repair.source_bytes
+            self._output_bytes += repair.output_bytes
+        self._retimed += repair.retimed
+        self._reindexed += repair.reindexed
+        self._restarted += repair.old_start_seconds is not None
+        if repair.codec:
+            self._output_codecs.add(repair.codec)
+
+    def lines(self) -> Iterator[str]:
+        for outcome, colour in _COLOURS.items():
+            for repair in sorted(self._shown[outcome], key=lambda repair: repair.path):
+                yield f"{click.style(outcome, fg=colour, bold=True)}  {printable(repair.path)}"
+                details = [repair.reason, *(f"not kept: {loss}" for loss in repair.not_kept)]
+                if repair.source_bytes and repair.output_bytes:
+                    details.append(_compare_sizes(repair.source_bytes, repair.output_bytes))
+                if repair.timestamps:
+                    details.append(f"old timestamps: {repair.timestamps}")
+                if repair.output:
+                    details.append(f"-> {repair.output}")
+                yield from (f"    {printable(without_errno(detail))}" for detail in details)
+            if (unshown := self._outcomes[outcome] - _MAX_OF_EACH) > 0:
+                yield f"… and {unshown:,} more {outcome}; --format jsonl lists all."
+            if self._outcomes[outcome]:
+                yield ""
+
+    def totals(self) -> Iterator[str]:
+        if (
+            self._concerns_dali
+            and self._output_codecs
+            and len(self._output_codecs | self._kept_codecs.keys()) > 1
+        ):
+            outputs = " and ".join(map(codec_name, sorted(self._output_codecs)))
+            rest = ", ".join(
+                f"{count:,} {codec_name(codec)}" for codec, count in self._kept_codecs.most_common()
+            )
+            beside = f" and the rest of the corpus has {rest}" if rest else ""
+            yield f"Warning: the outputs are {outputs}{beside}. dali-reader refuses to mix codecs."
+            yield "--uniform re-encodes all to the commonest."
+        if self._source_bytes:
+            sizes = _compare_sizes(self._source_bytes, self._output_bytes)
+            yield f"In all, {sizes}. A higher --crf gives smaller files."
+        yield from self._what_moved()
+        yield from map(printable, self.remarks)
+        yield from (f"The run is not whole: {gap}." for gap in self.gaps)
+        counts = [
+            f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
+            for o in (*_COLOURS, "unchecked", "too-short", "not-needed")
+            if self._outcomes[o]
+        ]
+        yield ", ".join(counts) or "The run has no records."
+
+    def _what_moved(self) -> Iterator[str]:
+        if self._retimed:
+            yield (
+                f"Times moved in {count_of(self._retimed, 'video')}, so labels in seconds no longer fit "
+                "there. --keep times repeats frames instead."
+            )
+        if self._reindexed:
+            yield (
+                f"Indices moved in {count_of(self._reindexed, 'video')}, so labels that count frames "
+                "no longer fit there. --keep indices moves the times instead."
+            )
+        if self._restarted:
+            yield (
+                f"The first frame moved to time 0 in {count_of(self._restarted, 'video')}. "
+                "Times that count from it still fit, and those by the file's old clock do not."
+            )
+
+    def exit_code(self) -> int:
+        if self.gaps:
+            return 3
+        if any(self._outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
+            return 1
+        if self._outcomes["unproved"] or self._lacks_a_check:
+            return 3
+        return 1 if self.has_other_faults else 0
+
+
+def _compare_sizes(source_bytes: int, output_bytes: int) -> str:
+    return f"{decimal(source_bytes)} became {decimal(output_bytes)} ({output_bytes / source_bytes:.1f} times)"

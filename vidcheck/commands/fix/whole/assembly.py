@@ -1,0 +1,116 @@
+"""Put a corpus together from the good videos and the mended ones."""
+
+import os
+
+from vidcheck.commands.fix.whole.delivery import Delivery
+from vidcheck.commands.fix.whole.destination import Destination
+from vidcheck.commands.fix.whole.labels import LabelDelivery, write_at_free_name
+from vidcheck.commands.fix.whole.layout import GOOD_EPISODES, LEFT_OUT
+from vidcheck.commands.fix.whole.outcome import Outcome
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.decisions import Decision, Drop
+from vidcheck.curation.episodes import DatasetDecisions, decide_datasets
+from vidcheck.sources.addresses import Address, is_archive_name
+from vidcheck.sources.folders import is_video_name
+from vidcheck.system.encoding import to_json
+from vidcheck.system.wording import count_of, first_few
+
+
+class Assembly:
+    """Fills a destination by the curator's decisions.
+
+    What cannot be delivered is handed back to the curator, so that its rows go too.
+    """
+
+    def __init__(self, curator: Curator, destination: Destination, makes_copies: bool) -> None:
+        self._curator, self._destination, self._layout = curator, destination, destination.layout
+        self._delivery = Delivery(curator, destination, makes_copies)
+        self._outcome = Outcome()
+
+    def run(self) -> Outcome:
+        """Fill the destination. The last of the outcome's remarks has the totals."""
+        outcome = self._outcome
+        datasets = decide_datasets(self._curator, for_copy=True)
+        decisions = self._curator.videos()
+        for top, dataset in datasets.items():
+            self._deliver_dataset(top, dataset)
+        in_datasets = {address for dataset in datasets.values() for address in dataset.files}
+        archives = dict.fromkeys(address.base for address in decisions if self._is_of_archive(address))
+        for address, decision in decisions.items():
+            if address not in in_datasets and address.base not in archives:
+                self._count(address, decision, self._delivery.video(address, decision))
+        for base in archives:
+            self._deliver_archive(base)
+        items = {*archives, *map(str, decisions), *map(str, in_datasets)}
+        LabelDelivery(self._curator, self._destination, self._delivery, outcome, items).deliver(datasets)
+        left_out = write_at_free_name(self._destination, LEFT_OUT, outcome.write_left_out, outcome)
+        self._remark_on_the_folder(self._destination.finish())
+        totals = (
+            f"{outcome.kept:,} as they were, {outcome.mended:,} mended, {len(outcome.left_out):,} left out"
+        )
+        if outcome.also_left_out:
+            others = count_of(len(outcome.also_left_out), "row or other file", "rows or other files")
+            outcome.remarks.append(f"Also left out: {others}.")
+        outcome.remarks.append(f"{self._layout.dest_dir}: {totals} ({left_out.name}).")
+        return outcome
+
+    def _is_of_archive(self, address: Address) -> bool:
+        return address.member is not None or self._curator.inventory.is_archive(address)
+
+    def _count(self, address: Address, decision: Decision, failure: Drop | None) -> None:
+        if failure is not None and not isinstance(decision, Drop):
+            decision = failure
+            self._curator.drop(address, failure)
+        self._outcome.count(address.key_under(self._layout.root), decision)
+
+    def _deliver_archive(self, base: str) -> None:
+        archive, failure = self._curator.archive(base), None
+        if any(not isinstance(decision, Drop) for decision in archive.videos.values()):
+            failure = self._delivery.archive(base, archive)
+        for member, decision in list(archive.videos.items()):
+            self._count(Address(base, member), decision, failure)
+        key = Address(base).key_under(self._layout.root)
+        if archive.unlisted_rest is not None:
+            self._outcome.count(key, archive.unlisted_rest)
+        if Address(base) not in self._delivery.new_addresses:
+            self._outcome.archives_left_out.append(key)
+
+    def _deliver_dataset(self, top: str, dataset: DatasetDecisions) -> None:
+        for address, decision in list(dataset.files.items()):
+            failure = self._delivery.video(address, decision)
+            if failure:
+                dataset.drop_file(address, failure)
+                self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
+        folder, good = self._layout.folder_name_of(top), dataset.good()
+        for index, decision in sorted(dataset.episodes.items()):
+            self._outcome.count(os.path.join(folder, f"episode {index}"), decision)
+        path = write_at_free_name(
+            self._destination,
+            os.path.join(folder, GOOD_EPISODES),
+            lambda file: file.write(to_json(good) + b"\n"),
+            self._outcome,
+        )
+        bad = sorted(dataset.episodes.keys() - set(good))
+        said = f"Episodes: {len(good):,} of {len(dataset.episodes):,} are good, and {path} lists them."
+        if bad:
+            said += f" The tables still have the others ({first_few(bad)}), so pass that list as `episodes`."
+        self._outcome.remarks.append(said)
+        if tables := [Address(table).key_under(self._layout.root) for table in dataset.tables_left_out]:
+            self._outcome.remarks.append(
+                f"Left out, so that lerobot can open the rest: {first_few(tables, 3)}."
+            )
+
+    def _remark_on_the_folder(self, foreign_names: list[str]) -> None:
+        outcome, dest_dir = self._outcome, self._layout.dest_dir
+        if outcome.archives_left_out:
+            names = first_few(outcome.archives_left_out, 3)
+            outcome.remarks.append(f"Not there, since nothing in them is kept: {names}.")
+        if aside := self._destination.set_aside:
+            files = f"{count_of(len(aside), 'file')} ({first_few(aside, 2)})"
+            outcome.remarks.append(f"Set aside, since the originals may not be had again: {files}.")
+        trainable = [name for name in foreign_names if is_video_name(name) or is_archive_name(name)]
+        if trainable:
+            outcome.warnings.append(
+                f"{dest_dir} also holds what vidcheck did not put there, has not checked, and leaves alone: "
+                f"{first_few(sorted(trainable), 3)}."
+            )

@@ -1,0 +1,107 @@
+"""Whether a folder may become this corpus's destination. Nothing is written before all of that is known."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Sequence
+
+from vidcheck.commands.fix.whole import first_format
+from vidcheck.commands.fix.whole.destination import entry_at, names_in, writing_to
+from vidcheck.commands.fix.whole.layout import Layout
+from vidcheck.curation.inventory import Inventory
+from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.results.journal import CorpusName, Placed, read_journal, write_journal
+from vidcheck.sources.addresses import Address, is_archive_name, is_inside
+from vidcheck.sources.folders import is_video_name
+from vidcheck.system.files import is_partial_name
+from vidcheck.system.wording import first_few
+
+
+def claim(
+    stack: contextlib.ExitStack, layout: Layout, inventory: Inventory
+) -> tuple[CorpusName, list[Placed]]:
+    """Lock the destination, and return its corpus with what earlier runs put there.
+
+    Raises UsageError if it is not to be had, and CannotCheckError if the corpus is not there.
+    """
+    _refuse_overlap(layout, inventory)
+    for run_list in inventory.lists:
+        if run_list.path is None:
+            raise CannotCheckError(
+                f"{run_list.stored.source} has signed URLs, and has gone or changed since the check. "
+                "Check it again into the same run folder, which reuses every verdict"
+            )
+    refuse_absent_corpus(inventory, ())
+    with writing_to(layout.dest_dir):
+        layout.dest_dir.mkdir(parents=True, exist_ok=True)
+    _lock(stack, layout)
+    corpus = inventory.corpus_name()
+    earlier = _earlier_entries(layout, corpus, inventory)
+    if earlier:
+        refuse_absent_corpus(inventory, earlier)
+    with writing_to(layout.journal):
+        write_journal(layout.journal, corpus, earlier)
+        first_format.journal_path(layout).unlink(missing_ok=True)
+    return corpus, earlier
+
+
+def refuse_absent_corpus(inventory: Inventory, earlier: Sequence[Placed]) -> None:
+    """Raise CannotCheckError for a corpus that is not mounted or does not answer, which would look empty."""
+    originals = (entry.origin.address if entry.origin else entry.target or "" for entry in earlier)
+    absent = inventory.absent_part(one for one in originals if is_video_name(one) or is_archive_name(one))
+    if absent is not None:
+        raise CannotCheckError(f"the corpus is not there: {absent}. The destination is as it was")
+
+
+def _refuse_overlap(layout: Layout, inventory: Inventory) -> None:
+    holds_corpus = any(is_inside(layout.root, own) for own in (layout.dest_dir, layout.work_dir))
+    if holds_corpus or any(is_inside(layout.dest_dir, folder) for folder in inventory.folders):
+        raise UsageError(f"--dest must lie apart from the corpus, {layout.root}, which is never written to")
+
+
+def _lock(stack: contextlib.ExitStack, layout: Layout) -> None:
+    descriptor = os.open(layout.dest_dir, os.O_RDONLY | os.O_DIRECTORY)
+    stack.callback(os.close, descriptor)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UsageError(f"another `vidcheck fix` is filling {layout.dest_dir}") from None
+    except OSError:
+        pass  # not every shared file system has locks
+
+
+def _earlier_entries(layout: Layout, corpus: CorpusName, inventory: Inventory) -> list[Placed]:
+    """Return the journal's entries, if it is this folder's and this corpus's. An empty folder starts anew."""
+    names = [name for name in names_in(layout) if not is_partial_name(os.path.basename(name))]
+    journal = read_journal(layout.journal)  # which refuses a file that is no journal
+    if not names:
+        return []
+    owner, entries = journal or (corpus, first_format.entries_of(layout, inventory))
+    if not _describes_folder(layout, entries, names):
+        raise UsageError(f"--whole needs a new or empty folder, and {layout.dest_dir} is neither")
+    if not _is_same_corpus(owner, corpus):
+        raise UsageError(
+            f"{layout.dest_dir} holds another corpus, made from {first_few(owner.sources, 3)}. "
+            "Give each its own --dest, or check both in one run"
+        )
+    return entries
+
+
+def _describes_folder(layout: Layout, entries: Sequence[Placed], names: Sequence[str]) -> bool:
+    """Return whether the journal is of this folder, and not left over from one that had its name."""
+    if entry_at(layout, (entry for entry in entries if not entry.is_folder)):
+        return True
+    return {entry.name for entry in entries if entry.is_folder}.issuperset(names)  # it was killed early
+
+
+def _is_same_corpus(earlier: CorpusName, now: CorpusName) -> bool:
+    """Return whether no source has left, but for files that a shell's pattern no longer finds."""
+    left = set(earlier.sources) - set(now.sources)
+    has_only_lost_files = len(left) < len(earlier.sources) and all(map(_is_deleted_file, left))
+    return earlier.root == now.root and (not left or has_only_lost_files)
+
+
+def _is_deleted_file(source: str) -> bool:
+    address = Address(source)
+    is_item = is_video_name(source) or is_archive_name(source)
+    return is_item and not address.is_remote and not address.is_local_file

@@ -1,0 +1,118 @@
+"""The videos that a pipeline's readers name, found as DALI finds them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vidcheck.errors import UsageError
+from vidcheck.loaders.pipelines.graph import Reader
+from vidcheck.sources.folders import is_apple_double, is_video_name
+from vidcheck.sources.lists.detection import is_list, likeliest_base
+from vidcheck.sources.lists.rows import is_other_media
+from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.storage.urls import is_url, public
+from vidcheck.system.wording import count_of
+
+_PATHS_SAMPLED = 200
+_NOTE_ENDINGS = (".csv", ".md", ".npy", ".srt", ".vtt", ".xml", ".yaml", ".db")
+
+
+@dataclass
+class ReaderVideos:
+    base_dir: str  # where relative paths start, also those in a list
+    sources: list[str] = field(default_factory=list)
+    files: set[str] = field(default_factory=set)  # the sources that are videos, whatever their names are
+    roots: set[str] = field(default_factory=set)
+    origins: list[str] = field(default_factory=list)  # in words
+
+    def absolute(self, path: str) -> str:
+        return path if is_url(path) else os.path.normpath(os.path.join(self.base_dir, path))
+
+
+def videos_of(readers: Sequence[Reader], base_dirs: Sequence[str]) -> ReaderVideos:
+    """Return the readers' videos. Their paths start at the first of these folders that leads to them."""
+    videos = ReaderVideos(_base_dir_of(readers[0], base_dirs))
+    for reader in readers:
+        given = reader.arguments
+        if listed := given.get("file_list"):
+            _add_list(videos, listed)
+        elif root := given.get("file_root"):
+            _add_root(videos, root)
+        elif names := given.get("filenames"):
+            videos.sources += map(videos.absolute, names)
+        else:
+            raise UsageError(
+                "its reader has no filenames, file_root or file_list; give the videos as sources"
+            )
+    named = {videos.absolute(name) for reader in readers for name in reader.arguments.get("filenames", ())}
+    if named:
+        videos.files |= named
+        videos.origins.append(count_of(len(named), "filename"))
+    videos.sources, videos.origins = list(dict.fromkeys(videos.sources)), list(dict.fromkeys(videos.origins))
+    return videos
+
+
+def _base_dir_of(reader: Reader, base_dirs: Sequence[str]) -> str:
+    given = reader.arguments
+    paths = given.get("filenames") or [given.get("file_list") or given.get("file_root") or ""]
+    if os.path.isabs(listed := given.get("file_list", "")) and os.path.isfile(listed):
+        return likeliest_base(ListText(listed, listed), base_dirs)
+    return max(
+        base_dirs,
+        key=lambda folder: any(os.path.exists(os.path.join(folder, one)) for one in paths[:_PATHS_SAMPLED]),
+    )
+
+
+def _add_list(videos: ReaderVideos, listed: str) -> None:
+    path = videos.absolute(listed)
+    if not is_url(path) and not os.path.isfile(path):
+        raise UsageError(f"its file_list, {path}, does not exist; run vidcheck where you run training")
+    videos.sources.append(path)
+    videos.origins.append(f"the file_list {public(listed)}")
+
+
+def _add_root(videos: ReaderVideos, root: str) -> None:
+    """Add what DALI reads of a `file_root`: the files that lie directly in its subfolders."""
+    top = videos.absolute(root)
+    videos.origins.append(f"the subfolders of the file_root {public(root)}")
+    if is_url(top):
+        videos.sources.append(top)
+        return
+    try:
+        folders = [entry.path for entry in _entries_of(top) if entry.is_dir()]
+        for folder in folders:
+            entries = _entries_of(folder)
+            files = [entry.path for entry in entries if not entry.is_dir() and _is_read_as_video(entry.name)]
+            has_subfolders = any(entry.is_dir() for entry in entries)
+            # As a source, a folder would be searched to any depth, and only for names that videos have.
+            if has_subfolders or not all(map(is_video_name, files)):
+                videos.sources += files
+                videos.files.update(files)
+            else:
+                videos.sources.append(folder)
+    except OSError as error:
+        raise UsageError(f"its file_root cannot be read: {error.filename}: {error.strerror}") from None
+    if not videos.sources:
+        raise UsageError(f"DALI reads only the files directly in the subfolders of {top}, and there are none")
+    videos.roots.add(top)
+
+
+def _is_read_as_video(name: str) -> bool:
+    """Return whether a file under a `file_root` is checked. DALI tries each, whatever its ending."""
+    if is_video_name(name):
+        return not is_apple_double(name)
+    return not name.startswith(".") and not is_other_media(name) and not name.lower().endswith(_NOTE_ENDINGS)
+
+
+def _entries_of(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=lambda entry: entry.name)
+
+
+def could_be_file_list(source: str) -> bool:
+    """Return whether a source is a local list whose first row has a label after its path."""
+    if not os.path.isfile(source) or not is_list(source):
+        return False
+    with open(source, "rb") as lines:
+        fields = lines.read(1 << 16).lstrip().partition(b"\n")[0].split()
+    return len(fields) > 1 and fields[1].isdigit()

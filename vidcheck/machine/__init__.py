@@ -1,1 +1,0 @@
-"""Supervise processes, and ask about the machine and its GPU."""

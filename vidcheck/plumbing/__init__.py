@@ -1,1 +1,0 @@
-"""What any program needs: JSON, atomic files, quoting and wording."""

@@ -1,0 +1,1 @@
+"""Read the metadata and the tables of a LeRobot dataset."""

@@ -1,0 +1,1 @@
+"""Reach a file where it is stored, on this machine or behind a URL."""

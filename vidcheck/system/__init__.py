@@ -1,0 +1,1 @@
+"""What any program needs: processes, the machine and its GPU, JSON, atomic files, quoting and wording."""
