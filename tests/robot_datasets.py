@@ -117,8 +117,4 @@ def write_info(root, version, episodes):
 def named(outcome):
     """The code and the cause of each episode's first error."""
     errors = [f for record in outcome.lines for f in record["findings"] if f["severity"] == "error"]
-    return {
-        f["details"]["episode"]: (f["code"], f["cause"])
-        for f in errors[::-1]
-        if "episode" in (f["details"] or {})
-    }
+    return {f["episode"]: (f["code"], f["cause"]) for f in errors[::-1] if f["episode"] is not None}

@@ -15,9 +15,10 @@ class CannotCheckError(RuntimeError):
 class BadFileError(Exception):
     """The file is at fault. `code` is the finding."""
 
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
+    def __init__(self, code: str, message: str, is_out_of_reach: bool = False) -> None:
+        super().__init__(code, message, is_out_of_reach)
         self.code, self._message = code, message
+        self.is_out_of_reach = is_out_of_reach  # so its content may well be whole
 
     def __str__(self) -> str:
         return self._message
@@ -29,6 +30,11 @@ class SourceChangedError(Exception):
 
 class OverLimitError(Exception):
     """The item is past one of vidcheck's own limits, or needs what is not installed."""
+
+
+def no_permission() -> BadFileError:
+    """Return the error for a file that the user may not read."""
+    return BadFileError("unreadable", "no permission to read it", is_out_of_reach=True)
 
 
 def told_plainly(error: Exception) -> str:

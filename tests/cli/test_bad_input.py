@@ -9,8 +9,8 @@ from support import SAMPLES, check, codes, finding, vidcheck
 
 from vidcheck.errors import BadFileError
 from vidcheck.media.opening import regular_file
-from vidcheck.results.catalogue import is_lost_data
-from vidcheck.results.records import Finding
+from vidcheck.results.assessment import assess
+from vidcheck.results.records import damage_of
 
 NOT_UTF8 = os.fsdecode(b"caf\xe9.mp4")
 
@@ -46,7 +46,7 @@ def test_no_permission_is_a_finding(monkeypatch):
     monkeypatch.setattr(os, "open", refuse)  # root may read anything
     with pytest.raises(BadFileError, match="no permission") as raised:
         regular_file(str(SAMPLES / "h264_clean.mp4"))
-    assert not is_lost_data(Finding(code=raised.value.code, severity="error", message=str(raised.value)))
+    assert not assess(damage_of(raised.value)).is_lost_data
 
 
 @pytest.mark.slow

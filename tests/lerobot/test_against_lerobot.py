@@ -48,7 +48,7 @@ def failing_rows(root):
     findings = [found for record in check(root, "--quick").lines for found in record["findings"]]
     rows = {}
     for found in (found for found in findings if found["code"] == "episode-timestamps"):
-        rows[found["details"]["episode"]] = rows.get(found["details"]["episode"], 0) + found["count"]
+        rows[found["episode"]] = rows.get(found["episode"], 0) + found["count"]
     return rows
 
 
@@ -113,7 +113,7 @@ def test_the_verdicts_on_damaged_tables_are_what_the_real_dataset_does(seed, tmp
             disagreements.append((name, "nothing is said"))
         if name in damaged_tables.STOPS_ONLY_OLD_RELEASES:
             continue
-        blamed = {finding["details"].get("episode") for finding in errors}
+        blamed = {finding["episode"] for finding in errors}
         if (is_all_right and errors) or (blamed & right and name not in damaged_tables.LEAVES_DOUBT):
             disagreements.append((name, "what is read rightly is an error"))
     assert disagreements == []

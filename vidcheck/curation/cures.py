@@ -3,31 +3,30 @@
 from collections.abc import Sequence
 
 from vidcheck.checks.traits.encoding_choice import FixOptions
-from vidcheck.checks.traits.fix_plans import has_lost_frames, needs_fix, needs_true_rate, why_size_stays
-from vidcheck.checks.traits.predictions.nvdec import UNFIT_SIZE
-from vidcheck.curation.verdicts import is_too_short
-from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
+from vidcheck.checks.traits.fix_plans import why_size_stays
+from vidcheck.results.assessment import Blocker, Cure, assess, first_blocking, has_lost_data, needs_fix
+from vidcheck.results.catalogue import is_damage
+from vidcheck.results.records import Finding, Record
 from vidcheck.results.repairs import Repair
 
 
 def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -> Repair | None:
     """Return the result for a video on which there is nothing to try, or None if it is to be mended."""
     has_other_codec = _has_other_codec(record, options)
-    if _is_accepted(record) and not has_other_codec and not is_too_short(record):
+    if _is_accepted(record) and not has_other_codec and not _is_too_short(record):
         return Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
-    if has_lost_frames(record.findings):
+    if has_lost_data(record.findings):
         can_salvage = record.video is not None and record.kind == "video"
         if salvage and can_salvage:
             return None
         return frames_gone(record.path, record.findings, can_salvage=can_salvage)
     if reason := _explain_unfit_size(record):
         return Repair(path=record.path, outcome="failed", reason=reason)
-    # The check gives no command for a bug that an upgrade ends, but a user may still ask for a cure.
-    has_release_bug = any(finding.cause == LOADER_RELEASE for finding in record.findings)
-    if record.fix is not None or has_other_codec or has_release_bug:
+    if record.fix is not None or has_other_codec:
         return None
-    if record.video is not None and needs_true_rate(record.findings):  # which earlier releases could not cure
+    # The check gives no command for a bug that an upgrade ends, nor did earlier releases for a false rate.
+    cures = {assess(finding).cure for finding in record.findings}
+    if record.video is not None and not cures.isdisjoint({Cure.NEWER_LOADER, Cure.TRUE_RATE}):
         return None
     return _explain_lack_of_plan(record)
 
@@ -37,8 +36,8 @@ def _explain_unfit_size(record: Record) -> str | None:
     if record.fix is not None or not needs_fix(record.findings):
         return None
     for finding in record.findings:
-        if size := (finding.details or {}).get(UNFIT_SIZE):
-            return why_size_stays(*size)
+        if finding.unfit_size:
+            return why_size_stays(*finding.unfit_size)
     return None
 
 
@@ -48,12 +47,16 @@ def _explain_lack_of_plan(record: Record) -> Repair:
     if record.status == "error":
         reason = f"no new file can mend this: {record.findings[0].message}"
         return Repair(path=record.path, outcome="failed", reason=reason)
-    if record.status == "unchecked":
-        why = next(f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
-        return Repair(path=record.path, outcome="unchecked", reason=f"it was not checked: {why}")
-    if is_too_short(record):
+    if unchecked := first_blocking(record.findings, Blocker.UNCHECKED):
+        reason = f"it was not checked: {unchecked.message}"
+        return Repair(path=record.path, outcome="unchecked", reason=reason)
+    if _is_too_short(record):
         return Repair(path=record.path, outcome="too-short", reason="no new file can give it a whole clip")
     return Repair(path=record.path, outcome="not-needed", reason="no loader fails on it")
+
+
+def _is_too_short(record: Record) -> bool:
+    return first_blocking(record.findings, Blocker.TOO_SHORT) is not None
 
 
 def _is_accepted(record: Record) -> bool:
@@ -68,8 +71,6 @@ def _has_other_codec(record: Record, options: FixOptions) -> bool:
 
 
 def frames_gone(path: str, findings: Sequence[Finding], *, can_salvage: bool) -> Repair:
-    damage = next(
-        (finding.message for finding in findings if finding.code in FRAMES_GONE), "no frame decodes"
-    )
+    damage = next((finding.message for finding in findings if is_damage(finding.code)), "no frame decodes")
     salvage = ", or keep what is readable with --salvage" if can_salvage else ""
     return Repair(path=path, outcome="frames-gone", reason=f"{damage}. Get a fresh copy{salvage}")

@@ -15,8 +15,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.results.catalogue import NO_PERMISSION
+from vidcheck.errors import BadFileError, OverLimitError, no_permission
 from vidcheck.system.placeholder_files import pointer_or_page
 
 ReportProgress = Callable[[str, int | None], None]  # told the stage and the frame, as a sign of life
@@ -48,8 +47,6 @@ _ANY_METADATA: dict[str, Any] = (
 _FILE_FAULTS = {
     errno.ENOENT: "the file does not exist",
     errno.ENOTDIR: "the file does not exist",
-    errno.EACCES: NO_PERMISSION,
-    errno.EPERM: NO_PERMISSION,
     errno.ELOOP: "the link leads round in a loop",
     errno.ENAMETOOLONG: "the name is too long for the file system",
 }
@@ -67,6 +64,8 @@ def regular_file(path: str) -> os.stat_result:
         if not stat.S_ISREG(facts.st_mode):
             raise BadFileError("unreadable", "not a regular file, but a folder, pipe, socket or device")
         os.close(os.open(path, os.O_RDONLY))
+    except PermissionError:
+        raise no_permission() from None
     except OSError as error:
         if error.errno not in _FILE_FAULTS:
             raise
@@ -89,7 +88,7 @@ def open_video(
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise BadFileError("unreadable", "its header asks for an impossible amount of memory") from None
-        raise BadFileError("unreadable", _why_unreadable(path, error)) from None
+        raise _unreadable(path, error) from None
     with container:
         moving = video_streams(container)
         if not moving:
@@ -160,11 +159,13 @@ def _direct_formats() -> str:
     return ",".join(sorted(av.formats_available - _INDIRECT_FORMATS))
 
 
-def _why_unreadable(path: str, error: av.FFmpegError) -> str:
+def _unreadable(path: str, error: av.FFmpegError) -> BadFileError:
     with open(path, "rb") as file:
         start = file.read(512)
-    if placeholder := pointer_or_page(start):
-        return placeholder
+    return pointer_or_page(start) or BadFileError("unreadable", _why_unreadable(start, error))
+
+
+def _why_unreadable(start: bytes, error: av.FFmpegError) -> str:
     if any(mark in start for mark in _PLAYLIST_MARKS):
         return "it is a playlist, which names other files; vidcheck does not follow it"
     if start[4:8] == b"ftyp":

@@ -6,7 +6,8 @@ import click
 
 from vidcheck.errors import without_errno
 from vidcheck.reports.summary import label_of
-from vidcheck.results.catalogue import FRAMES_GONE, is_lost_data
+from vidcheck.results.assessment import Cure, assess
+from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.system.shell import printable, shell_line
 
@@ -68,7 +69,7 @@ def describe_remedy(record: Record) -> Iterator[str]:
 
 
 def needs_fresh_copy(record: Record) -> bool:
-    return any(is_lost_data(f) and f.code != "missing" and not f.ignored for f in record.findings)
+    return any(assess(f).cure is Cure.FRESH_COPY and f.code != "missing" for f in record.findings)
 
 
 def describe_topic(record: Record) -> Iterator[str]:
@@ -104,7 +105,7 @@ def select_main_findings(findings: Sequence[Finding]) -> list[Finding]:
 
     Of a damaged file that is the damage, since loaders must then fail. Of a forecast it is the first finding.
     """
-    damage = [finding for finding in findings if finding.code in FRAMES_GONE and finding.severity == "error"]
+    damage = [finding for finding in findings if is_damage(finding.code) and finding.severity == "error"]
     predictions = {finding.loader: finding for finding in findings[::-1] if finding.basis == "predicted"}
     kept = [finding for finding in findings if finding.basis == "observed" or finding in predictions.values()]
     return damage or kept

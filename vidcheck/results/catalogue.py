@@ -3,21 +3,13 @@
 import functools
 import re
 import tomllib
+from enum import StrEnum
 from pathlib import Path
 
 import msgspec
 
-from vidcheck.results.records import Finding
-from vidcheck.system.placeholder_files import LFS_POINTER
-
-# Damage that no re-encode can undo.
-FRAMES_GONE = frozenset({"missing", "unreadable", "no-video", "truncated", "corrupt-frames", "lost-keyframe"})
-
 # The cause of a fault that a later release of the loader does not have.
 LOADER_RELEASE = "loader-release"
-
-# Stored records are known by this exact text, so it must not change.
-NO_PERMISSION = "no permission to read it"
 
 # What a loader did with a video, and then the two things that can be said of it besides.
 OUTCOME_MEANINGS = {
@@ -33,13 +25,20 @@ OUTCOME_MEANINGS = {
 }
 
 
-def is_lost_data(finding: Finding) -> bool:
-    """Return whether a finding means that frames are gone, and not only that the file is out of reach."""
-    # A record tells these two from other `unreadable` files by nothing but its message.
-    return finding.code in FRAMES_GONE and finding.message not in (NO_PERMISSION, LFS_POINTER)
+class Group(StrEnum):
+    """The groups of the catalogue that give their codes a meaning."""
+
+    LOOKS = "Right frames that look different"
+    DAMAGE = "Damage"
+    LISTS = "Lists"
+    LEROBOT = "LeRobot datasets"
+    MACHINE = "The machine"
+    NOT_CHECKED = "Not checked"
 
 
 class Entry(msgspec.Struct, frozen=True):
+    """What the catalogue says of one finding code."""
+
     group: str
     meaning: str
     why: str
@@ -51,6 +50,17 @@ class Entry(msgspec.Struct, frozen=True):
 def catalogue() -> dict[str, Entry]:
     groups = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return {code: Entry(group, **texts) for group, codes in groups.items() for code, texts in codes.items()}
+
+
+def group_of(code: str | None) -> str | None:
+    """Return the title of a code's group, or None for a code from a later release."""
+    entry = catalogue().get(code or "")
+    return entry.group if entry else None
+
+
+def is_damage(code: str | None) -> bool:
+    """Return whether a code or a cause names damage, which no re-encode can undo."""
+    return group_of(code) == Group.DAMAGE
 
 
 def meaning_of(code: str) -> str:

@@ -12,8 +12,7 @@ _WORST_FIRST: tuple[Status, ...] = ("error", "unchecked", "warning", "ok")
 
 def of_episode(finding: Finding, episode: int) -> Finding:
     """Return a finding about the file as one about this episode."""
-    details = {**(finding.details or {}), "episode": episode}
-    return replace(finding, message=f"episode {episode}: {finding.message}", details=details, episode=episode)
+    return replace(finding, message=f"episode {episode}: {finding.message}", episode=episode)
 
 
 def with_episodes_named(record: Record, episodes: Sequence[int]) -> Record:
@@ -24,7 +23,7 @@ def with_episodes_named(record: Record, episodes: Sequence[int]) -> Record:
     findings: list[Finding] = []
     told: set[str | None] = set()
     for finding in record.findings:
-        is_placed = finding.episode is not None or "episodes" in (finding.details or {})
+        is_placed = finding.episode is not None or finding.confined_to is not None
         if finding.severity != "error" or is_placed or (finding.loader in told and len(episodes) > 1):
             findings.append(finding)
         else:

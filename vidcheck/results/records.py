@@ -4,8 +4,9 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import asdict, force_setattr, replace
+from msgspec.structs import asdict, replace
 
+from vidcheck.errors import BadFileError
 from vidcheck.results.settings import LoaderInfo
 
 SCHEMA = 1
@@ -14,11 +15,6 @@ Status = Literal["error", "unchecked", "warning", "ok"]
 Severity = Literal["error", "warning", "note"]
 Basis = Literal["observed", "predicted"]
 Outcome = Literal["agrees", "differs", "hang", "crash", "error", "unsupported", "unavailable"]
-
-# The key in a finding's `details` which names the arithmetic that turned a time into a wrong index.
-INDEX_FROM = "index_from"
-# The key which says that the loader has the same fault on the known clip.
-ON_KNOWN_CLIP = "on_known_clip"
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -35,25 +31,19 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     cause: str | None = None
     repeats: bool | None = None
     message: str = ""
-    details: dict[str, Any] | None = None  # what frame folders, `dataset` and `doctor` have beyond these
+    details: dict[str, Any] | None = None  # further evidence, for people. No decision rests on it
     # What its severity was, if the user has accepted it and so made it a note.
     ignored: Severity | None = None
-    episode: int | None = None  # of a LeRobot dataset; it is in `details` too
-
-    def __post_init__(self) -> None:
-        # Earlier releases stored the episode only in `details`.
-        if self.episode is None and self.details and isinstance(self.details.get("episode"), int):
-            force_setattr(self, "episode", self.details["episode"])
-
-    @property
-    def blames_arithmetic(self) -> bool:
-        """Whether its loader would be given a wrong index for a list's time, and did not misread one."""
-        return INDEX_FROM in (self.details or {})
-
-    @property
-    def is_loaders_own(self) -> bool:
-        """Whether the loader has this fault on the known clip too, so that nothing in the video causes it."""
-        return ON_KNOWN_CLIP in (self.details or {})
+    is_loaders_own: bool = False  # the loader has this fault on the known clip too
+    blames_arithmetic: bool = False  # the loader would be given a wrong index for a list's time
+    spoils_reader: bool = False  # the wrong frame comes only after certain earlier reads
+    is_out_of_reach: bool = False  # the file may be whole, but is forbidden or is a Git LFS pointer
+    unfit_size: tuple[int, int] | None = None  # width and height, if NVDEC takes them in no codec
+    # The rest are about LeRobot datasets.
+    episode: int | None = None
+    confined_to: tuple[int, ...] | None = None  # the only episodes that an error of the file concerns
+    is_obstacle: bool = False  # a file stops the whole dataset from opening
+    is_in_doubt: bool = False  # it is only a warning, but the episode is not known to be good
 
 
 class Speed(msgspec.Struct, frozen=True, kw_only=True):
@@ -144,7 +134,7 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Episodes(msgspec.Struct, frozen=True, kw_only=True):
-    """Those of a LeRobot dataset that a video holds."""
+    """The LeRobot episodes stored in one video."""
 
     dataset: str
     cameras: int
@@ -223,6 +213,17 @@ def result_of(info: LoaderInfo, outcome: Outcome) -> LoaderResult:
 def not_checked(reason: str, *, loader: str | None = None, cause: str | None = None) -> Finding:
     """Return the finding for a check that was asked for and could not be made."""
     return Finding(code=COULD_NOT_CHECK, severity="note", loader=loader, cause=cause, message=reason)
+
+
+def damage_of(error: BadFileError) -> Finding:
+    """Return the finding for a file that cannot be read as it should."""
+    return Finding(
+        code=error.code,
+        severity="error",
+        stage="scan",
+        message=str(error),
+        is_out_of_reach=error.is_out_of_reach,
+    )
 
 
 def with_findings(record: Record, findings: Sequence[Finding]) -> Record:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.results.manifests import Manifest, Together, read_manifests, together_in
 from vidcheck.results.records import SCHEMA, Record
+from vidcheck.results.stored_records import read_record
 from vidcheck.system.encoding import from_json, to_json
 from vidcheck.system.files import write_atomically
 
@@ -125,7 +126,7 @@ class RecordReader:
         file = self._open_files[file_number]
         file.seek(position % (1 << _OFFSET_BITS))
         try:
-            return from_json(file.readline(), Record)
+            return read_record(file.readline())
         except ValueError as error:
             raise UsageError(f"the record of {path} in {file.name} is damaged: {error}") from None
 

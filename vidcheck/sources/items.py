@@ -9,8 +9,7 @@ from typing import ClassVar, Self
 import msgspec
 from msgspec.structs import replace
 
-from vidcheck.errors import BadFileError
-from vidcheck.results.catalogue import NO_PERMISSION
+from vidcheck.errors import BadFileError, no_permission
 from vidcheck.results.records import Finding, Record
 from vidcheck.results.settings import Kind
 from vidcheck.sources.addresses import Address
@@ -204,4 +203,4 @@ def as_finding() -> Iterator[None]:
     except (FileNotFoundError, NotADirectoryError) as error:
         raise BadFileError("missing", "the file does not exist" if error.errno else str(error)) from None
     except (PermissionError, IsADirectoryError) as error:
-        raise BadFileError("unreadable", NO_PERMISSION if error.errno else str(error)) from None
+        raise (no_permission() if error.errno else BadFileError("unreadable", str(error))) from None

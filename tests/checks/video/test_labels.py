@@ -14,12 +14,10 @@ from support import check, codes, finding, findings, result, stand_in, vidcheck
 from vidcheck import open_run
 from vidcheck.checks.traits.fix_plans import needs_fix
 from vidcheck.curation.verdicts import refusal_for_times
-from vidcheck.results.records import Finding
 from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, labels_digest
 from vidcheck.sources.lerobot.tables import Camera, Episode
 from vidcheck.sources.storage.stored_files import Stamp, StoredFile
-from vidcheck.system.encoding import from_json
 
 pytestmark = pytest.mark.slow
 
@@ -144,8 +142,3 @@ def test_a_new_kind_of_expectation_changes_the_digest():
             return {"frames": self.frames}
 
     assert len({None, labels_digest([Stated(1)]), labels_digest([Stated(2)])}) == 3
-
-
-def test_a_stored_finding_takes_its_episode_from_its_details():
-    stored = b'{"code": "episode-length", "severity": "error", "details": {"episode": 0}}'
-    assert from_json(stored, Finding).episode == 0

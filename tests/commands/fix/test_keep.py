@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from support import SAMPLES, barcodes, check, vidcheck
 
 from vidcheck.checks.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
-from vidcheck.checks.traits.fix_plans import needs_fix, plan_fixes
+from vidcheck.checks.traits.fix_plans import plan_fixes
 from vidcheck.checks.traits.rates import choose_repeats
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.times import frame_seconds
@@ -24,6 +24,7 @@ from vidcheck.curation.decisions import Reason
 from vidcheck.curation.verdicts import refusal_for_episodes
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
+from vidcheck.results.assessment import needs_fix
 from vidcheck.results.records import Finding, Record, Sampling
 from vidcheck.results.repairs import Repair
 from vidcheck.sources import expectations

@@ -84,7 +84,7 @@ def _confined_to(episodes: list[int], finding: Finding) -> Finding:
     """Return an error of the file with the episodes that it concerns, so that it condemns no others."""
     if finding.severity != "error":
         return finding
-    return replace(finding, details={**(finding.details or {}), "episodes": episodes})
+    return replace(finding, confined_to=tuple(episodes))
 
 
 def _has_passed(run: LoaderRun, probes: Sequence[Probe]) -> bool:

@@ -7,7 +7,7 @@ from vidcheck.checks.episodes.rows import CheckedEpisode
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.times import frame_seconds
 from vidcheck.media.reference import ReferenceFacts
-from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import Finding
 
 
@@ -16,7 +16,7 @@ class DamageReach:
         self, timeline: Timeline, reference: ReferenceFacts | None, traits: Sequence[Finding]
     ) -> None:
         self._timeline, self._shown_at = timeline, frame_seconds(timeline, reference)
-        self.damage = next((t for t in traits if t.code in FRAMES_GONE and t.severity == "error"), None)
+        self.damage = next((t for t in traits if is_damage(t.code) and t.severity == "error"), None)
         self._spoiled = list(self._spoiled_stretches(reference)) if self.damage else []
 
     def spoils(self, checked: CheckedEpisode) -> bool:

@@ -13,7 +13,7 @@ from vidcheck.checks.video.times import frame_seconds
 from vidcheck.loaders.context import CheckContext
 from vidcheck.results.records import Finding
 from vidcheck.sources.lerobot.pairing import table_warning
-from vidcheck.sources.lerobot.tables import OBSTACLE, Camera, Episode, row_seconds
+from vidcheck.sources.lerobot.tables import Camera, Episode, row_seconds
 from vidcheck.system.wording import count_of
 
 Seconds = NDArray[np.float64]
@@ -29,7 +29,7 @@ class CheckedEpisode(NamedTuple):
     @property
     def has_own_error(self) -> bool:
         """Whether it would be bad even in a dataset that opens."""
-        return any(f.severity == "error" and OBSTACLE not in (f.details or {}) for f in self.findings)
+        return any(f.severity == "error" and not f.is_obstacle for f in self.findings)
 
 
 def check_rows(
@@ -209,7 +209,7 @@ def _finding(
     rows: int | None = None,
     cause: str | None = None,
 ) -> Finding:
-    details = {"episode": episode.index, "first_row": row, "rows": rows}
+    details = {"first_row": row, "rows": rows}
     return Finding(
         code=code,
         severity="error",
@@ -218,5 +218,5 @@ def _finding(
         cause=cause,
         episode=episode.index,
         message=f"episode {episode.index}: {message}",
-        details={key: value for key, value in details.items() if value is not None},
+        details={key: value for key, value in details.items() if value is not None} or None,
     )

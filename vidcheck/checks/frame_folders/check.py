@@ -27,6 +27,7 @@ from vidcheck.results.records import (
     Finding,
     Record,
     VideoInfo,
+    damage_of,
     not_checked,
     with_findings,
 )
@@ -43,7 +44,7 @@ def check_folder(context: CheckContext, item: Item) -> Record:
         with item.made_local() as path:
             return _Folder(context, path, _list_frame_names(path)).check(record)
     except BadFileError as error:
-        return with_findings(record, [Finding(code=error.code, severity="error", message=str(error))])
+        return with_findings(record, [replace(damage_of(error), stage=None)])
     except OverLimitError as error:
         return with_findings(record, [not_checked(str(error))])
     except (OSError, MemoryError) as error:

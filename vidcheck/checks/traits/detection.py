@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from vidcheck.checks.traits.encoding import encoded_size
-from vidcheck.checks.traits.predictions.nvdec import UNFIT_SIZE, resizing_for_nvdec, why_nvdec_refuses
+from vidcheck.checks.traits.predictions.nvdec import resizing_for_nvdec, why_nvdec_refuses
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.media.reference import ReferenceFacts
 from vidcheck.media.scan import NAL_CODECS, Scan
@@ -227,5 +227,5 @@ def _find_picture_traits(scan: Scan, reference: ReferenceFacts | None) -> Iterat
     if reason := why_nvdec_refuses(scan):
         finding, size = _note("nvdec-format", reason), encoded_size(scan)
         if remedy := resizing_for_nvdec(*size):
-            finding = replace(finding, message=f"{reason}; {remedy}", details={UNFIT_SIZE: list(size)})
+            finding = replace(finding, message=f"{reason}; {remedy}", unfit_size=size)
         yield finding

@@ -15,12 +15,13 @@ from vidcheck.checks.traits.predictions.nvdec import resizing_for_nvdec
 from vidcheck.checks.traits.rates import Repeats, choose_repeats, constant_rate, is_uneven
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.media.scan import Scan
-from vidcheck.results.catalogue import FRAMES_GONE, LOADER_RELEASE, is_lost_data
+from vidcheck.results.assessment import Cure, assess, has_lost_data, needs_true_rate
+from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import Finding, Fix, is_depth_format
 from vidcheck.results.repairs import Kept
 
 # A new container is no help against these: they are in the pictures or in their order.
-_NEEDS_ENCODING = FRAMES_GONE | {
+_NEEDS_ENCODING = {
     "edit-list",
     "non-idr-keyframe",
     "missing-timestamps",
@@ -88,33 +89,8 @@ class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
         return ("ffmpeg", *quiet, *inputs, *self.after_input, destination)
 
 
-def needs_fix(findings: Sequence[Finding]) -> bool:
-    """Return whether a loader fails on the video, or is predicted to, in a way that a new file could end."""
-    return needs_true_rate(findings) or any(
-        finding.loader is not None
-        and finding.cause != "too-short"
-        and not finding.is_loaders_own
-        and (finding.severity == "error" or (finding.severity == "warning" and finding.stage is not None))
-        for finding in findings
-    )
-
-
-def needs_true_rate(findings: Sequence[Finding]) -> bool:
-    """Return whether the video is cured only if `index / fps` becomes each frame's time."""
-    return any(map(is_of_false_rate, findings))
-
-
-def is_of_false_rate(finding: Finding) -> bool:
-    """Return whether a finding is of a time that was worked out from an index and a rate, or the reverse."""
-    if finding.severity == "note" or finding.is_loaders_own:
-        return False
-    # Only the arithmetic on a list's times is predicted without naming a loader.
-    is_predicted_miss = finding.code == "wrong-frame" and finding.basis == "predicted" and not finding.loader
-    return finding.code == "wrong-time" or finding.blames_arithmetic or is_predicted_miss
-
-
 def has_lost_frames(findings: Sequence[Finding]) -> bool:
-    return any(map(is_lost_data, findings))
+    return has_lost_data(findings)
 
 
 def why_size_stays(width: int, height: int, codec: str | None = None) -> str | None:
@@ -134,7 +110,8 @@ def suggest(plans: Sequence[FixPlan], findings: Sequence[Finding], source: str, 
 
     Its output goes to the current folder, under a name that no other video gets.
     """
-    if not plans or not needs_fix([finding for finding in findings if finding.cause != LOADER_RELEASE]):
+    cures = {assess(finding).cure for finding in findings}
+    if not plans or cures.isdisjoint({Cure.NEW_FILE, Cure.TRUE_RATE}):
         return None
     is_times = any(finding.cause in ("variable-rate", "repeated-timestamps") for finding in findings)
     plan = next((plan for plan in plans if not (plan.keeps_uneven_times and is_times)), plans[0])
@@ -181,10 +158,11 @@ def _choose_remux(timeline: Timeline, rate: Fraction, findings: Sequence[Finding
     """Return a plan that only changes the container, if that could cure the video."""
     scan = timeline.scan
     codes = {code for finding in findings for code in (finding.code, finding.cause)}
-    causes = {f.cause for f in findings if (f.loader and f.severity != "note") or is_of_false_rate(f)}
+    causes = {f.cause for f in findings if (f.loader and f.severity != "note") or needs_true_rate([f])}
     if "last-frame-duration" in causes:  # a copied packet keeps its duration
         return None
-    if codes & _CURED_BY_CONTAINER and not codes & _NEEDS_ENCODING:
+    needs_encoding = any(code in _NEEDS_ENCODING or is_damage(code) for code in codes)
+    if codes & _CURED_BY_CONTAINER and not needs_encoding:
         frame_pts = 1 / (rate * scan.time_base)
         if frame_pts.denominator == 1 and all(step == frame_pts for step in timeline.steps):
             return _plan_remux(scan, rate)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from vidcheck.checks.traits.causes import with_cause, with_gpu_cause
 from vidcheck.checks.traits.detection import find_traits
 from vidcheck.checks.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
-from vidcheck.checks.traits.fix_plans import FixPlan, has_lost_frames, needs_fix, plan_fixes, suggest
+from vidcheck.checks.traits.fix_plans import FixPlan, plan_fixes, suggest
 from vidcheck.checks.traits.predictions.predictor import Predictor
 from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.checks.traits.timing import Timeline
@@ -29,6 +29,7 @@ from vidcheck.loaders.context import CheckContext
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
+from vidcheck.results.assessment import has_lost_data, needs_fix
 from vidcheck.results.records import (
     NOT_DECODED,
     FileInfo,
@@ -36,6 +37,7 @@ from vidcheck.results.records import (
     LoaderResult,
     Record,
     VideoInfo,
+    damage_of,
     not_checked,
     with_findings,
 )
@@ -69,7 +71,7 @@ def check_video(
             record = replace(checked.record, loaders=(), fix=None)
             finding = not_checked("the file changed while it was being checked")
     except BadFileError as error:
-        finding = _damage(error)
+        finding = damage_of(error)
     except OverLimitError as error:
         finding = not_checked(str(error))
     except (OSError, MemoryError) as error:
@@ -119,7 +121,7 @@ def _check_or_blame_file(
             supervisor.process.abandon_request()
         if not isinstance(error, BadFileError):
             raise
-        return CheckedVideo(with_findings(record, [_damage(error)]))
+        return CheckedVideo(with_findings(record, [damage_of(error)]))
 
 
 def _check_file(
@@ -209,7 +211,7 @@ def _finish_record(
     timeline, fix = predictor.timeline, None
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
-    if needs_fix(findings) and not has_lost_frames(findings):
+    if needs_fix(findings) and not has_lost_data(findings):
         tells_times = any(one.facts.info.tells_times for one in context.supervisors)
         is_about_time = tells_times or any(one.refers_to_time for one in item.expectations)
         keep: Kept = "times" if is_about_time else "indices"
@@ -247,7 +249,3 @@ def _without_path(checked: CheckedVideo, copy: str) -> CheckedVideo:
     return checked._replace(
         record=replace(record, findings=findings, fix=record.fix and replace(record.fix, command=()))
     )
-
-
-def _damage(error: BadFileError) -> Finding:
-    return Finding(code=error.code, severity="error", stage="scan", message=str(error))

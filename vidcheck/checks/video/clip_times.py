@@ -11,7 +11,7 @@ from vidcheck.checks.video.expectation_check import ExpectationCheck, Observed
 from vidcheck.checks.video.times import frame_seconds, probe_of
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.facts import LoaderFacts
-from vidcheck.results.records import INDEX_FROM, Finding
+from vidcheck.results.records import Finding
 from vidcheck.sources.expectations import ClipTimes
 
 _ARITHMETIC = "round(time * fps)"
@@ -36,9 +36,10 @@ class ClipTimesCheck(ExpectationCheck):
         miss = self._predicted_miss(self.probes(observed))
         if miss is None:
             return list(findings)
-        details = {**(miss.details or {}), INDEX_FROM: _ARITHMETIC}
+        details = {**(miss.details or {}), "index_from": _ARITHMETIC}
+        error = replace(miss, severity="error", basis="observed", blames_arithmetic=True, details=details)
         errors = [
-            replace(miss, severity="error", basis="observed", loader=run.loader.info.id, details=details)
+            replace(error, loader=run.loader.info.id)
             for run in observed.runs
             if _takes_only_indices(run.loader)
         ]

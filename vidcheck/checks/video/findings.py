@@ -260,6 +260,7 @@ def _spoiler_findings(run: LoaderRun) -> Iterator[Finding]:
         stage="probe",
         index=first.indices[0],
         message=message + _only_with(first.setting),
+        spoils_reader=True,
         details={"spoiling_reads": [str(probe) for probe in run.spoilers]},
     )
 

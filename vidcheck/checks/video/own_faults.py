@@ -19,7 +19,7 @@ from vidcheck.loaders.failures import FAILURE_CODES
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
-from vidcheck.results.records import ON_KNOWN_CLIP, Finding
+from vidcheck.results.records import Finding
 from vidcheck.results.settings import Settings
 
 # One wrong picture, count or call, in each of the ways that it can be described. One that matches is enough.
@@ -51,7 +51,8 @@ def _blame_loader(finding: Finding) -> Finding:
     return replace(
         finding,
         cause=None,
-        details={**(finding.details or {}), ON_KNOWN_CLIP: True},
+        is_loaders_own=True,
+        details={**(finding.details or {}), "on_known_clip": True},
         message=f"{finding.message}; a known-good clip fails alike, so the fault is the loader's own",
     )
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from vidcheck.checks.traits.detection import find_traits
 from vidcheck.checks.traits.encoding import encoded_size
-from vidcheck.checks.traits.fix_plans import FixPlan, has_lost_frames, needs_true_rate, why_size_stays
+from vidcheck.checks.traits.fix_plans import FixPlan, why_size_stays
 from vidcheck.checks.traits.rates import choose_repeats
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.check import fix_plans_for
@@ -29,6 +29,7 @@ from vidcheck.loaders.context import CheckContext
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
+from vidcheck.results.assessment import has_lost_data, needs_true_rate
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
 from vidcheck.sources.storage.stored_files import StorageError
@@ -109,7 +110,7 @@ class _Mender:
         timeline = Timeline(video.scan)
         # A run that only scanned has not seen all of the damage.
         findings = [*self._record.findings, *find_traits(timeline, self._reference, settings)]
-        is_salvage = has_lost_frames(findings)
+        is_salvage = has_lost_data(findings)
         if not self._reference.frames or (is_salvage and not self._task.salvage):
             return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
         plans = [

@@ -12,6 +12,7 @@ from vidcheck.checks.traits.predictions.targets import default_version
 from vidcheck.checks.video.check import check_video
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import FORECAST_LOADER
+from vidcheck.results.assessment import assess
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record, Sampling
 from vidcheck.results.settings import Forecast
 from vidcheck.sources.expectations import Samplings
@@ -53,14 +54,7 @@ def select_failures(record: Record) -> list[Finding]:
     Colour warnings are not among them, as the output is to look as the original did. Nor is a short video, as
     no fix makes one longer.
     """
-    return [
-        finding
-        for finding in record.findings
-        if finding.severity != "note"
-        and finding.stage is not None
-        and finding.code != "slow"
-        and "too-short" not in (finding.code, finding.cause)
-    ]
+    return [finding for finding in record.findings if assess(finding).is_failure]
 
 
 def describe_failure(finding: Finding) -> str:

@@ -69,7 +69,7 @@ class Fault:
 
     def _probes_to_try(self) -> Iterator[Reads]:
         run, index = self.run, self.finding.index or 0
-        if "spoiling_reads" in (self.finding.details or {}):
+        if self.finding.spoils_reader:
             spoiler = run.spoilers[0]
             later = [one for one in run.probes if one.setting == spoiler.setting and one not in run.spoilers]
             yield from (_reads_of([spoiler, *later[:count]]) for count in (1, 2, len(later)))

@@ -17,7 +17,7 @@ from vidcheck.commands.repro.search import MAX_HANGS, MAX_TRIES, SMALL_SIZE, Twi
 from vidcheck.commands.repro.twin import NoTwinError, make_twin, muxer_and_ending
 from vidcheck.loaders.context import CheckContext
 from vidcheck.media.reference import Video
-from vidcheck.results.catalogue import FRAMES_GONE
+from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import Finding, Record
 from vidcheck.sources.items import Item, VideoFile
 
@@ -100,7 +100,7 @@ class _Reproducer:
 
     def _with_twin(self, fault: Fault) -> Reproduction | None:
         """Return a reproduction on the least twin on which both the check and the script show the fault."""
-        if fault.finding.cause in FRAMES_GONE:
+        if is_damage(fault.finding.cause):
             self._why_no_twin = "the fault comes from damage to the file, which a twin does not copy"
             return None
         loader = fault.run.loader.info.id

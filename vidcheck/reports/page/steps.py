@@ -3,7 +3,8 @@
 from vidcheck.curation.readiness import Prospect, Readiness
 from vidcheck.reports.page.kinds import is_fault
 from vidcheck.reports.readiness import next_step
-from vidcheck.results.catalogue import catalogue, is_lost_data
+from vidcheck.results.assessment import assess
+from vidcheck.results.catalogue import catalogue
 from vidcheck.results.records import Record
 
 EPISODE_STEPS = {
@@ -22,5 +23,5 @@ def step_for(record: Record, readiness: Readiness | None) -> str:
     faults = [finding for finding in record.findings if is_fault(finding) and not finding.ignored]
     if not faults:
         return "Nothing."
-    code = next(filter(is_lost_data, faults), faults[0]).code
+    code = next((fault for fault in faults if assess(fault).is_lost_data), faults[0]).code
     return catalogue()[code].advice if code in catalogue() else "Open this run with a later vidcheck."

@@ -25,6 +25,7 @@ _MAX_DECODED_LABEL_BYTES = 16 << 20
 class Listing(msgspec.Struct):
     names: list[str]  # of its videos, in order
     damage: tuple[str, str] | None = None  # the code and message of what ended it early
+    is_out_of_reach: bool = False  # that was no damage, but a Git LFS pointer
     sidecars: list[str] | None = None  # its other members. A stored listing may lack them, and what follows
     last_member: str | None = None
     names_other_files: bool = False  # some of its videos are only paths
@@ -111,7 +112,7 @@ class Listings:
             error = BadFileError(findings[0].code, findings[0].message)
             yield FlawedShard(key=key, error=error, findings=findings)
         elif listing.damage:
-            yield Unreadable(key=key, error=BadFileError(*listing.damage))
+            yield Unreadable(key=key, error=BadFileError(*listing.damage, listing.is_out_of_reach))
         elif not listing.names:
             self._without_videos[key] = None
 
@@ -133,7 +134,7 @@ class Listings:
                     else:
                         listing.sidecars.append(entry.name)
         except BadFileError as error:
-            listing.damage = error.code, str(error)
+            listing.damage, listing.is_out_of_reach = (error.code, str(error)), error.is_out_of_reach
         self._known[place.address] = listing
         if (path := self._path(place)) and (path.parent.parent / "run.json").exists():
             with contextlib.suppress(OSError):  # it only saves time, and a run folder may be read-only

@@ -62,7 +62,7 @@ def opened(place: StoredFile) -> Iterator[Any]:
             damage = _damage(error, "is cut off, or is not Parquet")
             source.seek(0)
             mistake = pointer_or_page(source.read(512))
-            raise BadFileError("unreadable", mistake) if mistake else place.blamed(damage) from None
+            raise mistake or place.blamed(damage) from None
 
 
 def _damage(error: Exception, how: str) -> BadFileError:

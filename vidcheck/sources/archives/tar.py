@@ -124,7 +124,7 @@ def _open_archive(file: IO[bytes]) -> tarfile.TarFile:
     """Open a shard, plain or compressed as its first bytes say. Raises BadFileError for a placeholder."""
     start = file.peek(512)[:512]  # type: ignore[attr-defined]
     if placeholder := pointer_or_page(start):
-        raise BadFileError("unreadable", placeholder)
+        raise placeholder
     for mark, decompressor in _DECOMPRESSORS.items():
         if start.startswith(mark):
             source: Any = _Unbuffered(decompressor(file))

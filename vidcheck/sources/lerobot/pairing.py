@@ -18,12 +18,12 @@ class Stretch(NamedTuple):
     episode: int
 
 
-def table_error(episode: int, message: str, **details: Any) -> Finding:
-    return of_episode(Finding(code=TABLE_CODE, severity="error", message=message, details=details), episode)
+def table_error(episode: int, message: str, **fields: Any) -> Finding:
+    return of_episode(Finding(code=TABLE_CODE, severity="error", message=message, **fields), episode)
 
 
-def table_warning(episode: int, message: str, **details: Any) -> Finding:
-    return of_episode(Finding(code=TABLE_CODE, severity="warning", message=message, details=details), episode)
+def table_warning(episode: int, message: str, **fields: Any) -> Finding:
+    return of_episode(Finding(code=TABLE_CODE, severity="warning", message=message, **fields), episode)
 
 
 def overlaps(stretches: Iterable[Stretch], slack: float = 0) -> dict[int, int]:
@@ -112,7 +112,10 @@ def obstacle_error(contents: Contents, index: int) -> Finding:
     first, *others = sorted(contents.obstacles, key=lambda obstacle: not obstacle.is_needed)
     more = f" (and {count_of(len(others), 'other file')})" if others else ""
     return table_error(
-        index, f"lerobot cannot open the dataset, since {first}{more}", **{OBSTACLE: first.name}
+        index,
+        f"lerobot cannot open the dataset, since {first}{more}",
+        is_obstacle=True,
+        details={OBSTACLE: first.name},
     )
 
 
@@ -130,7 +133,7 @@ def totals_finding(contents: Contents, info: dict[str, Any]) -> Finding | None:
         severity="error" if is_past_end else "warning",
         message=f"info.json states {stated} rows, and the episodes have {rows}; "
         f"without a list of `episodes`, lerobot {effect}",
-        details={"episodes": []},
+        confined_to=(),
     )
 
 
@@ -155,5 +158,5 @@ def stretch_findings(videos: dict[tuple[int, int], list[Stretch]], fps: float) -
                 f"its stretch of the videos lies where lerobot would have written episode {expected}, "
                 "so its pictures may be another episode's"
             )
-            findings[stored] = table_warning(stored, message, **{IN_DOUBT: True})
+            findings[stored] = table_warning(stored, message, is_in_doubt=True, details={IN_DOUBT: True})
     return findings

@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 from vidcheck.media.scan import Scan
 
-# The key in a finding's `details` for the width and height of a re-encode that NVDEC would take in no codec.
-UNFIT_SIZE = "unfit_size"
-
 _BLOCK_PIXELS = 16
 
 
