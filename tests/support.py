@@ -1,5 +1,6 @@
 """Drive vidcheck as a user does, and read what it says."""
 
+import functools
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import av
 import pytest
+from fork_server import SERVER_VARIABLES, ForkedProcess, running_server
 from left_out import LEFT_OUT
 
 ROOT = Path(__file__).parent.parent
@@ -22,6 +24,10 @@ STAND_INS = Path(__file__).with_name("stand_ins.py")
 # Such as "@2.4.0", for the GPU tests. By default they take the installed DALI.
 DALI_RELEASE = os.environ.get("VIDCHECK_TEST_DALI", "")
 VIDCHECK = [sys.executable, "-m", "vidcheck"]
+# Coverage follows new Pythons only.
+NEVER_FORKS = os.environ.get("VIDCHECK_TEST_FORKS") == "0" or "COVERAGE_PROCESS_START" in os.environ
+# How the variables begin that a fork would get too late. /proc shows the mark only as a process started.
+READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ", "MALLOC_", "OPENBLAS_", "VIDCHECK_TEST_MARK")
 
 
 @dataclass
@@ -58,19 +64,33 @@ def needs(*loaders):
         pytest.skip(f"{lacking[0]} was left out")
 
 
-def vidcheck(*arguments, env=None, **options):
+def vidcheck(*arguments, env=None, input=None, in_new_python=False, **options):
+    """Runs the command in a fork that has done its imports, unless the test needs a new Python."""
     takes_the_default_loader = arguments[0] in ("check", "inspect", "doctor") and "--loader" not in arguments
     needs(*words(arguments), *["dali"] * takes_the_default_loader)
-    done = subprocess.run(
-        [*VIDCHECK, *words(arguments)],
-        capture_output=True,
-        env={**os.environ, **(env or {})},
-        timeout=3000,
-        **options,
-    )
-    outcome = Outcome(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+    command, variables = [*VIDCHECK, *words(arguments)], {**os.environ, **(env or {})}
+    if in_new_python or not _can_fork(command, variables, options):
+        start = subprocess.Popen
+    else:
+        start = functools.partial(ForkedProcess, running_server()[0])
+    if input is not None:
+        options["stdin"] = subprocess.PIPE
+    with start(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=variables, **options) as process:
+        try:
+            out, err = process.communicate(input, timeout=3000)
+        except BaseException:
+            process.kill()
+            raise
+    outcome = Outcome(process.returncode, os.fsdecode(out), os.fsdecode(err))
     assert "Traceback" not in outcome.err, outcome.err
     return outcome
+
+
+def _can_fork(command, variables, options):
+    if NEVER_FORKS or "--ray" in command or options.keys() - {"cwd"}:
+        return False
+    changed = {name for name, _ in variables.items() ^ SERVER_VARIABLES.items()}
+    return not any(name.startswith(READ_AT_START) for name in changed)
 
 
 @contextmanager
