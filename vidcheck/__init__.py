@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from vidcheck.results.run_folder import open_run
     from vidcheck.run.api import check
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Finding", "LoaderResult", "Record", "check", "open_run"]
 
 _HOMES = {
