@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from vidcheck.loaders.needs import ReaderNeeds, needs_of
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.opening import ReportProgress
-from vidcheck.results.settings import Forecast, Settings
+from vidcheck.results.settings import Forecast, LoaderInfo, Settings
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.items import Item, Scratch
 from vidcheck.system.files import file_digest
@@ -28,9 +28,13 @@ class CheckContext:
     has_spare_core: Callable[[], bool] = bool  # whether another job's core is idle now
     archive_reader: ArchiveReader = field(default_factory=ArchiveReader)
 
+    @property
+    def loaders(self) -> list[LoaderInfo]:
+        return [supervisor.facts.info for supervisor in self.supervisors]
+
     @functools.cached_property
     def needs(self) -> ReaderNeeds:
-        return needs_of([supervisor.facts.info for supervisor in self.supervisors], self.forecasts)
+        return needs_of(self.loaders, self.forecasts)
 
     def made_local(self, item: Item) -> contextlib.AbstractContextManager[str]:
         return item.made_local(Scratch(self.scratch_dir, self._beat_for_reading, self.archive_reader))

@@ -12,8 +12,8 @@ from storage import web_server
 from support import check, codes, finding, findings, result, stand_in, vidcheck
 
 from vidcheck import open_run
-from vidcheck.checks.traits.fix_plans import needs_fix
 from vidcheck.curation.verdicts import refusal_for_times
+from vidcheck.results.assessment import needs_fix
 from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, labels_digest
 from vidcheck.sources.lerobot.tables import Camera, Episode

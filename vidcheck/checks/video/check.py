@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from vidcheck.checks.traits.causes import with_cause, with_gpu_cause
 from vidcheck.checks.traits.detection import find_traits
-from vidcheck.checks.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
-from vidcheck.checks.traits.fix_plans import FixPlan, plan_fixes, suggest
+from vidcheck.checks.traits.encoding_choice import FixOptions
+from vidcheck.checks.traits.fix_plans import suggest
 from vidcheck.checks.traits.predictions.predictor import Predictor
 from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.checks.traits.timing import Timeline
@@ -18,6 +18,7 @@ from vidcheck.checks.video.evidence import FirstWrongPicture, with_evidence
 from vidcheck.checks.video.expectation_check import ExpectationCheck, Observed
 from vidcheck.checks.video.expectations import checks_for
 from vidcheck.checks.video.findings import judge_loader
+from vidcheck.checks.video.fix_planner import FixTarget, default_keep, plans_for
 from vidcheck.checks.video.in_order import InOrderReader
 from vidcheck.checks.video.loader_run import LoaderRun
 from vidcheck.checks.video.loader_side import NewSink
@@ -41,7 +42,6 @@ from vidcheck.results.records import (
     not_checked,
     with_findings,
 )
-from vidcheck.results.repairs import Kept
 from vidcheck.sources.expectations import samplings_in
 from vidcheck.sources.items import Item, LocalItem
 
@@ -78,24 +78,6 @@ def check_video(
         record = Record(path=item.key, status="unchecked")
         finding = not_checked(f"the machine or its storage failed, not the video: {told_plainly(error)}")
     return CheckedVideo(with_findings(record, [finding]))
-
-
-def fix_plans_for(
-    context: CheckContext,
-    timeline: Timeline,
-    findings: Sequence[Finding],
-    options: FixOptions,
-    keep: Kept,
-    reference: ReferenceFacts | None = None,
-) -> list[FixPlan]:
-    """Return the ways to mend a video for this run's loaders, in the order in which to try them."""
-    # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
-    lack_h264 = any(
-        one.facts.info.lacks_h264 and (timeline.scan.codec == "vp9" or not one.spec.cpu_replaces_gpu)
-        for one in context.supervisors
-    )
-    readers, seconds = Readers(context.needs.uses_nvdec, lack_h264), frame_seconds(timeline, reference)
-    return plan_fixes(timeline, findings, readers, options, installed_ffmpeg(), keep, seconds)
 
 
 def _file_info(context: CheckContext, item: Item, path: str) -> FileInfo:
@@ -212,11 +194,9 @@ def _finish_record(
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_data(findings):
-        tells_times = any(one.facts.info.tells_times for one in context.supervisors)
-        is_about_time = tells_times or any(one.refers_to_time for one in item.expectations)
-        keep: Kept = "times" if is_about_time else "indices"
-        plans = fix_plans_for(context, timeline, findings, FixOptions(), keep, reference)
-        fix = suggest(plans, findings, path, record.path)
+        keep = default_keep(context.loaders, any(one.refers_to_time for one in item.expectations))
+        target = FixTarget(context.loaders, context.forecasts, context.settings.device, FixOptions(), keep)
+        fix = suggest(plans_for(target, timeline, findings, reference), findings, path, record.path)
     if context.needs.has_legacy_reader and any(finding.code in RISKY_TRAITS for finding in findings):
         record = replace(record, hangs_dali_before=predictor.hangs_before(findings))
     return with_findings(replace(record, video=_video_info(timeline, reference), fix=fix), findings)

@@ -35,7 +35,6 @@ class FixJob:
         stored_file_at: Callable[[str], StoredFile] = StoredFile,
     ) -> None:
         self._run, self._dest_dir, self._stored_file_at = run, dest_dir.absolute(), stored_file_at
-        self._keep = keep
         keep_of = (lambda _: keep) if keep else DefaultKeep(run, stored_file_at).of
         self._tasks = functools.partial(
             fix_tasks, run, self._dest_dir, salvage, options, keep_of, stored_file_at
@@ -68,7 +67,7 @@ class FixJob:
 
     def script(self) -> Iterator[str]:
         """Yield the lines of a POSIX shell script that runs the first plan for each video."""
-        return script_lines(self._run, self._tasks(), is_keep_given=self._keep is not None)
+        return script_lines(self._run, self._tasks())
 
 
 def _require_encoder(uniform_codec: str | None, say: Say) -> None:

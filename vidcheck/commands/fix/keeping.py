@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 
+from vidcheck.checks.video.fix_planner import default_keep
 from vidcheck.commands.fix.whole.lists import ListFinder, guessed_reading
 from vidcheck.curation.lists import lists_of, rows_of
 from vidcheck.curation.references import of_columns
@@ -30,16 +31,14 @@ class DefaultKeep:
     def __init__(self, run: Run, stored_file_at: Callable[[str], StoredFile]) -> None:
         self._run = run
         self._has_time_columns = functools.cache(lambda base: of_columns(stored_file_at(base)).to_times)
-        self._tells_times = functools.cache(self._has_loader_that_tells_times)
+        self._manifest_of = functools.cache(functools.partial(manifest_of, run.path))
 
     def of(self, record: Record) -> Kept:
         address = Address.of_key(self._run.root, record.path)
-        if self._tells_times(record.fingerprint) or address in self._videos_of_timed_rows:
-            return "times"
-        return "times" if address.member is not None and self._has_time_columns(address.base) else "indices"
-
-    def _has_loader_that_tells_times(self, fingerprint: str | None) -> bool:
-        return any(info.tells_times for info in manifest_of(self._run.path, fingerprint).environment.loaders)
+        has_timed_labels = address in self._videos_of_timed_rows or (
+            address.member is not None and self._has_time_columns(address.base)
+        )
+        return default_keep(self._manifest_of(record.fingerprint).environment.loaders, has_timed_labels)
 
     @functools.cached_property
     def _videos_of_timed_rows(self) -> set[Address]:

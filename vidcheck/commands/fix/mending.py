@@ -13,7 +13,7 @@ from vidcheck.checks.traits.encoding import encoded_size
 from vidcheck.checks.traits.fix_plans import FixPlan, why_size_stays
 from vidcheck.checks.traits.rates import choose_repeats
 from vidcheck.checks.traits.timing import Timeline
-from vidcheck.checks.video.check import fix_plans_for
+from vidcheck.checks.video.fix_planner import FixTarget, plans_for
 from vidcheck.checks.video.times import frame_seconds
 from vidcheck.commands.fix import losses, proof
 from vidcheck.commands.fix.fidelity import Fidelity, prove_fidelity
@@ -113,13 +113,11 @@ class _Mender:
         is_salvage = has_lost_data(findings)
         if not self._reference.frames or (is_salvage and not self._task.salvage):
             return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
-        plans = [
-            plan
-            for plan in fix_plans_for(
-                self._context, timeline, findings, self._task.options, self._task.keep, self._reference
-            )
-            if plan.is_fed or not is_salvage
-        ]
+        context, task = self._context, self._task
+        target = FixTarget(context.loaders, context.forecasts, settings.device, task.options, task.keep)
+        plans = plans_for(target, timeline, findings, self._reference)
+        if is_salvage:
+            plans = [plan for plan in plans if plan.is_fed]
         if not plans:
             return self.without_output(
                 "failed", self._why_times_cost_too_much(timeline) or self._why_no_codec()

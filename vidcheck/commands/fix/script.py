@@ -3,24 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from vidcheck.checks.traits.encoding import encoder_of
-from vidcheck.checks.traits.encoding_choice import Readers, installed_ffmpeg
-from vidcheck.checks.traits.fix_plans import plan_fixes, suggest
+from vidcheck.checks.traits.fix_plans import suggest
 from vidcheck.checks.traits.timing import Timeline
-from vidcheck.checks.video.times import frame_seconds
+from vidcheck.checks.video.fix_planner import FixTarget, plans_for
 from vidcheck.commands.fix.tasks import SOURCE_CHANGED, FixTask
 from vidcheck.errors import BadFileError
-from vidcheck.loaders.needs import needs_of
 from vidcheck.media.scan import scan_video
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
 from vidcheck.sources.addresses import address_under
-from vidcheck.system.ffmpeg import has_fps_mode
 from vidcheck.system.shell import printable, script_word
 
 
-def script_lines(run: Run, tasks: Iterable[FixTask | Repair], *, is_keep_given: bool) -> Iterator[str]:
+def script_lines(run: Run, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
     """Yield the lines of a POSIX shell script."""
     yield "#!/bin/sh"
     yield "# The first plan for each video. None is proved: that takes a run without --dry-run."
@@ -34,9 +30,7 @@ def script_lines(run: Run, tasks: Iterable[FixTask | Repair], *, is_keep_given: 
             yield _comment(task.record.path, "it is no local file, so vidcheck must fetch it")
         elif _has_changed(task):
             yield _comment(task.record.path, SOURCE_CHANGED)
-        elif not is_keep_given and task.keep == "indices":
-            yield _line_for(task, task.record.fix.command)
-        elif command := _plan_again(run, task, task.record.fix.command):
+        elif command := _likeliest_command(run, task):
             yield _line_for(task, command)
         else:
             yield _comment(task.record.path, f"no command keeps its {task.keep}")
@@ -48,30 +42,21 @@ def _comment(path: str, text: str) -> str:
 
 def _line_for(task: FixTask, command: Sequence[str]) -> str:
     output = Path(task.dest_dir) / task.output_name
-    sync_flag = "-fps_mode" if has_fps_mode() else "-vsync"
-    words = (sync_flag if word in ("-fps_mode", "-vsync") else word for word in command[:-1])
-    return (
-        f"mkdir -p {script_word(str(output.parent))} && {' '.join(map(script_word, [*words, str(output)]))}"
-    )
+    words = [*command[:-1], str(output)]
+    return f"mkdir -p {script_word(str(output.parent))} && {' '.join(map(script_word, words))}"
 
 
-def _plan_again(run: Run, task: FixTask, suggested: Sequence[str]) -> Sequence[str] | None:
-    """Return the command that keeps what the task does, since the suggested one may keep the other."""
+def _likeliest_command(run: Run, task: FixTask) -> Sequence[str] | None:
+    """Return the command of the likeliest plan for a task, from the video's packets alone."""
     record, source = task.record, address_under(str(run.root), task.record.path)
     try:
         timeline = Timeline(scan_video(source, lambda *_: None))
     except (BadFileError, OSError):
         return None
-    environment = manifest_of(run.path, record.fingerprint).environment
-    # No loader is started, so the codec that the check chose stands for what they lack.
-    readers = Readers(
-        needs_of(environment.loaders, environment.forecasts).uses_nvdec, encoder_of("vp9") in suggested
-    )
-    seconds = frame_seconds(timeline, None)
-    plans = plan_fixes(
-        timeline, record.findings, readers, task.options, installed_ffmpeg(), task.keep, seconds
-    )
-    fix = suggest(plans, record.findings, source, record.path)
+    manifest = manifest_of(run.path, record.fingerprint)
+    found = manifest.environment
+    target = FixTarget(found.loaders, found.forecasts, manifest.settings.device, task.options, task.keep)
+    fix = suggest(plans_for(target, timeline, record.findings, None), record.findings, source, record.path)
     return fix.command if fix else None
 
 

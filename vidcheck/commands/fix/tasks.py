@@ -13,9 +13,9 @@ import xxhash
 
 from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.checks.traits.encoding_choice import FixOptions
-from vidcheck.checks.traits.fix_plans import has_lost_frames
 from vidcheck.curation.cures import settle_without_mending
 from vidcheck.errors import UsageError
+from vidcheck.results.assessment import has_lost_data
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
 from vidcheck.results.run_folder import Run
@@ -98,7 +98,7 @@ def in_archive_order(
 
 def commonest_codec(run: Run) -> str | None:
     """Return the codec that most of a run's sound videos have. Raises UsageError if `fix` cannot write it."""
-    sound = (record.video for record in run if record.video and not has_lost_frames(record.findings))
+    sound = (record.video for record in run if record.video and not has_lost_data(record.findings))
     codecs = Counter(video.codec for video in sound if not is_depth_format(video.pixel_format))
     codec = max(sorted(codecs), key=lambda codec: (codecs[codec], codec in ENCODERS), default=None)
     if codec is not None and codec not in ENCODERS:

@@ -1,0 +1,55 @@
+"""The one way to the fix plans of a video: for the suggested command, for `--dry-run` and for `fix`."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from vidcheck.checks.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
+from vidcheck.checks.traits.fix_plans import FixPlan, plan_fixes
+from vidcheck.checks.traits.timing import Timeline
+from vidcheck.checks.video.times import frame_seconds
+from vidcheck.loaders.needs import needs_of
+from vidcheck.loaders.registry import LOADERS
+from vidcheck.media.reference import ReferenceFacts
+from vidcheck.results.records import Finding
+from vidcheck.results.repairs import Kept
+from vidcheck.results.settings import Device, Forecast, LoaderInfo
+
+
+class FixTarget(NamedTuple):
+    """What a mended file must be: readable by a run's loaders, and made as the user asks."""
+
+    loaders: Sequence[LoaderInfo]
+    forecasts: Sequence[Forecast]
+    device: Device  # the one that the run asked for
+    options: FixOptions
+    keep: Kept
+
+
+def default_keep(loaders: Iterable[LoaderInfo], has_timed_labels: bool) -> Kept:
+    """Return what a fix keeps unless the user says: times where a label or a loader refers to time."""
+    if has_timed_labels or any(info.tells_times for info in loaders):
+        return "times"
+    return "indices"
+
+
+def plans_for(
+    target: FixTarget, timeline: Timeline, findings: Sequence[Finding], reference: ReferenceFacts | None
+) -> list[FixPlan]:
+    """Return the ways to mend a video, in the order in which to try them.
+
+    Without `reference`, the frames' times are taken from the packets.
+    """
+    # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
+    lack_h264 = any(
+        info.lacks_h264 and (timeline.scan.codec == "vp9" or not _stands_in_for_gpu(info, target.device))
+        for info in target.loaders
+    )
+    readers = Readers(needs_of(target.loaders, target.forecasts).uses_nvdec, lack_h264)
+    seconds = frame_seconds(timeline, reference)
+    return plan_fixes(timeline, findings, readers, target.options, installed_ffmpeg(), target.keep, seconds)
+
+
+def _stands_in_for_gpu(info: LoaderInfo, asked: Device) -> bool:
+    """Return whether a loader ran on the CPU only because the machine has no GPU."""
+    entry = LOADERS["video"].get(info.name)
+    return entry is not None and asked == "auto" and info.device != entry.devices[0]
