@@ -152,7 +152,7 @@ def _run_installer(command: Sequence[str], scratch: str, say: Callable[[str], No
             last_lines.append(line)
             if step := _PROGRESS.match(line):
                 say("  " + re.sub(r"\S+://\S+/", "", step[0]).replace("(", ""))
-        exit_code = installer.popen.wait()
+        exit_code = installer.wait()
         if exit_code:
             errors = [line for line in last_lines if _REASON.match(line)]
             reason = " ".join([line for line in errors if "Ignored" not in line] or list(last_lines)[-6:])

@@ -65,24 +65,26 @@ def run_ffmpeg(
     with open(anonymous_file(), "rb+") as log, ThreadPoolExecutor(1) as thread:
         process = TiedProcess(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log)
         with contextlib.closing(process):
-            ended = thread.submit(_feed_and_wait, process.popen, feed)
+            ended = thread.submit(_feed_and_wait, process, feed)
             while not wait([ended], _POLL_SECONDS).done:
                 beat()
                 if time.monotonic() > deadline:
                     raise FfmpegError(f"ffmpeg did not finish in {deadline_seconds:.0f} s")
-            ended.result()
+            exit_code = ended.result()
         log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_OUTPUT_TAIL_BYTES))
         text = log.read().decode(errors="replace")
     # Older releases exit with 0 when only the last write fails. A reason ends its line, unlike a name.
     if full := re.search("(No space left on device|Disk quota exceeded)$", text, re.MULTILINE):
         raise OSError(full[0])
-    if process.popen.returncode:
+    if exit_code:
         reason = "; ".join(text.strip().splitlines()[-2:])[:300]
-        raise FfmpegError(f"ffmpeg exited with {process.popen.returncode}: {reason}")
+        raise FfmpegError(f"ffmpeg exited with {exit_code}: {reason}")
 
 
-def _feed_and_wait(ffmpeg: "subprocess.Popen[bytes]", feed: Generator[bytes, None, None] | None) -> None:
-    if feed and ffmpeg.stdin:
-        with contextlib.suppress(BrokenPipeError), contextlib.closing(feed):  # its exit code says why
-            ffmpeg.stdin.writelines(feed)
-    ffmpeg.communicate()
+def _feed_and_wait(ffmpeg: TiedProcess, feed: Generator[bytes, None, None] | None) -> int | None:
+    assert ffmpeg.popen.stdin is not None
+    with contextlib.suppress(BrokenPipeError), ffmpeg.popen.stdin as stdin:  # its exit code says why
+        if feed:
+            with contextlib.closing(feed):
+                stdin.writelines(feed)
+    return ffmpeg.wait()

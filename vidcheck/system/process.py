@@ -2,28 +2,50 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import select
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from vidcheck.child.wire import Channel
 from vidcheck.system.resources import MEMORY_VARIABLE, resident_bytes, worker_memory_limit_bytes
 
 MAX_OUTPUT_TAIL_BYTES = 16 << 10
 _POLL_SECONDS = 0.1
+_MAX_PAUSE_SECONDS = 0.02
+_STACK_SECONDS = 0.3  # for a process to print its stack
 _CHILD_DIR = Path(__file__).parent.parent / "child"
 
 # Each worker is one of `--jobs`, so a thread pool of its own would only fight the others.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # One stall or crash may be the machine's doing, so only a second counts. That one waits this much longer.
 RETRY_TIMEOUT_FACTOR = 2
+
+T = TypeVar("T")
+
+
+class Tries(NamedTuple, Generic[T]):
+    """What one call gave, and what it gave again if the first answer left doubt."""
+
+    first: T
+    last: T  # the first, if there was no second
+    was_retried: bool
+
+
+def try_twice(attempt: Callable[[int], T], is_doubtful: Callable[[T], bool]) -> Tries[T]:
+    """Make an attempt, and a longer one if its failure may be the machine's. It takes a timeout's factor."""
+    first = attempt(1)
+    if not is_doubtful(first):
+        return Tries(first, first, was_retried=False)
+    return Tries(first, attempt(RETRY_TIMEOUT_FACTOR), was_retried=True)
 
 
 class ProcessDiedError(Exception):
@@ -48,13 +70,17 @@ class ProcessTooLargeError(Exception):
 
 
 class TiedProcess:
-    """This is a process group that cannot outlive this process.
+    """A process group that cannot outlive this process.
 
     The child holds the reading end of a pipe that only we can write to. The kernel is told to send SIGKILL
     to the child's group when the pipe closes, which it does however we end.
+
+    Only `close` reaps the child. Until then its number cannot pass to another process, so the group is ours
+    to signal even after the child has ended. Hence wait with `wait`, and not through `popen`.
     """
 
     def __init__(self, command: Sequence[str], *, pass_fds: Sequence[int] = (), **popen: Any) -> None:
+        self._lock = threading.Lock()
         child_end, self._lifeline = os.pipe()
         try:
             self.popen: subprocess.Popen[bytes] = subprocess.Popen(
@@ -72,15 +98,39 @@ class TiedProcess:
         finally:
             os.close(child_end)
 
+    def wait(self, timeout_seconds: float = math.inf) -> int | None:
+        """Return the child's exit code, or minus its signal, or None if it is still running by then."""
+        deadline, pause_seconds = time.monotonic() + timeout_seconds, 0.001
+        while True:
+            try:
+                ended = self._peek()
+            except ChildProcessError:  # it was reaped: by `close`, or by the kernel if SIGCHLD is ignored
+                return self.popen.wait()
+            if ended is not None:
+                return ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+            if time.monotonic() >= deadline:
+                return None
+            time.sleep(pause_seconds)
+            pause_seconds = min(2 * pause_seconds, _MAX_PAUSE_SECONDS)
+
+    def _peek(self) -> os.waitid_result | None:
+        """Return how the child ended, if it has, without reaping it. Raises ChildProcessError once it was."""
+        if self.popen.returncode is not None:
+            raise ChildProcessError
+        return os.waitid(os.P_PID, self.popen.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+
     def kill(self) -> None:
-        """Kill the process group. Any thread may call this."""
-        if self._lifeline >= 0:
-            with contextlib.suppress(ProcessLookupError):
+        """Kill the process group, unless its number may be another's by now. Any thread may call this."""
+        with self._lock, contextlib.suppress(ChildProcessError, ProcessLookupError):
+            if self._lifeline >= 0:
+                self._peek()
                 os.killpg(self.popen.pid, signal.SIGKILL)
 
     def close(self) -> None:
+        """Kill the process group, and reap the child."""
         self.kill()
-        lifeline, self._lifeline = self._lifeline, -1
+        with self._lock:
+            lifeline, self._lifeline = self._lifeline, -1
         if lifeline >= 0:
             os.close(lifeline)
         # A process stuck in a driver or on dead storage cannot be reaped, and must not stop the run.
@@ -89,7 +139,7 @@ class TiedProcess:
 
 
 class ChildProcess:
-    """This is a tied process that exchanges messages with us. Only the end of what it prints is kept."""
+    """A tied process that exchanges messages with us. Only the end of what it prints is kept."""
 
     def __init__(
         self, command: Sequence[str], shared_fds: Sequence[int] = (), env: Mapping[str, str] | None = None
@@ -151,7 +201,7 @@ class ChildProcess:
                     self._channel.fill()
                 except EOFError:
                     raise self._wait_for_death() from None
-            elif self._process.popen.poll() is not None:
+            elif self._process.wait(0) is not None:
                 raise self._wait_for_death()  # a child of its own still holds the socket
             elif is_overdue(waited_seconds):
                 raise ProcessOverdueError(waited_seconds)
@@ -162,6 +212,13 @@ class ChildProcess:
             self._read_output()
         output_tail, self._output_tail = self._output_tail, b""
         return output_tail.decode(errors="replace")
+
+    def ask_for_stack(self, pid: int) -> None:
+        """Have the child, or a process that it started, print its stack. Any other process is left alone."""
+        with contextlib.suppress(ProcessLookupError):
+            if os.getpgid(pid) == self.pid:
+                os.kill(pid, signal.SIGUSR1)
+                time.sleep(_STACK_SECONDS)
 
     def kill(self) -> None:
         self._process.kill()
@@ -181,10 +238,8 @@ class ChildProcess:
         return bool(data)
 
     def _wait_for_death(self) -> ProcessDiedError:
-        try:
-            return ProcessDiedError(self._process.popen.wait(5))
-        except subprocess.TimeoutExpired:
-            return ProcessDiedError(1)
+        exit_code = self._process.wait(5)
+        return ProcessDiedError(1 if exit_code is None else exit_code)
 
 
 def vidcheck_command(module: str) -> list[str]:

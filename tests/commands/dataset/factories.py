@@ -75,12 +75,14 @@ class DiesUnnoticed(Dataset):
 
     def __getitem__(self, index):
         if get_worker_info() is not None:
-            os.kill(os.getppid(), signal.SIGUSR2)
+            if os.getppid() == self.main_pid:  # an orphan's parent is somebody else's process
+                os.kill(self.main_pid, signal.SIGUSR2)
             time.sleep(0.2)
             os.kill(os.getpid(), signal.SIGSEGV)
         return torch.ones(2)
 
     def __init__(self):
+        self.main_pid = os.getpid()
         signal.signal(signal.SIGUSR2, lambda *_: weakref.finalize(set(), time.sleep, 2))
 
 

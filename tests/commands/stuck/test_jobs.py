@@ -1,14 +1,12 @@
 """`vidcheck stuck` on real processes."""
 
-import os
 import shlex
 import signal
-import subprocess
 import sys
 import sysconfig
 import tarfile
 import venv
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,6 +14,7 @@ from support import SAMPLES, needs, stand_in, vidcheck, wait_until
 
 from vidcheck.commands.stuck.proc import look_at
 from vidcheck.commands.stuck.program import program_of
+from vidcheck.system.process import TiedProcess
 
 JOBS = Path(__file__).with_name("jobs.py")
 HOLDS = "import sys, time; file = open(sys.argv[1], 'rb'); file.read({}); print(flush=True); time.sleep(900)"
@@ -26,14 +25,11 @@ def running(folder, *arguments, python=sys.executable):
     """A job that has printed its first line. It is killed with its workers, since a hung one spins."""
     log = folder / "log"
     with open(log, "wb") as output:
-        job = subprocess.Popen([python, *arguments], cwd=folder, stdout=output, start_new_session=True)
-    try:
-        wait_until(lambda: log.read_bytes() or job.poll() is not None)
-        yield job
-        assert job.poll() is None
-    finally:
-        os.killpg(job.pid, signal.SIGKILL)
-        job.wait()
+        job = TiedProcess([python, *arguments], cwd=folder, stdout=output)
+    with closing(job):
+        wait_until(lambda: log.read_bytes() or job.wait(0) is not None)
+        yield job.popen
+        assert job.wait(0) is None
 
 
 def stuck(job, *flags, interval=0.3):

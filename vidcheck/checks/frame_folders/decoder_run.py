@@ -14,7 +14,7 @@ from vidcheck.media.conversion import Picture
 from vidcheck.media.frame_files import ImageShape
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.results.settings import Settings
-from vidcheck.system.process import RETRY_TIMEOUT_FACTOR
+from vidcheck.system.process import try_twice
 
 _MAX_LOST_PROCESSES = 3
 _OUTCOMES: dict[str, Outcome] = {
@@ -69,10 +69,9 @@ class DecoderRun:
     def result(self) -> LoaderResult:
         info, codes = self._supervisor.facts.info, {fault.code for fault in self._faults}
         otherwise: Outcome = "unavailable" if self._stop_reason else "agrees"
+        outcome = next((outcome for code, outcome in _OUTCOMES.items() if code in codes), otherwise)
         return replace(
-            result_of(
-                info, next((outcome for code, outcome in _OUTCOMES.items() if code in codes), otherwise)
-            ),
+            result_of(info, outcome),
             frames_decoded=self._decoded,
             frames_identical=self._identical,
             min_psnr_db=pixels.recorded_psnr_db(self._worst_error),
@@ -91,9 +90,7 @@ class DecoderRun:
 
     def _decode(self, path: str, damage: str | None) -> Picture | None:
         """Return the decoder's picture, or note why it gave none. A hang or crash gets a second try."""
-        answer = self._try_decoding(path, 1)
-        if _is_hang_or_crash(answer):
-            answer = self._try_decoding(path, RETRY_TIMEOUT_FACTOR)
+        answer = try_twice(lambda factor: self._try_decoding(path, factor), _is_hang_or_crash).last
         if isinstance(answer, Failure):
             self._note_failure(answer, os.path.basename(path), damage)
             return None

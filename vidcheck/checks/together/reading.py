@@ -9,7 +9,7 @@ from vidcheck.loaders.failures import LoaderFailedError, LoaderUnavailableError
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.conversion import Picture
 from vidcheck.results.settings import Settings
-from vidcheck.system.process import RETRY_TIMEOUT_FACTOR
+from vidcheck.system.process import try_twice
 
 _THUMBNAIL_PIXELS = 96  # along the shorter side, at least
 _SLOWEST_PIXELS_PER_SECOND = 5_000_000  # a twentieth of what one core decodes
@@ -76,9 +76,7 @@ class MixReader:
         return has_same_size and pixels.errors(alone.thumbnail, together.thumbnail)[1] <= band.between_reads
 
     def _read(self, order: Sequence[Example]) -> _Read:
-        read = self._try(order, 1)
-        if read.is_lost:
-            read = self._try(order, RETRY_TIMEOUT_FACTOR)
+        read = try_twice(lambda factor: self._try(order, factor), lambda read: read.is_lost).last
         if read.is_the_machine:
             raise LoaderUnavailableError(read.failure or "")
         return read

@@ -1,10 +1,8 @@
 """The supervisor's side of a dataset worker."""
 
-import contextlib
 import os
 import re
 import signal
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +60,7 @@ class Fetch:
 
 
 class DatasetProcess:
-    """This is a dataset's worker. It starts on first use, and again after a hang or a crash."""
+    """A dataset's worker. It starts on first use, and again after a hang or a crash."""
 
     def __init__(self, target: Target, spool_fd: int | None = None) -> None:
         """Prepare a worker that records its pipeline into `spool_fd` or, without one, is swept."""
@@ -177,9 +175,7 @@ class DatasetProcess:
             if isinstance(error, ProcessOverdueError):
                 fetch.how = "hang"
                 fetch.files += _list_open_files(pid)
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGUSR1)
-                time.sleep(0.3)  # for it to print its stack
+                worker.ask_for_stack(pid)
             elif exit_code == -signal.SIGKILL or isinstance(error, ProcessTooLargeError):
                 fetch.how = "machine"
             else:

@@ -18,7 +18,7 @@ from vidcheck.commands.dataset.sample_findings import (
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.run.pool import Pool
-from vidcheck.system.process import RETRY_TIMEOUT_FACTOR
+from vidcheck.system.process import Tries, try_twice
 from vidcheck.system.resources import usable_cpus
 
 # Samples that draw random numbers get about this many tries in all, and at least one each.
@@ -98,28 +98,27 @@ class Sweep:
             self._pool.submit(index)
             yield from ("alone" for _ in self._pool.results(waits_for_all=index == total - 1))
 
+    def _try_seed(self, process: DatasetProcess, index: int, attempt: int) -> Tries[Fetch]:
+        return try_twice(lambda factor: self._fetch(process, index, attempt, factor), is_faulty)
+
     def _try_sample(self, process: DatasetProcess, index: int) -> None:
         attempt = 0
-        first = fetch = self._fetch(process, index, attempt)
+        fetch, again, has_failed = self._try_seed(process, index, attempt)
+        first = fetch
         if process.features["length"] != self._main.features["length"]:
             raise CannotCheckError("the factory gives datasets of different lengths from call to call")
-        while not is_faulty(fetch) and (fetch.is_random or self._retries_all) and attempt + 1 < self._seeds:
+        while not has_failed and (fetch.is_random or self._retries_all) and attempt + 1 < self._seeds:
             attempt += 1
-            fetch = self._fetch(process, index, attempt)
-        if is_faulty(fetch):
-            again = self._fetch(process, index, attempt, RETRY_TIMEOUT_FACTOR)
-            if fetch.how in ("hang", "machine") and not is_faulty(again):  # slow, or the machine's fault
-                note = Finding(
-                    code="slow",
-                    severity="warning",
-                    index=index,
-                    message=f"{fetch.text}; a second try finished",
-                )
-                self._findings[index].append(note)
-                if attempt == 0:
-                    first = again
-            else:
-                self._findings[index] += self._classify_failure(process, fetch, again, attempt)
+            fetch, again, has_failed = self._try_seed(process, index, attempt)
+        if has_failed and fetch.how in ("hang", "machine") and not is_faulty(again):
+            message = f"{fetch.text}; a second try finished"  # it is slow, or the machine was at fault
+            self._findings[index].append(
+                Finding(code="slow", severity="warning", index=index, message=message)
+            )
+            if attempt == 0:
+                first = again
+        elif has_failed:
+            self._findings[index] += self._classify_failure(process, fetch, again, attempt)
         if warnings := list(empty_list_findings(first)):
             self._findings[index] += warnings
         self._note_shape(index, first)

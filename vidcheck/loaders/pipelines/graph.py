@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import signal
-import time
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -23,7 +21,6 @@ from vidcheck.system.process import (
 )
 
 _TIMEOUTS_FOR_FACTORY = 10  # it imports a framework, and may search a corpus
-_STACK_SECONDS = 0.3
 
 
 class Reader(msgspec.Struct, frozen=True):
@@ -97,9 +94,7 @@ def _explain_loss(process: ChildProcess, error: Exception) -> str:
     advice = ""
     if isinstance(error, ProcessOverdueError):
         advice = "; a longer --timeout gives it more time"
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(process.pid, signal.SIGUSR1)
-        time.sleep(_STACK_SECONDS)
+        process.ask_for_stack(process.pid)
     return f"{error}{_in_brackets(own_line_in_stack(process.take_output_tail()))}{advice}"
 
 
