@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from vidcheck.checks.compare.comparison import InOrderVerdict
-from vidcheck.checks.compare.naming import Fault
+from vidcheck.checks.compare.naming import WrongPicture
 from vidcheck.checks.video.loader_run import LoaderRun, ReadOptions
 from vidcheck.checks.video.retries import MAX_ATTEMPTS, Attempt, Purpose, Retry, conclude, next_attempt
 from vidcheck.loaders.facts import Features, LoaderFacts
@@ -34,15 +34,14 @@ def attempt(retry, outcome, device, other_streams):
     stream_index = retry.options.other_stream_index or 0
     run = LoaderRun(
         loader=LoaderFacts(spec, info, True, Features(padding_setting="pad_sequences=True")),
-        video=SimpleNamespace(
-            scan=SimpleNamespace(other_stream_indices=other_streams, stream_index=stream_index)
-        ),
+        path="a.mp4",
+        scan=SimpleNamespace(other_stream_indices=other_streams, stream_index=stream_index),
         settings=Settings(),
         options=retry.options,
         reference=None,
         frames_declared=FRAMES,
         in_order=InOrderVerdict(
-            range(FRAMES), range(FRAMES), faults={3: Fault(4)} if what == "wrong" else {}
+            range(FRAMES), range(FRAMES), faults={3: WrongPicture(4)} if what == "wrong" else {}
         ),
         failures=(FAILURES[what],) if what in FAILURES else (),
         was_fresh=retry.options.fresh,
@@ -120,7 +119,7 @@ def test_each_outcome_leads_to_its_attempt_and_verdict(device, outcomes, asked, 
 def test_each_other_stream_is_tried_once_and_counts_only_if_it_fits_better(outcomes, stream, concluded):
     retries, attempts = play(outcomes.split(), other_streams=(1, 2))
     run = conclude(attempts)
-    assert (retries[-1], run.video.scan.stream_index, verdict(run)) == (None, stream, concluded)
+    assert (retries[-1], run.scan.stream_index, verdict(run)) == (None, stream, concluded)
 
 
 def test_the_stated_maximum_is_reached_and_never_passed():

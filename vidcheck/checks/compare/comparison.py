@@ -7,9 +7,9 @@ from functools import cached_property
 
 from vidcheck.checks.compare import pixels, tolerances
 from vidcheck.checks.compare.appearance import AppearanceWarning, appearance_warnings
-from vidcheck.checks.compare.fitting import Explanation, ReferenceFrame, fit, match_size
+from vidcheck.checks.compare.fitting import Explanation, ReferenceFrame, fit, match_size, reference_frames
 from vidcheck.checks.compare.lookalikes import equal_frames, find_lookalikes
-from vidcheck.checks.compare.naming import Fault, FramesByChecksum, FramesBySignature
+from vidcheck.checks.compare.naming import FramesByChecksum, FramesBySignature, WrongPicture
 from vidcheck.checks.compare.tolerances import (
     ANY_UPSAMPLING,
     ANY_UPSAMPLING_ON_GPU,
@@ -39,10 +39,12 @@ _HDR_DOUBT = (
 
 @dataclass(frozen=True)
 class InOrderVerdict:
+    """What came of comparing a loader's in-order read with the reference, as plain values."""
+
     expected: Sequence[int] = ()  # checksums of the reference, converted as the loader converts
     delivered: Sequence[int] = ()
     errors: Mapping[int, float] = field(default_factory=dict)  # mean squared, where the two differ
-    faults: Mapping[int, Fault] = field(default_factory=dict)
+    faults: Mapping[int, WrongPicture] = field(default_factory=dict)
     unconfirmed: Sequence[int] = ()  # neither explained nor surely wrong
     doubt: str | None = None  # why not
     extra_frames: Mapping[int, int | None] = field(default_factory=dict)  # past the end: which frame each is
@@ -50,6 +52,8 @@ class InOrderVerdict:
     warnings: Sequence[AppearanceWarning] = ()
     # Of a sample, the indices that were compared. At the others, both checksums are one placeholder.
     sampled: Sequence[int] | None = None
+    explanation: Explanation | None = None  # None unless the video opened
+    first_wrong: tuple[int, Picture] | None = None  # the first picture that was not explained, and its index
 
     @property
     def compared(self) -> Sequence[int]:
@@ -60,7 +64,7 @@ class InOrderVerdict:
 
 
 class Comparison:
-    """Compares a loader's in-order read with the reference, by one explanation that never changes.
+    """The comparison of a loader's in-order read with the reference, by one unchanging explanation.
 
     Unless it is given, the explanation is fitted to the first picture.
     """
@@ -106,7 +110,7 @@ class Comparison:
         if picture is None:
             return
         is_exact = self._expected[index] == self._delivered[index]
-        expected, is_right = self.expected_like(frame, picture), is_exact
+        expected, is_right = frame.rendered_like(picture, self.explanation.conversion), is_exact
         if not is_exact:
             gap, (conversion, band) = pixels.gap(picture, expected), self.explanation
             self._errors[index] = gap.mean_squared_error
@@ -151,10 +155,11 @@ class Comparison:
                 return Explanation(other, other_band)
         return None
 
-    def verdict(self, min_psnr_db: float | None) -> InOrderVerdict:
+    def finish(self, min_psnr_db: float | None) -> InOrderVerdict:
+        """Name each wrong picture, now that the read has ended, and return the verdict."""
         expected, delivered, (conversion, band) = self._expected, self._delivered, self.explanation
         right = (pair for pair in enumerate(delivered[: len(expected)]) if pair[0] not in self._unexplained)
-        self.known_pictures = known = FramesByChecksum(
+        self._known_pictures = known = FramesByChecksum(
             {*enumerate(expected), *right, *self._checksums_passed_over()}
         )
         faults, unconfirmed, lookalikes = {}, [], self._find_lookalikes()
@@ -166,9 +171,9 @@ class Comparison:
                 if fault is None:
                     unconfirmed.append(index)
             elif index in lookalikes:
-                fault = Fault(lookalikes[index])
+                fault = WrongPicture(lookalikes[index])
             elif min_psnr_db is not None and pixels.psnr_db(error) < min_psnr_db:
-                fault = Fault(below_floor=True)
+                fault = WrongPicture(below_floor=True)
             if fault:
                 repeats = index > 0 and delivered[index] == delivered[index - 1]
                 faults[index] = replace(fault, repeats_previous=repeats, psnr_db=pixels.psnr_db(error))
@@ -178,41 +183,31 @@ class Comparison:
             described += f", {band.name}"
         is_explained = len(self._unexplained) < self._frames_compared
         return InOrderVerdict(
-            expected,
-            delivered,
-            self._errors,
-            faults,
-            unconfirmed,
-            self._doubt,
-            extra,
-            described if is_explained else None,
-            list(self._warnings.values()) if self._is_conversion_established else [],
-            sorted({*range(len(expected))} - self._passed_over) if self._passed_over else None,
+            expected=expected,
+            delivered=delivered,
+            errors=self._errors,
+            faults=faults,
+            unconfirmed=unconfirmed,
+            doubt=self._doubt,
+            extra_frames=extra,
+            conversion=described if is_explained else None,
+            warnings=list(self._warnings.values()) if self._is_conversion_established else [],
+            sampled=sorted({*range(len(expected))} - self._passed_over) if self._passed_over else None,
+            explanation=self.explanation,
+            first_wrong=(min(self._unexplained), self._samples[0][1]) if self._samples else None,
         )
 
-    def name(self, index: int, checksum: int, signature: pixels.Grid) -> Fault | None:
+    def name(self, index: int, checksum: int, signature: pixels.Grid) -> WrongPicture | None:
         """Return the fault of a picture outside the band, or None if it may be right after all."""
         is_named_freely = self._doubt or self._is_conversion_established
         if not is_named_freely and self._signatures.differs_in_brightness_alone(index, signature):
-            return Fault()  # an unknown conversion could make it look like any frame of a fade
-        if (other := self.known_pictures.nearest(checksum, index)) not in (None, index) and not self._doubt:
-            return Fault(other)
+            return WrongPicture()  # an unknown conversion could make it look like any frame of a fade
+        if (other := self._known_pictures.nearest(checksum, index)) not in (None, index) and not self._doubt:
+            return WrongPicture(other)
         if self._doubt and not (self.explanation.conversion.size and self._is_confirmed):
             return None  # a signature means nothing without the conversion
         fault = self._signatures.name(index, signature)
         return fault if not self._doubt or fault.is_black or fault.returned_index is not None else None
-
-    def expected_like(self, frame: ReferenceFrame, picture: Picture) -> Picture:
-        """Return the expected picture at this picture's size, right or not, to lay the two side by side."""
-        expected = frame.render(self.explanation.conversion)[0]
-        if expected.shape == picture.shape:
-            return expected
-        return frame.convert(self.explanation.conversion._replace(size=(picture.shape[0], picture.shape[1])))
-
-    def frames_again(self) -> Iterator[ReferenceFrame]:
-        return (
-            ReferenceFrame(frame, self.video.scan.tags.orientation) for frame in self.video.decode().frames
-        )
 
     @property
     def _frames_compared(self) -> int:
@@ -293,7 +288,7 @@ class Comparison:
         return frame.has_colour_detail
 
     def _expected_pictures(self) -> Iterator[Picture]:
-        return (frame.convert(self.explanation.conversion) for frame in self.frames_again())
+        return (frame.convert(self.explanation.conversion) for frame in reference_frames(self.video))
 
     @cached_property
     def _signatures(self) -> FramesBySignature:

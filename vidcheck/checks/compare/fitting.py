@@ -21,6 +21,7 @@ from vidcheck.media.conversion import (
     convert,
     has_subsampled_chroma,
 )
+from vidcheck.media.reference import Video
 from vidcheck.media.resizing import RESIZERS
 from vidcheck.media.tags import AS_STORED, Orientation, is_grey, read_tags
 
@@ -48,6 +49,13 @@ class ReferenceFrame:
 
     def convert(self, conversion: Conversion) -> Picture:
         return convert(self.decoded, self.tags, conversion)
+
+    def rendered_like(self, picture: Picture, conversion: Conversion) -> Picture:
+        """Return the converted frame at a picture's size, right or not, to lay the two side by side."""
+        expected = self.render(conversion)[0]
+        if expected.shape == picture.shape:
+            return expected
+        return self.convert(conversion._replace(size=(picture.shape[0], picture.shape[1])))
 
     def natural_size(self, orientation: Orientation) -> tuple[int, int]:
         height, width = self.decoded.height, self.decoded.width
@@ -89,6 +97,11 @@ class ReferenceFrame:
         if not band.any_upsampling or is_grey(self.decoded):
             return False
         return band.thins_chroma or has_subsampled_chroma(self.decoded)
+
+
+def reference_frames(video: Video) -> Iterator[ReferenceFrame]:
+    """Decode a video anew, and yield its frames."""
+    return (ReferenceFrame(frame, video.scan.tags.orientation) for frame in video.decode().frames)
 
 
 def fit(

@@ -15,7 +15,7 @@ _NEARBY_FRAMES, _WHOLE_SEARCHES = 256, 64
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class WrongPicture:
     """A picture that is not the frame asked for."""
 
     returned_index: int | None = None  # None: it is no frame of the reference
@@ -54,7 +54,7 @@ class FramesBySignature:
         keeps_contrast = np.ptp(signature) >= np.ptp(own) * tolerances.CLEARLY_BETTER - self._levels
         return bool(keeps_order and keeps_contrast)
 
-    def name(self, index: int, signature: Grid) -> Fault:
+    def name(self, index: int, signature: Grid) -> WrongPicture:
         self._searches += 1
         reach = len(self._table) if self._searches <= _WHOLE_SEARCHES else _NEARBY_FRAMES
         first, own = max(0, index - reach), self._table[index]
@@ -65,12 +65,12 @@ class FramesBySignature:
         )
         best_peak, own_peak = abs(residuals[best]).max(), abs(own - signature).max()
         if best_peak <= self._levels and best_peak < own_peak * tolerances.CLEARLY_BETTER:
-            return Fault(first + best)
+            return WrongPicture(first + best)
         if signature.max() <= tolerances.BLACK_LEVELS < own.max():
-            return Fault(is_black=True)
+            return WrongPicture(is_black=True)
         for other in (index - 1, index + 1):
             if 0 <= other < len(self._table) and own_peak > 2 * self._levels:
                 low, high = np.sort([own, self._table[other]], axis=0)
                 if ((low - self._levels <= signature) & (signature <= high + self._levels)).all():
-                    return Fault(mixed_with_index=other)
-        return Fault()
+                    return WrongPicture(mixed_with_index=other)
+        return WrongPicture()

@@ -10,29 +10,29 @@ import numpy as np
 
 from vidcheck.checks.compare import pixels, tolerances
 from vidcheck.checks.compare.comparison import Comparison, InOrderVerdict
-from vidcheck.checks.compare.fitting import ReferenceFrame
-from vidcheck.checks.compare.naming import Fault, FramesByChecksum
+from vidcheck.checks.compare.fitting import ReferenceFrame, reference_frames
+from vidcheck.checks.compare.naming import FramesByChecksum, WrongPicture
 from vidcheck.checks.compare.probes import Probe
 from vidcheck.media.conversion import Picture
 
 
-class ProbeFault(NamedTuple):
+class WrongAfterSeek(NamedTuple):
     probe: Probe
     frame_index: int
-    fault: Fault
+    fault: WrongPicture
 
 
 @dataclass(frozen=True)
 class SeekVerdict:
     frames: int = 0
-    faults: Sequence[ProbeFault] = ()
+    faults: Sequence[WrongAfterSeek] = ()
     # For each index, whether the latest probe of it gave the same picture as the in-order read.
     as_in_order: Mapping[int, bool] = field(default_factory=dict)
     first_unknown: tuple[int, Picture] | None = None  # of the faults that are no frame, with its index
 
 
 class SeekComparison:
-    """Judges the pictures that come after seeks.
+    """The comparison of the pictures that come after seeks with those of the in-order read.
 
     Checksums settle most. The rest wait in `spool`, since they can be gigabytes.
     """
@@ -42,7 +42,7 @@ class SeekComparison:
         compared = enumerate(in_order.delivered[: len(in_order.expected)])
         self._own_pictures = FramesByChecksum(pair for pair in compared if pair[0] not in in_order.faults)
         self._others: list[tuple[Probe, int, int]] = []  # with the index and the checksum
-        self._faults: dict[tuple[int, int], Fault | None] = {}  # by those two
+        self._faults: dict[tuple[int, int], WrongPicture | None] = {}  # by those two
         self._offsets: dict[int, dict[int, int]] = defaultdict(dict)  # likewise, in the spool
         self._as_in_order: dict[int, bool] = {}
         self._frames = 0
@@ -59,7 +59,7 @@ class SeekComparison:
         if (index, checksum) in self._faults:
             return
         returned = self._own_pictures.nearest(checksum, index) if self._has_own(index) else None
-        self._faults[index, checksum] = None if returned is None else Fault(returned)
+        self._faults[index, checksum] = None if returned is None else WrongPicture(returned)
         if returned is None or not self._offsets:  # the first is kept in any case, to be shown
             self._offsets[index][checksum] = self._spool.tell()
             np.save(self._spool, picture)
@@ -74,7 +74,7 @@ class SeekComparison:
         inexact = [index + 1 for index in self._offsets if self._has_own(index) and index in read.errors]
         own_pictures = itertools.chain(read_again(max(inexact)) if inexact else (), itertools.repeat(None))
         for index, frame, own in zip(
-            range(frames), self._comparison.frames_again(), own_pictures, strict=False
+            range(frames), reference_frames(self._comparison.video), own_pictures, strict=False
         ):
             for checksum, offset in self._offsets.get(index, {}).items():
                 self._spool.seek(offset)
@@ -84,7 +84,7 @@ class SeekComparison:
         for _ in itertools.takewhile(lambda own: own is not None, own_pictures):
             pass  # to the end of the request
         found = [
-            ProbeFault(probe, index, fault)
+            WrongAfterSeek(probe, index, fault)
             for probe, index, checksum in self._others
             if (fault := self._faults[index, checksum])
         ]
@@ -92,7 +92,7 @@ class SeekComparison:
         found.sort(key=lambda entry: (places[entry.probe], entry.frame_index))
         return SeekVerdict(self._frames, found, self._as_in_order, self._find_first_unknown(found))
 
-    def _find_first_unknown(self, found: Sequence[ProbeFault]) -> tuple[int, Picture] | None:
+    def _find_first_unknown(self, found: Sequence[WrongAfterSeek]) -> tuple[int, Picture] | None:
         for _, index, fault in found:
             for checksum, offset in self._offsets.get(index, {}).items():
                 if fault.returned_index is None and self._faults[index, checksum] is fault:
@@ -105,9 +105,9 @@ class SeekComparison:
 
     def _judge_picture(
         self, index: int, checksum: int, picture: Picture, frame: ReferenceFrame, own: Picture | None
-    ) -> Fault | None:
+    ) -> WrongPicture | None:
         comparison, read = self._comparison, self._in_order
-        expected = comparison.expected_like(frame, picture)
+        expected = frame.rendered_like(picture, comparison.explanation.conversion)
         if self._has_own(index) and index not in read.errors:
             own = frame.render(comparison.explanation.conversion)[0]
         fault = self._faults[index, checksum]
@@ -116,7 +116,7 @@ class SeekComparison:
         if fault is None and own is not None and self._has_own(index):
             levels = (comparison.usual_band or tolerances.TWO_LEVELS).between_reads
             if own.shape != picture.shape or pixels.errors(own, picture)[1] > levels:
-                fault = Fault(differs_from_own=True)
+                fault = WrongPicture(differs_from_own=True)
                 if own.shape == picture.shape:
                     expected = own
         if fault is None:

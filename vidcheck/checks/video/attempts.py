@@ -86,13 +86,13 @@ class AttemptRunner:
         self, purpose: Purpose, read: InOrderRead, traits: Sequence[Finding], time_probes: tuple[Probe, ...]
     ) -> Attempt:
         """Complete an attempt whose first read in order is made, and return all that was observed."""
-        run, client = self._with_best_conversion(read)
-        run = Prober(self.supervisor, client, run, self.reader.show_step).probe(traits, time_probes)
+        read = self._with_best_conversion(read)
+        run = Prober(self.supervisor, read, self.reader.show_step).probe(traits, time_probes)
         return Attempt(
             purpose,
-            replace(run, stated_reason=client.stated_reason()),
+            replace(run, stated_reason=read.client.stated_reason()),
             self.supervisor.process.stalled_call(),
-            client.longest_wait_seconds,
+            read.client.longest_wait_seconds,
         )
 
     def _with_best_conversion(self, read: InOrderRead) -> InOrderRead:
@@ -105,19 +105,19 @@ class AttemptRunner:
 
     def _refit(self, read: InOrderRead) -> InOrderRead:
         """Read in order once more if another conversion may fit, and return the better read."""
-        first = read.run
-        if first.comparison is None or first.loss:
+        first, comparison = read.run, read.comparison
+        if comparison is None or first.loss:
             return read
-        other = first.comparison.other_explanation()
+        other = comparison.other_explanation()
         if other is None:
             return read
         again = self.reader.read_through(
-            self.supervisor, first.video, replace(first.options, explanation=other)
+            self.supervisor, comparison.video, replace(first.options, explanation=other)
         )
-        is_stricter = other.conversion == first.comparison.explanation.conversion and other.band == EXACT
-        hides_wrong_frames = first.comparison.never_rounds and bool(again.run.in_order.errors)
+        is_stricter = other.conversion == comparison.explanation.conversion and other.band == EXACT
+        hides_wrong_frames = comparison.never_rounds and bool(again.run.in_order.errors)
         if again.run.opened and (
             is_stricter or (again.run.fits_better_than(first) and not hides_wrong_frames)
         ):
             return again
-        return InOrderRead(first, again.client)
+        return read._replace(client=again.client)

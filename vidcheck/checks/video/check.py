@@ -14,7 +14,7 @@ from vidcheck.checks.traits.predictions.predictor import Predictor
 from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.attempts import AttemptRunner, ways_to_read
-from vidcheck.checks.video.evidence import FirstWrongPicture, with_evidence
+from vidcheck.checks.video.evidence import with_evidence
 from vidcheck.checks.video.expectation_check import ExpectationCheck, Observed
 from vidcheck.checks.video.expectations import checks_for
 from vidcheck.checks.video.findings import judge_loader
@@ -54,11 +54,10 @@ class CheckedVideo(NamedTuple):
 
 
 def check_video(
-    context: CheckContext, item: Item, *, only_if_suspect: bool = False, new_sink: NewSink | None = None
+    context: CheckContext, item: Item, *, only_if_suspect: bool = False, new_sink: NewSink = lambda _: None
 ) -> CheckedVideo:
     """Check a video, and return a record whatever is wrong with the file or the machine."""
     record = Record(path=item.key, status="unchecked")
-    new_sink = new_sink or (lambda _: FirstWrongPicture() if context.run_dir else None)
     try:
         context.beat("read", None)
         context.show_step("reading the file and its packets", 0, 0)
@@ -160,7 +159,7 @@ def _judge_loaders(
     findings: list[Finding] = []
     for supervisor, run in zip(context.supervisors, runs, strict=True):
         result, observed = judge_loader(run)
-        results.append(with_evidence(result, run, observed, context.run_dir, key))
+        results.append(with_evidence(result, run, observed, context, key))
         if observed:
             findings += _with_causes(mark_own_faults(observed, run, supervisor), run, predictor)
     findings += predictor.forecast(context.forecasts)

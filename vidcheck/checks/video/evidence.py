@@ -9,9 +9,12 @@ from msgspec.structs import replace
 
 from vidcheck.checks.compare import pixels
 from vidcheck.checks.compare.comparison import InOrderVerdict
+from vidcheck.checks.compare.fitting import reference_frames
 from vidcheck.checks.video.loader_run import LoaderRun
+from vidcheck.loaders.context import CheckContext
 from vidcheck.media.conversion import Picture
 from vidcheck.media.images import encode_image
+from vidcheck.media.reference import Video
 from vidcheck.results.evidence import Evidence, write_evidence
 from vidcheck.results.records import Finding, LoaderResult
 
@@ -23,17 +26,6 @@ _PICTURE_FAULTS = ("dropped-keyframe", "wrong-frame", "pixels-diverge")
 _Point = TypeVar("_Point")
 
 
-class FirstWrongPicture:
-    """Of the read in order, with its index."""
-
-    def __init__(self) -> None:
-        self.first: tuple[int, Picture] | None = None
-
-    def __call__(self, stage: str, index: int, expected: Picture, returned: Picture, is_right: bool) -> None:
-        if self.first is None and not is_right and stage == "order":
-            self.first = index, returned.copy()
-
-
 def difference_picture(expected: Picture, returned: Picture) -> Picture:
     """Return the difference of two pictures, brightened so that a small one shows."""
     brightened: Picture = np.minimum(pixels.absolute_difference(expected, returned), 255 // _DIFFERENCE_GAIN)
@@ -42,13 +34,18 @@ def difference_picture(expected: Picture, returned: Picture) -> Picture:
 
 
 def with_evidence(
-    result: LoaderResult, run: LoaderRun, findings: Sequence[Finding], run_dir: str | None, key: str
+    result: LoaderResult, run: LoaderRun, findings: Sequence[Finding], context: CheckContext, key: str
 ) -> LoaderResult:
     """Return the result with evidence saved in the run folder, if the loader does not agree."""
-    read, keyframes = run.in_order, run.reference.keyframe_indices
+    read, keyframes, run_dir = run.in_order, run.reference.keyframe_indices, context.run_dir
     if not (run_dir and result.outcome != "agrees" and (read.delivered or run.after_seeks.faults)):
         return result
-    shown = ((finding, _pictures_of(finding, run)) for finding in findings if finding.code in _PICTURE_FAULTS)
+    video = Video(run.path, run.scan, context.beat)
+    shown = (
+        (finding, _pictures_of(finding, run, video))
+        for finding in findings
+        if finding.code in _PICTURE_FAULTS
+    )
     named, pictures = next(((finding, pictures) for finding, pictures in shown if pictures), (None, []))
     wrong_probes = {found.frame_index: found.fault.returned_index for found in run.after_seeks.faults}
     evidence = Evidence(
@@ -89,31 +86,32 @@ def _failed_calls(run: LoaderRun) -> list[tuple[int, str, str]]:
     return sorted({(one.index, one.how, one.stage) for one in failed if one.index is not None})
 
 
-def _kept_picture(finding: Finding, run: LoaderRun, sink: object) -> Picture | None:
+def _kept_picture(finding: Finding, run: LoaderRun) -> Picture | None:
     """Return the picture that came at the finding's index, if it was kept."""
     kept = None
-    if finding.stage == run.options.stage and isinstance(sink, FirstWrongPicture):
-        kept = sink.first
+    if finding.stage == run.options.stage:
+        kept = run.in_order.first_wrong
     elif finding.stage == "probe" and finding.returned_index is None:
         kept = run.after_seeks.first_unknown
     return kept[1] if kept and kept[0] == (finding.index or 0) else None
 
 
-def _pictures_of(finding: Finding, run: LoaderRun) -> list[Picture]:
+def _pictures_of(finding: Finding, run: LoaderRun, video: Video) -> list[Picture]:
     """Return the expected and the returned picture at the finding's index, and their difference."""
-    assert run.comparison is not None
+    assert run.in_order.explanation is not None
+    conversion = run.in_order.explanation.conversion
     index, other = finding.index or 0, finding.returned_index
-    returned = _kept_picture(finding, run, run.comparison.sink)
+    returned = _kept_picture(finding, run)
     if returned is None and other is None:
         return []
     wanted = {index} if returned is not None else {index, other or 0}
-    numbered = zip(range(max(wanted) + 1), run.comparison.frames_again(), strict=False)
+    numbered = zip(range(max(wanted) + 1), reference_frames(video), strict=False)
     frames = {number: frame for number, frame in numbered if number in wanted}
     if frames.keys() != wanted:
         return []
     if returned is None:
-        returned = frames[other or 0].convert(run.comparison.explanation.conversion)
-    expected = run.comparison.expected_like(frames[index], returned)
+        returned = frames[other or 0].convert(conversion)
+    expected = frames[index].rendered_like(returned, conversion)
     return [expected, returned, difference_picture(expected, returned)]
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from vidcheck.checks.compare.comparison import InOrderVerdict
-from vidcheck.checks.compare.naming import Fault
+from vidcheck.checks.compare.naming import WrongPicture
 from vidcheck.checks.compare.pixels import digest_of, recorded_psnr_db
-from vidcheck.checks.compare.seeks import ProbeFault
+from vidcheck.checks.compare.seeks import WrongAfterSeek
 from vidcheck.checks.video.loader_run import LoaderRun
 from vidcheck.checks.video.wrong_times import told_time_findings
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, StatedReason
@@ -39,7 +39,7 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
         *_spoiler_findings(run),
         *_probe_findings(run),
     ]
-    faults = [*_failure_findings(run.failures, run.video.scan.codec), *differences]
+    faults = [*_failure_findings(run.failures, run.scan.codec), *differences]
     findings = _with_stated_reason(faults, run.stated_reason)
     if run.in_order.unconfirmed and not differences:
         findings.append(_doubt_finding(run))
@@ -54,9 +54,7 @@ def _why_only_a_gpu_can_tell(run: LoaderRun) -> str | None:
     if not is_unsupported or not spec.cpu_replaces_gpu or spec.loader.library is None:
         return None
     release = f"{spec.loader.library.title} {run.loader.info.version}"
-    return (
-        f"{release} does not decode this {run.video.scan.codec} video on the CPU, and there is no GPU to try"
-    )
+    return f"{release} does not decode this {run.scan.codec} video on the CPU, and there is no GPU to try"
 
 
 def _outcome(run: LoaderRun, has_differences: bool) -> Outcome:
@@ -133,9 +131,10 @@ def _side_findings(run: LoaderRun) -> Iterator[Finding]:
 
 def _is_resize_expected(run: LoaderRun) -> bool:
     """Return whether an option of the user's asks for a resize, or the video's changes of size force one."""
-    if len(run.video.scan.sizes) > 1 or run.loader.features.always_resizes:
+    if len(run.scan.sizes) > 1 or run.loader.features.always_resizes:
         return True
-    size = run.comparison.explanation.conversion.size if run.comparison else None
+    explanation = run.in_order.explanation
+    size = explanation.conversion.size if explanation else None
     for option in run.loader.features.options:
         numbers = re.findall(r"\d+", str(run.settings.loader_options[option]))
         if _SIZE_OPTION.search(option) or any(str(side) in numbers for side in size or ()):
@@ -143,7 +142,7 @@ def _is_resize_expected(run: LoaderRun) -> bool:
     return False
 
 
-def describe_fault(index: int, fault: Fault) -> str:
+def describe_fault(index: int, fault: WrongPicture) -> str:
     if fault.returned_index is not None:
         repeat = ", repeating the frame before" if fault.repeats_previous else ""
         return f"index {index} returned frame {fault.returned_index}{repeat}"
@@ -266,7 +265,7 @@ def _spoiler_findings(run: LoaderRun) -> Iterator[Finding]:
 
 
 def _probe_findings(run: LoaderRun) -> Iterator[Finding]:
-    def entry(found: ProbeFault) -> tuple[int, Fault, str | None]:
+    def entry(found: WrongAfterSeek) -> tuple[int, WrongPicture, str | None]:
         return found.frame_index, found.fault, found.probe.setting
 
     # Those that need no setting of vidcheck's own come first, and so decide the severity.
@@ -288,7 +287,7 @@ def _probe_findings(run: LoaderRun) -> Iterator[Finding]:
 
 
 def _fault_findings(
-    entries: Sequence[tuple[int, Fault, str | None]], stage: str, compared: int
+    entries: Sequence[tuple[int, WrongPicture, str | None]], stage: str, compared: int
 ) -> Iterator[Finding]:
     """Yield one finding for other frames and one for pictures that are no frame, each by its first case."""
     for code in ("wrong-frame", "pixels-diverge"):
@@ -326,7 +325,7 @@ def _dropped_keyframes(run: LoaderRun) -> list[int]:
     return [index for index in passed if read.expected[index] not in pictures and index not in only_spoiled]
 
 
-def _frames_returned(read: InOrderVerdict, faults: Mapping[int, Fault]) -> set[int]:
+def _frames_returned(read: InOrderVerdict, faults: Mapping[int, WrongPicture]) -> set[int]:
     """Return the index of each frame of the video that came, at whatever place."""
     returned = [faults[index].returned_index if index in faults else index for index in read.compared]
     return {index for index in (*returned, *read.extra_frames.values()) if index is not None}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vidcheck.checks.compare.comparison import PictureSink
-from vidcheck.checks.compare.naming import Fault
+from vidcheck.checks.compare.naming import WrongPicture
 from vidcheck.checks.compare.pixels import psnr_db
 from vidcheck.checks.video.check import check_video
 from vidcheck.checks.video.evidence import difference_picture
@@ -63,7 +63,7 @@ class _Dump:
 def _non_idr_keyframes(run: LoaderRun) -> set[int]:
     """Return the indices of the keyframes that are not IDR frames."""
     # Keyframes come in one order, whether by packet or by picture. Hidden ones are at the start.
-    keyframe_packets = [packet for packet in run.video.scan.packets if packet.is_keyframe]
+    keyframe_packets = [packet for packet in run.scan.packets if packet.is_keyframe]
     by_pts = {packet.pts: packet for packet in keyframe_packets if packet.pts is not None}
     paired = zip(run.reference.keyframe_indices[::-1], keyframe_packets[::-1], strict=False)
     return {
@@ -78,7 +78,7 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
     in_order = {index: f"frame {index}" for index in read.compared}
     in_order |= dict.fromkeys(read.unconfirmed, "unclear")
     in_order |= {index: _what_came(fault) for index, fault in read.faults.items()}
-    in_order |= {index: _what_came(Fault(returned)) for index, returned in read.extra_frames.items()}
+    in_order |= {index: _what_came(WrongPicture(returned)) for index, returned in read.extra_frames.items()}
     after_seek = {
         index: in_order[index] if as_in_order else f"frame {index}"
         for index, as_in_order in run.after_seeks.as_in_order.items()
@@ -101,7 +101,7 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
         )
 
 
-def _what_came(fault: Fault) -> str:
+def _what_came(fault: WrongPicture) -> str:
     if fault.returned_index is not None:
         return f"frame {fault.returned_index}"
     return "black" if fault.is_black else "below --min-psnr" if fault.below_floor else "no frame of the video"

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from vidcheck.checks.compare.comparison import Comparison, InOrderVerdict
+from vidcheck.checks.compare.comparison import InOrderVerdict
 from vidcheck.checks.compare.fitting import Explanation
 from vidcheck.checks.compare.probes import Probe
 from vidcheck.checks.compare.seeks import SeekVerdict
 from vidcheck.loaders.facts import LoaderFacts, ToldSample
 from vidcheck.loaders.failures import Failure, StatedReason
-from vidcheck.media.reference import ReferenceFacts, Video
+from vidcheck.media.reference import ReferenceFacts
+from vidcheck.media.scan import Scan
 from vidcheck.results.records import Finding, Sampling
 from vidcheck.results.settings import Settings
 
@@ -39,13 +40,15 @@ class ReadOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class LoaderRun:
+    """One reading of one video through one loader. It holds no process, decoder or callback."""
+
     loader: LoaderFacts
-    video: Video
+    path: str
+    scan: Scan
     settings: Settings
     options: ReadOptions
     reference: ReferenceFacts
     unavailable: str | None = None
-    comparison: Comparison | None = None  # None unless the video opened
     frames_declared: int | None = None
     reached_end: bool = False  # the in-order read ended by itself, and was meant to include the tail
     in_order: InOrderVerdict = field(default_factory=InOrderVerdict)
@@ -64,7 +67,7 @@ class LoaderRun:
 
     @property
     def opened(self) -> bool:
-        return self.comparison is not None
+        return self.in_order.explanation is not None
 
     @property
     def loss(self) -> Failure | None:

@@ -22,8 +22,11 @@ NewSink = Callable[[LoaderFacts], PictureSink | None]
 
 
 class InOrderRead(NamedTuple):
+    """A finished in-order read, with the live parts that are needed to read again or to probe."""
+
     run: LoaderRun  # as yet without probes
-    client: LoaderClient  # with which to go on
+    client: LoaderClient
+    comparison: Comparison | None = None  # None unless the video opened
 
 
 def close_video(client: LoaderClient, run: LoaderRun, has_hung: bool = False) -> list[Failure]:
@@ -47,6 +50,7 @@ class LoaderSide:
         reference: ReferenceFacts,
     ) -> None:
         self._client = supervisor.new_client(max(width * height for width, height in video.scan.sizes))
+        self._video = video
         self._packets = len(video.scan.packets)
         self._comparison: Comparison | None = None
         self._pictures: Iterator[Picture] = iter(())
@@ -61,7 +65,8 @@ class LoaderSide:
             unavailable = str(error)
         self._run = LoaderRun(
             loader=supervisor.facts,
-            video=video,
+            path=video.path,
+            scan=video.scan,
             settings=settings,
             options=options,
             reference=reference,
@@ -79,7 +84,7 @@ class LoaderSide:
         except LoaderFailedError as error:
             self._failures.append(self._client.classify(error, "open"))
             return
-        self._comparison = Comparison(run.video, run.loader, new_sink(run.loader), run.options.explanation)
+        self._comparison = Comparison(self._video, run.loader, new_sink(run.loader), run.options.explanation)
         self._request_pictures()
 
     def _request_pictures(self) -> None:
@@ -109,15 +114,14 @@ class LoaderSide:
         self._take_remaining_pictures(self._comparison)
         run = replace(
             self._run,
-            comparison=self._comparison,
             read_seconds=client.own_seconds,
             cpu_fallback=client.cpu_fallback,
             frames_declared=self._frames_declared,
             reached_end=run.options.padded and not self._failures,
             failures=(*self._failures, *close_video(client, run)),
-            in_order=self._comparison.verdict(run.settings.min_psnr_db),
+            in_order=self._comparison.finish(run.settings.min_psnr_db),
         )
-        return InOrderRead(run, client)
+        return InOrderRead(run, client, self._comparison)
 
     def _next_picture(self) -> Picture | None:
         try:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from vidcheck.checks.compare.naming import Fault
+from vidcheck.checks.compare.naming import WrongPicture
 from vidcheck.checks.compare.probes import Probe
 from vidcheck.checks.video.attempts import AttemptRunner, ways_to_read
 from vidcheck.checks.video.findings import judge_loader
@@ -111,7 +111,7 @@ def _wrong_pictures(run: LoaderRun, stage: str) -> list[Case]:
     """Return a case for each wrong picture after a seek or, for any other stage, in order."""
     keyframes = set(run.reference.keyframe_indices)
 
-    def case_of(index: int, fault: Fault, shape: str) -> Case:
+    def case_of(index: int, fault: WrongPicture, shape: str) -> Case:
         if fault.returned_index is None:
             return {Symptom("pixels-diverge", stage, shape)}
         ways = {f"{fault.returned_index - index:+}"}
@@ -130,7 +130,7 @@ def _wrong_pictures(run: LoaderRun, stage: str) -> list[Case]:
 def _failed_calls(run: LoaderRun, code: str, stage: str) -> list[Case]:
     """Return a case for the words of each such failure, and one for the shape of each failed probe."""
     ways = [
-        _without_numbers(failure.text.replace(run.video.path, "")) if failure.how == "error" else ""
+        _without_numbers(failure.text.replace(run.path, "")) if failure.how == "error" else ""
         for failure in run.failures
         if (FAILURE_CODES.get(failure.how), failure.stage) == (code, stage)
     ]

@@ -10,9 +10,8 @@ from vidcheck.checks.compare.probes import Probe, ProbePlanner
 from vidcheck.checks.compare.seeks import SeekComparison
 from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.checks.video.loader_run import LoaderRun, allowed_seconds, loss_among
-from vidcheck.checks.video.loader_side import close_video
+from vidcheck.checks.video.loader_side import InOrderRead, close_video
 from vidcheck.checks.video.spoiling import Answer, Checksums, find_spoilers, without_spoiled_tail
-from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.failures import Failure, LoaderFailedError, LoaderUnavailableError
 from vidcheck.loaders.supervisor import LoaderSupervisor
 from vidcheck.media.conversion import Picture
@@ -23,13 +22,12 @@ _MAX_FAILED_PROBES = 4
 
 
 class Prober:
-    """Probes one video that has been read in order. After a failed probe, it opens the video anew."""
+    """The probing of one video that was read in order. After a failed probe, it opens the video anew."""
 
-    def __init__(
-        self, supervisor: LoaderSupervisor, client: LoaderClient, run: LoaderRun, show_step: ShowStep
-    ) -> None:
-        self._supervisor, self._client, self._run, self._show_step = supervisor, client, run, show_step
-        self._failures = list(run.failures)
+    def __init__(self, supervisor: LoaderSupervisor, read: InOrderRead, show_step: ShowStep) -> None:
+        self._supervisor, self._show_step = supervisor, show_step
+        self._run, self._client, self._comparison = read
+        self._failures = list(self._run.failures)
         self._planned: list[Probe] = []
         self._asked: list[Probe] = []
         self._failed: list[Probe] = []
@@ -38,8 +36,8 @@ class Prober:
 
     def probe(self, traits: Sequence[Finding], time_probes: Sequence[Probe]) -> LoaderRun:
         """Return the run with what the probes showed. `time_probes` go only to a loader that takes times."""
-        run = self._run
-        if run.comparison is None or any(one.how in ("unsupported", "machine") for one in run.failures):
+        run, comparison = self._run, self._comparison
+        if comparison is None or any(one.how in ("unsupported", "machine") for one in run.failures):
             return run
         if run.options.sampling is not None:
             return run
@@ -47,7 +45,6 @@ class Prober:
             self._planned += time_probes
         self._planned += _probes_by_index(run, traits)
         self._show_progress()
-        comparison = run.comparison
         while True:
             with tempfile.TemporaryFile() as spool:
                 seeks = SeekComparison(comparison, run.in_order, spool)
@@ -142,7 +139,7 @@ class Prober:
     def _answers_to(self, batch: Sequence[Probe]) -> Iterator[Iterator[Picture]]:
         """Open the video, and yield the pictures of each probe. Raises LoaderFailedError."""
         seconds = self._seconds_for_whole_video()
-        self._client.open(self._run.video.path, lambda: seconds)
+        self._client.open(self._run.path, lambda: seconds)
         if batch[0].seconds:
             times = [probe.seconds for probe in batch]
             yield from self._client.read_times(times, batch[0].by_rate, lambda: seconds)
@@ -165,7 +162,7 @@ class Prober:
             return  # what it was lost on is a finding already
         run, has_hung, seconds = self._run, self._has_hung, self._seconds_for_whole_video()
         try:
-            self._client.open(run.video.path, lambda: seconds)
+            self._client.open(run.path, lambda: seconds)
             yield from self._client.read_in_order(frames, lambda: seconds, run.options.padded)
         except LoaderFailedError as error:
             self._failures.append(self._client.classify(error, "order"))
@@ -183,7 +180,7 @@ class Prober:
 
     def _seconds_for_whole_video(self) -> float:
         """Return a call's deadline. A seek can rewind to the start, and an index may need the whole file."""
-        return allowed_seconds(self._run, len(self._run.video.scan.packets), self._has_hung)
+        return allowed_seconds(self._run, len(self._run.scan.packets), self._has_hung)
 
     def _show_progress(self) -> None:
         self._show_step("seeking, {} probes", len(self._asked), len(self._planned))

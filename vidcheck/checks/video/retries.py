@@ -132,7 +132,7 @@ def _next_stream(attempts: Sequence[Attempt]) -> Retry | None:
     """Return an attempt against the next of the file's other streams, if the pictures do not fit this one."""
     run = _conclude_preferred_stream(attempts)
     streams_tried = sum(attempt.purpose is Purpose.OTHER_STREAM for attempt in attempts)
-    untried = run.video.scan.other_stream_indices[streams_tried:]
+    untried = run.scan.other_stream_indices[streams_tried:]
     if not untried or _fits_its_stream(run):
         return None
     return Retry(Purpose.OTHER_STREAM, replace(run.options, explanation=None, other_stream_index=untried[0]))
@@ -214,7 +214,7 @@ def _slowness(stall: Failure, stalled: Attempt, finished: Attempt) -> Finding:
 
 
 def _with_stream_warning(other: LoaderRun, preferred: LoaderRun) -> LoaderRun:
-    read_index, preferred_index = other.video.scan.stream_index, preferred.video.scan.stream_index
+    read_index, preferred_index = other.scan.stream_index, preferred.scan.stream_index
     message = f"it reads stream #{read_index}, and FFmpeg prefers #{preferred_index}"
     warnings = [*other.in_order.warnings, AppearanceWarning("other-stream", message, "several-video-streams")]
     return replace(other, in_order=replace(other.in_order, warnings=warnings))

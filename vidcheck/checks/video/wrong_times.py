@@ -21,7 +21,7 @@ _FAR_RATE_SHARE = 0.05
 
 def told_time_findings(run: LoaderRun) -> Iterator[Finding]:
     """Yield an error for the sampled frame whose time is furthest off, if any is beyond the tolerance."""
-    timeline = Timeline(run.video.scan)
+    timeline = Timeline(run.scan)
     shown_at, fps = frame_seconds(timeline, run.reference), fps_of(timeline)
     if not shown_at and fps:  # a player shows the frames of a file without times at the header's rate
         shown_at = [index / fps for index in range(run.reference.frames)]

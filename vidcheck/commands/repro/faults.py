@@ -32,7 +32,7 @@ class Reads(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fault:
+class ObservedFault:
     """A finding, with the run in which it was seen."""
 
     finding: Finding
@@ -46,7 +46,7 @@ class Fault:
             (one for one in self.run.failures if (FAILURE_CODES.get(one.how), one.stage) == wanted), None
         )
 
-    def is_like(self, other: "Fault") -> bool:
+    def is_like(self, other: "ObservedFault") -> bool:
         """Return whether the loader fails in the same way: at that stage, for that cause, in those words."""
         ours, theirs = self.finding, other.finding
         fields = ("code", "stage", "cause", "severity")
@@ -56,7 +56,7 @@ class Fault:
 
     @property
     def _error_text(self) -> str:
-        return self.failure.text.replace(self.run.video.path, "") if self.failure else ""
+        return self.failure.text.replace(self.run.path, "") if self.failure else ""
 
     def reads_to_try(self) -> list[Reads]:
         """Return the reads that may show it, the fewest first."""
@@ -105,11 +105,11 @@ def error_words(text: str) -> list[str]:
     return re.findall(r"(?<!\S)([A-Za-z]+)[,:;.]?(?!\S)", re.sub(r"^\w+: ", "", raised))[:_ERROR_WORDS]
 
 
-def faults_in(checked: CheckedVideo) -> list[Fault]:
+def faults_in(checked: CheckedVideo) -> list[ObservedFault]:
     """Return the observed faults that a script can show, the worst first."""
     runs = {run.loader.info.id: run for run in checked.runs}
     faults = [
-        Fault(finding, runs[finding.loader])
+        ObservedFault(finding, runs[finding.loader])
         for finding in checked.record.findings
         if finding.code in CODES and finding.basis == "observed" and finding.loader in runs
     ]

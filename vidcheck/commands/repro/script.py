@@ -17,7 +17,7 @@ from vidcheck.checks.video.loader_run import LoaderRun, allowed_seconds
 from vidcheck.child.adapters.dali_experimental import ExperimentalReader
 from vidcheck.child.adapters.dali_legacy import LegacyReader
 from vidcheck.child.adapters.dali_reader import DaliReader
-from vidcheck.commands.repro.faults import Fault, Reads
+from vidcheck.commands.repro.faults import ObservedFault, Reads
 from vidcheck.loaders.environments import isolated_variables
 from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.specs import LoaderSpec
@@ -57,7 +57,7 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def write_script(fault: Fault, reads: Reads, twin_name: str | None, words: list[str]) -> str:
+def write_script(fault: ObservedFault, reads: Reads, twin_name: str | None, words: list[str]) -> str:
     """Return the script's source. `words` are those by which it knows the loader's error."""
     run, finding = fault.run, fault.finding
     spec, settings = run.loader.spec, run.settings
@@ -142,8 +142,8 @@ def run_script(source: str, video: str, spec: LoaderSpec, folder: Path, beat: Re
 def _wait(process: TiedProcess, beat: ReportProgress) -> int | None:
     for _ in range(int(_MAX_RUN_SECONDS / _POLL_SECONDS)):
         beat("loader", None)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return process.popen.wait(_POLL_SECONDS)
+        if (exit_code := process.wait(_POLL_SECONDS)) is not None:
+            return exit_code
     return None
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from vidcheck.checks.video.check import CheckedVideo, check_video
 from vidcheck.commands.repro.blueprint import Blueprint, blueprint_of
-from vidcheck.commands.repro.faults import LOSSES, Fault, error_words, faults_in
+from vidcheck.commands.repro.faults import LOSSES, ObservedFault, error_words, faults_in
 from vidcheck.commands.repro.privacy import redactor_for
 from vidcheck.commands.repro.script import FAULT_SHOWN, ScriptRun, run_script, write_script
 from vidcheck.commands.repro.search import MAX_HANGS, MAX_TRIES, SMALL_SIZE, TwinSearch
@@ -73,13 +73,13 @@ def reproduce(context: CheckContext, item: Item, folder: str, code: str | None) 
 class _Reproducer:
     def __init__(self, context: CheckContext, original: CheckedVideo, folder: Path) -> None:
         self._context, self._folder = context, folder
-        video = original.runs[0].video
+        run = original.runs[0]
         has_bad_tag = any("non-utf8-tag" in (one.code, one.cause) for one in original.record.findings)
-        self._blueprint = blueprint_of(Video(video.path, video.scan, context.beat), has_bad_tag)
+        self._blueprint = blueprint_of(Video(run.path, run.scan, context.beat), has_bad_tag)
         self._files_written = 0
         self._why_no_twin = ""
 
-    def best_of(self, faults: Sequence[Fault]) -> Reproduction:
+    def best_of(self, faults: Sequence[ObservedFault]) -> Reproduction:
         """Return the first reproduction that is proved, or else the first.
 
         A fault with a twin comes before one without, but a hang or a crash is never passed over for that.
@@ -98,13 +98,13 @@ class _Reproducer:
                 unproved.append(found)
         return unproved[0]
 
-    def _with_twin(self, fault: Fault) -> Reproduction | None:
+    def _with_twin(self, fault: ObservedFault) -> Reproduction | None:
         """Return a reproduction on the least twin on which both the check and the script show the fault."""
         if is_damage(fault.finding.cause):
             self._why_no_twin = "the fault comes from damage to the file, which a twin does not copy"
             return None
         loader = fault.run.loader.info.id
-        seen: list[tuple[Twin, Fault]] = []
+        seen: list[tuple[Twin, ObservedFault]] = []
         self._why_no_twin = "none of the twins that were tried fails in the same way"
 
         def fails(blueprint: Blueprint) -> bool:
@@ -121,10 +121,13 @@ class _Reproducer:
 
         search = TwinSearch(fails, MAX_HANGS if fault.run.hangs else MAX_TRIES)
         search.run(self._blueprint, fault.finding.index or 0)
-        # A fault that needs a race may be too rare on the least twin.
-        for twin, alike in seen[-1:] + seen[:-1][:1]:
+        if not seen:
+            return None
+        # A fault that needs a race may be too rare on the smallest twin.
+        smallest, first = seen[-1], seen[0]
+        for twin, alike in [smallest] if smallest is first else [smallest, first]:
             run = dataclasses.replace(alike.run, settings=self._context.settings)
-            found = self._prove(Fault(alike.finding, run), twin)
+            found = self._prove(ObservedFault(alike.finding, run), twin)
             if found.is_proved:
                 if len(self._context.supervisors) > 1:
                     twin = twin._replace(record=self._check(twin.path, fault).record)
@@ -138,7 +141,7 @@ class _Reproducer:
         path.write_bytes(make_twin(blueprint, self._context.beat))
         return path
 
-    def _check(self, path: Path, fault: Fault, only_loader: str | None = None) -> CheckedVideo:
+    def _check(self, path: Path, fault: ObservedFault, only_loader: str | None = None) -> CheckedVideo:
         context, settings = self._context, self._context.settings
         if only_loader and fault.run.hangs:
             timeout_seconds = min(settings.timeout_seconds, _SEARCH_TIMEOUT_SECONDS)
@@ -147,14 +150,14 @@ class _Reproducer:
         context = dataclasses.replace(context, settings=settings, supervisors=supervisors)
         return check_video(context, VideoFile(key="twin", location=str(path)))
 
-    def _prove(self, fault: Fault, twin: Twin | None) -> Reproduction:
+    def _prove(self, fault: ObservedFault, twin: Twin | None) -> Reproduction:
         """Return the script with the fewest reads that shows the fault, or else the last that was tried."""
         run = fault.run
-        redact = redactor_for(run.video.path)
+        redact = redactor_for(run.path)
         words = error_words(redact(fault.failure.text)) if fault.failure else []
         for reads in fault.reads_to_try():
             script = write_script(fault, reads, twin.name if twin else None, words)
-            ran = run_script(script, run.video.path, run.loader.spec, self._folder, self._context.beat)
+            ran = run_script(script, run.path, run.loader.spec, self._folder, self._context.beat)
             if ran.status == FAULT_SHOWN:
                 break
         return Reproduction(
@@ -165,7 +168,7 @@ class _Reproducer:
             options={name: run.settings.loader_options[name] for name in run.loader.features.options},
         )
 
-    def _with_clean_run(self, found: Reproduction, fault: Fault) -> Reproduction:
+    def _with_clean_run(self, found: Reproduction, fault: ObservedFault) -> Reproduction:
         try:
             clean = self._write(self._blueprint.plain(SMALL_SIZE))
         except NoTwinError:

@@ -17,7 +17,7 @@ UNCHECKED_CODES = (COULD_NOT_CHECK, NOT_DECODED)
 LoaderOutcome = Literal["right", "faulty", "not checked"]
 
 
-class Fault(NamedTuple):
+class FindingKind(NamedTuple):
     """A finding, without what differs from one video to the next."""
 
     code: str
@@ -35,7 +35,7 @@ class Kind(msgspec.Struct, frozen=True, kw_only=True):
     step: str
     causes: tuple[tuple[str, str], ...]  # severity and code
     effects: tuple[str, ...]  # labels, which are only shown
-    faults: tuple[Fault, ...]
+    faults: tuple[FindingKind, ...]
     outcomes: tuple[tuple[str, LoaderOutcome], ...]  # by loader
 
 
@@ -43,7 +43,7 @@ def kind_of(record: Record, unit: str, prospect: Prospect | None, step: str) -> 
     """Return the kind of a record's row."""
     causes = causes_of(record)
     faults = {
-        Fault(finding.code, printable(finding.loader or ""), finding.basis, finding.severity)
+        FindingKind(finding.code, printable(finding.loader or ""), finding.basis, finding.severity)
         for finding in record.findings
         if is_fault(finding)
     }
