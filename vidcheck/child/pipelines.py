@@ -37,7 +37,7 @@ class _PipelineRan(BaseException):
 
 
 class _NoBackend:
-    """Stands for a pipeline's native side. It answers what an iterator asks while it is being made."""
+    """A stand-in for a pipeline's native side, which answers what an iterator asks while it is made."""
 
     def reader_meta(self, name: str | None = None) -> dict[str, Any]:
         sizes = {"epoch_size": 1 << 20, "epoch_size_padded": 1 << 20, "number_of_shards": 1, "shard_id": 0}
@@ -58,7 +58,7 @@ class _ForAnyReader(dict):  # type: ignore[type-arg]
 
 
 class _Recorder:
-    """Creating one changes DALI in this process, so that it notes arguments and builds nothing."""
+    """A record of the arguments that DALI is given. Creating one patches DALI to build nothing."""
 
     def __init__(self) -> None:
         self.built: list[Any] = []

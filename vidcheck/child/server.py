@@ -39,7 +39,7 @@ def _load_adapter(target: str, library: str | None) -> type[Adapter]:
 
 
 class Server:
-    """Each request is answered by any number of events, and then by `done` or `error`."""
+    """A loader's server. It answers each request by any number of events, then by `done` or `error`."""
 
     adapter: type[Adapter]
     setup: Setup

@@ -8,7 +8,7 @@ from typing import Iterator
 
 
 class Stopwatch:
-    """It runs while this thread is in the loader's code.
+    """A clock that runs only while this thread is in the loader's code.
 
     A decoder's threads also work ahead between the calls, so their CPU time counts wherever this thread is.
     """

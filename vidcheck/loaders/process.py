@@ -22,7 +22,7 @@ _DRIVER_SECONDS = 120
 
 
 class LoaderProcess:
-    """It can be launched again after it has ended or was lost."""
+    """The process of one loader, which can be launched again after it has ended or was lost."""
 
     _connection: Connection
 

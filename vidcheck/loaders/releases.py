@@ -61,7 +61,8 @@ def qwen_vl_pins(version: Version, _driver_cuda_major: int | None) -> list[str]:
 def explain_torchcodec_import(text: str) -> tuple[str, str] | None:
     missing = re.findall(r"(lib[\w+-]+\.so[.\d]*): cannot open shared object", text)
     if cuda := [name for name in missing if re.match("lib(nv|cu|npp|c10_cuda|torch_cuda)", name)]:
-        torch = " ".join(["torch", *re.findall(r"PyTorch version \((.+?)\)", text)[:1]])
+        release = re.search(r"PyTorch version \((.+?)\)", text)
+        torch = f"torch {release[1]}" if release else "torch"
         message = f"this torchcodec is a CUDA build and needs {cuda[0]}, which {torch} does not bring"
         return f"{message}; beside a CPU torch, 0.13 is the last that loads", "{pip} 'torchcodec<0.14'"
     if "undefined symbol" in text:

@@ -70,7 +70,8 @@ def installed_among(names: Sequence[str], kind: Kind, other_python: str | None) 
 
 def first_installed(names: tuple[str, ...], kind: Kind, other_python: str | None) -> str:
     """Return the first of these loaders that is installed, or else the last."""
-    return (installed_among(names[:-1], kind, other_python) or names[-1:])[0]
+    installed = installed_among(names[:-1], kind, other_python)
+    return installed[0] if installed else names[-1]
 
 
 def installed_but_unchecked(checked: Iterable[str], other_python: str | None) -> tuple[str, ...]:

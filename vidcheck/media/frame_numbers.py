@@ -18,7 +18,7 @@ class _Numbering(NamedTuple):
 
 
 class FrameNumbers:
-    """Finds gaps in packets that it is given in decoding order.
+    """A finder of gaps in the frame numbers of packets, which it is given in decoding order.
 
     Any bytes are safe to pass, and doubt never counts as a gap.
     """

@@ -13,7 +13,7 @@ class Keyframe(NamedTuple):
 
 
 class Bits:
-    """Reads a unit's payload from its first bit. Raises EOFError past the last."""
+    """A reader of a NAL unit's payload, bit by bit. Raises EOFError past the last."""
 
     def __init__(self, payload: bytes) -> None:
         plain = payload.replace(b"\0\0\3", b"\0\0")

@@ -14,7 +14,7 @@ _ORDINARY_PRIMARIES = (0, 1, 2, 3, 5, 6, 7)  # not stated, BT.709, and those of 
 
 
 class Orientation(NamedTuple):
-    """Mirror left to right if asked, then turn anticlockwise."""
+    """How a picture is shown: mirrored left to right or not, and then turned anticlockwise."""
 
     quarter_turns: int = 0
     mirrored: bool = False

@@ -14,7 +14,7 @@ from vidcheck.system.shell import printable
 
 
 class Annotations:
-    """Annotates each record of a run. A loader's own fault is said once, and pinned on no video."""
+    """GitHub's annotations for a run. A loader's own fault is said once, and pinned on no video."""
 
     def __init__(self, root: str) -> None:
         self._root = root

@@ -46,9 +46,11 @@ class Groups:
         group.count += 1
         bisect.insort(group.first, record, key=_sort_key)
         del group.first[_KEPT_OF_EACH:]
-        for file in ((record.findings[0].details or {}).get("files") or [])[-1:]:
-            if record.kind == "sample" and (file in group.files or len(group.files) < _MAX_FILES):
-                group.files[file] += 1
+        opened = (record.findings[0].details or {}).get("files")
+        if record.kind == "sample" and opened:
+            last_opened = opened[-1]
+            if last_opened in group.files or len(group.files) < _MAX_FILES:
+                group.files[last_opened] += 1
 
     def ranked(self) -> list[Group]:
         """Return the groups with errors first, and of those the commonest."""

@@ -8,7 +8,8 @@ import click
 
 from vidcheck.reports.item_text import describe
 from vidcheck.reports.summary import Summary
-from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Record
+from vidcheck.results.assessment import Blocker, first_blocking
+from vidcheck.results.records import MIX, Record
 from vidcheck.system.shell import printable
 
 
@@ -32,7 +33,7 @@ def junit_lines(records: Iterable[Record], summary: Summary, gaps: Sequence[str]
 
 
 class _UniqueNames:
-    """Numbers a name that comes again, since a CI server keeps one history for each."""
+    """The names of test cases. One that comes again is numbered, since CI keeps a history for each."""
 
     def __init__(self) -> None:
         self._times_taken: Counter[str] = Counter()
@@ -50,7 +51,8 @@ def _body(record: Record) -> str:
     if record.status == "ok":
         return ""
     if record.status == "unchecked":
-        reason = next((f.message for f in record.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED)), "")
+        unchecked = first_blocking(record.findings, Blocker.UNCHECKED)
+        reason = unchecked.message if unchecked else ""
         return f"<skipped message={_attribute(reason)}/>"
     text = escape("\n".join(map(click.unstyle, describe(record))))
     if record.status == "warning":

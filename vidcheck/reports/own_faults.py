@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import click
 
 from vidcheck.reports.item_text import coloured, describe_finding
+from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.records import Finding, Record, with_findings
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import count_of
@@ -23,7 +24,7 @@ _HABITS = {
 
 def split_off_own_faults(record: Record) -> tuple[list[Finding], Record]:
     """Return the findings that are a loader's own, and the record without them."""
-    own = [found for found in record.findings if found.is_loaders_own and not found.ignored]
+    own = [found for found in record.findings if assess(found).cure is Cure.OTHER_LOADER]
     return own, _without(record, own)
 
 
@@ -34,7 +35,7 @@ def _without(record: Record, findings: list[Finding]) -> Record:
 
 
 class _Tally:
-    """For each loader and code, how many videos have it, and the first of them by path."""
+    """A count of the videos for each loader and code, with the first of them by path."""
 
     def __init__(self) -> None:
         self._videos: Counter[tuple[str, str]] = Counter()
@@ -55,7 +56,7 @@ class _Tally:
 
 
 class OwnFaults:
-    """Takes the loaders' own faults and their habits out of records, and words them."""
+    """The loaders' own faults and habits, which are taken out of records to be said once."""
 
     def __init__(self) -> None:
         self._faults, self._habits = _Tally(), _Tally()

@@ -28,7 +28,6 @@ OUTCOME_MEANINGS = {
 class Group(StrEnum):
     """The groups of the catalogue that give their codes a meaning."""
 
-    LOOKS = "Right frames that look different"
     DAMAGE = "Damage"
     LISTS = "Lists"
     LEROBOT = "LeRobot datasets"

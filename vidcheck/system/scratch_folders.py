@@ -19,7 +19,7 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class ScratchFolder:
-    """This is an empty private folder at `path`. Making one first removes those that killed runs left."""
+    """An empty private folder at `path`. Making one first removes those that killed runs left."""
 
     def __init__(self) -> None:
         _remove_abandoned(tempfile.gettempdir())

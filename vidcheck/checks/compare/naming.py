@@ -41,7 +41,7 @@ class FramesByChecksum:
 
 
 class FramesBySignature:
-    """Chooses a fault's name by coarse signatures. Whether there is a fault is settled pixel by pixel."""
+    """The frames' coarse signatures, which name a wrong picture. Only its pixels show that it is wrong."""
 
     def __init__(self, signatures: Iterable[Grid], levels: int) -> None:
         self._table, self._levels, self._searches = np.array(list(signatures)), levels, 0

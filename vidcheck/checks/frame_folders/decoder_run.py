@@ -2,15 +2,15 @@
 
 import os
 
+import numpy as np
 from msgspec.structs import replace
 
-from vidcheck.checks.compare import pixels
+from vidcheck.checks.compare import pixels, tolerances
 from vidcheck.checks.compare.fitting import ReferenceFrame
-from vidcheck.checks.compare.images import CONVERSION, is_same_image
 from vidcheck.checks.frame_folders.series import FrameFault, Series, fault_findings
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, LoaderFailedError, LoaderUnavailableError
 from vidcheck.loaders.supervisor import LoaderSupervisor
-from vidcheck.media.conversion import Picture
+from vidcheck.media.conversion import Conversion, Picture
 from vidcheck.media.frame_files import ImageShape
 from vidcheck.results.records import Finding, LoaderResult, Outcome, not_checked, result_of
 from vidcheck.results.settings import Settings
@@ -23,6 +23,8 @@ _OUTCOMES: dict[str, Outcome] = {
     "loader-error": "error",
     "pixels-diverge": "differs",
 }
+
+_CONVERSION = Conversion("accurate-bilinear")  # the nearest to libjpeg's
 
 
 class DecoderRun:
@@ -49,11 +51,11 @@ class DecoderRun:
         if picture.shape[:2] != size:
             self._faults.append(FrameFault("pixels-diverge", name, "it gives {1}x{0}".format(*picture.shape)))
             return
-        error, max_error = pixels.errors(reference.render(CONVERSION)[0], picture)
+        error, max_error = pixels.errors(reference.render(_CONVERSION)[0], picture)
         if error == 0:
             self._identical += 1
         self._worst_error = max(self._worst_error, error)
-        if is_same_image(reference, picture, max_error):
+        if _is_same_image(reference, picture, max_error):
             self._checksums.append(pixels.checksum(picture))
         else:
             text = f"its picture is {pixels.psnr_db(error):.1f} dB from the reference's"
@@ -114,3 +116,15 @@ class DecoderRun:
 
 def _is_hang_or_crash(answer: Picture | Failure | None) -> bool:
     return isinstance(answer, Failure) and answer.how in ("hang", "crash")
+
+
+def _is_same_image(reference: ReferenceFrame, decoded: Picture, max_error: int) -> bool:
+    """Return whether a decoded PNG or JPEG is the reference's picture."""
+    if max_error <= tolerances.ONE_LEVEL.reach:
+        return True
+    expected = reference.render(_CONVERSION)[0]
+    gaps = pixels.block_errors(reference.render(Conversion("nearest"))[0], expected)
+    # An edge's chroma reaches into the blocks beside it.
+    gaps = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 1, mode="edge"), (3, 3)).max(axis=(2, 3))
+    excess = pixels.block_errors(expected, decoded) - tolerances.IMAGE_UPSAMPLING_GAPS * gaps
+    return bool(excess.max() <= tolerances.IMAGE_BLOCK_LEVELS)

@@ -37,7 +37,7 @@ class Example(NamedTuple):
 
 
 class Examples:
-    """Keeps the best examples among the records that it is given, in memory that does not grow."""
+    """The best examples among the records seen so far, in memory that does not grow."""
 
     def __init__(self, sequence_length: int) -> None:
         self._sequence_length = sequence_length

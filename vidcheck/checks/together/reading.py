@@ -30,7 +30,7 @@ class _Read(NamedTuple):
 
 
 class MixReader:
-    """Reads examples alone and then together, through one loader.
+    """A reader of examples through one loader, first alone and then together.
 
     Raises LoaderUnavailableError where the machine fails, or a video no longer passes alone.
     """

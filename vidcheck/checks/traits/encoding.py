@@ -25,7 +25,7 @@ def encoder_of(codec: str) -> str:
 
 
 class DepthEncoding(NamedTuple):
-    """For a video whose values are measurements. It keeps the pixel format, and every value."""
+    """An encoding for a video whose values are measurements. It keeps the pixel format and every value."""
 
     codec: str  # "hevc" or "ffv1"
     keyframe_interval: int

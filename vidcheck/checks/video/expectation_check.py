@@ -19,7 +19,7 @@ class Observed(NamedTuple):
 
 
 class ExpectationCheck:
-    """Checks one expectation on one video. It is made from the expectation, the timeline and the context."""
+    """The check of one expectation on one video, made from the expectation, the timeline and the context."""
 
     replaces: ClassVar[tuple[type[Expectation], ...]] = ()  # the kinds that are not checked beside this one
 

@@ -104,4 +104,6 @@ def _indices(run: LoaderRun) -> Iterator[InspectedIndex]:
 def _what_came(fault: WrongPicture) -> str:
     if fault.returned_index is not None:
         return f"frame {fault.returned_index}"
-    return "black" if fault.is_black else "below --min-psnr" if fault.below_floor else "no frame of the video"
+    if fault.is_black:
+        return "black"
+    return "below --min-psnr" if fault.below_floor else "no frame of the video"

@@ -14,7 +14,7 @@ Picture = Any  # anything that NumPy can view as RGB uint8 in height, width, cha
 
 @dataclass(frozen=True)
 class Clip:
-    """Pictures that are all in memory. Yielded in their place, it is quicker to pass on."""
+    """A run of pictures that are all in memory, which is quicker to pass on than each by itself."""
 
     pictures: Sequence[Picture]
 

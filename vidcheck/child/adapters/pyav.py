@@ -67,7 +67,8 @@ class PyAV(Adapter):
             previous = index
 
     def read_played_at(self, seconds: Sequence[float]) -> Iterator[Picture]:
-        stamps = (sum(self._timestamps[:1]) + time / self._stream.time_base for time in seconds)
+        first_stamp = self._timestamps[0] if self._timestamps else 0
+        stamps = (first_stamp + time / self._stream.time_base for time in seconds)
         return self.read([bisect.bisect(self._timestamps, stamp) - 1 for stamp in stamps])
 
     def close(self) -> None:

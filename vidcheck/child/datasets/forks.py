@@ -19,7 +19,7 @@ ReportDeaths = Callable[[List[Tuple[int, int]]], None]  # takes each process wit
 
 
 class Forks(ForkContext):
-    """This is a `multiprocessing_context` for a DataLoader, which remembers the workers that it starts."""
+    """A `multiprocessing_context` for a DataLoader, which remembers the workers that it starts."""
 
     def __init__(self) -> None:
         self._workers: list[ForkProcess] = []

@@ -196,7 +196,7 @@ class DatasetServer:
 
 
 class _ObservedDataset:
-    """This replaces the dataset in a DataLoader's workers, also for a `worker_init_fn` that changes it."""
+    """The dataset's stand-in in a DataLoader's workers, also for a `worker_init_fn` that changes it."""
 
     def __init__(self, server: DatasetServer, dataset: Any, seeds: dict[int, int]) -> None:
         vars(self).update(_server=server, _wrapped=dataset, _seeds=seeds)

@@ -29,7 +29,7 @@ class Field(msgspec.Struct, frozen=True, gc=False):
 
 
 class Words(msgspec.Struct, frozen=True, gc=False):
-    """This describes the strings of one sample."""
+    """A description of the strings in one sample."""
 
     start: str
     checksum: str

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from vidcheck.loaders.releases import version_of
 from vidcheck.loaders.specs import name_in
+from vidcheck.results.assessment import Blame, Blocker, assess, first_blocking
 from vidcheck.results.baseline import Behaviour, KnownFault
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
+from vidcheck.results.records import Finding, Record
 
 # Stale memory can show another frame in one run and no frame in the next.
 _WRONG_PICTURE = ("wrong-frame", "pixels-diverge")
@@ -19,7 +20,7 @@ _Kind = tuple[str, str | None]  # a fault's code and stage
 
 @dataclass
 class _Extent:
-    """This says where the faults of one kind first show, and how many frames they reach."""
+    """Where the faults of one kind first show, and how many frames they reach."""
 
     indices: set[int | None] = field(default_factory=set)
     frames: int = 0
@@ -49,7 +50,7 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
     ]
     faults = (*(fault for fault in seen if _kind_of(fault) not in map(_kind_of, races)), *races)
     result = next((result for result in record.loaders if result.id == loader_id), None)
-    checked = not any(finding.code in (COULD_NOT_CHECK, NOT_DECODED) for finding in findings)
+    checked = first_blocking(findings, Blocker.UNCHECKED) is None
     if result is None:
         return Behaviour(
             checked=checked and not record.loaders, file_digest=record.file.digest, faults=faults
@@ -73,7 +74,7 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
 def _is_behaviour(finding: Finding) -> bool:
     """Return whether a finding belongs in a baseline."""
     # That a header's rate gives wrong times is no loader's doing, and stored baselines may lack it.
-    is_of_header = finding.code == "wrong-time" and finding.loader is None
+    is_of_header = finding.code == "wrong-time" and assess(finding).blame is Blame.FILE
     return finding.severity != "note" and finding.code not in _NOT_BEHAVIOUR and not is_of_header
 
 

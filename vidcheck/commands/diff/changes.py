@@ -18,9 +18,10 @@ from vidcheck.commands.diff.behaviour import (
 )
 from vidcheck.curation.decisions import Drop, Reason
 from vidcheck.curation.verdicts import Policy, drop_for, judge_original
+from vidcheck.results.assessment import Blocker, first_blocking
 from vidcheck.results.baseline import Behaviour
 from vidcheck.results.manifests import gaps_in, read_manifests
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
+from vidcheck.results.records import Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run
 from vidcheck.system.wording import codec_name, count_of, first_few
 
@@ -123,8 +124,8 @@ class Differ:
             yield from self._compare_errors(a, b)
             yield from self._compare_frames(a, b)
         elif _was_decoded(a):
-            reasons = (f.message for f in b.findings if f.code in (COULD_NOT_CHECK, NOT_DECODED))
-            reason = next(reasons, "the second run did not use this loader")
+            unchecked = first_blocking(b.findings, Blocker.UNCHECKED)
+            reason = unchecked.message if unchecked else "the second run did not use this loader"
             self._share_change(_make_change(a, b, "no-longer-checked", reason, regression=True))
 
     def _compare_errors(self, a: _Side, b: _Side) -> Iterator[Change]:

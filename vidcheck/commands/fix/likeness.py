@@ -2,20 +2,25 @@
 
 import contextlib
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 from av.video.frame import VideoFrame
 
 from vidcheck.checks.compare import pixels
-from vidcheck.checks.compare.encodes import encoding_fault
 from vidcheck.checks.traits.encoding import fed_format, shown_size
 from vidcheck.media.conversion import Conversion, Picture, convert, planes_of
 from vidcheck.media.reference import Video
 from vidcheck.media.tags import AS_STORED, PictureTags, read_tags
 
 _Frame = TypeVar("_Frame")
+
+# Two originals are told apart where a cell differs by this, which is above the encoder's noise.
+_ENCODED_CELL_LEVELS = 6.0
+# An encode may shift the typical cell's colour this far. A wrong matrix or range shifts it further.
+_ENCODED_COLOUR_LEVELS = 3.0
+_ENCODED_LUMA_DB = 30.0
 
 
 class UnlikeError(Exception):
@@ -99,10 +104,10 @@ def worst_psnr_db(
             if error and lossless:
                 raise UnlikeError(f"index {index} is not the original's picture")
             others = {other: picture[common] for other, picture in neighbours.items()}
-            fault = encoding_fault(output[common], own[common], others) if error else None
+            fault = _encoding_fault(output[common], own[common], others) if error else None
             if fault and loses_chroma:
                 others = {other: _subsample_chroma(picture) for other, picture in others.items()}
-                fault = encoding_fault(output[common], _subsample_chroma(own[common]), others)
+                fault = _encoding_fault(output[common], _subsample_chroma(own[common]), others)
             if fault:
                 raise UnlikeError(f"index {index} {fault}")
             worst_error = max(worst_error, error)
@@ -117,3 +122,26 @@ def _subsample_chroma(picture: Picture) -> Picture:
     frame = VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
     subsampled = frame.reformat(format="yuv420p", interpolation="BICUBIC")
     return convert(subsampled, PictureTags(), Conversion("accurate-bilinear"))
+
+
+def _encoding_fault(encoded: Picture, own: Picture, neighbours: Mapping[int, Picture]) -> str | None:
+    """Return why a re-encoded picture is not its original, or None if it is.
+
+    `neighbours` are the originals around it, by index.
+    """
+    encoded_cells, own_cells = pixels.colour_cells(encoded), pixels.colour_cells(own)
+    own_error = np.square(encoded_cells - own_cells).mean(axis=2)
+    for index, neighbour in neighbours.items():
+        other_cells = pixels.colour_cells(neighbour)
+        distinct = np.square(other_cells - own_cells).mean(axis=2) > _ENCODED_CELL_LEVELS**2
+        if (
+            distinct.any()
+            and np.square(encoded_cells - other_cells).mean(axis=2)[distinct].sum()
+            < own_error[distinct].sum()
+        ):
+            return f"is closer to the original's frame {index} than to its own"
+    off_levels = np.abs(encoded_cells - own_cells)
+    if np.median(off_levels, axis=(0, 1)).max() > _ENCODED_COLOUR_LEVELS:
+        return "has other colours than the original"
+    luma_db = pixels.psnr_db(pixels.luma_error(encoded, own))
+    return f"is only {luma_db:.1f} dB from the original in brightness" if luma_db < _ENCODED_LUMA_DB else None

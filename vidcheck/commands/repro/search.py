@@ -17,7 +17,7 @@ _MAX_PIXELS = 2_000_000_000  # of one twin: about 1,000 frames of full HD
 
 
 class TwinSearch:
-    """Short twins come first: one that passes is cheap, and one that hangs costs two timeouts."""
+    """The search for a small twin that fails. Short ones come first, since a hang costs two timeouts."""
 
     def __init__(self, fails: Callable[[Blueprint], bool], max_failures: int = MAX_TRIES) -> None:
         self._fails, self._max_failures = fails, max_failures

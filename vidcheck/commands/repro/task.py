@@ -37,7 +37,7 @@ class Twin(NamedTuple):
 
 
 class Reproduction(NamedTuple):
-    """Its texts hold nothing of the original's path, name or tags."""
+    """A script for a fault, and what it printed. No text holds the original's path, name or tags."""
 
     finding: Finding  # on the twin, if there is one
     script: str

@@ -1,6 +1,7 @@
 """Write a twin: encode numbered pictures to a blueprint's structure, and give the packets its timestamps."""
 
 import contextlib
+import functools
 import io
 import itertools
 import re
@@ -15,8 +16,8 @@ from av.video.frame import PictureType
 
 from vidcheck.commands.repro.blueprint import Blueprint, Slot
 from vidcheck.commands.repro.edit_lists import TWIN_MOVIE_TIMESCALE, with_edits
-from vidcheck.commands.repro.pictures import numbered_picture
 from vidcheck.media import nal
+from vidcheck.media.conversion import Picture
 from vidcheck.media.opening import ReportProgress
 
 _ENCODERS = {"h264": "libx264", "hevc": "libx265", "vp8": "libvpx", "vp9": "libvpx-vp9", "av1": "libsvtav1"}
@@ -37,6 +38,13 @@ _USER_DATA_SEI = b"\x06\x05"
 _DEFAULT_DURATION = re.compile(rb"\x23\xe3\x83\x84....", re.DOTALL)  # a Matroska element
 _VOID = b"\xec\x86" + bytes(6)  # one of the same length, which says nothing
 _TITLE, _LATIN_1_TITLE = "a twin's cafe", b"a twin's caf\xe9"
+
+# Each digit's 5 rows of 3 dots, one octal digit for a row.
+_GLYPHS = (0o75557, 0o26227, 0o71747, 0o71717, 0o55711, 0o74717, 0o74757, 0o71111, 0o75757, 0o75717)
+_DIGITS = 5
+_ROWS, _COLUMNS = 15, 1 + 4 * _DIGITS
+# Strong colours show a wrong matrix or range.
+_BARS = ((200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30), (30, 200, 200), (200, 30, 200))
 
 
 class NoTwinError(Exception):
@@ -181,7 +189,7 @@ def _encode(
     packets = []
     for place, kind in enumerate([*lacking, *types]):
         beat("twin", place)
-        picture = numbered_picture(max(0, first_number + place - len(lacking)), *slots[0].size)
+        picture = _numbered_picture(max(0, first_number + place - len(lacking)), *slots[0].size)
         frame = av.VideoFrame.from_ndarray(picture, format="rgb24").reformat(
             format=encoder.pix_fmt,
             dst_colorspace="ITU709" if tags.matrix == "bt709" else None,
@@ -244,3 +252,19 @@ def _silence(stream: Any, blueprint: Blueprint, beat: ReportProgress) -> Iterato
         frame.sample_rate, frame.pts, frame.time_base = _SAMPLE_RATE, start, Fraction(1, _SAMPLE_RATE)
         yield from stream.encode(frame)
     yield from stream.encode(None)
+
+
+def _numbered_picture(number: int, width: int, height: int) -> Picture:
+    """Return colour bars, the number in digits, and a block that moves on with each number."""
+    cells = np.full((_ROWS, _COLUMNS, 3), 60, np.uint8)
+    cells[:5] = [_BARS[column * len(_BARS) // _COLUMNS] for column in range(_COLUMNS)]
+    for place, digit in enumerate(f"{number:0{_DIGITS}}"[-_DIGITS:]):
+        dots = np.array([dot == "1" for dot in f"{_GLYPHS[int(digit)]:015b}"]).reshape(5, 3)
+        cells[6:11, 1 + 4 * place : 4 + 4 * place][dots] = 230
+    cells[12:, number % _COLUMNS] = (240, 140, 20)
+    return cells.take(_cell_of_each(height, _ROWS), 0).take(_cell_of_each(width, _COLUMNS), 1)
+
+
+@functools.cache
+def _cell_of_each(pixels: int, cells: int) -> list[int]:
+    return [pixel * cells // pixels for pixel in range(pixels)]

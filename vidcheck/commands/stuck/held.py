@@ -24,7 +24,7 @@ _EARLIER_VIDEOS = 2
 
 
 class Storage:
-    """Touches the job's files under a deadline. A mount that has once not answered is left alone."""
+    """The job's files, touched under a deadline. A mount that has once not answered is left alone."""
 
     def __init__(self, scratch_dir: str) -> None:
         self._scratch_dir = scratch_dir
@@ -84,7 +84,7 @@ def _read_start(held: OpenFile) -> bytes:
 
 @dataclass
 class _WatchedShard(StoredFile):
-    """Shows how far its file has been read, which for a compressed shard no header says."""
+    """A shard that shows how far it has been read, which no header says if it is compressed."""
 
     file: IO[bytes] | None = None
 

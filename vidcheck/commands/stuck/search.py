@@ -220,6 +220,7 @@ class _Search:
         hang, file = hang_in(record, settings), candidate.file
         assert hang is not None
         name = name_in(hang.loader or FORECAST_LOADER)
+        cause = next((one for one in record.findings if one.code == hang.cause), None)
         return Hang(
             path=file.path,
             member=candidate.member,
@@ -229,7 +230,7 @@ class _Search:
             pids=tuple(candidate.pids),
             loader=next((spec for spec in settings.loaders if name_in(spec) == name), hang.loader or name),
             basis=hang.basis,
-            findings=(hang, *[one for one in record.findings if one.code == hang.cause][:1]),
+            findings=(hang, cause) if cause else (hang,),
             lists=find_listings(file.path, self._look.processes.values()),
             is_only_held=all(
                 one.is_outside_loader for one in self._activities if one.process.pid in candidate.pids

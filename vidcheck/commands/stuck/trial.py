@@ -10,6 +10,7 @@ from vidcheck.commands.stuck.proc import OpenFile
 from vidcheck.errors import CannotCheckError
 from vidcheck.loaders.registry import FORECAST_LOADER, members_of
 from vidcheck.loaders.specs import name_in
+from vidcheck.results.assessment import Blame, assess
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Settings
 from vidcheck.run.job import Job
@@ -44,7 +45,7 @@ def hang_in(record: Record, settings: Settings) -> Finding | None:
 
     One that the user ignores counts, since it stops the job all the same.
     """
-    hangs = [f for f in record.findings if f.code == "hang" and not f.is_loaders_own]
+    hangs = [f for f in record.findings if f.code == "hang" and assess(f).blame is not Blame.LOADER_ITSELF]
     hangs = [finding for finding in hangs if finding.severity != "note" or finding.ignored]
     # A check may also forecast DALI's reader for a job that does not use it.
     if not any(FORECAST_LOADER in members_of(name_in(loader)) for loader in settings.loaders):
@@ -54,7 +55,7 @@ def hang_in(record: Record, settings: Settings) -> Finding | None:
 
 @dataclass
 class Trial:
-    """Runs checks until `max_videos` have been made, and keeps what they could not settle."""
+    """A series of at most `max_videos` checks, with what they could not settle."""
 
     max_videos: int
     jobs: int | None

@@ -6,6 +6,7 @@ import msgspec
 
 from vidcheck.curation.readiness import Prospect
 from vidcheck.reports.summary import causes_of, risks_of
+from vidcheck.results.assessment import Blocker, assess, first_blocking
 from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, LoaderResult, Record
 from vidcheck.system.shell import printable
 
@@ -27,7 +28,7 @@ class FindingKind(NamedTuple):
 
 
 class Kind(msgspec.Struct, frozen=True, kw_only=True):
-    """Most rows share theirs with many others. The page's counts and its filters both go by these."""
+    """The attributes by which the page counts and filters a row. Most rows share them with many others."""
 
     unit: str
     status: str
@@ -61,7 +62,8 @@ def kind_of(record: Record, unit: str, prospect: Prospect | None, step: str) -> 
 
 def is_fault(finding: Finding) -> bool:
     """Return whether a finding is more than a trait. One that the user ignores did still happen."""
-    return finding.severity != "note" or finding.ignored is not None or finding.code in UNCHECKED_CODES
+    is_unchecked = assess(finding).blocker is Blocker.UNCHECKED
+    return finding.severity != "note" or finding.ignored is not None or is_unchecked
 
 
 def _outcome_of(result: LoaderResult, record: Record) -> LoaderOutcome:
@@ -69,7 +71,7 @@ def _outcome_of(result: LoaderResult, record: Record) -> LoaderOutcome:
     seen = [finding for finding in record.findings if finding.basis == "observed"]
     if any(found.loader == result.id and "error" in (found.severity, found.ignored) for found in seen):
         return "faulty"
-    is_unchecked = any(found.code in UNCHECKED_CODES and found.loader in (None, result.id) for found in seen)
-    if is_unchecked or result.outcome == "unavailable":
+    its_own = (found for found in seen if found.loader in (None, result.id))
+    if first_blocking(its_own, Blocker.UNCHECKED) or result.outcome == "unavailable":
         return "not checked"
     return "right" if result.outcome == "agrees" else "faulty"
