@@ -71,7 +71,7 @@ test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for 
 	$(PYTEST) sample_videos $(VERSIONS)
 
 # The wheel, away from the checkout, at both ends of what pyproject.toml admits.
-SHORT_SUITE := $(abspath $(wildcard $(addprefix tests/,test_builds.py cli/test_check.py media/test_*.py results pytest_plugin)))
+SHORT_SUITE := $(abspath $(wildcard $(addprefix tests/,test_builds.py test_entry_point.py cli/test_check.py media/test_*.py results pytest_plugin)))
 OLDEST := .tools/conda-3.11
 NEWEST := .tools/conda-3.14
 

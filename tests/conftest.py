@@ -4,6 +4,8 @@ import socket
 
 # As in a worker. With a thread for each core, checks in the tests' own processes crawl under xdist.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Or each loader's process would compile what it imports anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import pytest
 from left_out import LEFT_OUT, NOTICE

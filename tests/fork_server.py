@@ -124,6 +124,7 @@ def main():
     for module in pkgutil.iter_modules(cli.__path__, "vidcheck.cli."):
         importlib.import_module(module.name)
     importlib.import_module("vidcheck.run.worker_main")
+    importlib.import_module("chardet").detect(b"caf\xe9")  # which loads its models
     gc.freeze()  # or each fork's collector would copy every page
 
     _, _, module, *arguments = _serve(socket.socket(fileno=int(sys.argv[1])))
