@@ -3,7 +3,8 @@
 import av
 import pytest
 from make_samples import encode, numbered, remux
-from shared.shared_runs import videos_of
+from shared.chosen import FOR_THE_FORECAST
+from shared.shared_runs import SETS, videos_of
 from support import DALI_RELEASE, SAMPLES, check, findings
 
 pytestmark = pytest.mark.gpu
@@ -68,6 +69,7 @@ def test_on_made_videos(corpus, tmp_path):
 
 
 @pytest.mark.shared
-@pytest.mark.parametrize("name", ["fault-videos", "real-videos"])
+@pytest.mark.parametrize("name", SETS)
 def test_on_the_shared_sets(name):
-    assert disagreements(*videos_of(name, step=3), "--loader-option", "skip_vfr_check=True") == {}
+    assert KNOWN.keys() <= FOR_THE_FORECAST.keys()
+    assert disagreements(*videos_of(name, FOR_THE_FORECAST), "--loader-option", "skip_vfr_check=True") == {}

@@ -4,31 +4,38 @@ import functools
 import os
 import tempfile
 
+from shared.chosen import FOR_OTHER_RELEASES, LONG
 from support import SHARED, check
 
 LOADERS = ("dali-experimental", "decord", "opencv", "torchcodec")
-# These have most of the pixels of both sets.
-LONG_VIDEOS = ("annex-b-avc.mkv", "hevc.ts", "hdr10-av1.mp4", "rotate-buck-bunny.mp4", "count.h264")
+SETS = ("fault-videos", "real-videos")
 
 TAKES_ALL = os.environ.get("VIDCHECK_ALL_SHARED") == "1"
 
 _runs = tempfile.TemporaryDirectory()
 
 
-def videos_of(name, step=1):
-    """Returns every so-manyth video of a set, less the long ones. With VIDCHECK_ALL_SHARED=1, returns all."""
-    videos = sorted(path for path in (SHARED / name).iterdir() if path.suffix != ".tsv")
+def all_videos(name):
+    return sorted(path for path in (SHARED / name).iterdir() if path.suffix != ".tsv")
+
+
+def videos_of(name, chosen=None):
+    """Returns a set's chosen videos, by default all but the long ones. VIDCHECK_ALL_SHARED=1 gives all."""
     if TAKES_ALL:
-        return videos
-    return [path for path in videos if path.name not in LONG_VIDEOS][::step]
+        return all_videos(name)
+    if chosen is None:
+        return [path for path in all_videos(name) if path.name not in LONG]
+    unknown = set(chosen) - {path.name for one in SETS for path in all_videos(one)}
+    assert not unknown, f"no set has {unknown}"
+    return [path for path in all_videos(name) if path.name in chosen]
 
 
 @functools.cache
 def run_of(name, loaders):
-    """Returns the run folder and the records. Other loaders than the usual ones get every third video."""
+    """Returns the run folder and the records. Other loaders than the usual ones get only some videos."""
     folder = tempfile.mkdtemp(dir=_runs.name)
     flags = ["--device", "cpu", "--timeout", 10, "--out", folder]
-    videos = videos_of(name, step=1 if loaders == LOADERS else 3)
+    videos = videos_of(name, None if loaders == LOADERS else FOR_OTHER_RELEASES)
     found = check(*videos, *flags, loaders=loaders).records
     assert found.keys() == {path.name for path in videos}
     return folder, found

@@ -5,7 +5,8 @@ import shutil
 
 import av
 import pytest
-from shared.shared_runs import LOADERS, TAKES_ALL, run_of
+from shared.chosen import FOR_FIXING
+from shared.shared_runs import LOADERS, SETS, TAKES_ALL, run_of, videos_of
 from support import SHARED, barcodes, check, vidcheck
 
 pytestmark = pytest.mark.shared
@@ -15,11 +16,12 @@ UNMENDABLE = {"h264_one_frame.mp4": "loader's own", "-video-with-dash-.mp4": "NV
 
 
 @pytest.mark.xdist_group("observed")
-@pytest.mark.parametrize("name", ["fault-videos", "real-videos"])
+@pytest.mark.parametrize("name", SETS)
 def test_all_are_mended(name, tmp_path):
+    assert UNMENDABLE.keys() <= FOR_FIXING.keys()
     run, records = run_of(name, LOADERS)
-    if not TAKES_ALL:  # a copy of the run, with every second video
-        records = {path: records[path] for path in sorted(records)[::2]}
+    if not TAKES_ALL:  # a copy of the run, with only the chosen videos
+        records = {video.name: records[video.name] for video in videos_of(name, FOR_FIXING)}
         run = shutil.copytree(run, tmp_path / "run")
         (stored,) = (run / "records").iterdir()
         stored.write_text("".join(f"{json.dumps(record)}\n" for record in records.values()))

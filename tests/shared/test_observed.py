@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from make_samples import encode
-from shared.shared_runs import LOADERS, records
+from shared.shared_runs import LOADERS, SETS, records
 from support import SHARED, check, finding, findings, result, vidcheck
 
 from vidcheck.loaders.environments import interpreter_with, requirements_of
@@ -22,7 +22,6 @@ COLUMNS = {
     "opencv": "opencv",
     "torchcodec": "torchcodec",
 }
-SETS = ("fault-videos", "real-videos")
 OTHER_RELEASES = tuple(loader for loader in COLUMNS.values() if loader not in LOADERS)
 # Other releases of DALI are held to the fault videos only: 1.35 takes minutes over the long real ones.
 CASES = [

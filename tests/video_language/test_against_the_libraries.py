@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from shared.shared_runs import TAKES_ALL, videos_of
+from shared.chosen import FOR_SAMPLERS
+from shared.shared_runs import SETS, TAKES_ALL, videos_of
 from support import ROOT, SHARED, check, finding, vidcheck
 
 pytestmark = pytest.mark.video_language
@@ -33,7 +34,8 @@ def plain_faults(library, backend, videos):
 @pytest.mark.parametrize(("library", "backend"), WAYS)
 def test_the_videos_that_a_plain_script_finds_are_named_and_then_mended(library, backend, tmp_path):
     (corpus := tmp_path / "corpus").mkdir()
-    videos = [*videos_of("fault-videos", step=6), *videos_of("real-videos", step=8)]
+    assert READS_ANOTHER_STREAM.get((library, backend), set()) <= FOR_SAMPLERS.keys()
+    videos = [video for name in SETS for video in videos_of(name, FOR_SAMPLERS)]
     for video in [*videos, SHARED / "cases/times/screen_vfr.mp4"]:
         shutil.copy(video, corpus)
     plain = plain_faults(library, backend, sorted(corpus.iterdir()))
