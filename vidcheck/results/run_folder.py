@@ -1,12 +1,13 @@
 """The run folder. Each writer appends to a file of its own, so nothing needs a lock."""
 
+import functools
 import os
 import socket
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -17,12 +18,12 @@ from vidcheck.results.records import SCHEMA, Record
 from vidcheck.results.stored_records import read_record
 from vidcheck.system.encoding import from_json, to_json
 from vidcheck.system.files import write_atomically
+from vidcheck.system.index import Index
 
 FORMAT = 1
 
 _SYNC_SECONDS = 5.0
 _MAX_OPEN_FILES = 64
-_OFFSET_BITS, _FILE_BITS = 48, 24
 
 
 class _Header(msgspec.Struct):
@@ -36,6 +37,18 @@ class _Stamp(msgspec.Struct):
     checked_at_ns: int | None = None
 
 
+# When a record was made, the number of its file, and its offset there. The greatest is the newest.
+_Position = tuple[int, int, int]
+
+
+class Written(NamedTuple):
+    """When and by which writer the current record of a path was made."""
+
+    path: str
+    checked_at_ns: int
+    writer: str
+
+
 class Run:
     """The records of a run folder: the newest for each path, in the order of their paths."""
 
@@ -44,24 +57,31 @@ class Run:
         root = read_root(self.path)
         self.root: Path | str = Path(root) if root.startswith("/") else root  # which is then a URL
         self._files = sorted((self.path / "records").glob("*.jsonl"))
-        # One number holds time, file and offset, so that millions of records need little memory.
-        self._positions: dict[str, int] = {}
+        self._positions: Index[str, _Position] = Index()
         for file_number, file in enumerate(self._files):
             self._index(file_number, file)
         for file in (self.path / "forgotten").glob("*.json"):
-            for path, checked_at_ns in from_json(file.read_bytes(), list[tuple[str, int]]):
-                if self._positions.get(path, -1) >> (_FILE_BITS + _OFFSET_BITS) == checked_at_ns:
-                    del self._positions[path]
+            for key, checked_at_ns in from_json(file.read_bytes(), list[tuple[str, int]]):
+                self._positions.add(key, (checked_at_ns, len(self._files), 0))  # which outranks that record
+
+    def __reduce__(self) -> tuple[type["Run"], tuple[Path]]:
+        return Run, (self.path,)  # the index belongs to this process
 
     def __len__(self) -> int:
-        return len(self._positions)
+        return self._count
 
     def __contains__(self, path: object) -> bool:
-        return path in self._positions
+        return isinstance(path, str) and self._position_of(path) is not None
 
     def __iter__(self) -> Iterator[Record]:
         with RecordReader(self) as reader:
-            yield from filter(None, map(reader.get, sorted(self._positions)))
+            yield from (reader.read(path, position) for path, position in self._current())
+
+    def written(self, prefix: str = "") -> Iterator[Written]:
+        """Yield an entry for each record whose path starts with the prefix, without reading any."""
+        writers = [file.stem for file in self._files]
+        for path, (checked_at_ns, file_number, _) in self._current(prefix):
+            yield Written(path, checked_at_ns, writers[file_number])
 
     @property
     def mixes(self) -> tuple[Record, ...]:
@@ -74,6 +94,22 @@ class Run:
         with RecordReader(self) as reader:
             return reader.get(path)
 
+    @functools.cached_property
+    def _count(self) -> int:
+        return sum(1 for _ in self._current())
+
+    def _current(self, prefix: str = "") -> Iterator[tuple[str, _Position]]:
+        for path, positions in self._positions.by_key(prefix):
+            if position := self._unforgotten(positions):
+                yield path, position
+
+    def _position_of(self, path: str) -> _Position | None:
+        return self._unforgotten(self._positions.values_of(path))
+
+    def _unforgotten(self, positions: list[_Position]) -> _Position | None:
+        newest = max(positions, default=None)
+        return newest if newest and newest[1] < len(self._files) else None
+
     def _index(self, file_number: int, file: Path) -> None:
         offset = 0
         with open(file, "rb") as lines:
@@ -84,9 +120,7 @@ class Run:
                 except ValueError:
                     continue  # torn by a kill or a full disk
                 refuse_if_newer(stamp.schema, SCHEMA, file)
-                position = (((stamp.checked_at_ns or 0) << _FILE_BITS | file_number) << _OFFSET_BITS) | start
-                if position > self._positions.get(stamp.path, -1):
-                    self._positions[stamp.path] = position
+                self._positions.add(stamp.path, (stamp.checked_at_ns or 0, file_number, start))
 
 
 class RecordReader:
@@ -103,28 +137,18 @@ class RecordReader:
         while self._open_files:
             self._open_files.popitem()[1].close()
 
-    def checked_at_ns(self, path: str) -> int:
-        """Return when the record of this path was made, or 0 if there is none."""
-        return self._run._positions.get(path, 0) >> (_FILE_BITS + _OFFSET_BITS)
-
-    def paths(self) -> set[str]:
-        return set(self._run._positions)
-
-    def writer_of(self, path: str) -> str:
-        """Return the name of the writer that wrote the record of this path."""
-        return self._run._files[(self._run._positions[path] >> _OFFSET_BITS) % (1 << _FILE_BITS)].stem
-
     def get(self, path: str) -> Record | None:
-        position = self._run._positions.get(path)
-        if position is None:
-            return None
-        file_number = (position >> _OFFSET_BITS) % (1 << _FILE_BITS)
+        position = self._run._position_of(path)
+        return None if position is None else self.read(path, position)
+
+    def read(self, path: str, position: _Position) -> Record:
+        _, file_number, offset = position
         if file_number not in self._open_files:
             if len(self._open_files) >= _MAX_OPEN_FILES:
                 self._open_files.popitem()[1].close()
             self._open_files[file_number] = open(self._run._files[file_number], "rb")  # noqa: SIM115
         file = self._open_files[file_number]
-        file.seek(position % (1 << _OFFSET_BITS))
+        file.seek(offset)
         try:
             return read_record(file.readline())
         except ValueError as error:
