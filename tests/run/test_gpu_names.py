@@ -81,5 +81,3 @@ def test_a_card_changes_the_fingerprint_but_does_not_part_the_nodes_of_a_cluster
     on_b = replace(on_a, loaders=(replace(ON_A, gpu="Card B"),))
     assert fingerprint_of(manifest.settings, on_a) != fingerprint_of(manifest.settings, on_b)
     assert _without_gpu_names(on_a) == _without_gpu_names(on_b)
-    # As the release before the field gave it, so that a run on the CPU still resumes.
-    assert fingerprint_of(manifest.settings, manifest.environment) == "e8a13bd98021c561"

@@ -112,6 +112,7 @@ class Environment(msgspec.Struct, frozen=True, kw_only=True):
     pyav_version: str
     loaders: tuple[LoaderInfo, ...] = ()
     forecasts: tuple[Forecast, ...] = ()
+    judging_digest: str | None = None  # of the code that judges
 
 
 def parse_loader_options(texts: Iterable[str]) -> dict[str, Any]:

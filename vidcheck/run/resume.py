@@ -1,7 +1,9 @@
 """Which of a run's earlier records are still current."""
 
+import functools
 import json
 from collections.abc import Container, Iterable
+from pathlib import Path
 
 import msgspec
 import xxhash
@@ -13,18 +15,27 @@ from vidcheck.results.settings import Environment, Settings
 from vidcheck.sources.expectations import labels_digest
 from vidcheck.sources.items import Item
 
-# Format 1 lacks these. They count only where they are set, so that a stored run keeps its fingerprint.
-_LATER_FIELDS = frozenset({"gpu", "tells_times", "backend", "has_own_tolerance", "skips_forecast"})
+_PACKAGE_DIR = Path(__file__).parent.parent
+# The parts of vidcheck that only show or act on records. A change in any other may change a record.
+_NOT_JUDGING = ("cli", "commands", "curation", "pytest_plugin", "reports")
+_CODE_ENDINGS = (".py", ".c", ".toml", ".mp4", ".png")  # the last two are the known clips
+
+
+@functools.cache
+def judging_digest(package_dir: Path = _PACKAGE_DIR) -> str:
+    """Return a digest of the code that makes a record. Users install from a clone, so no version will do."""
+    digest = xxhash.xxh3_64()
+    for part in sorted(package_dir.iterdir()):
+        for path in () if part.name in _NOT_JUDGING else [part, *sorted(part.rglob("*"))]:
+            if path.suffix in _CODE_ENDINGS:
+                digest.update(bytes(path.relative_to(package_dir)) + b"\0" + path.read_bytes())
+    return digest.hexdigest()
 
 
 def fingerprint_of(settings: Settings, environment: Environment) -> str:
     """Return a digest of how a run checks. The loaders count as they were found, not as they were named."""
     found = replace(environment, loaders=tuple(sorted(environment.loaders, key=lambda info: info.id)))
     parts = msgspec.to_builtins([replace(settings, loaders=()), found])
-    for fields in (parts[0], *parts[1]["loaders"]):
-        for name in _LATER_FIELDS & fields.keys():
-            if not fields[name]:
-                del fields[name]
     return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
 

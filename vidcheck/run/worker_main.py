@@ -24,6 +24,7 @@ from vidcheck.media.opening import ReportProgress
 from vidcheck.results.records import not_checked
 from vidcheck.results.settings import Environment
 from vidcheck.run.plan import Plan
+from vidcheck.run.resume import judging_digest
 from vidcheck.run.worker import WorkerLostError, packed, unpacked
 from vidcheck.system.heartbeat import Heartbeat
 
@@ -117,6 +118,7 @@ def _without_absent_members(
 def _environment(context: CheckContext) -> Environment:
     return Environment(
         vidcheck_version=vidcheck.__version__,
+        judging_digest=judging_digest(),
         pyav_version=av.__version__,
         loaders=tuple(supervisor.facts.info for supervisor in context.supervisors),
         forecasts=tuple(context.forecasts),
