@@ -14,6 +14,9 @@ VIDEO_ENDINGS = frozenset(
     }
 )
 
+# A version control's own store. git-annex keeps a second name for each video in it.
+TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".dvc"})
+
 
 def is_video_name(name: str) -> bool:
     if "?" in name:
@@ -37,7 +40,7 @@ def is_frame_name(name: str) -> bool:
 def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
     """Yield each folder with the names of its other entries, or None if it cannot be listed.
 
-    Links to folders are followed, except back to a folder that we are already in.
+    Links to folders are followed, except back to a folder that we are already in. A tool's own is not seen.
     """
     pending: list[tuple[str, frozenset[tuple[int, int]]]] = [(folder, frozenset())]
     while pending:
@@ -50,7 +53,8 @@ def walk(folder: str) -> Iterator[tuple[str, list[str] | None]]:
                 continue
             with os.scandir(path) as entries:
                 for entry in entries:
-                    (subfolders if _is_folder(entry) else names).append(entry.name)
+                    if entry.name not in TOOL_FOLDERS:
+                        (subfolders if _is_folder(entry) else names).append(entry.name)
         except OSError:
             yield path, None
             continue
