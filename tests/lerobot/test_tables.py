@@ -9,15 +9,15 @@ import damaged_tables
 import numpy as np
 import pytest
 from damaged_tables import CAMERA, DATA, EPISODES, FPS, HARMLESS, VIDEO, good_episodes, write_each
+from hand_built import found_in
 from storage import web_server
 from support import check, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.discovery import find_corpus
 
 
 def errors_by_episode(source):
-    cameras = find_corpus([str(source)]).cameras.values()
+    cameras = found_in([str(source)]).cameras.values()
     findings = (finding for camera in cameras for episode in camera.episodes for finding in episode.findings)
     return {finding.episode: finding.message for finding in findings if finding.severity == "error"}
 
@@ -75,9 +75,9 @@ def test_an_info_json_that_cannot_be_decoded_is_named(text, tmp_path):
     (tmp_path / "healthy/meta/info.json").write_bytes(text)
     for source in (tmp_path, tmp_path / "healthy"):
         with pytest.raises(UsageError, match=r"healthy/meta/info\.json is"):
-            find_corpus([str(source)])
+            found_in([str(source)])
     (tmp_path / "healthy/meta/info.json").write_text('{"title": "of some other tool"}')
-    assert len(find_corpus([str(tmp_path)]).paths) == 2
+    assert len(found_in([str(tmp_path)]).uses) == 2
 
 
 @pytest.mark.slow

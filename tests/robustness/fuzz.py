@@ -38,25 +38,25 @@ def parse_nal(data):
 
 def parse_lists(data):
     from vidcheck.errors import UsageError
-    from vidcheck.sources import expectations
-    from vidcheck.sources.list_readings import ListReading
-    from vidcheck.sources.lists.detection import open_list
+    from vidcheck.sources.addresses import Address
     from vidcheck.sources.lists.rows import Resolver
     from vidcheck.sources.lists.text import ListText
+    from vidcheck.sources.lists.video_list import VideoList
     from vidcheck.system.shared_memory import anonymous_file
 
     with open(anonymous_file(), "wb", buffering=0) as file, contextlib.suppress(UsageError):
         file.write(data)
-        resolver = Resolver("/base", lambda path: len(os.fsencode(path)) % 2 == 0, lambda _: [])
-        listed = open_list(ListText(f"/proc/self/fd/{file.fileno()}", "list"), resolver)
+        resolver = Resolver("/base", lambda path: len(os.fsencode(str(path))) % 2 == 0, lambda _: [])
+        video_list = VideoList.read(ListText(f"/proc/self/fd/{file.fileno()}", "list"), "list", resolver)
+        listed = video_list.open()
         rows = list(listed.rows())
-        meaning = expectations.guess_meaning(rows)
         for row in rows:
-            for path in row.paths:
-                ListReading(meaning).expectations_of(row, path)
-            assert all("\0" not in path and os.fsencode(path) for path in row.paths)
+            assert all(
+                "\0" not in path.base and os.fsencode(path.base) for path, _ in video_list.unit_of(row).videos
+            )
         swapped = (
-            listed.swapped(row, dict.fromkeys(row.paths, "/new.mp4")) if row.paths else row for row in rows
+            listed.swapped(row, dict.fromkeys(row.paths, Address("/new.mp4"))) if row.paths else row
+            for row in rows
         )
         listed.write(filter(None, swapped), io.BytesIO())
 
@@ -78,7 +78,7 @@ def parse_tar(data):
     from vidcheck.sources.storage.stored_files import StoredFile
 
     with saved(data, "shard.tar") as path:
-        listing = Listings(None).read(StoredFile(str(path)))
+        listing = Listings().read(StoredFile(str(path)))
         TAR.samples(listing.names, listing.sidecars)
         with contextlib.suppress(SourceChangedError):
             TAR.rewrite(StoredFile(str(path)), Edits({}, {}, listing.names, is_damaged=True), io.BytesIO())
@@ -99,12 +99,13 @@ def parse_lerobot(data):
 def parse_settings(data):
     from vidcheck.cli.settings_file import read_settings
     from vidcheck.errors import UsageError
+    from vidcheck.sources.addresses import Address
 
     with saved(data, "vidcheck.toml") as path, contextlib.suppress(UsageError):
         found = read_settings(str(path))
         rules = found.rules(found.values.get("exclude", ()), ())
-        rules.excludes("a/b.tar#c.mp4", "/a/b.tar#c.mp4")
-        rules.ignored_codes("a.mp4", "/a.mp4")
+        rules.excludes("a/b.tar#c.mp4", Address("/a/b.tar", "c.mp4"))
+        rules.ignored_codes("a.mp4", Address("/a.mp4"))
 
 
 def parse_cuda(data):

@@ -5,12 +5,12 @@ import tarfile
 
 import pyarrow
 import pytest
+from hand_built import found_in, paths_of
 from storage import parquet, shard
 from support import SAMPLES, check, codes, finding, snapshot, vidcheck
 
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.sources.archives.tar import zstd
-from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Scratch
 
 CLEAN, FAULTY = ((SAMPLES / name).read_bytes() for name in ("h264_clean.mp4", "h264_open_gop.mp4"))
@@ -20,7 +20,7 @@ def contents(*sources, **options):
     """Each item's bytes, or its fault, as the pass over its archive gives them."""
     found = {}
     scratch = Scratch()
-    for item in find_corpus(list(map(str, sources)), **options).items(reader=scratch.archive_reader):
+    for item in found_in(list(map(str, sources)), **options).items(reader=scratch.archive_reader):
         try:
             with item.made_local(scratch) as path, open(path, "rb") as file:
                 found[item.key] = file.read()
@@ -103,7 +103,7 @@ def test_parquet_gives_its_videos_and_not_its_pictures(tmp_path):
 def test_cells_that_only_name_files_make_a_list(tmp_path):
     kind = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
     path = parquet(tmp_path / "a.parquet", video=pyarrow.array([{"path": "a.mp4"}], kind))
-    assert list(find_corpus([str(path)]).paths) == [str(tmp_path / "a.mp4")]
+    assert paths_of(found_in([str(path)])) == [str(tmp_path / "a.mp4")]
 
 
 def test_an_item_that_would_not_fit_is_refused_before_it_is_copied(tmp_path):
@@ -112,7 +112,7 @@ def test_an_item_that_would_not_fit_is_refused_before_it_is_copied(tmp_path):
     (tmp_path / "s.tar").write_bytes(header.tobuf())
     with (
         pytest.raises(OverLimitError, match="set TMPDIR"),
-        next(find_corpus([str(tmp_path)]).items()).made_local(),
+        next(found_in([str(tmp_path)]).items()).made_local(),
     ):
         pytest.fail("it was copied")
 

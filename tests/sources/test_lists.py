@@ -7,11 +7,12 @@ import unicodedata
 
 import pyarrow.parquet
 import pytest
+from hand_built import found_in, keys_of, paths_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.discovery import find_corpus
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.detection import open_list
 from vidcheck.sources.lists.rows import Resolver
 from vidcheck.sources.lists.text import MAX_LINE_CHARACTERS, ListText
@@ -58,13 +59,13 @@ def listed(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).touch()
         (tmp_path / "list.txt").write_bytes(data if isinstance(data, bytes) else data.encode())
-        return find_corpus([str(tmp_path / "list.txt")], **options)
+        return found_in([str(tmp_path / "list.txt")], **options)
 
     return write
 
 
 def names(corpus):
-    return list(map(corpus.name_of, corpus.paths))
+    return keys_of(corpus)
 
 
 def opened(path):
@@ -85,8 +86,10 @@ def test_every_form_names_the_same_videos_and_is_written_back_as_it_was(listed, 
     if form != "conversations":
         assert written(file, file.rows()) == data
     (tmp_path / "new, one.mp4").touch()
-    swaps = {str(tmp_path / B): str(tmp_path / "new, one.mp4")}
-    rows = [file.swapped(row, swaps) if str(tmp_path / B) in row.paths else row for row in file.rows()]
+    swaps = {Address(str(tmp_path / B)): Address(str(tmp_path / "new, one.mp4"))}
+    rows = [
+        file.swapped(row, swaps) if Address(str(tmp_path / B)) in row.paths else row for row in file.rows()
+    ]
     assert names(listed(written(file, rows))) == [A, "new, one.mp4", C]
 
 
@@ -124,7 +127,7 @@ def test_names_in_several_encodings_are_all_found(listed):
 def test_half_a_surrogate_pair_in_a_caption_survives_a_swap(listed, tmp_path):
     listed('{"video": "a.mp4", "text": "\xe9 \\ud800"}\n')
     file = opened(tmp_path / "list.txt")
-    row = file.swapped(next(file.rows()), {str(tmp_path / A): str(tmp_path / C)})
+    row = file.swapped(next(file.rows()), {Address(str(tmp_path / A)): Address(str(tmp_path / C))})
     assert json.loads(written(file, [row])) == {"video": C, "text": "\xe9 \ud800"}
 
 
@@ -149,7 +152,7 @@ def test_parquet_is_read_and_written(listed, tmp_path):
     ],
 )
 def test_ranges_are_told_from_labels(listed, text, meaning):
-    assert listed(text).lists[0].meaning == meaning
+    assert listed(text).lists[0].stored.meaning == meaning
 
 
 @pytest.mark.parametrize(
@@ -173,14 +176,14 @@ def test_what_cannot_be_read_names_its_line(listed, text, message):
 
 def test_relative_paths_start_at_root_else_where_they_are_found(listed, tmp_path, monkeypatch):
     data = tmp_path / "data"
-    assert list(listed("a.mp4\n", "data/a.mp4", root=str(data)).paths) == [str(data / "a.mp4")]
+    assert paths_of(listed("a.mp4\n", "data/a.mp4", root=str(data))) == [str(data / "a.mp4")]
     monkeypatch.chdir(data)
-    assert list(listed("a.mp4\n", "data/a.mp4").paths) == [str(data / "a.mp4")]
+    assert paths_of(listed("a.mp4\n", "data/a.mp4")) == [str(data / "a.mp4")]
 
 
 def test_a_glob_takes_videos_only(listed, tmp_path):
     listed("")
-    assert sorted(names(find_corpus([f"{tmp_path}/**/*.*"]))) == sorted(NAMES)
+    assert sorted(names(found_in([f"{tmp_path}/**/*.*"]))) == sorted(NAMES)
 
 
 STEMS = st.text("ab 1,;\xe9\u65e5-_(", min_size=1, max_size=8).filter(lambda stem: stem == stem.strip())
@@ -200,7 +203,7 @@ def test_any_names_with_any_separator_are_read_back(tmp_path_factory, stems, sep
         "".join(f"{stem}.mp4{separator}7\r\n" for stem in stems).encode(encoding)
     )
     rows = list(opened(folder / "list.txt").rows())
-    assert [(os.path.basename(row.paths[0]), row.numbers) for row in rows] == [
+    assert [(os.path.basename(row.paths[0].base), row.numbers) for row in rows] == [
         (f"{s}.mp4", (7,)) for s in stems
     ]
 
@@ -220,8 +223,9 @@ def test_any_names_with_any_separator_are_read_back(tmp_path_factory, stems, sep
         ({"image": "a.jpg", "text": "hello"}, [], False),
         ({"video": None, "text": "hello"}, [], True),
         ({"content": [{"type": "video", "video": None}]}, [], True),
-        ({"movie": A}, [], True),
-        ({"video": A, "rejected": C}, [A], True),
+        ({"movie": A}, [A], False),
+        ({"video": A, "rejected": C}, [A, C], False),
+        ({"video": A, "rejected": "gone.mp4"}, [A], True),
     ],
 )
 def test_no_row_of_json_passes_unread(listed, tmp_path, row, videos, is_unread):
@@ -233,9 +237,9 @@ def test_no_row_of_json_passes_unread(listed, tmp_path, row, videos, is_unread):
     )
     file = opened(tmp_path / "list.txt")
     swapped = file.swapped(
-        next(file.rows()), {str(tmp_path / name): str(tmp_path / "new.mp4") for name in videos}
+        next(file.rows()), {Address(f"{tmp_path}/{name}"): Address(f"{tmp_path}/new.mp4") for name in videos}
     )
-    assert swapped.raw.count("new.mp4") == len(videos)
+    assert (swapped.raw.count("new.mp4") if swapped else 0) == len(videos)
 
 
 @pytest.mark.parametrize("text", ["gone 0\nclip 1\n", "gone\nclip\n", "path label\ngone 0\nclip 1\n"])

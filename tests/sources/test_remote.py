@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from hand_built import found_in
 from storage import downloads, parquet, s3_server, shard, web_server
 from support import SAMPLES, SHARED, VIDCHECK, check, codes, finding, snapshot, started, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.discovery import find_corpus
 
 CLEAN = SAMPLES / "h264_clean.mp4"
 
@@ -20,7 +20,7 @@ CLEAN = SAMPLES / "h264_clean.mp4"
 def test_a_missing_library_is_named_with_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
     with pytest.raises(UsageError, match=r"pip install 'vidcheck\[remote\]' gcsfs"):
-        find_corpus(["gs://bucket/a.mp4"])
+        found_in(["gs://bucket/a.mp4"])
 
 
 @pytest.mark.slow

@@ -4,15 +4,15 @@ import json
 
 import pytest
 from msgspec.structs import replace
-from support import check, finding, vidcheck
 
 from vidcheck.errors import UsageError
 from vidcheck.results.records import Finding, Record, VideoInfo
 from vidcheck.results.settings import settings_of
 from vidcheck.run.request import Scope, corpus_of
-from vidcheck.sources.expectations import judged_by, labels_digest
+from vidcheck.sources.addresses import Address
+from vidcheck.sources.expectations import judged_by
 from vidcheck.sources.lists.detection import open_list
-from vidcheck.sources.lists.rows import Resolver
+from vidcheck.sources.lists.rows import Resolver, Syntax
 from vidcheck.sources.lists.text import ListText
 
 VIDEO = VideoInfo(codec="h264", width=160, height=120, duration_seconds=3.0, fps=25.0)
@@ -26,7 +26,7 @@ def judged(tmp_path):
     def judge(text, list_format=None, record=RECORD, **settings):
         (tmp_path / "list.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
         scope = Scope(sources=[str(tmp_path / "list.txt")], list_format=list_format)
-        expected = corpus_of(scope, settings_of(**settings)).paths.values()
+        expected = [item.expectations for item in corpus_of(scope, settings_of(**settings)).items()]
         return [found for known in expected for found in judged_by(known, record).findings]
 
     return judge
@@ -127,21 +127,10 @@ def test_a_wrong_total_is_found_beside_a_right_one(judged):
 
 def test_no_path_with_a_space_is_written_into_a_list_for_dali(tmp_path):
     (tmp_path / "list.txt").write_text("a.mp4 0\n")
-    listed = open_list(ListText(str(tmp_path / "list.txt"), "list"), Resolver(str(tmp_path)))
-    listed.is_for_dali = True
+    listed = open_list(
+        ListText(str(tmp_path / "list.txt"), "list"), Resolver(str(tmp_path)), Syntax(is_for_dali=True)
+    )
     with pytest.raises(UsageError, match="line 1: DALI could not read"):
-        listed.swapped(next(listed.rows()), {f"{tmp_path}/a.mp4": f"{tmp_path}/my fixes/a.mp4"})
-
-
-def test_a_record_without_the_rate_does_not_resume(tmp_path):
-    (tmp_path / "list.csv").write_text("path,num_frames\na.mp4,75\n")
-    (known,) = corpus_of(Scope(sources=[str(tmp_path / "list.csv")]), settings_of()).paths.values()
-    assert labels_digest(known) != labels_digest(())
-
-
-def test_only_the_row_that_states_too_many_frames_leaves_the_good_list(corpus, tmp_path):
-    root, run = corpus({"a.mp4": "h264_clean.mp4"}), tmp_path / "run"
-    (root / "list.csv").write_text("path,num_frames\na.mp4,2\na.mp4,9000\n")
-    record = check(root / "list.csv", "--out", run, loaders=["pyav"]).record
-    assert finding(record, "stated-number")["details"] == {"lines": [2, 3]}
-    assert vidcheck("report", run, "--format", "good").out == "path,num_frames\na.mp4,2\n"
+        listed.swapped(
+            next(listed.rows()), {Address(f"{tmp_path}/a.mp4"): Address(f"{tmp_path}/my fixes/a.mp4")}
+        )

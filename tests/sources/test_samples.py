@@ -7,11 +7,11 @@ import json
 import numpy as np
 import pyarrow
 import pytest
+from hand_built import found_in
 from storage import parquet, shard
 from support import SAMPLES, check, codes, vidcheck
 
 from vidcheck.sources.archives.listing import Listings
-from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.storage.stored_files import StoredFile
 
 CLEAN = (SAMPLES / "h264_clean.mp4").read_bytes()
@@ -38,7 +38,7 @@ PAGE, PICTURE = b"<!doctype html>Not found", b"\x89PNG\r\n"
 )
 def test_the_faulty_members_of_a_shard(members, faulty, tmp_path):
     path = shard(tmp_path / "s.tar", dict.fromkeys(members.split(), b"{}"))
-    faults = Listings(None).read(StoredFile(str(path))).faults()
+    faults = Listings().read(StoredFile(str(path))).faults()
     assert [name for fault in faults for name in fault.members] == faulty.split()
 
 
@@ -55,7 +55,7 @@ def test_a_sidecar_on_which_its_decoder_raises_is_faulty(ending, whole, broken, 
     path = shard(
         tmp_path / "s.tar", {"a.mp4": b"", f"a.{ending}": whole, "b.mp4": b"", f"b.{ending}": broken}
     )
-    (fault,) = Listings(None).read(StoredFile(str(path))).faults()
+    (fault,) = Listings().read(StoredFile(str(path))).faults()
     assert (fault.code, fault.members) == ("unreadable", [f"b.{ending}"])
 
 
@@ -81,7 +81,7 @@ def test_a_split_sample_is_not_good_until_it_is_ignored_whatever_the_run_folder_
 
 def videos_of(tmp_path, **columns):
     parquet(tmp_path / "a.parquet", row_group_size=8, **columns)
-    return [item.key.partition("#")[2] for item in find_corpus([str(tmp_path)]).items()]
+    return [item.key.partition("#")[2] for item in found_in([str(tmp_path)]).items()]
 
 
 def test_a_column_is_found_behind_any_number_of_null_or_broken_cells(tmp_path):

@@ -9,13 +9,13 @@ import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hand_built import found_in
 from robot_datasets import write_dataset
 from storage import parquet, shard, web_server
 from support import SAMPLES, check, codes, finding
 
 from vidcheck.errors import CannotCheckError
 from vidcheck.sources.archives.reader import ArchiveReader
-from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.items import Scratch
 from vidcheck.sources.storage import connections, remote
 from vidcheck.sources.storage.stored_files import StorageError, StoredFile
@@ -33,8 +33,7 @@ def touched(root, *names):
 
 
 def keys_of(source):
-    corpus = find_corpus([str(source)])
-    return list(map(corpus.name_of, corpus.paths))
+    return [item.key for item in found_in([source]).items()]
 
 
 @pytest.mark.parametrize("status", [403, 404])
@@ -49,7 +48,7 @@ def test_a_subfolder_that_cannot_be_listed_is_not_empty(tmp_path, status):
             remote.tree_under(StoredFile(f"{server.url}/"))
         for source in ("", "**/*.mp4", "*/*/*.mp4"):
             with pytest.raises(CannotCheckError, match="b/deep/ cannot be listed"):
-                find_corpus([f"{server.url}/{source}"], allow_empty=True)
+                found_in([f"{server.url}/{source}"], allow_empty=True)
         assert keys_of(f"{server.url}/*/*.mp4") == ["a/1.mp4"]
 
 
@@ -178,7 +177,7 @@ def test_a_parquet_file_crosses_the_network_once(tmp_path, serves_ranges):
     table = parquet(tmp_path / "p.parquet", video=cells)
     with web_server(tmp_path) as server:
         server.serves_ranges, reader, copies = serves_ranges, ArchiveReader(), []
-        for item in find_corpus([f"{server.url}/p.parquet"]).items(reader=reader):
+        for item in found_in([f"{server.url}/p.parquet"]).items(reader=reader):
             with item.made_local(Scratch(archive_reader=reader)) as path, open(path, "rb") as copy:
                 copies.append(copy.read())
     assert copies == cells

@@ -6,11 +6,11 @@ import subprocess
 import sys
 
 import pytest
+from hand_built import found_in, paths_of
 from storage import downloads, shard, web_server
 from support import SAMPLES, check, snapshot, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.discovery import find_corpus
 from vidcheck.sources.storage.urls import former_address, holds_secret, public
 
 pytestmark = pytest.mark.slow
@@ -118,9 +118,9 @@ def test_two_files_that_only_a_token_tells_apart_never_share_a_key(tmp_path):
     with web_server(tmp_path) as server:
         server.aliases = {"/v.mp4?token=1": "/a", "/v.mp4?token=2": "/a", "/v.mp4?token=3": "/b"}
         first, again, other = (server.url + path for path in server.aliases)
-        assert list(find_corpus([first, again]).paths) == [f"{server.url}/v.mp4"]
+        assert paths_of(found_in([first, again])) == [f"{server.url}/v.mp4"]
         with pytest.raises(UsageError, match="differ only in a secret"):
-            find_corpus([first, other])
+            found_in([first, other])
 
 
 def test_a_list_with_a_signed_url_in_any_column_is_not_copied(tmp_path):
@@ -139,7 +139,7 @@ def test_a_query_goes_with_the_files_of_a_folder_and_the_members_of_a_shard(tmp_
             "/*/*.tar?v=1&token=SECRET",
             "/kind/s.tar?v=1&token=SECRET#a.mp4",
         ):
-            (item,) = find_corpus([server.url + source], server.url).items()
+            (item,) = found_in([server.url + source], server.url).items()
             assert item.key == "kind/s.tar?v=1#a.mp4"
             with item.made_local() as path, open(path, "rb") as copy:
                 assert copy.read() == CLEAN.read_bytes()

@@ -42,13 +42,15 @@ class StoredList(msgspec.Struct, frozen=True):
 
 
 class Together(msgspec.Struct, frozen=True):
-    """What `--together` found. It is of a whole corpus, so the next one replaces all of it."""
+    """The failures that `--together` found. It is of a whole corpus, so the next one replaces all of it."""
 
     records: tuple[Record, ...]
     remarks: tuple[str, ...]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """What one writer of a run was asked to check, and with what."""
+
     format: int = 1
     started_at_ns: int
     working_dir: str
@@ -70,22 +72,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     unread_rows: int = 0  # which should name a video, but from which none could be taken
 
 
-def store_list(
-    run_dir: Path,
-    source: str,
-    path: str,
-    base_dir: str,
-    meaning: str,
-    has_secrets: bool,
-    is_guess: bool = False,
-    dali: DaliClips | None = None,
-) -> StoredList:
+def store_list(run_dir: Path, stored: StoredList, path: str) -> None:
     """Copy a list into the run folder. It is named for its content, so that all writers share one copy."""
-    copy = copy_name(path)
-    if not has_secrets and not (run_dir / copy).exists():
-        with open(path, "rb") as original, atomic_file(run_dir / copy) as file:
+    if not (run_dir / stored.copy).exists():
+        with open(path, "rb") as original, atomic_file(run_dir / stored.copy) as file:
             shutil.copyfileobj(original, file)
-    return StoredList(source, copy, base_dir, meaning, is_guess, dali)
 
 
 def copy_name(path: str) -> str:

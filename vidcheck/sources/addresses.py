@@ -4,10 +4,11 @@ import itertools
 import os
 import posixpath
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
-from vidcheck.sources.storage.urls import is_http, is_url, name_of
+from vidcheck.sources.storage.urls import is_http, is_url, name_of, without_file_scheme
+from vidcheck.system.index import Index
 
 TAR_ENDINGS = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 PARQUET_ENDINGS = (".parquet",)
@@ -15,6 +16,8 @@ ARCHIVE_ENDINGS = (*TAR_ENDINGS, *PARQUET_ENDINGS)
 
 _ANY_ENDING = "|".join(map(re.escape, ARCHIVE_ENDINGS))
 _MEMBER = re.compile(rf"(.*?(?:{_ANY_ENDING})(?:\?[^#]*)?)#(.+)", re.IGNORECASE | re.DOTALL)
+
+V = TypeVar("V")
 
 
 class Address(NamedTuple):
@@ -26,17 +29,23 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Address":
         """Return what a path, a URL or `ARCHIVE#MEMBER` means. A file that has that very name comes first."""
-        if "#" not in text:
-            return cls(text)
-        base, member = split_member(text)
-        if member is None or os.path.lexists(text):
-            return cls(text)
-        return cls(base, member)
+        return cls.under("/", text, lambda _, base: base)
+
+    @classmethod
+    def under(cls, folder: str, written: str, join: Callable[[str, str], str]) -> "Address":
+        """Return what a text means from a folder. `join` makes a path of the two, and sees no member."""
+        found = _MEMBER.fullmatch(written) if "#" in written else None
+        if found is None:
+            return cls(join(folder, written))
+        base = join(folder, found[1])
+        if os.path.lexists(f"{base}#{found[2]}"):
+            return cls(f"{base}#{found[2]}")
+        return cls(base, found[2])
 
     @classmethod
     def of_key(cls, root: str | os.PathLike[str], key: str) -> "Address":
         """Return the address of the record whose `path` is this key, in a run with this root."""
-        return cls.parse(address_under(os.fspath(root), key))
+        return cls.under(os.fspath(root), key, path_of_key)
 
     def __str__(self) -> str:
         return self.base if self.member is None else f"{self.base}#{self.member}"
@@ -50,9 +59,47 @@ class Address(NamedTuple):
         """Whether it is, or lies in, a file that is on this machine now."""
         return not self.is_remote and os.path.lexists(self.base)
 
+    @property
+    def is_archive(self) -> bool:
+        """Whether it is a whole tar shard or Parquet file, by its ending."""
+        return self.member is None and is_archive_name(self.base)
+
     def key_under(self, root: str) -> str:
         """Return the `path` that its record has in a run with this root."""
-        return str(self._replace(base=name_under(root, self.base)))
+        name = name_under(root, self.base)
+        return name if self.member is None else f"{name}#{self.member}"
+
+
+class AddressIndex(Index[Address, V]):
+    """An index on disk whose keys are addresses."""
+
+    def members_of(self, archive: str) -> Iterator[tuple[Address, list[V]]]:
+        """Yield each key that lies in this archive, with its values."""
+        return self.by_key(f"{archive}\0")
+
+    def _text_of(self, key: Any) -> str:
+        return key.base if key.member is None else f"{key.base}\0{key.member}"  # no path has a zero byte
+
+    def _key_of(self, text: str) -> Address:
+        return Address(*text.split("\0", 1))
+
+
+def located(folder: str, written: str) -> str:
+    """Return the absolute path or the URL that `open` reaches with a written one, from this folder."""
+    if ":" in written and is_url(written := without_file_scheme(written)):
+        return written
+    if not written.startswith("/") and not folder.startswith("/"):
+        return joined(folder, written)
+    path = written if written.startswith("/") else os.path.join(folder, written)
+    if ".." not in path:
+        return os.path.normpath(path)
+    reached = "/"
+    for name in path.split("/"):
+        # `..` leads up from where a link points, and not from the folder that the link lies in.
+        if name == ".." and os.path.islink(reached):
+            reached = os.path.realpath(reached)
+        reached = os.path.normpath(os.path.join(reached, name))
+    return reached
 
 
 def joined(base: str, relative: str) -> str:
@@ -72,18 +119,18 @@ def folder_of(address: str) -> str:
 
 
 def name_under(root: str, address: str) -> str:
-    """Return the `path` of its record."""
+    """Return the name that a file has in the records of a run with this root."""
     prefix = root if root.endswith("/") else f"{root}/"
     if address.startswith(prefix):
         return address[len(prefix) :]
     return address if is_url(root) or is_url(address) else os.path.relpath(address, root)
 
 
-def address_under(root: str, name: str) -> str:
+def path_of_key(root: str, name: str) -> str:
+    """Return the file that `name_under` gave this name. It goes by the text alone, as that does."""
     if is_url(name) or is_url(root):
         return name if is_url(name) or name.startswith("/") else f"{root}/{name}"
-    archive, member = split_member(name)
-    return os.path.normpath(os.path.join(root, archive)) + (f"#{member}" if member else "")
+    return os.path.normpath(os.path.join(root, name))
 
 
 def common_root(folders: Iterable[str]) -> str | None:
@@ -106,9 +153,3 @@ def is_inside(path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> b
 
 def is_archive_name(name: str) -> bool:
     return name_of(name).lower().endswith(ARCHIVE_ENDINGS)
-
-
-def split_member(address: str) -> tuple[str, str | None]:
-    """`SHARD#MEMBER` or `FILE#ROW:COLUMN` in its two parts. Any other address is all first part."""
-    found = _MEMBER.fullmatch(address) if "#" in address else None
-    return (found[1], found[2]) if found else (address, None)

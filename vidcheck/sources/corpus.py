@@ -1,102 +1,122 @@
-"""The items of a run, each once."""
+"""A corpus: the units that training takes, and from them the items to check, each once."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import IO, NamedTuple
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO
 
 from msgspec.structs import replace
 
-from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
-from vidcheck.sources import addresses
+from vidcheck.sources.addresses import Address, AddressIndex, is_inside, name_under
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.archives.reader import ArchiveReader
-from vidcheck.sources.expectations import ClipTimes, Expectation, with_expectation
-from vidcheck.sources.items import FrameFolder, Item, VideoFile, video_at
+from vidcheck.sources.expectations import Expectation, with_expectation
+from vidcheck.sources.items import FrameFolder, Item, Member, video_at
 from vidcheck.sources.lerobot.tables import Camera
+from vidcheck.sources.lists.video_list import VideoList
 from vidcheck.sources.storage import urls
-from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.storage.files import Storage
+from vidcheck.sources.units import Unit, UnitKind, VideoRef
+
+# What one row expects of a video, or None where the video stands alone.
+_Use = tuple[Expectation, ...] | None
 
 
-class FoundList(NamedTuple):
-    source: str
-    path: str  # where it can be read again
-    base_dir: str
-    meaning: str  # of the numbers after a path
-    has_secrets: bool = False  # so it must not be copied
-    is_guess: bool = False  # the user did not give the meaning
-    dali: DaliClips | None = None  # set if its rows are held to DALI's readers
-
-
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Corpus:
+    """What a set of sources holds. Its videos are in indexes on disk, and its rows stay in their lists."""
+
     kind: Kind
+    root: str
+    sources: tuple[str, ...]  # as addresses
+    folders: tuple[str, ...]  # those given as sources
+    linked_folders: tuple[str, ...]  # where the links in those lead, unless to a file
+    loose: AddressIndex[None]  # the videos that stand alone, in the order found
+    archives: Mapping[str, None]  # those that are taken whole, in order
+    lists: tuple[VideoList, ...]
+    cameras: Mapping[Address, Camera]  # the videos of LeRobot datasets, which are loose as well
+    storage: Storage
     listings: Listings
-    timeout_seconds: float
-    root: str = "/"
-    # Addresses in the order found, each with what is expected of it.
-    paths: dict[str, tuple[Expectation, ...]] = field(default_factory=dict)
-    archives: dict[str, None] = field(default_factory=dict)  # in order; their videos are found on the way
-    places: dict[str, StoredFile] = field(default_factory=dict)  # by address, where more is known than that
-    sources: list[str] = field(default_factory=list)  # as addresses
-    folders: list[str] = field(default_factory=list)  # those given as sources
-    lists: list[FoundList] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    unread_rows: int = 0  # which should name a video, but from which none could be taken
-    spools: list[IO[bytes]] = field(default_factory=list)  # lists from pipes last as long as these do
+    remarks: tuple[str, ...]
+    unread_rows: int  # which should name a video, but from which none could be taken
+    spools: tuple[IO[bytes], ...]  # lists from pipes last as long as these do
+
+    def units(self) -> Iterator[Unit]:
+        """Yield the loose videos and the rows. Samples and episodes are known only with their records."""
+        for address in self.loose:
+            yield Unit(UnitKind.VIDEO, (VideoRef(address),))
+        for video_list in self.lists:
+            yield from video_list.units()
+
+    @functools.cached_property
+    def uses(self) -> AddressIndex[_Use]:
+        """Every video outside the archives that are taken whole, and each member that a unit names."""
+        uses: AddressIndex[_Use] = AddressIndex()
+        for unit in self.units():
+            for address, expectations in unit.videos:
+                if not self.is_archive(address):
+                    uses.add(address, expectations if unit.kind == UnitKind.ROW else None)
+        return uses
+
+    def rows_naming(self, address: Address) -> list[tuple[Expectation, ...]]:
+        """Return what each row that names a video expects of it."""
+        if not self.lists:
+            return []
+        return [use for use in self.uses.values_of(address) if use is not None]
 
     @property
     def is_empty(self) -> bool:
-        return not self.paths and not self.archives
+        return not self.uses and not self.archives
 
-    @functools.cached_property
-    def cameras(self) -> dict[str, Camera]:
-        """The videos of LeRobot datasets, by address. Ask only once all sources have been added."""
-        return {
-            address: one for address, known in self.paths.items() for one in known if isinstance(one, Camera)
-        }
+    def is_archive(self, address: Address) -> bool:
+        return self.kind == "video" and address.is_archive
 
-    def name_of(self, address: str) -> str:
-        return addresses.name_under(self.root, address)
+    def folder_around(self, path: str | os.PathLike[str]) -> str | None:
+        """Return the folder of the corpus in which a path lies, also through a link, if there is one."""
+        return next((one for one in (*self.folders, *self.linked_folders) if is_inside(path, one)), None)
 
-    def stored_file_at(self, address: str) -> StoredFile:
-        return self.places.get(address) or StoredFile(address, timeout_seconds=self.timeout_seconds)
-
-    def former_key(self, key: str) -> str | None:
-        """Return the key that earlier runs and baselines gave an item, or None if it is this one."""
-        address = addresses.Address.of_key(self.root, key)
-        former = urls.former_address(self.stored_file_at(address.base).location)
-        return former and address._replace(base=former).key_under(self.root)
-
-    def add(self, address: str, expectations: Iterable[Expectation] = ()) -> None:
-        """Add an item if it is new, and join these expectations to those that it has."""
-        self.paths[address] = functools.reduce(with_expectation, expectations, self.paths.get(address, ()))
+    def item_at(self, address: Address) -> Item:
+        key = address.key_under(self.root)
+        if self.kind == "frame-folder":
+            return FrameFolder(key=key, location=str(address))
+        return video_at(address, key, self.storage.file_at)
 
     def items(
-        self, takes_archive: Callable[[str], bool] = lambda _: True, reader: ArchiveReader | None = None
+        self, takes_archive: Callable[[Address], bool] = lambda _: True, reader: ArchiveReader | None = None
     ) -> Iterator[Item]:
         """Yield every item. With this reader, an archive's video is made local by the pass that finds it."""
-        yield from self.loose_items()
-        for address in self.archives:
-            if takes_archive(key := self.name_of(address)):
-                yield from self.listings.items(self.stored_file_at(address), key, reader or ArchiveReader())
+        for address, uses in self.uses.as_added():
+            if address.base not in self.archives:
+                yield self._with_expectations(self.item_at(address), uses)
+        for archive in self.archives:
+            if takes_archive(Address(archive)):
+                yield from self._items_in(archive, reader or ArchiveReader())
 
-    def loose_items(self) -> Iterator[Item]:
-        """Yield the items that are known without reading an archive."""
-        for address, expectations in self.paths.items():
-            key = self.name_of(address)
-            if self.kind == "frame-folder":
-                # Frames in a folder have no times, so a change of those is no reason to check it again.
-                untimed = tuple(one for one in expectations if not isinstance(one, ClipTimes))
-                yield FrameFolder(key=key, location=address, expectations=untimed)
-            elif address.startswith("/") and "#" not in address:
-                yield VideoFile(key=key, location=address, expectations=expectations)
-            elif addresses.split_member(address)[0] not in self.archives:
-                yield replace(video_at(address, key, self.stored_file_at), expectations=expectations)
+    def former_key(self, address: Address) -> str | None:
+        """Return the key that earlier runs and baselines gave an item, or None if it is today's."""
+        former = address.is_remote and urls.former_address(self.storage.file_at(address.base).location)
+        return Address(former, address.member).key_under(self.root) if former else None
 
     def close(self) -> None:
         for spool in self.spools:
             spool.close()
-        for place in self.places.values():
-            place.fetched = None
+        self.storage.close()
+
+    def _items_in(self, archive: str, reader: ArchiveReader) -> Iterator[Item]:
+        """Yield what an archive holds, and then the members that rows name and it lacks."""
+        named = dict(self.uses.members_of(archive))
+        for item in self.listings.items(
+            self.storage.file_at(archive), name_under(self.root, archive), reader
+        ):
+            is_named = isinstance(item, Member) and item.address in named
+            yield self._with_expectations(item, named.pop(item.address)) if is_named else item
+        if archive not in self.listings.unreached:
+            yield from (self._with_expectations(self.item_at(one), uses) for one, uses in named.items())
+
+    def _with_expectations(self, item: Item, uses: list[_Use]) -> Item:
+        camera = self.cameras.get(item.address) if self.cameras else None
+        every = [*([camera] if camera else []), *(one for use in uses for one in use or ())]
+        joined = functools.reduce(with_expectation, every, item.expectations)
+        return replace(item, expectations=joined) if joined else item

@@ -1,9 +1,12 @@
 """From the user's sources to a corpus: files, folders, patterns, lists, archives and URLs."""
 
+import contextlib
+import functools
 import itertools
 import os
 import sys
 from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from braceexpand import braceexpand
@@ -12,229 +15,189 @@ from vidcheck.errors import CannotCheckError, OverLimitError, UsageError
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.settings import Kind
 from vidcheck.sources import addresses, patterns
-from vidcheck.sources.addresses import is_archive_name
+from vidcheck.sources.addresses import Address, is_archive_name, located
 from vidcheck.sources.archives.listing import Listings
 from vidcheck.sources.collector import Collector
 from vidcheck.sources.corpus import Corpus
-from vidcheck.sources.folders import is_apple_double, is_video_name, walk
-from vidcheck.sources.lerobot import metadata
+from vidcheck.sources.folders import is_apple_double, is_video_name
 from vidcheck.sources.lerobot.opening import INFO
-from vidcheck.sources.listed_items import add_list
-from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
+from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list, likeliest_base
+from vidcheck.sources.lists.rows import Resolver
+from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.lists.video_list import VideoList
 from vidcheck.sources.storage import remote, urls
 from vidcheck.sources.storage.connections import require_library
+from vidcheck.sources.storage.files import Storage
 from vidcheck.sources.storage.stored_files import RefusedError, StorageError, StoredFile
 from vidcheck.sources.storage.urls import is_url, public
-from vidcheck.system.wording import count_of
 
 STDIN = "-"
-
 _MAX_EXPANDED = 1_000_000
+
+
+@dataclass(frozen=True)
+class CorpusSpec:
+    """All that says which corpus is meant. The same value finds it again from any folder."""
+
+    sources: Sequence[str]
+    root: str | None = None  # if the user gave one
+    working_dir: str = field(default_factory=os.getcwd)
+    kind: Kind = "video"
+    list_format: str | None = None
+    dali: DaliClips | None = None  # given if DALI is a loader or is forecast
+    timeout_seconds: float = 30.0
+    allow_empty: bool = False  # so a pattern need not match
+    videos: Container[str] = ()  # the sources that are videos whatever their names, and even if missing
+    list_base_dir: str | None = None  # where a list's relative paths start, if that is known
 
 
 class _NoMatchError(UsageError):
     """A pattern matches nothing."""
 
 
-def find_corpus(
-    sources: Sequence[str],
-    root: str | None = None,
-    *,
-    list_format: str | None = None,
-    kind: Kind = "video",
-    run_dir: Path | None = None,
-    timeout_seconds: float = 30.0,
-    allow_empty: bool = False,
-    dali: DaliClips | None = None,
-    videos: Container[str] = (),
-    list_base_dir: str | None = None,
-) -> Corpus:
-    """Return the sources' items. Raises UsageError, or CannotCheckError if storage does not answer.
+def find_corpus(spec: CorpusSpec, run_dir: Path | None = None) -> Corpus:
+    """Search the sources. Raises UsageError, or CannotCheckError if storage does not answer."""
+    found = Collector(spec.kind, Storage(spec.timeout_seconds), Listings(*filter(None, [run_dir])))
+    search = Search(spec, found)
+    if search.root is not None and not is_url(search.root) and not os.path.isdir(search.root):
+        raise UsageError(f"the root {spec.root} is not a folder")
+    for source in spec.sources:
+        search.add(source)
+    given_root = public(search.root or "", is_folder=True)
+    return found.corpus(given_root or addresses.common_root(found.bases) or spec.working_dir)
 
-    Sources among `videos` are taken for videos, even if they are missing. With `list_base_dir`, it is known
-    where a list's relative paths start.
-    """
-    root = root and urls.without_file_scheme(root)
-    if root is not None and not is_url(root) and not os.path.isdir(root):
-        raise UsageError(f"the root {root} is not a folder")
-    root = root and (addresses.joined(root, ".") if is_url(root) else os.path.abspath(root))
-    found = Collector(Corpus(kind, Listings(run_dir), timeout_seconds), root)
-    finder = _Finder(found, list_format, dali, list_base_dir)
-    for source in sources:
+
+class Search:
+    """Works out what each source is, and hands what it holds to a collector."""
+
+    def __init__(self, spec: CorpusSpec, found: Collector) -> None:
+        self._spec, self._found, self._storage = spec, found, found.storage
+        self.root = spec.root and located(spec.working_dir, spec.root)
+        if self.root and is_url(self.root):
+            self.root = addresses.joined(self.root, ".")
+
+    def add(self, source: str) -> None:
+        """Add one source. Raises UsageError, or CannotCheckError if its storage does not answer."""
         try:
-            if source in videos:
-                found.add_file(source)
+            if source in self._spec.videos:
+                self._found.add_file(source)
             else:
-                finder.add(urls.without_file_scheme(source))
+                self._add(urls.without_file_scheme(source))
         except _NoMatchError:
-            if not allow_empty:
+            if not self._spec.allow_empty:
                 raise
         except FileNotFoundError:
             raise UsageError(f"{public(source)} does not exist") from None
         except (StorageError, OverLimitError) as error:
             raise CannotCheckError(f"{public(source)} cannot be read: {error}") from None
-    return found.finish()
 
-
-class _Finder:
-    def __init__(
-        self, found: Collector, list_format: str | None, dali: DaliClips | None, list_base_dir: str | None
-    ) -> None:
-        self._dali, self._list_base_dir = dali, list_base_dir
-        self._found, self._corpus, self._root, self._list_format = (
-            found,
-            found.corpus,
-            found.root,
-            list_format,
-        )
-
-    def add(self, source: str) -> None:
-        self._corpus.sources.append(
-            public(source) if source == STDIN or is_url(source) else os.path.abspath(source)
-        )
+    def _add(self, source: str) -> None:
+        working_dir = self._spec.working_dir
+        self._found.sources.append(source if source == STDIN else public(located(working_dir, source)))
         if source == STDIN:
-            self._add_list("standard input", self._found.spool(sys.stdin.buffer), [os.getcwd()])
-        elif not is_url(source) and (path := self._existing(source)):
-            self._add_path(path, source)
-        elif (expanded := _expanded(source)) != [source]:
+            self._add_list("standard input", self._found.spool(sys.stdin.buffer), [working_dir])
+        elif self._existing(source) or (expanded := _expanded(source)) == [source]:
+            self._add_source(source, must_exist=True)
+        else:
             for one in expanded:  # one that is not there is a finding, like a row of a list
                 self._add_source(one, must_exist=not (is_archive_name(one) or is_video_name(one)))
-        else:
-            self._add_source(source, must_exist=True)
 
-    def _existing(self, source: str) -> str | None:
-        choices = [
-            os.path.abspath(source),
-            *([os.path.normpath(os.path.join(self._root, source))] if self._root else []),
-        ]
-        return next(filter(os.path.lexists, choices), None)
+    def _existing(self, source: str) -> Address | None:
+        """Return the local file or member that a source names, from the current folder or else the root."""
+        folders = filter(None, [self._spec.working_dir, self.root])
+        choices = (Address.under(folder, source, located) for folder in folders)
+        return next((address for address in choices if address.is_local_file), None)
 
     def _add_source(self, source: str, must_exist: bool) -> None:
-        archive, member = addresses.split_member(source)
-        if is_url(source):
-            self._add_url(source)
-        elif path := self._existing(source):
-            self._add_path(path, source)
-        elif member and (path := self._existing(archive)):
-            self._found.add_file(f"{path}#{member}")
-        elif self._root and is_url(self._root) and not source.startswith("/"):
-            self._add_url(addresses.joined(self._root, source))
-        elif patterns.is_pattern(source):
-            self._add_pattern(source)
-        elif must_exist:
-            raise FileNotFoundError
+        if address := self._existing(source):
+            if address.member is None:
+                self._add_path(address.base, source)
+            else:
+                self._found.add_file(*address)
+            return
+        address = Address.under(self.root or self._spec.working_dir, source, located)
+        if address.is_remote and address.member is None:
+            self._add_url(address.base)
+        elif not address.is_remote and patterns.is_pattern(source):
+            top = located(self._spec.working_dir, patterns.split_pattern(source, self._spec.working_dir)[0])
+            matches = patterns.local_matches(source, self._spec.working_dir)
+            self._add_matches(source, top, list(map(StoredFile, matches)))
+        elif address.is_remote or not must_exist:
+            self._found.add_file(*address)
         else:
-            self._found.add_file(os.path.abspath(os.path.join(self._root or "", source)))
+            raise FileNotFoundError
 
     def _add_path(self, path: str, source: str) -> None:
         if os.path.isdir(path):
-            if not self._add_dataset(path):
-                self._add_folder(path)
+            self._found.add_folder(path)
         elif self._found.holds_videos(path) or not is_list(path):
             self._found.add_file(path)
         elif os.path.isfile(path) or not os.path.exists(path):
-            self._add_list(source, path, [os.path.dirname(path), os.getcwd()])
+            self._add_list(source, path, [os.path.dirname(path), self._spec.working_dir])
         else:
             with open(path, "rb") as pipe:
-                self._add_list(source, self._found.spool(pipe), [os.getcwd()])
+                self._add_list(source, self._found.spool(pipe), [self._spec.working_dir])
 
     def _add_url(self, url: str) -> None:
         name = urls.name_of(public(url))
-        if patterns.is_pattern(name) and not addresses.split_member(name)[1]:
-            require_library(url)
-            self._add_matches(
-                name, remote.files_matching(StoredFile(url, None, self._corpus.timeout_seconds))
-            )
-        else:
+        if not patterns.is_pattern(name):
             self._add_named_url(url)
+            return
+        require_library(url)
+        matches = remote.files_matching(StoredFile(url, None, self._storage.timeout_seconds))
+        self._add_matches(name, patterns.split_pattern(name)[0].rstrip("/"), matches)
 
     def _add_named_url(self, url: str) -> None:
         address = self._found.note(url)
-        name = urls.name_of(address)
-        if addresses.split_member(name)[1] or is_video_name(address) or self._found.holds_videos(url):
+        if is_video_name(address) or self._found.holds_videos(url):
             self._found.add_file(url)
-        elif name.lower().endswith(LIST_ENDINGS):
-            place = self._corpus.stored_file_at(address)
-            with place.open(seekable=place.fetched is not None) as listed:
-                place.fetched = None
+        elif urls.name_of(address).lower().endswith(LIST_ENDINGS):
+            stored = self._storage.file_at(address)
+            with stored.open(seekable=stored.fetched is not None) as listed:
+                stored.fetched = None
                 copy = self._found.spool(listed)
-            place.confirm_end_of_list(copy)
+            stored.confirm_end_of_list(copy)
             self._add_list(address, copy, [addresses.folder_of(address)])
         else:
-            self._add_url_without_ending(self._corpus.stored_file_at(address))
+            self._add_url_without_ending(self._storage.file_at(address))
 
-    def _add_url_without_ending(self, place: StoredFile) -> None:
-        top, name = addresses.joined(place.location, "."), urls.name_of(place.address)
+    def _add_url_without_ending(self, stored: StoredFile) -> None:
+        top, name = addresses.joined(stored.location, "."), urls.name_of(stored.address)
         refusal = None
         try:
-            if self._add_dataset(top):
+            if self._found.add_dataset(top):
                 return
         except RefusedError as error:
             refusal = error  # which may mean only that there is no dataset
         if urls.is_http(top) and not name.endswith("/") and name.count("/") > 2:
-            self._found.add_file(place.location)
+            self._found.add_file(stored.location)
             return
-        found = remote.files_under(place)
-        if refusal and public(addresses.joined(top, INFO)) in (one.address for one in found):
+        files = remote.files_under(stored)
+        if refusal and public(addresses.joined(top, INFO)) in (one.address for one in files):
             raise refusal
-        self._add_remote_folder(place, found)
-
-    def _add_dataset(self, top: str) -> bool:
-        """Add a folder's videos if it is a LeRobot dataset, and return whether it is."""
-        corpus = self._corpus
-        try:
-            dataset = corpus.kind == "video" and metadata.read_dataset(
-                top, lambda at: StoredFile(at, None, corpus.timeout_seconds)
-            )
-        except PermissionError:
-            return False  # the folder's record will say so
-        if not dataset:
-            return False
-        top = urls.name_of(public(top))
-        self._found.bases.add(top)
-        corpus.folders.append(top)
-        for location, camera in dataset.cameras.items():
-            corpus.add(self._found.note(location), [camera])
-        tables = tuple(f"{top}/{folder}/" for folder in ("data", "meta"))
-        corpus.archives = {address: None for address in corpus.archives if not address.startswith(tables)}
-        if dataset.unlisted_episodes:
-            corpus.unread_rows += dataset.unlisted_episodes
-            episodes = count_of(dataset.unlisted_episodes, "episode")
-            corpus.remarks.append(f"Not checked: {episodes} that {top} counts, and does not describe.")
-        return True
-
-    def _add_remote_folder(self, folder: StoredFile, found: list[StoredFile]) -> None:
-        top = urls.name_of(folder.address).rstrip("/")
-        if not found:
+        if not files:
             raise FileNotFoundError
-        if [place.address for place in found] == [top]:
-            self._found.add_file(folder.location)
-            return
-        self._corpus.folders.append(top)
-        self._corpus.places[f"{top}/"] = folder  # with its query, for listing it again
-        self._found.bases.add(top)
-        for place in found:
-            address = self._found.note(place.location, place)
-            is_wanted = is_video_name(address) or self._found.is_found_archive(address)
-            if is_wanted and not is_apple_double(address):
-                self._found.add_file(address)
-            else:
-                self._found.pass_over(address)
+        if [one.address for one in files] == [name.rstrip("/")]:
+            self._found.add_file(stored.location)
+        else:
+            self._found.add_remote_folder(stored, files)
 
     def _add_list(self, source: str, path: str, base_dirs: list[str]) -> None:
-        base_dirs = [self._list_base_dir] if self._list_base_dir else base_dirs
-        add_list(self._found, source, path, base_dirs, self._list_format, self._dali)
+        """Add the list that the user called `source`, and that can be read at `path`."""
+        spec, text = self._spec, ListText(path, source)
+        base_dir = self.root or spec.list_base_dir or likeliest_base(text, base_dirs)
+        resolver = (
+            _remote_resolver(base_dir, spec.timeout_seconds) if is_url(base_dir) else Resolver(base_dir)
+        )
+        original = source if is_url(source) else path
+        self._found.add_list(VideoList.read(text, original, resolver, spec.kind, spec.list_format, spec.dali))
 
-    def _add_pattern(self, pattern: str) -> None:
-        self._add_matches(pattern, list(map(StoredFile, patterns.local_matches(pattern))))
-
-    def _add_matches(self, pattern: str, matches: list[StoredFile]) -> None:
+    def _add_matches(self, pattern: str, top: str, matches: list[StoredFile]) -> None:
         if not matches:
             raise _NoMatchError(f"nothing matches {pattern}")
-        folder = patterns.split_pattern(pattern)[0]
-        self._found.bases.add(folder.rstrip("/") if is_url(pattern) else os.path.abspath(folder))
-        for place in matches:
-            path = self._found.note(place.location, place)
+        self._found.bases.add(top)
+        for stored in matches:
+            path = self._found.note(stored.location, stored.known_stamp)
             is_named = (
                 is_video_name(path) or self._found.is_archive(path) or pattern.lower().endswith(LIST_ENDINGS)
             )
@@ -247,22 +210,16 @@ class _Finder:
             else:
                 self._found.pass_over(path)
 
-    def _add_folder(self, top: str) -> None:
-        paths = self._corpus.paths
-        self._corpus.folders.append(top)
-        self._found.bases.add(top)
-        datasets = []
-        for folder, names in walk(top):
-            if names is None:
-                self._corpus.add(folder)  # its record will say why it cannot be read
-            for name in names or ():
-                self._found.add_found(folder, name)
-            if folder.endswith("/meta") and "info.json" in (names or ()):
-                datasets.append(os.path.dirname(folder))
-        for dataset in (dataset for dataset in datasets if dataset.startswith(f"{top}/")):
-            self._add_dataset(dataset)
-        if top in paths and self._corpus.kind == "frame-folder":
-            self._found.bases.add(os.path.dirname(top))  # so that the item has a name
+
+def _remote_resolver(base_dir: str, timeout_seconds: float) -> Resolver:
+    @functools.cache
+    def files() -> set[str]:
+        """List the folder, which is needed only where a row can mean several files. Most servers refuse."""
+        with contextlib.suppress(OSError):
+            return {one.address for one in remote.files_under(StoredFile(base_dir, None, timeout_seconds))}
+        return set()
+
+    return Resolver(base_dir, lambda address: address.base in files(), lambda _: files())
 
 
 def _expanded(source: str) -> list[str]:

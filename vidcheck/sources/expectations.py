@@ -1,13 +1,15 @@
 """What a list or a table says of an item beyond its path, and the kinds that the rows of a list give."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import ClassVar, Self
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
 
+from vidcheck.results.decisions import Reason
 from vidcheck.results.records import Finding, Record, Sampling, with_findings
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.rows import Row
 from vidcheck.system.encoding import to_json
 
@@ -26,8 +28,10 @@ FRAME_TOTAL, FRAME_OFFSET = "rawframes", "rawframes-offset"  # mmaction2's
 class Expectation(msgspec.Struct, frozen=True):
     """One kind of thing that is expected of an item. An item has at most one of each kind.
 
-    A kind that needs more than the record, such as probes, also has a check in `video/expectations.py`.
+    A kind that needs more than the record, such as probes, also has a check in `checks/video/`.
     """
+
+    reason_if_unmet: ClassVar[Reason] = Reason.WRONG_RANGE  # for which its row is then left out
 
     @property
     def refers_to_time(self) -> bool:
@@ -180,7 +184,7 @@ def labels_digest(expectations: Iterable[Expectation]) -> str | None:
     parts = {name: value for one in expectations for name, value in one.digest_parts().items()}
     if not parts:
         return None
-    # Stored runs have these two in these places, and would otherwise not resume.
+    # Stored runs have these two in these places, and their tables are held to that digest.
     first = [parts.pop("times", ()), parts.pop("tables", None)]
     return xxhash.xxh3_64_hexdigest(to_json([*first, *sorted(parts.items())]))
 
@@ -220,7 +224,7 @@ def guess_frame_meaning(rows: Iterable[Row]) -> str:
     return FRAME_OFFSET if {len(row.numbers) for row in rows if row.paths} == {3} else FRAME_TOTAL
 
 
-def reach_of(row: Row, meaning: str, path: str) -> ListedReach | None:
+def reach_of(row: Row, meaning: str, path: Address) -> ListedReach | None:
     """Return how far a row reaches into one of its items, if it says."""
     if meaning in (FRAME_TOTAL, FRAME_OFFSET):
         if len(row.numbers) <= 1:
@@ -233,7 +237,7 @@ def reach_of(row: Row, meaning: str, path: str) -> ListedReach | None:
     return ListedReach(*max(bounds), row.line, meaning) if bounds else None
 
 
-def times_of(row: Row, meaning: str, path: str) -> ClipTimes | None:
+def times_of(row: Row, meaning: str, path: Address) -> ClipTimes | None:
     """Return the start, middle and end of each of a row's clips, where they are surely seconds."""
     if meaning not in (SECONDS, NAMED):
         return None
@@ -244,7 +248,7 @@ def times_of(row: Row, meaning: str, path: str) -> ClipTimes | None:
     return ClipTimes(tuple(seconds)) if seconds else None
 
 
-def _ranges(row: Row, meaning: str, path: str) -> list[tuple[float, float]]:
+def _ranges(row: Row, meaning: str, path: Address) -> list[tuple[float, float]]:
     """Return a row's ranges in one video. Negatives count from the end, and an end of 0 is the video's."""
     if meaning == LABELS:
         return []

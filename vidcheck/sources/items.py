@@ -18,7 +18,7 @@ from vidcheck.sources.expectations import Expectation
 from vidcheck.sources.folders import is_frame_name
 from vidcheck.sources.storage.scratch import local_copy
 from vidcheck.sources.storage.stored_files import Stamp, StoredFile, local_stamp
-from vidcheck.sources.storage.urls import is_url, name_of, public
+from vidcheck.sources.storage.urls import name_of
 from vidcheck.system.files import file_digest
 
 
@@ -32,9 +32,16 @@ class Scratch:
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
+    """One thing to check, with what its lists and tables expect of it."""
+
     kind: ClassVar[Kind] = "video"  # says who checks it
     key: str  # its `path` in the record
     expectations: tuple[Expectation, ...] = ()  # of the lists and tables that name it
+
+    @property
+    def address(self) -> Address:
+        """Where it is in the corpus."""
+        raise NotImplementedError
 
     def labelled_like(self, other: "Item") -> Self:
         """Return this item with the expectations of another."""
@@ -70,7 +77,13 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class LocalItem(Item, frozen=True, kw_only=True):
+    """An item that is read where it lies."""
+
     location: str  # absolute
+
+    @property
+    def address(self) -> Address:
+        return Address(self.location)
 
     def made_local(self, scratch: Scratch | None = None) -> contextlib.AbstractContextManager[str]:
         return contextlib.nullcontext(self.location)
@@ -104,23 +117,29 @@ class FrameFolder(LocalItem, frozen=True):
 
 
 class RemoteVideo(Item, frozen=True, kw_only=True):
-    place: StoredFile
+    """A video behind a URL."""
+
+    stored: StoredFile
+
+    @property
+    def address(self) -> Address:
+        return Address(self.stored.address)
 
     def stamp(self) -> Stamp:
-        return self.place.stamp()
+        return self.stored.stamp()
 
     def may_be_cut(self) -> bool:
-        return self.place.may_be_cut
+        return self.stored.may_be_cut
 
     @contextlib.contextmanager
     def made_local(self, scratch: Scratch | None = None) -> Iterator[str]:
         scratch = scratch or Scratch()
         with as_finding():
-            size_bytes, source = self.stamp().bytes, self.place.open()
+            size_bytes, source = self.stamp().bytes, self.stored.open()
         with (
             source,
             local_copy(
-                source, name_of(self.place.address), size_bytes, scratch.folder, scratch.on_progress
+                source, name_of(self.stored.address), size_bytes, scratch.folder, scratch.on_progress
             ) as path,
         ):
             yield path
@@ -131,6 +150,10 @@ class Member(Item, frozen=True, kw_only=True):
 
     archive: StoredFile
     name: str
+
+    @property
+    def address(self) -> Address:
+        return Address(self.archive.address, self.name)
 
     def stamp(self) -> Stamp:
         return self.archive.stamp()._replace(bytes=None)
@@ -166,7 +189,12 @@ class LocalCopy(Item, frozen=True, kw_only=True):
 class Unreadable(Item, frozen=True, kw_only=True):
     """An item that could not be fetched, or an archive that could not be read to its end."""
 
+    at: Address
     error: Exception
+
+    @property
+    def address(self) -> Address:
+        return self.at
 
     def stamp(self) -> Stamp:
         raise OSError(str(self.error))
@@ -181,14 +209,13 @@ class FlawedShard(Unreadable, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
 
 
-def video_at(location: str, key: str, stored_file_at: Callable[[str], StoredFile] = StoredFile) -> Item:
+def video_at(address: Address, key: str, file_at: Callable[[str], StoredFile] = StoredFile) -> Item:
     """Return the item for a path, a URL or a member of an archive."""
-    address = Address.parse(location)
     if address.member is not None:
-        return Member(key=key, archive=stored_file_at(address.base), name=address.member)
-    if is_url(location):
-        return RemoteVideo(key=public(key), place=stored_file_at(location))
-    return VideoFile(key=key, location=location)
+        return Member(key=key, archive=file_at(address.base), name=address.member)
+    if address.is_remote:
+        return RemoteVideo(key=key, stored=file_at(address.base))
+    return VideoFile(key=key, location=address.base)
 
 
 def _is_untouched(stamp: Stamp, record: Record) -> bool:

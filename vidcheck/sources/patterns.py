@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from vidcheck.sources.addresses import located
 from vidcheck.sources.storage.urls import is_http
 
 ANY_DEPTH = "**"
@@ -28,22 +29,26 @@ def with_tags_escaped(pattern: str) -> str:
     return _TAG.sub(lambda tag: glob.escape(tag[0]), pattern)
 
 
-def split_pattern(pattern: str) -> tuple[str, list[str]]:
+def split_pattern(pattern: str, working_dir: str = "/") -> tuple[str, list[str]]:
     """Return the folder where a search starts, with its slash, and the parts of the pattern below it."""
     folder, parts = "", pattern.split("/")
     while len(parts) > 1:
         is_host = folder.endswith("://")  # its brackets hold an IPv6 address
-        if is_pattern(parts[0]) and not is_host and not os.path.isdir(folder + parts[0]):
+        if (
+            is_pattern(parts[0])
+            and not is_host
+            and not os.path.isdir(os.path.join(working_dir, folder + parts[0]))
+        ):
             break
         folder += parts.pop(0) + "/"
     return folder, parts
 
 
-def local_matches(pattern: str) -> list[str]:
+def local_matches(pattern: str, working_dir: str) -> list[str]:
     """Return the absolute paths of the files and folders that match, in order."""
-    folder, parts = split_pattern(pattern)
-    escaped = glob.escape(folder) + with_tags_escaped("/".join(parts))
-    return sorted(map(os.path.abspath, glob.iglob(escaped, recursive=True)))
+    folder, parts = split_pattern(pattern, working_dir)
+    top, below = located(working_dir, folder), with_tags_escaped("/".join(parts))
+    return sorted(located(top, path) for path in glob.iglob(below, root_dir=top, recursive=True))
 
 
 def matches(names: Sequence[str], parts: Sequence[str]) -> bool:

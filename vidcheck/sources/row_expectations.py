@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from vidcheck.results.decisions import Reason
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.records import Finding, Record, Severity, VideoInfo
 from vidcheck.sources.expectations import DALI_ROW, STATED_NUMBER, Expectation, ListedReach, frames_of
@@ -20,13 +21,15 @@ _DURATION_TOLERANCE_SECONDS = 0.25  # a container lasts as long as its sound, wh
 _FLOAT32_MAX = 3.4e38
 
 
-class _Fault(NamedTuple):
+class _WrongRow(NamedTuple):
+    """A row of a list that does not fit its video."""
+
     line: int
     severity: Severity
     text: str  # continues "line 3 of the list"
 
 
-def _finding_for(code: str, faults: Sequence[_Fault]) -> Finding | None:
+def _finding_for(code: str, faults: Sequence[_WrongRow]) -> Finding | None:
     """Return one finding for all the wrong rows of a video, which tells of the first of the worst."""
     if not faults:
         return None
@@ -46,9 +49,6 @@ class StatedNumbers(Expectation, frozen=True):
     def joined(self, later: Self) -> Self:
         return replace(self, rows=self.rows + later.rows)
 
-    def digest_parts(self) -> dict[str, object]:
-        return {"needs_rate": True}  # which the records of earlier releases lack
-
     def unmet_in(self, record: Record) -> Finding | None:
         if record.video is None:
             return None
@@ -57,7 +57,9 @@ class StatedNumbers(Expectation, frozen=True):
             if mismatches := list(_mismatches(stated, record, record.video)):
                 claims, facts = (", ".join(side) for side in zip(*mismatches, strict=True))
                 severity: Severity = "error" if (stated.frames or 0) > frames_of(record) else "warning"
-                faults.append(_Fault(line, severity, f"states {claims}, and the {record.kind} has {facts}"))
+                faults.append(
+                    _WrongRow(line, severity, f"states {claims}, and the {record.kind} has {facts}")
+                )
         return _finding_for(STATED_NUMBER, faults)
 
 
@@ -119,13 +121,12 @@ class DaliRow(NamedTuple):
 class DaliRows(Expectation, frozen=True):
     """The rows of a `file_list` that name a video. From each, DALI's readers must get a sample."""
 
+    reason_if_unmet = Reason.NOT_FOR_DALI
+
     rows: tuple[DaliRow, ...]
 
     def joined(self, later: Self) -> Self:
         return replace(self, rows=self.rows + later.rows)
-
-    def digest_parts(self) -> dict[str, object]:
-        return {"needs_rate": True}  # which the records of earlier releases lack
 
     def unmet_in(self, record: Record) -> Finding | None:
         faults = []
@@ -135,11 +136,11 @@ class DaliRows(Expectation, frozen=True):
         return _finding_for(DALI_ROW, faults)
 
 
-def _dali_fault(row: DaliRow, record: Record) -> _Fault | None:
+def _dali_fault(row: DaliRow, record: Record) -> _WrongRow | None:
     if row.syntax_fault:
-        return _Fault(row.line, "error", row.syntax_fault)
+        return _WrongRow(row.line, "error", row.syntax_fault)
     if len(row.bounds) == 2 and _float32(row.bounds[0]) == _float32(row.bounds[1]):
-        return _Fault(row.line, "error", "has a range that ends where it starts, so DALI drops the row")
+        return _WrongRow(row.line, "error", "has a range that ends where it starts, so DALI drops the row")
     frames, video = frames_of(record), record.video
     if not frames or video is None or not video.duration_seconds:
         return None
@@ -153,14 +154,14 @@ def _dali_fault(row: DaliRow, record: Record) -> _Fault | None:
     return _experimental_fault(row, record, rate)
 
 
-def _legacy_fault(row: DaliRow, counted: int, rate: float) -> _Fault | None:
+def _legacy_fault(row: DaliRow, counted: int, rate: float) -> _WrongRow | None:
     """Return why `fn.readers.video`, which counts this many frames, gets no sample from a row's range."""
     first, past_last = _legacy_range(row, counted, rate)
     if not (0 <= first <= counted and past_last <= counted):
-        return _Fault(row.line, "error", f"reaches outside the {counted} frames that dali-reader counts")
+        return _WrongRow(row.line, "error", f"reaches outside the {counted} frames that dali-reader counts")
     if first >= past_last:
         outcome = "refuses the whole list" if first > past_last else "drops the row"
-        return _Fault(row.line, "error", f"has a range that holds no frame, so dali-reader {outcome}")
+        return _WrongRow(row.line, "error", f"has a range that holds no frame, so dali-reader {outcome}")
     if not any(row.bounds):
         return None  # a whole video that is shorter than a clip is `too-short`
     clips = row.clips
@@ -168,7 +169,7 @@ def _legacy_fault(row: DaliRow, counted: int, rate: float) -> _Fault | None:
     if past_last - first < needed and not clips.pads:
         held = count_of(past_last - first, "frame")
         text = f"has a range of {held}, and so gives no clip, which needs {needed}; see --sequence-length"
-        return _Fault(row.line, "warning", text)
+        return _WrongRow(row.line, "warning", text)
     return None
 
 
@@ -184,7 +185,7 @@ def _legacy_range(row: DaliRow, frames: int, rate: float) -> tuple[int, int]:
     return first if start >= 0 else frames + first, past_last if end > 0 else frames + past_last
 
 
-def _experimental_fault(row: DaliRow, record: Record, rate: float) -> _Fault | None:
+def _experimental_fault(row: DaliRow, record: Record, rate: float) -> _WrongRow | None:
     """Return what only the experimental reader does wrong with a row, if that reader was run."""
     if not any(result.name == _EXPERIMENTAL and result.outcome != "unavailable" for result in record.loaders):
         return None
@@ -192,7 +193,7 @@ def _experimental_fault(row: DaliRow, record: Record, rate: float) -> _Fault | N
     if cause is None:
         return None
     text = f"{cause}; dali-reader reads it, and --loader dali-reader asks about that reader alone"
-    return _Fault(row.line, "warning", text)
+    return _WrongRow(row.line, "warning", text)
 
 
 def _experimental_cause(row: DaliRow, frames: int, rate: float) -> str | None:

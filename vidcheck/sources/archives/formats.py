@@ -47,10 +47,10 @@ def format_of(address: str) -> ArchiveFormat | None:
     return next((one for one in (TAR, PARQUET) if name.endswith(one.endings)), None)
 
 
-def archive_format(place: StoredFile) -> ArchiveFormat:
+def archive_format(stored: StoredFile) -> ArchiveFormat:
     """Return the format of a file that is known to be an archive."""
-    found = format_of(place.address)
-    assert found is not None, place.address
+    found = format_of(stored.address)
+    assert found is not None, stored.address
     return found
 
 

@@ -10,6 +10,7 @@ import xxhash
 
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.results.records import Finding
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.archives import sidecars, webdataset
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.archives.reader import ArchiveReader
@@ -17,12 +18,15 @@ from vidcheck.sources.items import FlawedShard, Item, Member, Unreadable, as_fin
 from vidcheck.sources.storage.stored_files import StoredFile
 from vidcheck.system.encoding import from_json, to_json
 from vidcheck.system.files import write_atomically
+from vidcheck.system.index import Index
 from vidcheck.system.wording import count_of
 
 _MAX_DECODED_LABEL_BYTES = 16 << 20
 
 
 class Listing(msgspec.Struct):
+    """What one pass over an archive found in it."""
+
     names: list[str]  # of its videos, in order
     damage: tuple[str, str] | None = None  # the code and message of what ended it early
     is_out_of_reach: bool = False  # that was no damage, but a Git LFS pointer
@@ -37,16 +41,18 @@ class Listing(msgspec.Struct):
         """Whether it has all that a pass finds today. An older one may also lack a column of videos."""
         return self.packed is not None
 
-    def faults(self) -> list[webdataset.Fault]:
+    def faults(self) -> list[webdataset.SampleFault]:
         """Return what is wrong with the samples of a shard."""
         return webdataset.faults_of(self.packed or (), is_cut=self.damage is not None)
 
 
 class Listings:
-    def __init__(self, run_dir: Path | None) -> None:
-        self._run_dir = run_dir
-        self._known: dict[str, Listing] = {}
-        self.unreached: set[str] = set()  # the keys of those that the storage did not give whole
+    """The listings of a corpus's archives. They are sought in all the run folders, and kept in the first."""
+
+    def __init__(self, *run_dirs: Path) -> None:
+        self._run_dirs = run_dirs
+        self._known: Index[str, Listing] = Index()
+        self.unreached: set[str] = set()  # the archives that the storage did not give whole
         self._hidden_members: dict[str, int] = {}  # by key
         self._without_videos: dict[str, None] = {}  # their keys
 
@@ -60,46 +66,49 @@ class Listings:
             remarks.append(f"Found no video in {archives}, such as {first}.")
         return remarks
 
-    def has(self, place: StoredFile) -> bool:
+    def has(self, stored: StoredFile) -> bool:
         """Return whether an earlier pass over this very file found videos."""
-        listing = self.known(place)
+        listing = self.known(stored)
         return bool(listing and listing.names)
 
-    def known(self, place: StoredFile) -> Listing | None:
+    def known(self, stored: StoredFile) -> Listing | None:
         """Return what an earlier pass over this very file found, if there was one. Raises OSError."""
-        if place.address not in self._known and (path := self._path(place)):
+        if listing := self._known.newest(stored.address):
+            return listing
+        for path in self._paths(stored):
             with contextlib.suppress(OSError, ValueError):
-                self._known[place.address] = from_json(path.read_bytes(), Listing)
-        return self._known.get(place.address)
+                return from_json(path.read_bytes(), Listing)
+        return None
 
-    def read(self, place: StoredFile) -> Listing:
+    def read(self, stored: StoredFile) -> Listing:
         """Read the archive to its end, and return its listing. Raises OverLimitError or OSError."""
         listing = Listing([], sidecars=[], packed=[])
-        for _ in self._pass_over(place, listing, ArchiveReader()):
+        for _ in self._pass_over(stored, listing, ArchiveReader()):
             pass
         return listing
 
-    def items(self, place: StoredFile, key: str, reader: ArchiveReader) -> Iterator[Item]:
+    def items(self, stored: StoredFile, key: str, reader: ArchiveReader) -> Iterator[Item]:
         """Yield the archive's videos, and then an item for the archive itself if it is faulty."""
+        at = Address(stored.address)
         listing = Listing([], sidecars=[], packed=[])
         try:
             with as_finding():
-                known = self.known(place)
+                known = self.known(stored)
                 if known and not known.is_current:
                     known = None
                 listing = known or listing
-                for name in known.names if known else self._pass_over(place, listing, reader):
-                    yield Member(key=f"{key}#{name}", archive=place, name=name)
+                for name in known.names if known else self._pass_over(stored, listing, reader):
+                    yield Member(key=f"{key}#{name}", archive=stored, name=name)
         except BadFileError as error:
-            yield Unreadable(key=key, error=error)
+            yield Unreadable(key=key, at=at, error=error)
         except (OSError, OverLimitError) as error:
-            self.unreached.add(key)
+            self.unreached.add(at.base)
             where = f"after {listing.names[-1]}, " if listing.names else ""
-            yield Unreadable(key=key, error=type(error)(f"{where}{error}"))
+            yield Unreadable(key=key, at=at, error=type(error)(f"{where}{error}"))
         else:
-            yield from self._own_item(key, listing)
+            yield from self._own_item(key, at, listing)
 
-    def _own_item(self, key: str, listing: Listing) -> Iterator[Item]:
+    def _own_item(self, key: str, at: Address, listing: Listing) -> Iterator[Item]:
         """Yield an item for an archive that was read to its end, if it is damaged or has faulty samples."""
         self._hidden_members[key] = sum(
             webdataset.is_passed_over(one.stored_name) for one in listing.packed or ()
@@ -110,17 +119,17 @@ class Listings:
             findings = (Finding(code=code, severity="error", message=message), *findings)
         if findings:
             error = BadFileError(findings[0].code, findings[0].message)
-            yield FlawedShard(key=key, error=error, findings=findings)
+            yield FlawedShard(key=key, at=at, error=error, findings=findings)
         elif listing.damage:
-            yield Unreadable(key=key, error=BadFileError(*listing.damage, listing.is_out_of_reach))
+            yield Unreadable(key=key, at=at, error=BadFileError(*listing.damage, listing.is_out_of_reach))
         elif not listing.names:
             self._without_videos[key] = None
 
-    def _pass_over(self, place: StoredFile, listing: Listing, reader: ArchiveReader) -> Iterator[str]:
+    def _pass_over(self, stored: StoredFile, listing: Listing, reader: ArchiveReader) -> Iterator[str]:
         """Fill the listing, and yield the name of each video while the reader is at it."""
         assert listing.sidecars is not None and listing.packed is not None
         try:
-            with contextlib.closing(reader.entries(place)) as entries:
+            with contextlib.closing(reader.entries(stored)) as entries:
                 for entry in entries:
                     listing.last_member = entry.name
                     if entry.stored_name is not None:
@@ -135,19 +144,21 @@ class Listings:
                         listing.sidecars.append(entry.name)
         except BadFileError as error:
             listing.damage, listing.is_out_of_reach = (error.code, str(error)), error.is_out_of_reach
-        self._known[place.address] = listing
-        if (path := self._path(place)) and (path.parent.parent / "run.json").exists():
-            with contextlib.suppress(OSError):  # it only saves time, and a run folder may be read-only
-                write_atomically(path, to_json(listing))
+        self._known.add(stored.address, listing)
+        for path in self._paths(stored)[:1]:
+            if (path.parent.parent / "run.json").exists():
+                with contextlib.suppress(OSError):  # it only saves time, and a run folder may be read-only
+                    write_atomically(path, to_json(listing))
 
-    def _path(self, place: StoredFile) -> Path | None:
-        stamp = place.stamp()
-        if self._run_dir is None or (stamp.etag is None and stamp.mtime_ns is None):
-            return None
+    def _paths(self, stored: StoredFile) -> list[Path]:
+        stamp = stored.stamp()
+        if stamp.etag is None and stamp.mtime_ns is None:
+            return []
         version = os.fsencode(
-            f"{place.address} {stamp.etag} {stamp.bytes} {stamp.mtime_ns} {stamp.changed_at_ns}"
+            f"{stored.address} {stamp.etag} {stamp.bytes} {stamp.mtime_ns} {stamp.changed_at_ns}"
         )
-        return self._run_dir / "archives" / f"{xxhash.xxh3_128_hexdigest(version)}.json"
+        name = f"{xxhash.xxh3_128_hexdigest(version)}.json"
+        return [run_dir / "archives" / name for run_dir in self._run_dirs]
 
 
 def _decodes(entry: Entry) -> bool:

@@ -7,11 +7,10 @@ from collections.abc import Callable, Generator, Iterator
 from typing import IO, Any
 
 from vidcheck.errors import BadFileError, OverLimitError
-from vidcheck.sources.addresses import folder_of, joined
+from vidcheck.sources.addresses import folder_of, located
 from vidcheck.sources.archives import columns
 from vidcheck.sources.archives.entries import Entry
 from vidcheck.sources.storage.stored_files import StoredFile
-from vidcheck.sources.storage.urls import is_url, without_file_scheme
 from vidcheck.system.placeholder_files import pointer_or_page
 
 NEEDS_PYARROW = "Parquet needs the extra `parquet`: pip install 'vidcheck[parquet]'"
@@ -19,16 +18,16 @@ NEEDS_PYARROW = "Parquet needs the extra `parquet`: pip install 'vidcheck[parque
 _BUFFER_BYTES = 1 << 20
 
 
-def holds_videos(place: StoredFile) -> bool:
+def holds_videos(stored: StoredFile) -> bool:
     """Return whether it holds videos, and not just paths. Raises BadFileError, OverLimitError or OSError."""
-    with opened(place) as file:
+    with opened(stored) as file:
         return bool(columns.video_leaves(file))
 
 
-def parquet_entries(place: StoredFile, first: str | None = None) -> Generator[Entry, None, None]:
+def parquet_entries(stored: StoredFile, first: str | None = None) -> Generator[Entry, None, None]:
     """Row by row. The row groups before that of `first` are not read."""
     first_row = int(first.partition(":")[0]) if first and first.partition(":")[0].isdecimal() else 0
-    with opened(place) as file:
+    with opened(stored) as file:
         leaves, start = columns.video_leaves(file), 0
         is_optional = functools.cache(lambda at: columns.is_mostly_null(file, at, leaves))
         for group in range(file.num_row_groups if leaves else 0):
@@ -42,19 +41,19 @@ def parquet_entries(place: StoredFile, first: str | None = None) -> Generator[En
                     for name, value in _videos_of_row(batch, leaves, is_optional):
                         data, _ = columns.bytes_and_path(value)
                         size = None if data is None else len(data)
-                        yield Entry(f"{row}:{name}", size, functools.partial(content_of, place, value))
+                        yield Entry(f"{row}:{name}", size, functools.partial(content_of, stored, value))
             except (OSError, ValueError) as error:
                 raise _damage(error, f"is damaged in rows {rows.start} to {rows.stop - 1}") from None
-    place.fetched = None
+    stored.fetched = None
 
 
 @contextlib.contextmanager
-def opened(place: StoredFile) -> Iterator[Any]:
+def opened(stored: StoredFile) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:
         raise OverLimitError(NEEDS_PYARROW) from None
-    with place.open(seekable=True) as source:
+    with stored.open(seekable=True) as source:
         try:
             # Without a buffer it would read a row group's whole column at once.
             yield pyarrow.parquet.ParquetFile(source, buffer_size=_BUFFER_BYTES, pre_buffer=False)
@@ -62,7 +61,7 @@ def opened(place: StoredFile) -> Iterator[Any]:
             damage = _damage(error, "is cut off, or is not Parquet")
             source.seek(0)
             mistake = pointer_or_page(source.read(512))
-            raise mistake or place.blamed(damage) from None
+            raise mistake or stored.blamed(damage) from None
 
 
 def _damage(error: Exception, how: str) -> BadFileError:
@@ -84,7 +83,7 @@ def _videos_of_row(
             yield name, value
 
 
-def content_of(place: StoredFile, value: Any) -> IO[bytes]:
+def content_of(stored: StoredFile, value: Any) -> IO[bytes]:
     data, path = columns.bytes_and_path(value)
     if data is not None:
         return io.BytesIO(data)
@@ -94,7 +93,4 @@ def content_of(place: StoredFile, value: Any) -> IO[bytes]:
         raise BadFileError("missing", "the cell's path has a zero byte, so it names no file")
     if reason := columns.why_unreachable(path):
         raise OverLimitError(reason)
-    path = without_file_scheme(path)
-    return StoredFile(
-        path if is_url(path) or path.startswith("/") else joined(folder_of(place.location), path)
-    ).open()
+    return StoredFile(located(folder_of(stored.location), path)).open()

@@ -16,27 +16,27 @@ class ArchiveReader:
         self._listed: tuple[StoredFile, Entry] | None = None  # at which a pass of `entries` is waiting
         self._searched: tuple[StoredFile, Generator[Entry, None, None]] | None = None
 
-    def entries(self, place: StoredFile) -> Generator[Entry, None, None]:
+    def entries(self, stored: StoredFile) -> Generator[Entry, None, None]:
         """Yield every member. Until the next is taken, `entry_named` gives it without reading again."""
         try:
-            with contextlib.closing(archive_format(place).entries(place, None)) as entries:
+            with contextlib.closing(archive_format(stored).entries(stored, None)) as entries:
                 for entry in entries:
-                    self._listed = place, entry
+                    self._listed = stored, entry
                     yield entry
         finally:
             self._listed = None
 
-    def entry_named(self, place: StoredFile, name: str, on_progress: Callable[[], None]) -> Entry:
+    def entry_named(self, stored: StoredFile, name: str, on_progress: Callable[[], None]) -> Entry:
         """Return the video of this name. Raises BadFileError, OverLimitError or OSError."""
-        place.stamp()
-        if self._listed and self._listed[0] == place and self._listed[1].name == name:
+        stored.stamp()
+        if self._listed and self._listed[0] == stored and self._listed[1].name == name:
             entry, self._listed = self._listed[1], None  # a stream gives its bytes only once
             return entry
-        if self._searched and self._searched[0] == place:
+        if self._searched and self._searched[0] == stored:
             # It may lie further back, or the connection have been idle for too long.
             with contextlib.suppress(BadFileError, OSError):
                 return _search(self._searched[1], name, on_progress)
-        self._searched = place, archive_format(place).entries(place, name)
+        self._searched = stored, archive_format(stored).entries(stored, name)
         return _search(self._searched[1], name, on_progress)
 
 

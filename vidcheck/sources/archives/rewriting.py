@@ -53,15 +53,15 @@ class Edits:
             raise SourceChangedError
 
 
-def rewrite_tar(place: StoredFile, edits: Edits, output: BinaryIO) -> None:
+def rewrite_tar(stored: StoredFile, edits: Edits, output: BinaryIO) -> None:
     """Copy a shard's members in their order. Raises SourceChangedError, BadFileError or OSError."""
     link_targets: dict[str, bytes] = {}  # the labels that leave, to which one that stays may be a hard link
     with (
-        tar.compressing(place.address, output) as stream,
+        tar.compressing(stored.address, output) as stream,
         tarfile.open(fileobj=stream, mode="w|") as archive,
         edits.applied(),
     ):
-        for entry, header in tar.members(place):
+        for entry, header in tar.members(stored):
             if entry.name in edits.left_out:
                 if header.isreg() and not entry.is_video and header.size <= _MAX_LABEL_BYTES:
                     with contextlib.suppress(BadFileError):  # the shard may end inside it
@@ -100,14 +100,14 @@ def new_tar_names(staying: Collection[str], _leaving: Collection[str]) -> dict[s
     return {name: name for name in staying}
 
 
-def rewrite_parquet(place: StoredFile, edits: Edits, output: BinaryIO) -> None:
+def rewrite_parquet(stored: StoredFile, edits: Edits, output: BinaryIO) -> None:
     """Copy a Parquet file's schema and rows. Raises SourceChangedError, BadFileError or OSError."""
     import pyarrow.parquet
 
     rows_left_out = _rows_of(edits.left_out)
     with (
         edits.applied(),
-        parquet.opened(place) as file,
+        parquet.opened(stored) as file,
         pyarrow.parquet.ParquetWriter(output, file.schema_arrow) as writer,
     ):
         leaves, start = columns.video_leaves(file), 0
@@ -116,17 +116,17 @@ def rewrite_parquet(place: StoredFile, edits: Edits, output: BinaryIO) -> None:
             staying = [row for row in range(start, start + len(batch)) if row not in rows_left_out]
             if staying:
                 table = pyarrow.table(batch).take([row - start for row in staying])
-                writer.write_table(_edited_table(place, table, staying, leaves, edits))
+                writer.write_table(_edited_table(stored, table, staying, leaves, edits))
             start += len(batch)
 
 
 def _edited_table(
-    place: StoredFile, table: Any, rows: list[int], leaves: list[columns.Leaf], edits: Edits
+    stored: StoredFile, table: Any, rows: list[int], leaves: list[columns.Leaf], edits: Edits
 ) -> Any:
     import pyarrow
 
     def edited(name: str, _at: columns.Leaf, value: Any) -> Any:
-        return _edited_video(place, name, value, edits)
+        return _edited_video(stored, name, value, edits)
 
     for column in columns.columns_of(leaves):
         cells = [
@@ -138,11 +138,11 @@ def _edited_table(
     return table
 
 
-def _edited_video(place: StoredFile, name: str, value: Any, edits: Edits) -> Any:
+def _edited_video(stored: StoredFile, name: str, value: Any, edits: Edits) -> Any:
     """Return the video, or its replacement. One that only names a file gets that file's bytes."""
     if columns.is_null(value):
         return value
-    with parquet.content_of(place, value) as source, tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as original:
+    with parquet.content_of(stored, value) as source, tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as original:
         shutil.copyfileobj(source, original)
         with edits.content_of(name, original) as content:
             data = content.read()

@@ -69,20 +69,20 @@ class _Unbuffered(io.RawIOBase):
 
 
 class _Member(io.RawIOBase):
-    def __init__(self, place: StoredFile, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
+    def __init__(self, stored: StoredFile, archive: tarfile.TarFile, header: tarfile.TarInfo) -> None:
         if not header.isreg():
             raise BadFileError("unreadable", "it is a link or a device, which a reader of shards passes over")
-        self._place = place
+        self._stored = stored
         self._file: Any = archive.extractfile(header)
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        with _as_damage(self._place, lambda: "inside this member"):
+        with _as_damage(self._stored, lambda: "inside this member"):
             return int(self._file.readinto(buffer))
 
 
-def tar_entries(place: StoredFile, _first: str | None = None) -> Generator[Entry, None, None]:
+def tar_entries(stored: StoredFile, _first: str | None = None) -> Generator[Entry, None, None]:
     """Yield every member but the folders. A shard has no index, so it is always read from its start."""
-    yield from (entry for entry, header in members(place) if not header.isdir())
+    yield from (entry for entry, header in members(stored) if not header.isdir())
 
 
 def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManager[Any]:
@@ -91,7 +91,7 @@ def compressing(name: str, output: IO[bytes]) -> contextlib.AbstractContextManag
     return opener(output, "wb") if opener else contextlib.nullcontext(output)
 
 
-def members(place: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
+def members(stored: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
     """Yield each member with its header. Raises BadFileError after the last, if the shard is not whole."""
     seen: Counter[str] = Counter()
     last_whole: str | None = None
@@ -100,7 +100,7 @@ def members(place: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
     def where() -> str:
         return f"after the member {last_whole}" if last_whole else "before its first whole member"
 
-    with place.open() as file, _as_damage(place, where), _open_archive(file) as archive:
+    with stored.open() as file, _as_damage(stored, where), _open_archive(file) as archive:
         stream: Any = archive.fileobj
         while header := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
@@ -109,7 +109,7 @@ def members(place: StoredFile) -> Iterator[tuple[Entry, tarfile.TarInfo]]:
             if is_video:
                 seen[name] += 1
             unique = f"{name} ({seen[name]})" if seen[name] > 1 else name
-            opener: Any = functools.partial(_Member, place, archive, header)
+            opener: Any = functools.partial(_Member, stored, archive, header)
             stored_name = header.name if header.isreg() else None
             yield Entry(unique, header.size, opener, is_video, stored_name), header
             _skip_to(stream, archive.offset)
@@ -143,7 +143,7 @@ def _skip_to(stream: Any, offset: int) -> None:
 
 
 @contextlib.contextmanager
-def _as_damage(place: StoredFile, where: Callable[[], str]) -> Iterator[None]:
+def _as_damage(stored: StoredFile, where: Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, OSError) as error:
@@ -152,5 +152,5 @@ def _as_damage(place: StoredFile, where: Callable[[], str]) -> Iterator[None]:
         if isinstance(error, EOFError) or any(
             word in str(error) for word in ("empty", "truncated", "end of data")
         ):
-            raise place.blamed(BadFileError("truncated", f"the shard is cut off {where()}")) from None
+            raise stored.blamed(BadFileError("truncated", f"the shard is cut off {where()}")) from None
         raise BadFileError("unreadable", f"the shard is damaged {where()}: {error}") from None

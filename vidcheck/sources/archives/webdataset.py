@@ -31,7 +31,9 @@ class Packed(NamedTuple):
     decodes: bool = True
 
 
-class Fault(NamedTuple):
+class SampleFault(NamedTuple):
+    """Something that a reader of shards gets wrong, with the members that it concerns."""
+
     code: str
     members: list[str]
     message: str
@@ -52,7 +54,7 @@ def is_passed_over(stored_name: str) -> bool:
     return stored_name.rpartition("/")[2].startswith(".") or bool(_METADATA.fullmatch(stored_name))
 
 
-def faults_of(members: Sequence[Packed], is_cut: bool) -> list[Fault]:
+def faults_of(members: Sequence[Packed], is_cut: bool) -> list[SampleFault]:
     """Return all that is wrong with a shard's samples. The last may be incomplete if the shard `is_cut`."""
     parts = [part for member in members if (part := _as_part(member))]
     faults = list(_repeated(parts))
@@ -69,7 +71,7 @@ def faults_of(members: Sequence[Packed], is_cut: bool) -> list[Fault]:
     return faults
 
 
-def findings_of(faults: Sequence[Fault]) -> tuple[Finding, ...]:
+def findings_of(faults: Sequence[SampleFault]) -> tuple[Finding, ...]:
     """Return one finding for each kind of fault, the worst first."""
     findings = []
     for code, severity in _SEVERITIES.items():
@@ -100,22 +102,22 @@ def _as_part(member: Packed) -> _Part | None:
     return _Part(folder + slash + stem, field, member)
 
 
-def _repeated(parts: Sequence[_Part]) -> Iterator[Fault]:
+def _repeated(parts: Sequence[_Part]) -> Iterator[SampleFault]:
     copies = defaultdict(list)
     for part in parts:
         copies[part.key.removeprefix("./"), part.field.lower()].append(part.member.name)
     for names in copies.values():
         if len(names) > 1:
-            yield Fault(REPEATED_MEMBER, names, f"{names[0]} is in the shard {len(names)} times")
+            yield SampleFault(REPEATED_MEMBER, names, f"{names[0]} is in the shard {len(names)} times")
 
 
-def _broken_labels(parts: Sequence[_Part]) -> Iterator[Fault]:
+def _broken_labels(parts: Sequence[_Part]) -> Iterator[SampleFault]:
     # Where no `.cls` is a number, say, the dataset has a decoder of its own.
     decoded_fields = {part.field for part in parts if part.member.decodes}
     for _, field, member in parts:
         if not member.decodes and (field in decoded_fields or format_of_sidecar(field) == "json"):
             message = f"{member.name} is not what its ending says, so a reader that decodes it raises"
-            yield Fault(BROKEN_LABEL, [member.name], message)
+            yield SampleFault(BROKEN_LABEL, [member.name], message)
 
 
 def _fields(sample: Sequence[_Part]) -> frozenset[str]:
@@ -140,7 +142,7 @@ def _usual_fields(
 
 def _split(
     parts: Sequence[_Part], samples: dict[str, list[_Part]], usual: Collection[str]
-) -> Iterator[Fault]:
+) -> Iterator[SampleFault]:
     runs = itertools.groupby(part.key for part in parts)
     pieces = Counter(key.removeprefix("./") for key, _ in runs)
     for key, sample in samples.items():
@@ -155,4 +157,4 @@ def _split(
             problem = f"has {', '.join(extra)}, which its neighbours lack"
         else:
             continue
-        yield Fault(SPLIT_SAMPLE, [part.member.name for part in sample], f"the sample {key} {problem}")
+        yield SampleFault(SPLIT_SAMPLE, [part.member.name for part in sample], f"the sample {key} {problem}")

@@ -13,7 +13,7 @@ from vidcheck.results.records import Finding
 from vidcheck.sources.addresses import joined
 from vidcheck.sources.archives.parquet import NEEDS_PYARROW
 from vidcheck.sources.lerobot import pairing
-from vidcheck.sources.lerobot.opening import INFO, Contents, Opener, PlaceOf, data_location
+from vidcheck.sources.lerobot.opening import INFO, Contents, FileAt, Opener, data_location
 from vidcheck.sources.lerobot.tables import Camera, Episode
 from vidcheck.sources.storage.urls import is_http, public
 
@@ -35,7 +35,7 @@ class _Placed(NamedTuple):
     episode: Episode
 
 
-def read_dataset(top: str, stored_file_at: PlaceOf) -> Dataset | None:
+def read_dataset(top: str, stored_file_at: FileAt) -> Dataset | None:
     """Return the LeRobot dataset in a folder, or None if it holds none. Raises UsageError or OSError."""
     info = _read_info(top, stored_file_at)
     if info is None:
@@ -53,10 +53,10 @@ def read_dataset(top: str, stored_file_at: PlaceOf) -> Dataset | None:
         ) from None
 
 
-def _read_info(top: str, stored_file_at: PlaceOf) -> dict[str, Any] | None:
-    place = stored_file_at(joined(top, INFO))
+def _read_info(top: str, stored_file_at: FileAt) -> dict[str, Any] | None:
+    stored = stored_file_at(joined(top, INFO))
     try:
-        with place.open() as file:
+        with stored.open() as file:
             text = file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -67,13 +67,13 @@ def _read_info(top: str, stored_file_at: PlaceOf) -> dict[str, Any] | None:
     except ValueError as error:
         why = f"is not JSON ({error})" if text.strip() else "is empty"
         raise UsageError(
-            f"{place.address} {why}, so lerobot cannot open this dataset. "
+            f"{stored.address} {why}, so lerobot cannot open this dataset. "
             "To check only its videos, name the folder that holds them"
         ) from None
     return info if isinstance(info, dict) and any(key in info for key in _OWN_KEYS) else None
 
 
-def _dataset(top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> Dataset:
+def _dataset(top: str, info: dict[str, Any], stored_file_at: FileAt) -> Dataset:
     version, fps = str(info["codebase_version"]), float(info["fps"])
     if not version.startswith(("v2.", "v3.")) or not fps > 0:
         raise ValueError(f"vidcheck reads v2 and v3 at a rate above 0, and this is {version} at {fps:g} fps")
@@ -106,7 +106,7 @@ def _dataset(top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> Dataset
 
 
 def _placed_in_own_files(
-    top: str, info: dict[str, Any], keys: list[str], stored_file_at: PlaceOf
+    top: str, info: dict[str, Any], keys: list[str], stored_file_at: FileAt
 ) -> Iterator[_Placed]:
     """Yield the episodes of version 2, each of which has a table and videos to itself."""
     with stored_file_at(joined(top, "meta/episodes.jsonl")).open() as file:
@@ -123,7 +123,7 @@ def _placed_in_own_files(
 class _SharedFiles:
     """The episodes of version 3, each known by the place of its row in meta/episodes."""
 
-    def __init__(self, top: str, info: dict[str, Any], contents: Contents, stored_file_at: PlaceOf) -> None:
+    def __init__(self, top: str, info: dict[str, Any], contents: Contents, stored_file_at: FileAt) -> None:
         self._top, self._info, self._contents, self._stored_file_at = top, info, contents, stored_file_at
         self._fps = float(info["fps"])
         self._errors = pairing.row_errors(contents, has_index="index" in info["features"])

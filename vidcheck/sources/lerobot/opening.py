@@ -19,7 +19,7 @@ from vidcheck.sources.storage import remote
 from vidcheck.sources.storage.stored_files import RefusedError, StoredFile
 from vidcheck.sources.storage.urls import is_http, is_url, name_of, public
 
-PlaceOf = Callable[[str], StoredFile]
+FileAt = Callable[[str], StoredFile]
 _Content = TypeVar("_Content")
 
 INFO = "meta/info.json"
@@ -49,7 +49,7 @@ def data_location(top: str, info: dict[str, Any], episode: dict[str, Any]) -> st
 
 
 class Opener:
-    def __init__(self, top: str, info: dict[str, Any], stored_file_at: PlaceOf) -> None:
+    def __init__(self, top: str, info: dict[str, Any], stored_file_at: FileAt) -> None:
         self._top, self._info, self._stored_file_at = top, info, stored_file_at
         self._contents = Contents()
         self._episode_schema: Any = None
@@ -61,13 +61,13 @@ class Opener:
         if why := _fault_of_info(self._info):
             contents.obstacles.append(Obstacle(self._at(INFO).address, INFO, why, is_needed=True))
         self._read_episodes()
-        for place in self._existing([joined(self._top, "meta/subtasks.parquet")]):
-            self._subtask_count = self._read(place, _row_count)
+        for stored in self._existing([joined(self._top, "meta/subtasks.parquet")]):
+            self._subtask_count = self._read(stored, _row_count)
         self._read_data()
         if self._info.get("total_tasks"):
             contents.task_count = self._read(self._at(_TASKS), _row_count, is_needed=True)
-        for place in self._existing([joined(self._top, "meta/stats.json")]):
-            self._read(place, _stats)
+        for stored in self._existing([joined(self._top, "meta/stats.json")]):
+            self._read(stored, _stats)
         return contents
 
     def _read_episodes(self) -> None:
@@ -78,8 +78,8 @@ class Opener:
         )
         # The files are numbered without gaps, so they are found even where a server lists nothing.
         places = self._listed("meta/episodes") or itertools.takewhile(_exists, map(self._at, names))
-        for place in places:
-            self._contents.episodes += self._read(place, self._episodes_in) or ()
+        for stored in places:
+            self._contents.episodes += self._read(stored, self._episodes_in) or ()
         if self._episode_schema is None:
             causes = [str(obstacle) for obstacle in self._contents.obstacles]
             raise ValueError(causes[0] if causes else "meta/episodes has no table")
@@ -103,11 +103,11 @@ class Opener:
         if not places:
             pointers = {data_location(self._top, self._info, episode) for episode in contents.episodes}
             places = map(self._stored_file_at, sorted(filter(None, pointers)))
-        for place in places:
-            table = self._read(place, self._rows_in)
+        for stored in places:
+            table = self._read(stored, self._rows_in)
             if table is None:
                 continue
-            for index, rows in table.by_episode(place, contents.row_count):
+            for index, rows in table.by_episode(stored, contents.row_count):
                 earlier = contents.rows.get(index)
                 contents.rows[index] = earlier.followed_by(rows) if earlier else rows
             contents.row_count += len(table.episodes)
@@ -116,22 +116,22 @@ class Opener:
         return read_rows(file, self._info["features"], self._subtask_count)
 
     def _read(
-        self, place: StoredFile, reader: Callable[[IO[bytes]], _Content], is_needed: bool = False
+        self, stored: StoredFile, reader: Callable[[IO[bytes]], _Content], is_needed: bool = False
     ) -> _Content | None:
         """Return what a file holds, or note it as an obstacle and return None."""
         try:
-            with place.open(seekable=True) as file, damage_as_value_error():
+            with stored.open(seekable=True) as file, damage_as_value_error():
                 return reader(file)
         except (FileNotFoundError, IsADirectoryError):
-            if is_url(place.location) and not is_needed:  # only a pointer has named it
+            if is_url(stored.location) and not is_needed:  # only a pointer has named it
                 return None
             why = "is missing"
         except ValueError as error:
             why = f"cannot be read: {error}"
-        name = name_of(place.address).removeprefix(
+        name = name_of(stored.address).removeprefix(
             name_of(public(self._top, is_folder=True)).rstrip("/") + "/"
         )
-        self._contents.obstacles.append(Obstacle(place.address, name, why, is_needed))
+        self._contents.obstacles.append(Obstacle(stored.address, name, why, is_needed))
         return None
 
     def _listed(self, folder: str) -> list[StoredFile]:
@@ -148,7 +148,7 @@ class Opener:
                 return []
             raise
         depth = name_of(top.address).count("/") + 2
-        named = {name_of(place.address): place for place in found}
+        named = {name_of(stored.address): stored for stored in found}
         names = (name for name in named if name.endswith(".parquet") and name.count("/") == depth)
         return [named[name] for name in sorted(names, key=lambda name: name.split("/"))]
 
@@ -173,9 +173,9 @@ def _fault_of_info(info: dict[str, Any]) -> str | None:
     return None
 
 
-def _exists(place: StoredFile) -> bool:
+def _exists(stored: StoredFile) -> bool:
     try:
-        place.stamp()
+        stored.stamp()
     except (FileNotFoundError, RefusedError):  # which is how some servers say that a file is absent
         return False
     return True

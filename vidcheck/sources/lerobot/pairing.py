@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from vidcheck.results.episodes import of_episode
 from vidcheck.results.records import Finding
 from vidcheck.sources.lerobot.opening import Contents
-from vidcheck.sources.lerobot.tables import IN_DOUBT, OBSTACLE, TABLE_CODE
+from vidcheck.sources.lerobot.tables import TABLE_CODE
 from vidcheck.system.wording import count_of
 
 
@@ -115,7 +115,6 @@ def obstacle_error(contents: Contents, index: int) -> Finding:
         index,
         f"lerobot cannot open the dataset, since {first}{more}",
         is_obstacle=True,
-        details={OBSTACLE: first.name},
     )
 
 
@@ -158,5 +157,5 @@ def stretch_findings(videos: dict[tuple[int, int], list[Stretch]], fps: float) -
                 f"its stretch of the videos lies where lerobot would have written episode {expected}, "
                 "so its pictures may be another episode's"
             )
-            findings[stored] = table_warning(stored, message, is_in_doubt=True, details={IN_DOUBT: True})
+            findings[stored] = table_warning(stored, message, is_in_doubt=True)
     return findings

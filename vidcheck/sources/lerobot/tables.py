@@ -16,9 +16,6 @@ from vidcheck.sources.expectations import Expectation, labels_digest
 from vidcheck.sources.storage.stored_files import StoredFile
 
 TABLE_CODE = "episode-table"
-# Keys of a finding's details.
-OBSTACLE = "obstacle"  # the file that stops the dataset from opening
-IN_DOUBT = "in_doubt"  # it is only a warning, but the episode is not known to be good
 
 
 class Obstacle(NamedTuple):
@@ -54,6 +51,11 @@ class Camera(Expectation, frozen=True, kw_only=True):
     is_depth: bool = False
     obstacles: tuple[Obstacle, ...] = ()  # of the dataset
     findings: tuple[Finding, ...] = ()  # of the dataset, which only its first video carries
+
+    @property
+    def can_open_without_obstacles(self) -> bool:
+        """Whether the dataset has obstacles, and a copy that leaves them out would open."""
+        return bool(self.obstacles) and not any(obstacle.is_needed for obstacle in self.obstacles)
 
     def as_recorded(self) -> Episodes:
         """Return what a record stores of these episodes."""

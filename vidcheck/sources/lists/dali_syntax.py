@@ -5,6 +5,7 @@ import os
 import re
 from typing import NamedTuple
 
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.rows import Resolver
 
 _LABEL = re.compile(rb"\+?\d{1,10}")
@@ -17,7 +18,7 @@ class DaliLine(NamedTuple):
     fault: str | None = None  # why DALI does not read what the line means
 
 
-def read_as_dali(line: str, written_path: str, path: str, resolver: Resolver, is_first: bool) -> DaliLine:
+def read_as_dali(line: str, written_path: str, path: Address, resolver: Resolver, is_first: bool) -> DaliLine:
     """Return what DALI makes of a line, which vidcheck takes to name `path` with `written_path`."""
     encoding = resolver.encoding
     if encoding.startswith(("utf-16", "utf-32")):

@@ -7,6 +7,7 @@ import string
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.folders import VIDEO_ENDINGS
 from vidcheck.sources.lists.dali_syntax import has_space, read_as_dali
 from vidcheck.sources.lists.rows import ListFormat, Row, is_fence, is_path_key
@@ -30,6 +31,8 @@ _MAX_READINGS = 8
 
 
 class Lines(ListFormat):
+    """A list whose fields have no names."""
+
     names_its_fields = False
 
     def rows(self) -> Iterator[Row]:
@@ -46,27 +49,27 @@ class Lines(ListFormat):
             start, end, path = self._locate(content)
             if content.startswith("#") and not self.resolver.exists(path):
                 yield self._without_video(number, line)
-            elif self.is_for_dali:
+            elif self.syntax.is_for_dali:
                 read = read_as_dali(line, content[start:end], path, self.resolver, number == 1)
                 yield Row(number, line, (path,), read.numbers, dali_fault=read.fault)
             else:
                 further = (other for *_, other in self._further_videos(content, end))
                 yield Row(number, line, (path, *further), _numbers(content[end:]))
 
-    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row:
+    def swapped(self, row: Row, replacements: Mapping[Address, Address]) -> Row:
         content = row.raw.strip().lstrip("\ufeff")
         first, changed = self._locate(content), content
         for start, end, path in reversed([first, *self._further_videos(content, first[1])]):
             if path in replacements:
                 written = self.resolver.written_like(content[start:end], replacements[path])
-                if self.is_for_dali and has_space(written):
+                if self.syntax.is_for_dali and has_space(written):
                     cause = f"DALI could not read its new path {written!r}; choose a folder without spaces"
                     raise self.text.error(row.line, cause)
                 changed = changed[:start] + written + changed[end:]
         return row._replace(raw=row.raw.replace(content, changed, 1))
 
     def write(self, rows: Iterable[Row], output: BinaryIO) -> None:
-        if self.is_for_dali and self.text.encoding == "utf-8-sig":
+        if self.syntax.is_for_dali and self.text.encoding == "utf-8-sig":
             # DALI would take the byte order mark for part of whichever row now comes first.
             output.writelines(row.raw.encode("utf-8", "surrogateescape") for row in rows)
         else:
@@ -74,11 +77,11 @@ class Lines(ListFormat):
 
     def _without_video(self, number: int, line: str) -> Row:
         """Return the row for a blank line, a title or a comment."""
-        if self.allows_comments or not line.strip(string.whitespace):
+        if self.syntax.allows_comments or not line.strip(string.whitespace):
             return Row(number, line, is_header=True)
         return Row(number, line, unread="DALI knows no titles or comments, and takes it for a video")
 
-    def _further_videos(self, content: str, position: int) -> Iterator[tuple[int, int, str]]:
+    def _further_videos(self, content: str, position: int) -> Iterator[tuple[int, int, Address]]:
         """Yield a line's further videos. A bare name that is no file may be a caption's."""
         for ending in _PATH_END.finditer(content, position):
             starts = [gap.end() for gap in _SEPARATORS.finditer(content, position, ending.start())]
@@ -114,7 +117,9 @@ class Lines(ListFormat):
         has_same_fields = fields == len(_numbers(entry[entry_end:])) and bool(
             fields or not content[end:].strip(_BLANK)
         )
-        is_a_name = re.search(r"[\d/.]", name) or not (os.path.splitext(entry_path)[1] or is_path_key(name))
+        is_a_name = re.search(r"[\d/.]", name) or not (
+            os.path.splitext(str(entry_path))[1] or is_path_key(name)
+        )
         return bool(
             has_same_fields
             and is_a_name
@@ -122,7 +127,7 @@ class Lines(ListFormat):
             and not is_fence(name)
         )
 
-    def _locate(self, content: str) -> tuple[int, int, str]:
+    def _locate(self, content: str) -> tuple[int, int, Address]:
         """Return where the path starts and ends in the line, and the file that it means."""
         spans = list(itertools.islice(_readings(content), _MAX_READINGS))
         quote = content[0] if content[0] in "\"'" else ""
@@ -142,9 +147,9 @@ def _readings(content: str) -> Iterator[tuple[int, int]]:
     elif quoted and (not ends or quoted.end(2) in ends):
         yield quoted.span(2)
     elif ends:
-        yield from (
-            (int(bool(quoted) and end < len(quoted[0] if quoted else "")), end) for end in reversed(ends)
-        )
+        for end in reversed(ends):
+            is_inside_quotes = quoted is not None and end < quoted.end()
+            yield 1 if is_inside_quotes else 0, end
         yield from ((field.end(), ends[0]) for field in _FIELD_START.finditer(content, 0, ends[0]))
     else:
         cuts = [len(content.rstrip(",;|"))]

@@ -5,11 +5,22 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.rows import Row, key_of
 
-JSON_KEYS = ("video_{}",)
+NESTED_KEYS = ("video_{}",)
 # Not Kinetics' time_start and time_end, which are times in the video that the clip was cut from.
-COLUMNS = (*JSON_KEYS, "{}", "{}_time", "{}_s", "{}_sec", "{}_secs", "{}_seconds", "{}_timestamp", "clip_{}")
+COLUMNS = (
+    *NESTED_KEYS,
+    "{}",
+    "{}_time",
+    "{}_s",
+    "{}_sec",
+    "{}_secs",
+    "{}_seconds",
+    "{}_timestamp",
+    "clip_{}",
+)
 
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:\.\d*)?)")
 
@@ -21,14 +32,14 @@ class RangeKeys(NamedTuple):
 
 def range_keys(names: Iterable[str], patterns: tuple[str, ...]) -> RangeKeys | None:
     by_key = {key_of(name): name for name in names}
-    for pattern in patterns if "youtube_id" not in by_key else JSON_KEYS:
+    for pattern in patterns if "youtube_id" not in by_key else NESTED_KEYS:
         keys = RangeKeys(*(by_key.get(pattern.format(side)) for side in ("start", "end")))
-        if all(keys) or (any(keys) and pattern in JSON_KEYS):
+        if all(keys) or (any(keys) and pattern in NESTED_KEYS):
             return keys
     return None
 
 
-def with_range(row: Row, paths: Iterable[str], fields: Mapping[str, Any], keys: RangeKeys) -> Row:
+def with_range(row: Row, paths: Iterable[Address], fields: Mapping[str, Any], keys: RangeKeys) -> Row:
     """Return the row with the range in these fields, or as unread if that makes no sense."""
     if all(fields.get(key or "") in (None, "") for key in keys):
         return row

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
 from vidcheck.results.records import Sampling
-from vidcheck.sources import addresses
+from vidcheck.sources.addresses import Address, located
 from vidcheck.sources.folders import videos_under
 from vidcheck.sources.lists.text import ListText
 from vidcheck.sources.storage import urls
@@ -35,22 +35,24 @@ class Stated(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One entry of a list, with all that it says of its videos."""
+
     line: int
     raw: Any  # what is written back
-    paths: tuple[str, ...] = ()  # absolute
+    paths: tuple[Address, ...] = ()
     numbers: tuple[float, ...] = ()  # those after the path
     is_header: bool = False  # a header, title or comment, which a list of good and of bad rows both keep
     has_frame_images: bool = False  # it gives a video as a list of pictures, which are not checked
     unread: str | None = None  # why a video that it seems to name was not taken
-    ranges: tuple[tuple[str, float, float], ...] = ()  # a path with its start and end, from named fields
+    ranges: tuple[tuple[Address, float, float], ...] = ()  # a path with its start and end, from named fields
     stated: Stated | None = None
     dali_fault: str | None = None  # why DALI would not read it as it is meant, in a list that is for DALI
-    samplings: tuple[tuple[str, Sampling], ...] = ()  # each with the path that it is for
+    samplings: tuple[tuple[Address, Sampling], ...] = ()  # each with the path that it is for
 
 
 @dataclass
 class RowTally:
-    """The rows of a list from which not all was checked."""
+    """Counts the rows of a list from which not all was checked."""
 
     without_video: int = 0
     with_images: int = 0
@@ -58,13 +60,13 @@ class RowTally:
     first_unread: str = ""
 
     def add(self, row: Row) -> None:
-        self.with_images += row.has_frame_images
-        self.without_video += not (row.paths or row.is_header or row.has_frame_images or row.unread)
+        if row.has_frame_images:
+            self.with_images += 1
         if row.unread:
-            self.unread, self.first_unread = (
-                self.unread + 1,
-                self.first_unread or f"line {row.line}: {row.unread}",
-            )
+            self.unread += 1
+            self.first_unread = self.first_unread or f"line {row.line}: {row.unread}"
+        if not (row.paths or row.is_header or row.has_frame_images or row.unread):
+            self.without_video += 1
 
     def remarks(self, source: str) -> Iterator[str]:
         if self.with_images:
@@ -78,42 +80,41 @@ class RowTally:
             yield f"No video is named in {rows} of {source}. A good list keeps such rows."
 
 
-@dataclass
+@dataclass(frozen=True)
 class Resolver:
-    """From a path as it is written to the file that it means."""
+    """Finds the file that a path in a list means, and writes another file's path in the same manner."""
 
     base_dir: str
-    exists: Callable[[str], bool] = os.path.lexists
+    exists: Callable[[Address], bool] = lambda address: address.is_local_file
     videos_under: Callable[[str], Iterable[str]] = videos_under
     encoding: str = "utf-8"  # of the list
     new_base_dir: str | None = None  # where the list is going, if elsewhere
-    secret_urls: dict[str, str] = field(default_factory=dict)  # by the addresses that were made of them
+    # The URLs of the latest row as they are written, by the addresses that were made of them.
+    secret_urls: dict[str, str] = field(default_factory=dict, init=False)
     address_of: Callable[[str], str] = field(default=urls.public, kw_only=True)  # from a URL as it is written
 
-    def resolve(self, *readings: str) -> str:
-        """Return the first reading that exists, else the first.
+    def resolve(self, written: str) -> Address:
+        """Return the first spelling that exists, else the first. Most paths have one, which costs no look."""
+        first, *others = map(self.absolute, self._spellings(written))
+        return next(filter(self.exists, [first, *others]), first) if others else first
 
-        The usual single one costs no look at the disk.
-        """
-        spellings = [spelling for reading in readings for spelling in self._spellings(reading)]
-        if len(spellings) > 1:
-            return next(filter(self.exists, map(self.absolute, spellings)), self.absolute(spellings[0]))
-        return self.absolute(spellings[0])
+    def absolute(self, written: str) -> Address:
+        """Return the address of a path just as it is spelled."""
+        address = Address.under(self.base_dir, written, located)
+        if not address.is_remote or (public := self.address_of(address.base)) == address.base:
+            return address
+        self.secret_urls[public] = address.base
+        return Address(public, address.member)
 
-    def absolute(self, written: str) -> str:
-        if ":" not in written and "#" not in written and self.base_dir.startswith("/"):
-            return os.path.normpath(written if written.startswith("/") else f"{self.base_dir}/{written}")
-        name, member = addresses.split_member(urls.without_file_scheme(written))
-        if not urls.is_url(name):
-            name = os.path.normpath(name) if name.startswith("/") else addresses.joined(self.base_dir, name)
-        if (address := self.address_of(name)) != name:
-            self.secret_urls[address] = name
-        return f"{address}#{member}" if member else address
-
-    def written_like(self, written: str, path: str) -> str:
+    def written_like(self, written: str, address: Address) -> str:
+        """Return the text for another file, which is relative if `written` is."""
         base_dir = self.new_base_dir or self.base_dir
-        is_absolute = written.startswith("/") or any(map(urls.is_url, (written, path, base_dir)))
-        written = path if is_absolute else os.path.relpath(path, base_dir)
+        if written.startswith("/") or address.is_remote or any(map(urls.is_url, (written, base_dir))):
+            written = str(address)
+        elif located(base_dir, os.path.relpath(address.base, base_dir)) == address.base:
+            written = address.key_under(base_dir)
+        else:
+            written = address.key_under(os.path.realpath(base_dir))
         try:
             written.encode(self.encoding)
         except UnicodeEncodeError:  # the list has no letters for it, and so gets the name's own bytes
@@ -152,22 +153,29 @@ def is_other_media(written: str) -> bool:
     return written.lower().endswith(_OTHER_MEDIA)
 
 
+class Syntax(NamedTuple):
+    """The choices by which the same text gives other rows."""
+
+    reads_numbers: bool = True  # ranges, samplings and what a row states
+    is_for_dali: bool = False
+    allows_comments: bool = True
+    names_videos: bool = True  # and not folders of frames
+
+
 class ListFormat(ABC):
+    """Reads the rows of a list in one format, and writes rows back in it."""
+
     names_its_fields = True
 
-    def __init__(self, text: ListText, resolver: Resolver) -> None:
-        self.text = text
-        self.resolver = resolver
-        self.reads_ranges = True  # and the numbers that a row states
-        self.is_for_dali = False
-        self.allows_comments = True
+    def __init__(self, text: ListText, resolver: Resolver, syntax: Syntax) -> None:
+        self.text, self.resolver, self.syntax = text, resolver, syntax
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
         """Yield each row. Raises UsageError, naming the line."""
 
     @abstractmethod
-    def swapped(self, row: Row, replacements: Mapping[str, str]) -> Row | None:
+    def swapped(self, row: Row, replacements: Mapping[Address, Address]) -> Row | None:
         """Return the row with other files in place of its own. None if the format has no place for a path."""
 
     def write(self, rows: Iterable[Row], output: BinaryIO) -> None:

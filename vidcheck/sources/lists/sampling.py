@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from vidcheck.results.records import Sampling
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.rows import Row, key_of
 from vidcheck.sources.lists.stated import CONVERSATION_KEYS, number_in, states_rate
 
@@ -27,7 +28,7 @@ def is_sampled_part(fields: Mapping[str, Any]) -> bool:
     return not _PART_KEYS.isdisjoint(fields) and ("type" in fields or "video" in fields)
 
 
-def with_part_sampling(row: Row, paths: list[str], part: Mapping[str, Any]) -> Row:
+def with_part_sampling(row: Row, paths: list[Address], part: Mapping[str, Any]) -> Row:
     """Return the row with the sampling that one part of a message gives for the videos in that part."""
     sampling = _sampling_of(part.get("fps"), part.get("nframes") or part.get("num_frames"))
     sampling = replace(

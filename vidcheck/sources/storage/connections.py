@@ -44,25 +44,25 @@ def require_library(url: str) -> None:
         raise UsageError(f"{scheme}:// needs the extra `remote`: {command}") from None
 
 
-def request_url(place: RemoteFile) -> str:
+def request_url(stored: RemoteFile) -> str:
     """Return the URL to request. Escapes stay as they are, since a signature covers the spelling."""
     return (
-        quote(os.fsencode(place.location), "%/:?&=@+,;!$'()*[]~")
-        if is_http(place.location)
-        else place.location
+        quote(os.fsencode(stored.location), "%/:?&=@+,;!$'()*[]~")
+        if is_http(stored.location)
+        else stored.location
     )
 
 
-def filesystem_of(place: RemoteFile) -> Any:
-    require_library(place.location)
+def filesystem_of(stored: RemoteFile) -> Any:
+    require_library(stored.location)
     import fsspec
 
-    if is_http(place.location):
-        client = {"timeout_seconds": place.timeout_seconds}
+    if is_http(stored.location):
+        client = {"timeout_seconds": stored.timeout_seconds}
         return fsspec.filesystem(
             "http", get_client=_http_client, client_kwargs=client, encoded=True, simple_links=False
         )
-    return fsspec.filesystem(place.location.partition(":")[0].lower(), use_listings_cache=False)
+    return fsspec.filesystem(stored.location.partition(":")[0].lower(), use_listings_cache=False)
 
 
 def retry_after_seconds(header: str) -> float:
@@ -95,9 +95,9 @@ async def _http_client(timeout_seconds: float, **_: object) -> Any:
 
 
 @contextlib.contextmanager
-def translated(place: RemoteFile) -> Iterator[None]:
+def translated(stored: RemoteFile) -> Iterator[None]:
     """Raise a library's failure as FileNotFoundError or StorageError, and leave a dead host alone."""
-    host = "/".join(public(place.location.partition("?")[0]).split("/")[:3])
+    host = "/".join(public(stored.location.partition("?")[0]).split("/")[:3])
     if time.monotonic() < _down_until.get(host, 0):
         raise StorageError(f"{host} has failed to answer {_FAILURES_UNTIL_DOWN} times in a row")
     try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from urllib.parse import unquote, urlsplit
 
 from vidcheck.sources import patterns
+from vidcheck.sources.folders import TOOL_FOLDERS
 from vidcheck.sources.storage import index_pages
 from vidcheck.sources.storage.connections import filesystem_of, translated
 from vidcheck.sources.storage.stored_files import NO_LENGTH, Stamp, StorageError, StoredFile
@@ -16,7 +17,7 @@ def files_under(folder: StoredFile) -> list[StoredFile]:
 
     Raises StorageError if any part cannot be listed.
     """
-    return [place for place in _walk(folder) if not _is_folder(place)]
+    return [stored for stored in _walk(folder) if not _is_folder(stored)]
 
 
 def files_matching(pattern: StoredFile) -> list[StoredFile]:
@@ -24,8 +25,8 @@ def files_matching(pattern: StoredFile) -> list[StoredFile]:
     path, query, _ = split_query(pattern.location)
     top, parts = patterns.split_pattern(path)
 
-    def names_of(place: StoredFile) -> list[str]:
-        return name_of(place.location).rstrip("/").split("/")[top.count("/") :]
+    def names_of(stored: StoredFile) -> list[str]:
+        return name_of(stored.location).rstrip("/").split("/")[top.count("/") :]
 
     def is_worth_listing(folder: StoredFile) -> bool:
         return patterns.may_match_below(names_of(folder), parts)
@@ -35,8 +36,10 @@ def files_matching(pattern: StoredFile) -> list[StoredFile]:
         found = _walk(folder, None if parts[0] == patterns.ANY_DEPTH else is_worth_listing)
     except FileNotFoundError:
         return []
-    matches = [place for place in found if not _is_folder(place) and patterns.matches(names_of(place), parts)]
-    return [place for place in matches if names_of(place) == parts] or matches
+    matches = [
+        stored for stored in found if not _is_folder(stored) and patterns.matches(names_of(stored), parts)
+    ]
+    return [stored for stored in matches if names_of(stored) == parts] or matches
 
 
 def tree_under(folder: StoredFile) -> tuple[list[str], list[StoredFile]]:
@@ -45,18 +48,24 @@ def tree_under(folder: StoredFile) -> tuple[list[str], list[StoredFile]]:
     Raises StorageError if any part cannot be listed.
     """
     found = _walk(folder)
-    files = [place for place in found if not _is_folder(place)]
-    return sorted({name_of(place.address).rstrip("/") for place in found if _is_folder(place)}), files
+    files = [stored for stored in found if not _is_folder(stored)]
+    return sorted({name_of(stored.address).rstrip("/") for stored in found if _is_folder(stored)}), files
 
 
-def _is_folder(place: StoredFile) -> bool:
-    return name_of(place.location).endswith("/")
+def _is_folder(stored: StoredFile) -> bool:
+    return name_of(stored.location).endswith("/")
+
+
+def _is_tools(stored: StoredFile, top: StoredFile) -> bool:
+    below = name_of(stored.location).removeprefix(name_of(top.location))
+    return not TOOL_FOLDERS.isdisjoint(below.split("/"))
 
 
 def _walk(top: StoredFile, is_worth_listing: Callable[[StoredFile], bool] | None = None) -> list[StoredFile]:
     """Return the files and folders below, in order. fsspec's own walk takes a folder that fails for empty."""
     if not is_http(top.location) and is_worth_listing is None:
-        return sorted(_objects_in(top, at_any_depth=True), key=lambda place: place.location)
+        objects = (stored for stored in _objects_in(top, at_any_depth=True) if not _is_tools(stored, top))
+        return sorted(objects, key=lambda stored: stored.location)
     found: dict[str, StoredFile] = {}
     waiting = [top]
     while waiting:
@@ -67,12 +76,12 @@ def _walk(top: StoredFile, is_worth_listing: Callable[[StoredFile], bool] | None
             if folder is top:
                 raise
             raise StorageError(f"{name_of(folder.address)} cannot be listed: {error}") from None
-        for place in entries:
+        for stored in (stored for stored in entries if not _is_tools(stored, top)):
             # A page links to a folder again for each order in which it can be shown.
-            key = name_of(place.address) if _is_folder(place) else place.address
-            is_new = found.setdefault(key, place) is place
-            if is_new and _is_folder(place) and (is_worth_listing is None or is_worth_listing(place)):
-                waiting.append(place)
+            key = name_of(stored.address) if _is_folder(stored) else stored.address
+            is_new = found.setdefault(key, stored) is stored
+            if is_new and _is_folder(stored) and (is_worth_listing is None or is_worth_listing(stored)):
+                waiting.append(stored)
     return [found[key] for key in sorted(found)]
 
 

@@ -30,7 +30,7 @@ def local_copy(
     refuse_if_no_room(size_bytes, folder)
     ending = os.path.splitext(name)[1].lower()
     with tempfile.NamedTemporaryFile(
-        prefix="vidcheck-", suffix=ending * (ending in VIDEO_ENDINGS), dir=folder
+        prefix="vidcheck-", suffix=ending if ending in VIDEO_ENDINGS else "", dir=folder
     ) as copy:
         with source:
             while block := source.read(_BLOCK_BYTES):

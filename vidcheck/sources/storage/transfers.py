@@ -20,28 +20,28 @@ _PARTIAL_CONTENT = 206
 _STOPPED_EARLY = "the server stopped before the end of the file"
 
 
-def stamp_of(place: RemoteFile) -> Stamp:
-    with translated(place):
-        return stamp_from(filesystem_of(place).info(request_url(place)))
+def stamp_of(stored: RemoteFile) -> Stamp:
+    with translated(stored):
+        return stamp_from(filesystem_of(stored).info(request_url(stored)))
 
 
-def opened(place: RemoteFile, seekable: bool) -> IO[bytes]:
+def opened(stored: RemoteFile, seekable: bool) -> IO[bytes]:
     if seekable:
-        fetched = place.fetched or _first_fetch(place)
-        place.fetched = fetched if fetched.may_wait() else None
-        return cast(IO[bytes], FetchedReader(fetched, _Parts(place).fetch))
-    if is_http(place.location):
-        return io.BufferedReader(WebStream(place), _BUFFER_BYTES)
-    return io.BufferedReader(_Stream(place, block_size=_BLOCK_BYTES, cache_type="readahead"), _BUFFER_BYTES)
+        fetched = stored.fetched or _first_fetch(stored)
+        stored.fetched = fetched if fetched.may_wait() else None
+        return cast(IO[bytes], FetchedReader(fetched, _Parts(stored).fetch))
+    if is_http(stored.location):
+        return io.BufferedReader(WebStream(stored), _BUFFER_BYTES)
+    return io.BufferedReader(_Stream(stored, block_size=_BLOCK_BYTES, cache_type="readahead"), _BUFFER_BYTES)
 
 
-def _first_fetch(place: RemoteFile) -> Fetched:
+def _first_fetch(stored: RemoteFile) -> Fetched:
     """Ask a web server for the last byte. One that serves no parts answers with the whole file."""
-    size_bytes = place.stamp().bytes
-    if not is_http(place.location):
+    size_bytes = stored.stamp().bytes
+    if not is_http(stored.location):
         return Fetched(size_bytes or 0)
     with WebStream(
-        place, {"Range": f"bytes={size_bytes - 1}-{size_bytes - 1}"} if size_bytes else {}
+        stored, {"Range": f"bytes={size_bytes - 1}-{size_bytes - 1}"} if size_bytes else {}
     ) as stream:
         if size_bytes and stream.response.status == _PARTIAL_CONTENT:
             return Fetched(size_bytes)
@@ -51,17 +51,19 @@ def _first_fetch(place: RemoteFile) -> Fetched:
 class _Parts:
     """A remote file, read by ranges. It is opened when the first is wanted."""
 
-    def __init__(self, place: RemoteFile) -> None:
-        self._place = place
+    def __init__(self, stored: RemoteFile) -> None:
+        self._stored = stored
 
     @functools.cached_property
     def _file(self) -> Any:
-        place = self._place
-        size = {"size": place.stamp().bytes} if is_http(place.location) else {}  # or it would be asked again
-        return filesystem_of(place).open(request_url(place), cache_type="none", **size)
+        stored = self._stored
+        size = (
+            {"size": stored.stamp().bytes} if is_http(stored.location) else {}
+        )  # or it would be asked again
+        return filesystem_of(stored).open(request_url(stored), cache_type="none", **size)
 
     def fetch(self, start: int, stop: int) -> bytes:
-        with translated(self._place):
+        with translated(self._stored):
             self._file.seek(start)
             data: bytes = self._file.read(stop - start)
             if not data:
@@ -74,14 +76,14 @@ class _Stream(io.RawIOBase):
 
     _file: Any = None
 
-    def __init__(self, place: RemoteFile, **options: Any) -> None:
-        self._place = place
-        with translated(place):
-            self._file = filesystem_of(place).open(request_url(place), **options)
+    def __init__(self, stored: RemoteFile, **options: Any) -> None:
+        self._stored = stored
+        with translated(stored):
+            self._file = filesystem_of(stored).open(request_url(stored), **options)
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer).cast("B")
-        with translated(self._place):
+        with translated(self._stored):
             data = self._file.read(len(view))
             if not data and len(view):
                 self._confirm_end()
@@ -89,7 +91,7 @@ class _Stream(io.RawIOBase):
         return len(data)
 
     def _confirm_end(self) -> None:
-        if self.tell() < (self._place.stamp().bytes or 0):
+        if self.tell() < (self._stored.stamp().bytes or 0):
             raise ConnectionError(_STOPPED_EARLY)
 
     def tell(self) -> int:
@@ -105,13 +107,13 @@ class _Stream(io.RawIOBase):
 
 
 class WebStream(_Stream):
-    def __init__(self, place: RemoteFile, headers: dict[str, str] | None = None) -> None:
-        size_bytes = place.stamp().bytes
-        super().__init__(place, size=size_bytes or 1, block_size=0, headers=headers or {})
+    def __init__(self, stored: RemoteFile, headers: dict[str, str] | None = None) -> None:
+        size_bytes = stored.stamp().bytes
+        super().__init__(stored, size=size_bytes or 1, block_size=0, headers=headers or {})
         self.response = self._file.r
         is_chunked = "chunked" in self.response.headers.get("Transfer-Encoding", "").lower()
-        place.may_be_cut = size_bytes is None and self.response.content_length is None and not is_chunked
-        self._is_end_in_doubt = place.may_be_cut
+        stored.may_be_cut = size_bytes is None and self.response.content_length is None and not is_chunked
+        self._is_end_in_doubt = stored.may_be_cut
 
     def _confirm_end(self) -> None:
         """Raise if the body was cut. Where nothing marks its end, a second transfer must get no further."""
@@ -119,7 +121,7 @@ class WebStream(_Stream):
         if not self._is_end_in_doubt:
             return
         self._is_end_in_doubt = False
-        with contextlib.closing(WebStream(self._place)) as again:
+        with contextlib.closing(WebStream(self._stored)) as again:
             again._is_end_in_doubt = False
             while again.read(_BUFFER_BYTES):
                 if again.tell() > self.tell():

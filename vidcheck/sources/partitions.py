@@ -3,12 +3,12 @@
 import heapq
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import xxhash
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.addresses import split_member
+from vidcheck.sources.addresses import Address
 
 _PARTITION_SEED, _SAMPLE_SEED = 1, 2
 _ARCHIVES_PER_PARTITION = 4
@@ -24,21 +24,22 @@ def parse_shard(text: str) -> tuple[int, int]:
 class PartitionSelector:
     """The part of a corpus that one `--shard` takes."""
 
-    def __init__(self, partition: tuple[int, int] | None, archive_keys: Iterable[str]) -> None:
+    def __init__(self, partition: tuple[int, int] | None, root: str, archives: Collection[str]) -> None:
         self._index, self._count = partition or (0, 1)
-        keys = set(archive_keys)
+        self._root = root
         # With enough of them to go round, each archive is read by one process only.
-        self._whole_archives = keys if len(keys) >= _ARCHIVES_PER_PARTITION * self._count else set()
+        self._whole_archives = archives if len(archives) >= _ARCHIVES_PER_PARTITION * self._count else ()
 
-    def has(self, key: str) -> bool:
+    def has(self, address: Address) -> bool:
         if self._count == 1:
             return True
-        archive = split_member(key)[0]
-        name = os.fsencode(archive if archive in self._whole_archives else key)
+        if address.base in self._whole_archives:
+            address = Address(address.base)
+        name = os.fsencode(address.key_under(self._root))
         return xxhash.xxh3_64_intdigest(name, _PARTITION_SEED) % self._count == self._index
 
-    def reaches_into(self, archive_key: str) -> bool:
-        return archive_key not in self._whole_archives or self.has(archive_key)
+    def reaches_into(self, archive: Address) -> bool:
+        return archive.base not in self._whole_archives or self.has(archive)
 
 
 def sample_cutoff(names: Iterable[str], size: int) -> int:

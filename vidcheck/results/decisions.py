@@ -1,5 +1,6 @@
 """The three things that can become of a video, a row of a list, or an episode."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -22,6 +23,7 @@ class Reason(StrEnum):
     OTHER_RATE = "fixed, but no longer of the stated rate"
     OTHER_CODEC = "of another codec, and not re-encoded"
     PARTNER = "with another video"
+    PART_OF_ARCHIVE = "naming an archive that is not good throughout; see `fix --whole`"
     SPLIT_SAMPLE = "in a sample that is split, or unlike its neighbours"
     CUT_SAMPLE = "in a sample that the damage may have cut short"
     NO_PLACE_FOR_PATH = "fixed, but this format has no place for a path; see `fix --whole`"
@@ -31,12 +33,12 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Keep:
-    """It is fit to train on as it is."""
+    """The decision that a unit is fit to train on as it is."""
 
 
 @dataclass(frozen=True, slots=True)
 class Replace:
-    """A mended file takes its place."""
+    """The decision that a mended file takes a video's place."""
 
     repair: Repair
 
@@ -48,7 +50,7 @@ class Replace:
 
 @dataclass(frozen=True, slots=True)
 class Drop:
-    """It is left out."""
+    """The decision that a unit is left out, with the reason."""
 
     reason: Reason
     detail: str = ""
@@ -67,3 +69,14 @@ Decision = Keep | Replace | Drop
 KEEP = Keep()
 NO_RECORD = Drop(Reason.UNCHECKED, "the run has no record of it")
 CHANGED = Drop(Reason.CHANGED)
+
+
+def joint(decisions: Iterable[Decision]) -> Decision:
+    """Return the decision on what stands or falls together: the first `Drop`, else the first `Replace`."""
+    together: Decision = KEEP
+    for decision in decisions:
+        if isinstance(decision, Drop):
+            return decision
+        if isinstance(together, Keep):
+            together = decision
+    return together
