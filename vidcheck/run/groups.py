@@ -1,6 +1,7 @@
 """Which settings each item is checked with. A LeRobot dataset's videos are read as lerobot reads them."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from vidcheck.loaders.specs import first_installed, name_in
 from vidcheck.results.settings import Settings
 from vidcheck.run.request import without_loader_options
 from vidcheck.run.selection import Selection
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.archives.reader import ArchiveReader
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item
@@ -21,12 +23,14 @@ class Group:
     """The items that share settings, and with them workers, a manifest and a fingerprint."""
 
     settings: Settings
-    has: Callable[[str], bool] = lambda _key: True
+    has: Callable[[Address], bool] = lambda _address: True
     has_archives: bool = True
 
     def items(self, selection: Selection, reader: ArchiveReader | None = None) -> Iterator[Item]:
         return (
-            item for item in selection.items(reader, opens_archives=self.has_archives) if self.has(item.key)
+            item
+            for item in selection.items(reader, opens_archives=self.has_archives)
+            if self.has(item.address)
         )
 
 
@@ -35,25 +39,20 @@ def groups_of(corpus: Corpus, selection: Selection, settings: Settings) -> list[
 
     The group with the user's own settings comes last, since reports describe a run by its newest manifest.
     """
-    dataset_keys = {key for key in map(corpus.name_of, corpus.cameras) if not selection.excludes(key)}
-    if not dataset_keys:
+    cameras = {address for address in corpus.cameras if not selection.excludes(address)}
+    if not cameras:
         return [Group(settings)]
-    depth_keys = dataset_keys & {
-        corpus.name_of(video) for video, one in corpus.cameras.items() if one.is_depth
-    }
-    groups = (
-        [Group(_as_lerobot_loads_depth(settings), depth_keys.__contains__, has_archives=False)]
-        if depth_keys
-        else []
-    )
+    groups = []
+    if depth := {address for address in cameras if corpus.cameras[address].is_depth}:
+        groups.append(Group(_as_lerobot_loads_depth(settings), depth.__contains__, has_archives=False))
     as_lerobot = _as_lerobot_loads(settings)
-    keys = map(corpus.name_of, [*corpus.paths, *corpus.archives])
-    has_others = any(key not in dataset_keys and not selection.excludes(key) for key in keys)
+    every = itertools.chain(corpus.uses, map(Address, corpus.archives))
+    has_others = any(address not in cameras and not selection.excludes(address) for address in every)
     if as_lerobot == settings or not has_others:
-        return [*groups, Group(as_lerobot, lambda key: key not in depth_keys)]
-    if colour_keys := dataset_keys - depth_keys:
-        groups.append(Group(as_lerobot, colour_keys.__contains__, has_archives=False))
-    return [*groups, Group(settings, lambda key: key not in dataset_keys)]
+        return [*groups, Group(as_lerobot, lambda address: address not in depth)]
+    if colour := cameras - depth:
+        groups.append(Group(as_lerobot, colour.__contains__, has_archives=False))
+    return [*groups, Group(settings, lambda address: address not in cameras)]
 
 
 def _as_lerobot_loads_depth(settings: Settings) -> Settings:

@@ -48,7 +48,7 @@ class Counts:
 
 
 class Job:
-    """Creating one raises UsageError for a bad request; `records` does the work."""
+    """One run of `check`. Creating it raises UsageError for a bad request, and `records` does the work."""
 
     manifest: Manifest  # of the current group, once its workers have started
 
@@ -128,8 +128,7 @@ class Job:
         shorter_timeouts = shorter_timeout_fingerprints(self.manifest, self._store.manifests())
         for item in group.items(self.selection, prefetcher.archive_reader):
             self.counts.seen += 1
-            self._store.note_present(item.key)
-            earlier = self._store.earlier_record(item.key)
+            earlier = self._store.meet(item)
             if earlier and earlier.fingerprint not in (self.manifest.fingerprint, *shorter_timeouts):
                 self._warn_of_replacing()
             task = self._task_for(item, earlier)
@@ -149,7 +148,7 @@ class Job:
             only_if_suspect=self.scope.suspects,
             fingerprint=self.manifest.fingerprint,
             replaces_ns=(earlier.checked_at_ns or 0) if earlier else 0,
-            ignored_codes=self.selection.ignored_codes(item.key),
+            ignored_codes=self.selection.ignored_codes(item),
         )
 
     def _record_without_work(

@@ -4,22 +4,23 @@ import contextlib
 import heapq
 import itertools
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.registry import members_of
 from vidcheck.loaders.specs import name_in
+from vidcheck.results.assessment import needs_fix
 from vidcheck.results.manifests import read_manifests, together_in
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
-from vidcheck.sources.addresses import Address, address_under, common_root, name_under
+from vidcheck.run.merging import Merged, Part, merge
+from vidcheck.sources.addresses import Address, common_root, name_under
 from vidcheck.sources.storage.urls import is_url
 
 
 class MergedRuns:
-    """Paths are relative to the folder that all the roots are in. Of two records of a path the newer wins."""
+    """The records of some runs, under paths that start at the folder which all their roots are in."""
 
     def __init__(
         self, stack: contextlib.ExitStack, run_dirs: Sequence[str], loader: str | None = None
@@ -29,6 +30,9 @@ class MergedRuns:
         self.manifests = read_manifests(*(run.path for run in self.runs))
         self.together = together_in(self.manifests)
         self._readers = [stack.enter_context(RecordReader(run)) for run in self.runs]
+        self._manifests_by_fingerprint = [
+            {manifest.fingerprint: manifest for manifest in read_manifests(run.path)} for run in self.runs
+        ]
         self.loader = loader  # by which alone the records are judged
         self._loader_ids = None if loader is None else self._ids_named(loader)
 
@@ -45,50 +49,56 @@ class MergedRuns:
         """Yield all that a report shows: the items, and then the mixes."""
         return itertools.chain(self, self.mixes())
 
-    def with_run_dirs(self) -> Iterator[tuple[Record, Path]]:
-        """Yield what `items_and_mixes` does, each with the run folder that holds its evidence."""
+    def with_run_dirs(self) -> Iterator[Merged]:
+        """Yield what `items_and_mixes` does, each with the run folders that hold its evidence."""
         yield from self._items_with_run_dirs()
         for mix in self.mixes():
-            yield mix, self.runs[0].path
+            yield Merged(mix, {result.id: self.runs[0].path for result in mix.loaders})
 
-    def _items_with_run_dirs(self) -> Iterator[tuple[Record, Path]]:
-        merged = heapq.merge(*map(self._renamed, self.runs), key=lambda pair: pair[0].path)
-        for _, pairs in itertools.groupby(merged, key=lambda pair: pair[0].path):
-            record, run_dir = max(pairs, key=lambda pair: pair[0].checked_at_ns or 0)
-            yield self._judged(record), run_dir
-
-    def paths(self) -> Iterator[str]:
-        """Yield the absolute path of each file that was there to be read."""
-        return (address_under(self.root, record.path) for record in self if record.file.digest)
+    def _items_with_run_dirs(self) -> Iterator[Merged]:
+        every = heapq.merge(*map(self._renamed, range(len(self.runs))), key=lambda part: part.record.path)
+        for _, parts in itertools.groupby(every, key=lambda part: part.record.path):
+            record, run_dirs = merge(list(parts))
+            yield Merged(self._judged(record), run_dirs)
 
     def addresses(self) -> Iterator[Address]:
-        """Yield the address of each record, in order, without reading any."""
-        each_run = [
-            [Address.of_key(run.root, key) for key in sorted(reader.paths())]
-            for run, reader in zip(self.runs, self._readers, strict=True)
+        """Yield the address of each record without reading any. It comes once for each run that has it."""
+        for run in self.runs:
+            root = str(run.root)
+            yield from (Address.of_key(root, written.path) for written in run.written())
+
+    def members_of(self, archive: str) -> list[Address]:
+        """Return the members of an archive that have records."""
+        members: dict[Address, None] = {}
+        for run in self.runs:
+            prefix = Address(archive, "").key_under(str(run.root))
+            members |= {Address(archive, one.path.removeprefix(prefix)): None for one in run.written(prefix)}
+        return list(members)
+
+    def has(self, address: Address) -> bool:
+        return any(address.key_under(str(run.root)) in run for run in self.runs)
+
+    def get(self, address: Address) -> Record | None:
+        """Return the record of a video, under the name that its own run gave it."""
+        parts = [
+            self._part(number, record)
+            for number, (run, reader) in enumerate(zip(self.runs, self._readers, strict=True))
+            if (record := reader.get(address.key_under(str(run.root))))
         ]
-        return iter(dict.fromkeys(itertools.chain(*each_run)))
+        return self._judged(merge(parts).record) if parts else None
 
-    def has(self, path: str) -> bool:
-        return any(name_under(str(run.root), path) in run for run in self.runs)
+    def _part(self, number: int, record: Record) -> Part:
+        manifest = self._manifests_by_fingerprint[number].get(record.fingerprint or "")
+        return Part(record, self.runs[number].path, manifest)
 
-    def get(self, path: str) -> Record | None:
-        """Return the newest record of this absolute path, under the name that its own run gave it."""
-        found = (
-            reader.get(name_under(str(run.root), path))
-            for run, reader in zip(self.runs, self._readers, strict=True)
-        )
-        newest = max(filter(None, found), key=lambda record: record.checked_at_ns or 0, default=None)
-        return newest and self._judged(newest)
-
-    def _renamed(self, run: Run) -> Iterator[tuple[Record, Path]]:
-        """Yield a run's records with paths that start at the common root, each with its run folder."""
+    def _renamed(self, number: int) -> Iterator[Part]:
+        """Yield the records of one of the runs, with paths that start at the common root."""
+        run = self.runs[number]
         prefix = "" if str(run.root) == self.root else name_under(self.root, f"{run.root}/")
         for record in run:
-            yield (
-                replace(record, path=prefix + record.path) if prefix and not is_url(record.path) else record,
-                run.path,
-            )
+            if prefix and not is_url(record.path):
+                record = replace(record, path=prefix + record.path)
+            yield self._part(number, record)
 
     def _ids_named(self, loader: str) -> set[str]:
         environments = [manifest.environment for manifest in self.manifests]
@@ -108,7 +118,6 @@ class MergedRuns:
         findings = [f for f in record.findings if f.loader is None or f.loader in self._loader_ids]
         if record.loaders and not results and all(finding.code != NOT_DECODED for finding in findings):
             findings.append(not_checked("this loader did not read it"))
-        needs_fix = any(finding.loader and finding.severity != "note" for finding in findings)
         return replace(
-            with_findings(record, findings), loaders=results, fix=record.fix if needs_fix else None
+            with_findings(record, findings), loaders=results, fix=record.fix if needs_fix(findings) else None
         )

@@ -68,7 +68,7 @@ class Prefetcher:
                 key=item.key, path=path, original_stamp=item.stamp(), original_may_be_cut=item.may_be_cut()
             )
         except (BadFileError, OverLimitError, OSError) as error:
-            result = Unreadable(key=item.key, error=error)
+            result = Unreadable(key=item.key, at=item.address, error=error)
         except Exception as error:
             fetch.item.set_exception(error)
             return

@@ -17,11 +17,13 @@ from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.specs import is_dali_presumed, specs_of
 from vidcheck.options import values_for
 from vidcheck.results.manifests import DaliClips
+from vidcheck.results.run_folder import is_run, read_root
 from vidcheck.results.settings import Settings
+from vidcheck.sources.addresses import is_inside
 from vidcheck.sources.corpus import Corpus
-from vidcheck.sources.discovery import find_corpus
+from vidcheck.sources.discovery import CorpusSpec, find_corpus
 from vidcheck.sources.globs import PathRules
-from vidcheck.sources.selection import parse_shard
+from vidcheck.sources.partitions import parse_shard
 from vidcheck.system.interpreters import active_python
 
 
@@ -70,22 +72,37 @@ def with_pipeline(scope: Scope, taken: Taken) -> Scope:
 def corpus_of(scope: Scope, settings: Settings) -> Corpus:
     """Search the scope's sources for items. Raises UsageError or CannotCheckError."""
     taken = scope.taken or Taken({})
-    corpus = find_corpus(
+    spec = CorpusSpec(
         scope.sources,
         scope.root,
-        list_format=scope.list_format or list_format_in(settings.loader_options),
         kind=settings.kind,
-        run_dir=scope.out,
-        allow_empty=scope.allow_empty,
-        timeout_seconds=settings.timeout_seconds,
+        list_format=scope.list_format or list_format_in(settings.loader_options),
         dali=_dali_clips_in(settings),
+        timeout_seconds=settings.timeout_seconds,
+        allow_empty=scope.allow_empty,
         videos=taken.videos.files if taken.videos else (),
         list_base_dir=taken.videos.base_dir if taken.videos else None,
     )
-    corpus.remarks[:0] = taken.remarks
-    if taken.videos and taken.target:
-        corpus.sources = [taken.target]  # so a resumed run forgets the videos that the pipeline has dropped
-    return corpus
+    corpus = find_corpus(spec, scope.out)
+    return dataclasses.replace(
+        corpus,
+        root=corpus.root if scope.out is None else _root_in(scope.out, corpus),
+        remarks=(*taken.remarks, *corpus.remarks),
+        # So that a resumed run forgets the videos that the pipeline has dropped.
+        sources=(taken.target,) if taken.videos and taken.target else corpus.sources,
+    )
+
+
+def _root_in(run_dir: Path, corpus: Corpus) -> str:
+    """Return the root that a corpus has in a run folder. Raises UsageError if it cannot go there."""
+    if folder := corpus.folder_around(run_dir):
+        raise UsageError(f"the run folder {run_dir} is inside the corpus {folder}, which is never written to")
+    if not is_run(run_dir):
+        return corpus.root
+    root = read_root(run_dir)
+    if not is_inside(corpus.root, root) and not corpus.lists:
+        raise UsageError(f"{run_dir} holds a run of {root}, and these sources are in {corpus.root}")
+    return root
 
 
 def _dali_clips_in(settings: Settings) -> DaliClips | None:

@@ -16,11 +16,11 @@ from vidcheck.run.plan import Plan
 from vidcheck.run.tasks import CheckTask, MixTask
 from vidcheck.system.heartbeat import Heartbeat
 from vidcheck.system.process import (
-    RETRY_TIMEOUT_FACTOR,
     ChildProcess,
     ProcessDiedError,
     ProcessOverdueError,
     ProcessTooLargeError,
+    try_twice,
     vidcheck_command,
 )
 from vidcheck.system.scratch_folders import ScratchFolder
@@ -110,8 +110,7 @@ class CheckWorker:
             return record
 
         self._current = time.monotonic(), task.item.key
-        first = attempt(1)
-        last = attempt(RETRY_TIMEOUT_FACTOR) if isinstance(first, Finding) else first
+        first, last, _ = try_twice(attempt, lambda one: isinstance(one, Finding))
         self._current = None
         if isinstance(last, Record):
             return last
