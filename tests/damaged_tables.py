@@ -1,6 +1,5 @@
 """A dataset that LeRobotDataset opens, changed in many ways. A row's action and its grey tell its number."""
 
-import contextlib
 import json
 import random
 import shutil
@@ -9,12 +8,9 @@ from fractions import Fraction
 import av
 import numpy as np
 import pyarrow.parquet
+from hand_built import curator_of
 
-from vidcheck.curation.curator import Curator
-from vidcheck.curation.episodes import decide_datasets
-from vidcheck.curation.inventory import Inventory
-from vidcheck.curation.verdicts import Policy
-from vidcheck.run.merged import MergedRuns
+from vidcheck.results.decisions import Drop
 
 CAMERA, FPS, ROWS, EPISODES = "observation.images.top", 10, 3, range(4)
 VIDEO, DATA, META = (
@@ -226,9 +222,13 @@ def write_each(corpus, seed, names=(*BEFORE_WRITING, *AFTER_WRITING)):
 
 
 def good_episodes(run):
-    with contextlib.ExitStack() as stack:
-        datasets = decide_datasets(Curator(Inventory(MergedRuns(stack, [str(run)])), Policy()))
-    return {top.rpartition("/")[2]: dataset.good() for top, dataset in datasets.items()}
+    good = {}
+    with curator_of(run) as curator:
+        for unit, decision in sorted(curator.episodes(), key=lambda pair: pair[0].key):
+            episodes = good.setdefault(unit.holder.rpartition("/")[2], [])
+            if not isinstance(decision, Drop):
+                episodes.append(unit.key)
+    return good
 
 
 def errors_of(outcome, name):

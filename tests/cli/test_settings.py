@@ -9,6 +9,7 @@ from vidcheck.cli.settings_file import read_settings
 from vidcheck.errors import UsageError
 from vidcheck.options import OPTIONS
 from vidcheck.run import api
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.expectations import FRAMES, LABELS, SECONDS
 from vidcheck.sources.globs import PathRules
 
@@ -74,7 +75,7 @@ def test_a_mistake_is_refused_by_name(read, text, said):
 )
 def test_patterns(pattern, matches):
     rules = PathRules(exclude=[pattern], base_dirs=["/home/me"])
-    assert rules.excludes("raw/a [1].mp4", "/home/me/videos/raw/a [1].mp4") == matches
+    assert rules.excludes("raw/a [1].mp4", Address("/home/me/videos/raw/a [1].mp4")) == matches
 
 
 @pytest.mark.slow

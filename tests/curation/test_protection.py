@@ -2,6 +2,8 @@
 
 import tarfile
 
+import pytest
+from hand_built import lay_out, write_run
 from support import SAMPLES, check, snapshot, vidcheck
 
 
@@ -17,3 +19,15 @@ def test_a_report_replaces_no_source(corpus, tmp_path):
         refused = vidcheck("report", "run", "--output", output, cwd=tmp_path)
         assert refused.code == 2 and "never overwritten" in refused.err
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("flags", [(), ("--whole",), ("--dry-run",)])
+@pytest.mark.parametrize("dest", ["v/fixed", "alias/fixed", "elsewhere/fixed", "v/extra/fixed", "later", "."])
+def test_a_destination_lies_apart_from_the_corpus(dest, flags, tmp_path):
+    lay_out(tmp_path, ["v/a.mp4", "elsewhere/b.mp4"])
+    for link, target in {"alias": "v", "v/extra": "../elsewhere", "v/dangling": "../later"}.items():
+        (tmp_path / link).symlink_to(target)
+    run = write_run(tmp_path / "run", tmp_path / "v")
+    before = snapshot(tmp_path)
+    refused = vidcheck("fix", run, "--dest", dest, *flags, cwd=tmp_path)
+    assert (refused.code, "apart from the corpus" in refused.err, snapshot(tmp_path)) == (2, True, before)

@@ -16,11 +16,13 @@ from vidcheck.commands.fix.tasks import commonest_codec
 from vidcheck.commands.fix.text import RepairReport
 from vidcheck.commands.fix.whole.job import WholeJob
 from vidcheck.commands.fix.whole.outcome import Outcome
+from vidcheck.curation.checked import CheckedCorpus
+from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
 from vidcheck.results.repairs import Kept, Repair
-from vidcheck.results.run_folder import Run
+from vidcheck.run.merged import MergedRuns
 from vidcheck.system.wording import count_of
 
 
@@ -75,7 +77,6 @@ def command(
     Exit codes: 0 all mended, 1 some remain, 2 bad usage, 3 the run is partial, or a proof could not be made.
     """
     terminal.stop_on_sigterm()
-    run = Run(run_dir)
     changes_commands = any([whole, uniform, crf is not None, keyframe_interval])
     if dry_run and changes_commands:
         raise UsageError(
@@ -83,22 +84,21 @@ def command(
         )
     if copy and not whole:
         raise UsageError("--copy goes with --whole")
-    codec = commonest_codec(run) if uniform else None
-    fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
-    if dry_run:
-        script = FixJob(run, dest, salvage, fix_options, keep).script()
-        sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
-        return
-    report = RepairReport(run, codec)
-    report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
     with contextlib.ExitStack() as stack:
-        if whole:
-            corpus = WholeJob(stack, run_dir, dest, Policy(codec=codec), salvage)
-            job = FixJob(
-                run, corpus.layout.work_dir, salvage, fix_options, keep, corpus.inventory.stored_file_at
-            )
-        else:
-            corpus, job = None, FixJob(run, dest, salvage, fix_options, keep)
+        # Only a whole corpus needs its remote folders listed again.
+        checked = CheckedCorpus(MergedRuns(stack, [run_dir]), is_brief=not whole)
+        (run,) = checked.runs.runs
+        refuse_dest_in_corpus(dest, checked)
+        codec = commonest_codec(run) if uniform else None
+        fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
+        if dry_run:
+            script = FixJob(checked, dest, salvage, fix_options, keep).script()
+            sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
+            return
+        report = RepairReport(run, codec)
+        report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
+        corpus = WholeJob(stack, checked, dest, Policy(codec=codec), salvage) if whole else None
+        job = FixJob(checked, corpus.layout.work_dir if corpus else dest, salvage, fix_options, keep)
         with (
             _showing_repairs(report, job, len(run), prints_lines=output_format == "jsonl") as show,
             contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,

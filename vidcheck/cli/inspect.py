@@ -20,7 +20,6 @@ from vidcheck.run.plan import make_plan
 from vidcheck.run.request import Scope, corpus_of, without_list_options
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker, WorkerLostError
-from vidcheck.sources.addresses import address_under
 from vidcheck.sources.items import Item
 from vidcheck.sources.storage.urls import public
 from vidcheck.system.shell import printable
@@ -41,7 +40,7 @@ def command(video: str, dump: str | None, shows_all: bool, **flags: Any) -> None
     """Give one video's verdict, and for each faulty index the frame that really came back."""
     file, taken = options.settings_file(), options.with_pipeline_taken(flags, None)
     settings = settings_of(**values_for("settings", taken.values))
-    found, root = one_video(video, settings)
+    found = one_video(video, settings)
     if dump:
         os.makedirs(dump, exist_ok=True)
     item = replace(found, key=public(video))
@@ -50,8 +49,8 @@ def command(video: str, dump: str | None, shows_all: bool, **flags: Any) -> None
             inspection = worker.call(inspect_video, item, dump and os.path.abspath(dump))
         except WorkerLostError as error:
             inspection = Inspection(CheckTask(item).record_of(error.finding), {})
-    rules, key = file.rules((), tuple(file.values.get("ignore", ()))), found.key
-    ignored_codes = rules.ignored_codes(key, address_under(root, key))
+    rules = file.rules((), tuple(file.values.get("ignore", ())))
+    ignored_codes = rules.ignored_codes(found.key, found.address)
     inspection = inspection._replace(record=with_ignored(inspection.record, ignored_codes))
     terminal.print_lines(
         [*inspection_lines(inspection, shows_all), *map(printable, [*taken.remarks, *file.remarks()])]
@@ -61,14 +60,14 @@ def command(video: str, dump: str | None, shows_all: bool, **flags: Any) -> None
     raise click.exceptions.Exit(summary.exit_code())
 
 
-def one_video(video: str, settings: Settings) -> tuple[Item, str]:
-    """Return the one video that an argument names, and the root of its key. Raises UsageError."""
+def one_video(video: str, settings: Settings) -> Item:
+    """Return the one video that an argument names. Raises UsageError."""
     if os.path.isdir(video):
         raise UsageError(f"{video} is a folder; give one video")
     list_format = options.settings_file().values.get("list_format")
     corpus = corpus_of(Scope(sources=[video], list_format=list_format), settings)
     items = list(itertools.islice(corpus.items(), 2))
     if len(items) != 1 or corpus.archives:
-        example = f", such as {address_under(corpus.root, items[0].key)}" if items else ""
+        example = f", such as {items[0].address}" if items else ""
         raise UsageError(f"{public(video)} is not one video; give one{example}")
-    return items[0], corpus.root
+    return items[0]

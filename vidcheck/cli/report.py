@@ -11,14 +11,13 @@ import click
 
 from vidcheck.cli import options, terminal
 from vidcheck.cli.conclusion import readiness_lines
+from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
-from vidcheck.curation.inventory import Inventory
 from vidcheck.curation.mended import no_repair, repair_in
 from vidcheck.curation.protection import refuse_to_replace_source
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
-from vidcheck.reports.clean_lists import CleanList
-from vidcheck.reports.episodes import good_episodes
+from vidcheck.reports.clean_lists import CleanList, good_episodes
 from vidcheck.reports.github import Annotations
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.remarks import remarks
@@ -107,7 +106,9 @@ def _refuse_misplaced_flags(
 def _write_list(
     runs: MergedRuns, file: BinaryIO, wants_good: bool, policy: Policy, fixed: Path | None, source: str | None
 ) -> None:
-    curator = Curator(Inventory(runs), policy, functools.partial(repair_in, fixed) if fixed else no_repair)
+    curator = Curator(
+        CheckedCorpus(runs), policy, functools.partial(repair_in, fixed) if fixed else no_repair
+    )
     clean = CleanList(curator, wants_good)
     clean.write(file, source)
     for remark in clean.remarks():
@@ -120,7 +121,7 @@ def _write_list(
 
 
 def _write_episodes(runs: MergedRuns, file: BinaryIO, policy: Policy) -> None:
-    curator = Curator(Inventory(runs), policy)
+    curator = Curator(CheckedCorpus(runs), policy)
     episodes, said = good_episodes(curator)
     file.write(f"{episodes}\n".encode())
     terminal.say(said)
@@ -128,11 +129,11 @@ def _write_episodes(runs: MergedRuns, file: BinaryIO, policy: Policy) -> None:
 
 
 def _say_what_is_unconfirmed(curator: Curator) -> None:
-    if not curator.inventory.is_on_this_machine:
-        root = curator.inventory.runs.root
+    if not curator.checked.is_on_this_machine:
+        root = curator.checked.runs.root
         terminal.say(f"{root} is not on this machine, so its videos are taken to be unchanged.")
     elif curator.unconfirmed:
-        videos = count_of(len(curator.unconfirmed), "video")
+        videos = count_of(curator.unconfirmed, "video")
         terminal.say(f"Taken to be unchanged, since the storage did not say: {videos}.")
 
 

@@ -56,7 +56,7 @@ def command(video: str, dest: str, code: str | None, **flags: Any) -> None:
                 f"{name} is your own code, which a library's maintainers cannot run; give --loader "
                 "the library that it wraps, and its arguments as --loader-option"
             )
-    item, _ = one_video(video, settings)
+    item = one_video(video, settings)
     plan = make_plan(without_list_options(settings), terminal.say)
     with contextlib.closing(ScratchFolder()) as scratch, contextlib.closing(CheckWorker(plan)) as worker:
         environment = worker.environment()

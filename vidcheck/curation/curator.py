@@ -1,196 +1,268 @@
-"""One decision for each video, sample and row of a corpus."""
+"""One decision for each unit of a corpus, and from those one for each video."""
 
 import functools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from vidcheck.curation import references, verdicts
-from vidcheck.curation.archives import ArchiveDecisions, decide_archive
-from vidcheck.curation.decisions import CHANGED, KEEP, NO_RECORD, Decision, Drop, Keep, Reason, Replace
-from vidcheck.curation.inventory import Inventory
-from vidcheck.curation.lists import RunList, rows_of
-from vidcheck.curation.mended import RepairOf, no_repair
-from vidcheck.curation.references import References
+from vidcheck.curation import episodes, verdicts
+from vidcheck.curation.checked import CheckedCorpus
+from vidcheck.curation.episodes import CameraVerdict
+from vidcheck.curation.mended import OF_EPISODES, References, RepairOf, no_repair
+from vidcheck.curation.samples import CheckedArchive
 from vidcheck.curation.verdicts import Policy
+from vidcheck.results.decisions import CHANGED, KEEP, NO_RECORD, Decision, Drop, Keep, Reason, Replace, joint
 from vidcheck.results.records import Record
-from vidcheck.results.repairs import Repair
-from vidcheck.sources import expectations
-from vidcheck.sources.addresses import Address
-from vidcheck.sources.expectations import Expectation
-from vidcheck.sources.list_readings import ListReading
-from vidcheck.sources.lists.rows import Row
+from vidcheck.sources.addresses import Address, AddressIndex
+from vidcheck.sources.archives.listing import Listing
+from vidcheck.sources.units import Unit, UnitKind, VideoRef
+from vidcheck.system.index import Index
+
+
+@dataclass
+class ArchiveDecisions:
+    """What becomes of each member of an archive."""
+
+    listing: Listing | None
+    videos: dict[Address, Decision] = field(default_factory=dict)
+    sidecars_left_out: set[str] = field(default_factory=set)
+    unlisted_rest: Decision | None = None  # on what cannot be named, such as all that lies behind damage
 
 
 class Curator:
-    """Goes through the corpus's items, not the records. No record, or one of other bytes, means `Drop`.
+    """Decides what is fit to train on. A video without a record, or with one of other bytes, is not.
 
-    A row or a sample is kept only if all its videos are.
+    With `for_copy` the decisions are for a new corpus, whose archives and datasets can lose bad parts.
     """
 
-    def __init__(self, inventory: Inventory, policy: Policy, repair_of: RepairOf = no_repair) -> None:
-        self.inventory, self.policy, self.repair_of = inventory, policy, repair_of
-        self.unconfirmed: set[Address] = set()  # kept, though their storage did not say if they have changed
-        self.rows_left_out = 0  # though their videos stay, for other rows; known after `videos`
-        self._runs = inventory.runs
-        self._loose: dict[str, Decision] = {}
-        self._archives: dict[str, ArchiveDecisions] = {}
-        self._of_columns = functools.cache(lambda base: references.of_columns(inventory.stored_file_at(base)))
+    def __init__(
+        self,
+        checked: CheckedCorpus,
+        policy: Policy,
+        repair_of: RepairOf = no_repair,
+        *,
+        for_copy: bool = False,
+    ) -> None:
+        self.checked, self.corpus, self._runs = checked, checked.corpus, checked.runs
+        self._policy, self._repair_of, self._for_copy = policy, repair_of, for_copy
+        self.unconfirmed = (
+            0  # the videos that are kept, though their storage did not say if they have changed
+        )
+        # Each is decided once, so that a video and its rows cannot come to differ.
+        self._decided: AddressIndex[Decision | None] = AddressIndex()
+        self._archives: Index[str, ArchiveDecisions] = Index()
+        self._cameras: dict[Address, CameraVerdict] = {}
+        self._columns_of = functools.cache(lambda base: References.of_columns(checked.storage.file_at(base)))
 
-    @property
-    def uses_mended_files(self) -> bool:
-        return self.repair_of is not no_repair
-
-    def videos(self) -> dict[Address, Decision]:
-        """Return the decision on every video. One that only rows name goes if all those rows go."""
-        decisions = {address: self.video(address) for address in self.inventory.loose_items()}
-        decisions |= self._videos_of_lists()
-        for base in dict.fromkeys([*self.inventory.recorded_members, *self._archives]):
-            archive = self.archive(base)
-            decisions |= {Address(base, member): decision for member, decision in archive.videos.items()}
-            if archive.unlisted_rest is not None:
-                decisions[Address(base)] = archive.unlisted_rest
-        return decisions
+    def decide(self, unit: Unit) -> Decision:
+        """Return the decision on a unit, which is kept only if all its videos are and it has no fault."""
+        if unit.kind == UnitKind.EPISODE:
+            of_videos = [self.camera(video.address).of(int(unit.key)) for video in unit.videos]
+        else:
+            of_videos = [self._as_used(video) for video in unit.videos]
+        waived = Reason.UNCHECKED if self._policy.keeps_unchecked else None
+        return joint([*of_videos, *(fault for fault in unit.own_faults if fault.reason != waived)])
 
     def video(self, address: Address) -> Decision:
         """Return the decision on one video, whatever the rows that name it expect."""
+        if known := self._decided.values_of(address):
+            return known[-1] or KEEP
         if address.member is not None:
-            return self.archive(address.base).videos.setdefault(address.member, NO_RECORD)
-        if address.base not in self._loose:
-            record = self._runs.get(address.base)
-            decision = self.by_record(address, record)
-            if isinstance(decision, Drop):
-                was_read = record is not None and record.file.digest is not None
-                if was_read and self.inventory.is_unchanged(address, record) is False:
-                    decision = CHANGED  # it may be the fresh copy that its finding asked for
-            elif self.has_changed(address, record):
-                decision = CHANGED
-            self._loose[address.base] = decision
-        return self._loose[address.base]
+            return self.archive(address.base).videos.get(address) or NO_RECORD
+        record = self._runs.get(address)
+        decision = self.by_record(address, record)
+        if not isinstance(decision, Drop):
+            decision = self._unless_changed(decision, self.checked.is_unchanged(address, record))
+        elif record and record.file.digest and self.checked.is_unchanged(address, record) is False:
+            decision = CHANGED  # it may be the fresh copy that its finding asked for
+        self._note(address, decision)
+        return decision
 
     def drop(self, address: Address, why: Drop) -> None:
-        """Take back the decision on a video that could not be delivered, so that its rows go too."""
-        if address.member is None:
-            self._loose[address.base] = why
-        else:
-            self.archive(address.base).videos[address.member] = why
+        """Take back the decision on a video that could not be delivered, so that its units go too."""
+        self._note(address, why)
+        if address in self._cameras:
+            self._cameras[address] = self._cameras[address]._replace(file=why, of_other_episodes=why)
 
     def by_record(self, address: Address, record: Record | None) -> Decision:
         """Return what becomes of a video, provided that it is still what was checked."""
-        original = verdicts.judge_original(record, self.policy)
-        if record is None or (repair := self.repair_of(record)) is None:
+        original = verdicts.judge_original(record, self._policy)
+        if record is None or (repair := self._repair_of(record)) is None:
             return original
         if verdicts.is_too_short(record):
             return Drop(Reason.TOO_SHORT)
-        if refusal := self._refusal_of_tables(address, record, repair):
+        of_tables = References() if address.member is None else self._columns_of(address.base)
+        if refusal := (OF_EPISODES if record.episodes else of_tables).refusal_of(record, repair):
             return original if isinstance(original, Keep) else refusal
         if isinstance(original, Keep):
-            of_rows = self._references_of_rows.get(address, ())
-            if any(referred.refusal_of(record, repair) for referred in of_rows):
+            rows = map(References.of_row, self.corpus.rows_naming(address))
+            if any(referred.refusal_of(record, repair) for referred in rows):
                 return original
         return Replace(repair)  # for the rows that it fits
 
-    def fits_no_row(self, address: Address, record: Record, repair: Repair) -> bool:
-        """Return whether only rows name a video, and its mended file fits none of them."""
-        has_moved = repair.retimed or repair.reindexed
-        if not has_moved or address.member is not None or address.base in self.inventory.found:
-            return False
-        of_rows = self._references_of_rows.get(address, {References()})
-        return all(referred.refusal_of(record, repair) for referred in of_rows)
-
-    def _refusal_of_tables(self, address: Address, record: Record, repair: Repair) -> Drop | None:
-        """Return why a mended file does not fit the LeRobot tables or the Parquet row of its video."""
-        if record.episodes:
-            return verdicts.refusal_for_episodes(repair) or verdicts.refusal_for_times(record, repair)
-        if address.member is None:
-            return None
-        return self._of_columns(address.base).refusal_of(record, repair)
-
-    def has_changed(self, address: Address, record: Record | None) -> bool:
-        """Return whether a video is known to be gone, or to be another than the one that was checked."""
-        is_unchanged = self.inventory.is_unchanged(address, record)
-        if is_unchanged is None:
-            self.unconfirmed.add(address)
-        return is_unchanged is False
-
-    def row(self, row: Row, reading: ListReading) -> Keep | Drop:
-        """Return the decision on a row of a list."""
-        for path in row.paths:
-            expected = reading.expectations_of(row, path)
-            if refusal := self._refusal_of_row(Address.parse(path), expected):
-                return refusal
-        if self.uses_mended_files and (refusal := self.refusal_for_labels(row, reading)):
-            return refusal
-        if row.has_frame_images and "unchecked" not in self.policy.keep:
-            return Drop(Reason.UNCHECKED, "it gives a video as frame images")
-        if row.unread:
-            return Drop(Reason.NOT_UNDERSTOOD, row.unread)
-        return KEEP
-
-    def refusal_for_labels(self, row: Row, reading: ListReading) -> Drop | None:
-        """Return why a row's times, indices or rate do not fit a mended file, if they do not."""
-        for path in row.paths:
-            decision = self.video(Address.parse(path))
-            if not isinstance(decision, Replace) or (record := self._runs.get(path)) is None:
-                continue
-            if refusal := references.of_row(row, reading, path).refusal_of(record, decision.repair):
-                return refusal
-        return None
-
     def archive(self, base: str) -> ArchiveDecisions:
-        """Return the decisions on an archive's members."""
-        if base not in self._archives:
-            self._archives[base] = decide_archive(self.inventory, base, self.by_record)
-            self.unconfirmed.update(Address(base, name) for name in self._archives[base].unconfirmed)
-        return self._archives[base]
-
-    @functools.cached_property
-    def videos_with_times(self) -> set[Address]:
-        """The videos of which some row gives a range in seconds."""
-        return {
-            Address.parse(path)
-            for run_list, row in self._all_rows()
-            for path in row.paths
-            if references.is_in_seconds(expectations.reach_of(row, run_list.stored.meaning, path))
-        }
-
-    def _all_rows(self) -> Iterator[tuple[RunList, Row]]:
-        return rows_of(self._runs, self.inventory.lists)
-
-    @functools.cached_property
-    def _references_of_rows(self) -> dict[Address, set[References]]:
-        """What the rows that name each video refer to."""
-        found: dict[Address, set[References]] = {}
-        for run_list, row in self._all_rows():
-            for path in row.paths:
-                referred = references.of_row(row, run_list.reading, path)
-                found.setdefault(Address.parse(path), set()).add(referred)
-        return found
-
-    def _videos_of_lists(self) -> dict[Address, Decision]:
-        decisions: dict[Address, Decision] = {}
-        dropped_rows = []
-        for run_list, row in self._all_rows():
-            of_row = self.row(row, run_list.reading)
-            if isinstance(of_row, Drop) and row.paths and not row.unread:
-                dropped_rows.append(row.paths)
-            for address in map(Address.parse, row.paths):
-                own = self.video(address)
-                stands_alone = address.member is not None or address.base in self.inventory.found
-                if isinstance(of_row, Keep) or isinstance(own, Drop) or stands_alone:
-                    decisions[address] = own
-                elif len(row.paths) > 1 and of_row.reason != Reason.NOT_UNDERSTOOD:
-                    decisions.setdefault(address, Drop(Reason.PARTNER, f"line {row.line} is left out"))
-                else:
-                    decisions.setdefault(address, of_row)
-        self.rows_left_out = sum(
-            not any(isinstance(decisions[Address.parse(path)], Drop) for path in paths)
-            for paths in dropped_rows
-        )
+        """Return the decisions on an archive's members, of which a sample stays or leaves whole."""
+        if known := self._archives.newest(base):
+            return known
+        records = {address: self._runs.get(address) for address in self._runs.members_of(base)}
+        alone = {address: self.by_record(address, record) for address, record in records.items()}
+        staying = next((address for address, one in alone.items() if not isinstance(one, Drop)), None)
+        archive = CheckedArchive.of(self.checked, base, records, staying)
+        decisions = ArchiveDecisions(archive.listing, unlisted_rest=self._on_unlisted_rest(archive))
+        for unit, sidecars in archive.units():
+            for address, _ in unit.videos:
+                own = alone.get(address) or self.by_record(address, None)
+                if not isinstance(own, Drop):
+                    own = self._unless_changed(own, archive.is_unchanged(address))
+                self._note(address, own)
+            of_sample = self.decide(unit)
+            within = {address: self._within(unit, of_sample, address) for address, _ in unit.videos}
+            decisions.videos |= within
+            if isinstance(of_sample, Drop):
+                decisions.sidecars_left_out.update(sidecars)
+                for address, decision in within.items():
+                    self._note(address, decision)
+        self._archives.add(base, decisions)
         return decisions
 
-    def _refusal_of_row(self, address: Address, expected: Sequence[Expectation]) -> Drop | None:
-        if expected and (record := self._runs.get(str(address))):
-            for expectation in expected:
-                if unmet := verdicts.judge_expectation(record, expectation):
-                    return unmet
+    def episodes(self) -> Iterator[tuple[Unit, Decision]]:
+        """Yield each episode of the corpus's LeRobot datasets, with the decision on it."""
+        return ((unit, self.decide(unit)) for unit in episodes.episode_units(self.checked, self._for_copy))
+
+    def camera(self, address: Address) -> CameraVerdict:
+        """Return what becomes of a LeRobot dataset's video, and what it means for each episode in it."""
+        if address not in self._cameras:
+            self._cameras[address] = self._judge_camera(address)
+        return self._cameras[address]
+
+    def videos(self) -> "VideoDecisions":
+        """Decide on every unit, and return what that makes of every video."""
+        found, archives = VideoDecisions(self), dict.fromkeys(self.corpus.archives)
+        for unit in self.corpus.units():
+            of_unit = self.decide(unit)
+            for address, _ in unit.videos:
+                if address.member is not None or self.corpus.is_archive(address):
+                    archives[address.base] = None
+                if not self.corpus.is_archive(address):
+                    found.add(address, self._within(unit, of_unit, address))
+            if (
+                unit.kind == UnitKind.ROW
+                and isinstance(of_unit, Drop)
+                and of_unit.reason != Reason.NOT_UNDERSTOOD
+            ):
+                found.add_dropped_row([address for address, _ in unit.videos])
+        for address in self._runs.addresses():
+            if address.member is not None or self.corpus.is_archive(address):
+                archives[address.base] = None
+            else:
+                found.add(address, None)
+        for base in archives:
+            archive = self.archive(base)
+            for address, decision in archive.videos.items():
+                found.add(address, decision)
+            if archive.unlisted_rest is not None:
+                found.add(Address(base), archive.unlisted_rest)
+        return found
+
+    def _as_used(self, video: VideoRef) -> Decision:
+        """Return the decision on a video, for a unit that expects these things of it."""
+        address, expected = video
+        if self.corpus.is_archive(address):
+            return self._as_a_whole(self.archive(address.base))
         decision = self.video(address)
-        return decision if isinstance(decision, Drop) else None
+        if not expected or (record := self._runs.get(address)) is None:
+            return decision
+        if unmet := verdicts.unmet_expectation(record, expected):
+            return unmet
+        if isinstance(decision, Replace):
+            return References.of_row(expected).refusal_of(record, decision.repair) or decision
+        return decision
+
+    def _as_a_whole(self, archive: ArchiveDecisions) -> Decision:
+        """Return the decision on a row that names an archive."""
+        every = [*map(self.video, archive.videos), *filter(None, [archive.unlisted_rest])]
+        if every and all(isinstance(decision, Drop) for decision in every):
+            return every[0]
+        is_intact = all(isinstance(decision, Keep) for decision in every) and not archive.sidecars_left_out
+        return KEEP if is_intact or self._for_copy else Drop(Reason.PART_OF_ARCHIVE)
+
+    def _within(self, unit: Unit, of_unit: Decision, address: Address) -> Decision:
+        """Return what becomes of a video as far as one of its units goes."""
+        own = self.video(address)
+        if isinstance(own, Drop) or not isinstance(of_unit, Drop):
+            return own
+        if of_unit in unit.own_faults or len(unit.videos) == 1:
+            return of_unit
+        if unit.kind == UnitKind.ROW:
+            return Drop(Reason.PARTNER, f"line {unit.key} is left out")
+        culprit = next(other for other, _ in unit.videos if isinstance(self.video(other), Drop))
+        return Drop(Reason.PARTNER, f"{culprit.member} is left out")
+
+    def _on_unlisted_rest(self, archive: CheckedArchive) -> Decision | None:
+        if archive.listing is not None:
+            return archive.listing.damage and Drop(Reason.ERRORS, ": ".join(archive.listing.damage))
+        if archive.own_record or not archive.records:
+            return self.by_record(Address(archive.base), archive.own_record)
+        return None
+
+    def _judge_camera(self, address: Address) -> CameraVerdict:
+        record = self._runs.get(address)
+        if record is None:
+            return CameraVerdict(self.video(address), {}, self.video(address))
+        if record.file.digest is None:
+            file = of_others = self.video(address)
+        else:
+            usable = episodes.file_to_train_on(record, self._repair_of(record), self._policy)
+            file = of_others = self._unless_changed(usable, self.checked.is_unchanged(address, record))
+            if file != CHANGED:
+                of_others = episodes.refusal_for_tables(self.checked, address, record) or file
+        camera = self.corpus.cameras.get(address)
+        lacks_obstacles = self._for_copy and camera is not None and camera.can_open_without_obstacles
+        faults = episodes.faults_by_episode(record, isinstance(file, Replace), lacks_obstacles, self._policy)
+        return CameraVerdict(file, faults, of_others)
+
+    def _unless_changed(self, decision: Decision, is_unchanged: bool | None) -> Decision:
+        if is_unchanged is None:
+            self.unconfirmed += 1
+        return CHANGED if is_unchanged is False else decision
+
+    def _note(self, address: Address, decision: Decision) -> None:
+        self._decided.add(
+            address, None if isinstance(decision, Keep) else decision
+        )  # None is faster to store
+
+
+class VideoDecisions:
+    """The decision on every video of a corpus. A video stays if any unit that it is in does."""
+
+    def __init__(self, curator: Curator) -> None:
+        self._curator = curator
+        self._by_unit: AddressIndex[Decision | bool] = AddressIndex()  # True is `Keep`, and False a record
+        self._dropped_rows: Index[str, Sequence[Address]] = Index()
+
+    def add(self, address: Address, decision: Decision | None) -> None:
+        """Note what one unit makes of a video or, with None, only that the video has a record."""
+        self._by_unit.add(address, True if isinstance(decision, Keep) else decision or False)
+
+    def add_dropped_row(self, videos: Sequence[Address]) -> None:
+        if videos:
+            self._dropped_rows.add(videos[0].base, videos)
+
+    def __iter__(self) -> Iterator[tuple[Address, Decision]]:
+        """Yield each video with its decision, in the order of their addresses."""
+        return ((address, self._settled(address, noted)) for address, noted in self._by_unit.by_key())
+
+    def of(self, address: Address) -> Decision | None:
+        """Return the decision on a video, or None if the corpus has no such video."""
+        noted = self._by_unit.values_of(address)
+        return self._settled(address, noted) if noted else None
+
+    def rows_left_out(self) -> int:
+        """Return how many rows are left out, though their videos stay."""
+        rows = (videos for _, some in self._dropped_rows.by_key() for videos in some)
+        return sum(all(isinstance(self.of(address), Keep | Replace) for address in videos) for videos in rows)
+
+    def _settled(self, address: Address, noted: list[Decision | bool]) -> Decision:
+        decisions = [KEEP if isinstance(one, bool) else one for one in noted if one is not False]
+        if not decisions:  # it has left the sources, or they cannot be searched now
+            return self._curator.video(address)
+        return next((one for one in decisions if not isinstance(one, Drop)), decisions[0])

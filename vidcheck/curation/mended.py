@@ -1,15 +1,35 @@
-"""Which mended file there is for a record."""
+"""Which mended file there is for a video, and which labels it still fits."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from vidcheck.curation.verdicts import drop_for, own_findings
+from vidcheck.errors import BadFileError, OverLimitError
+from vidcheck.results.assessment import Blocker, Cure, assess
+from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair, read_receipt
+from vidcheck.sources import expectations
+from vidcheck.sources.archives import parquet
+from vidcheck.sources.archives.formats import is_parquet
+from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach
+from vidcheck.sources.lists.ranges import COLUMNS, range_keys
+from vidcheck.sources.lists.rows import key_of
+from vidcheck.sources.row_expectations import StatedNumbers, is_rate
+from vidcheck.sources.storage.stored_files import StoredFile
 from vidcheck.system.files import file_digest
 
 RepairOf = Callable[[Record], Repair | None]
+
+_IN_SECONDS = (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
+_IN_FRAMES = (expectations.FRAMES, expectations.SECONDS_OR_FRAMES)
+# A column whose name has a word of each kind counts frames, as `start_frame` and `num_frames` do.
+_FRAME_WORDS = frozenset({"frame", "frames"})
+_COUNTING_WORDS = frozenset({"start", "end", "num", "n", "nb", "count", "total", "index", "indices", "idx"})
 
 
 def no_repair(_: Record) -> None:
@@ -21,13 +41,84 @@ def repair_in(fixed_dir: Path, record: Record) -> Repair | None:
     receipt = read_receipt(fixed_dir, record.path)
     if receipt is None or not receipt.repair.fixed or not receipt.is_proof_for(record):
         return None
-    has_wrong_time = any(
-        finding.code == "wrong-time" and not finding.ignored and not finding.is_loaders_own
-        for finding in record.findings
+    needs_rate = any(
+        assess(one).cure is Cure.TRUE_RATE and one.code == "wrong-time" for one in record.findings
     )
-    if has_wrong_time and receipt.repair.fps is None:
+    if needs_rate and receipt.repair.fps is None:
         return None  # it was made for another fault, and has the same uneven times
     output = fixed_dir.absolute() / receipt.output_name
     if not output.is_file() or file_digest(output) != receipt.output_digest:
         return None
     return replace(receipt.repair, output=str(output))
+
+
+class References(NamedTuple):
+    """What one row, or all rows of a table, rely on in a video."""
+
+    to_times: bool = False
+    to_indices: bool = False
+    to_start: bool = False  # they go by the file's own clock
+    stated_fps: float | None = None
+
+    @classmethod
+    def of_row(cls, expected: Iterable[Expectation]) -> "References":
+        """Return what a row with these expectations refers to."""
+        referred = cls()
+        for one in expected:
+            if isinstance(one, ListedReach) and one.reach > 0:
+                referred = referred._replace(
+                    to_times=referred.to_times or one.meaning in _IN_SECONDS,
+                    to_indices=referred.to_indices or one.meaning in _IN_FRAMES,
+                )
+            elif isinstance(one, StatedNumbers):
+                ((_, stated),) = one.rows
+                states_frames = stated.frames is not None
+                referred = referred._replace(
+                    to_indices=referred.to_indices or states_frames, stated_fps=stated.fps
+                )
+            # A range that is the whole video has `ClipTimes` too, and fits whatever becomes of the times.
+            elif one.refers_to_time and not isinstance(one, ClipTimes):
+                referred = referred._replace(to_times=True)
+        return referred
+
+    @classmethod
+    def of_columns(cls, archive: StoredFile) -> "References":
+        """Return what the rows of a Parquet file refer to, by its columns' names. Another file has none."""
+        if not is_parquet(archive.address):
+            return cls()
+        with contextlib.suppress(BadFileError, OverLimitError, OSError), parquet.opened(archive) as file:
+            names = file.schema_arrow.names
+            words = [set(key_of(name).split("_")) for name in names]
+            return cls(
+                to_times=range_keys(names, COLUMNS) is not None,
+                to_indices=any(one & _FRAME_WORDS and one & _COUNTING_WORDS for one in words),
+            )
+        return cls()
+
+    def refusal_for_moves(self, repair: Repair) -> Drop | None:
+        """Return what a mended file has moved of that which these labels rely on, if anything."""
+        if (self.to_times and repair.retimed) or (self.to_start and repair.old_start_seconds is not None):
+            return Drop(Reason.RETIMED)
+        if self.to_indices and repair.reindexed:
+            return Drop(Reason.REINDEXED)
+        has_new_rate = repair.retimed or repair.reindexed
+        if has_new_rate and self.stated_fps and repair.fps and not is_rate(self.stated_fps, repair.fps):
+            return Drop(
+                Reason.OTHER_RATE, f"it states {self.stated_fps:g} fps, and the new rate is {repair.fps:.6g}"
+            )
+        return None
+
+    def refusal_of(self, record: Record, repair: Repair) -> Drop | None:
+        """Return why these labels do not fit a mended file, or None if they do."""
+        if (refusal := self.refusal_for_moves(repair)) or not self.to_times:
+            return refusal
+        # What is wrong between the labels and the times is as wrong with a file that keeps those times.
+        for finding in own_findings(record):
+            stays_wrong = finding.loader is None or (finding.blames_arithmetic and repair.fps is None)
+            if stays_wrong and assess(finding).blocker is Blocker.ERROR:
+                return drop_for(Reason.ERRORS, finding)
+        return None
+
+
+# LeRobot's tables have a row for each frame, with its time.
+OF_EPISODES = References(to_times=True, to_indices=True, to_start=True)

@@ -1,16 +1,20 @@
 """What a record says of its video's fitness. Nothing here looks at a file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from vidcheck.curation.decisions import KEEP, NO_RECORD, Drop, Keep, Reason
-from vidcheck.results.records import COULD_NOT_CHECK, NOT_DECODED, Finding, Record
-from vidcheck.results.repairs import Repair
-from vidcheck.sources import expectations
+from vidcheck.results.assessment import Blocker, assess, first_blocking
+from vidcheck.results.decisions import KEEP, NO_RECORD, Drop, Keep, Reason
+from vidcheck.results.records import Finding, Record
 from vidcheck.sources.expectations import Expectation
 
-# A predicted count only leaves the last frames unread.
-_HARMLESS_PREDICTIONS = ("frame-count",)
+# The grounds on which a video is left out, the weightiest first, each with the `--keep` that waives it.
+_GROUNDS = (
+    (Blocker.ERROR, Reason.ERRORS, None),
+    (Blocker.PREDICTED, Reason.PREDICTED, "predicted"),
+    (Blocker.UNCHECKED, Reason.UNCHECKED, "unchecked"),
+    (Blocker.TOO_SHORT, Reason.TOO_SHORT, None),
+)
 
 
 @dataclass(frozen=True)
@@ -20,32 +24,20 @@ class Policy:
     keep: Collection[str] = ()  # "unchecked", "predicted"
     codec: str | None = None
 
+    @property
+    def keeps_unchecked(self) -> bool:
+        return "unchecked" in self.keep
+
 
 def judge_original(record: Record | None, policy: Policy) -> Keep | Drop:
-    """Decide on a video as it was checked. What a row expects of it is left to `judge_expectation`."""
+    """Decide on a video as it was checked. What a row expects of it is left to `unmet_expectation`."""
     if record is None:
-        return KEEP if "unchecked" in policy.keep else NO_RECORD
-    findings = _own_findings(record)
-    for finding in findings:
-        if finding.severity == "error":
-            return drop_for(Reason.ERRORS, finding)
-    for finding in findings:
-        is_harmful = finding.basis == "predicted" and finding.code not in _HARMLESS_PREDICTIONS
-        if is_harmful and "predicted" not in policy.keep:
-            return drop_for(Reason.PREDICTED, finding)
-    if unchecked := refusal_as_unchecked(record, policy):
-        return unchecked
-    if is_too_short(record):
-        return Drop(Reason.TOO_SHORT)
+        return KEEP if policy.keeps_unchecked else NO_RECORD
+    if findings := own_findings(record):
+        for blocker, reason, waiver in _GROUNDS:
+            if waiver not in policy.keep and (finding := first_blocking(findings, blocker)):
+                return Drop(reason) if blocker is Blocker.TOO_SHORT else drop_for(reason, finding)
     return refusal_for_codec(record, policy) or KEEP
-
-
-def refusal_as_unchecked(record: Record, policy: Policy) -> Drop | None:
-    """Return why a video that was not checked in full is left out, unless the user lets those in."""
-    for finding in record.findings:
-        if finding.code in (COULD_NOT_CHECK, NOT_DECODED) and "unchecked" not in policy.keep:
-            return drop_for(Reason.UNCHECKED, finding)
-    return None
 
 
 def refusal_for_codec(record: Record, policy: Policy) -> Drop | None:
@@ -57,40 +49,18 @@ def refusal_for_codec(record: Record, policy: Policy) -> Drop | None:
 
 def is_too_short(record: Record) -> bool:
     """Return whether the video is shorter than the user's clips, as any mended copy of it is too."""
-    return any(f.code == "too-short" and f.severity == "warning" for f in record.findings)
+    return first_blocking(record.findings, Blocker.TOO_SHORT) is not None
 
 
-def judge_expectation(record: Record, expectation: Expectation) -> Drop | None:
+def unmet_expectation(record: Record, expectations: Iterable[Expectation]) -> Drop | None:
     """Return why a row is left out, if its range or count does not fit the video."""
-    unmet = expectation.unmet_in(record)
-    if unmet is None:
-        return None
-    # DALI gets no sample from a row of which it warns, while other warnings leave a row usable.
-    is_dali_row = unmet.code == expectations.DALI_ROW
-    if unmet.severity != "error" and not is_dali_row:
-        return None
-    if any(finding.ignored and finding.code == unmet.code for finding in record.findings):
-        return None
-    return Drop(Reason.NOT_FOR_DALI if is_dali_row else Reason.WRONG_RANGE, unmet.message)
-
-
-def refusal_for_times(record: Record, repair: Repair) -> Drop | None:
-    """Return why a mended file is of no use to labels that are times, if it is not."""
-    if repair.retimed:
-        return Drop(Reason.RETIMED)
-    # What is wrong between the labels and the times is as wrong with a file that keeps those times.
-    for finding in _own_findings(record):
-        stays_wrong = finding.loader is None or (finding.blames_arithmetic and repair.fps is None)
-        if finding.severity == "error" and stays_wrong:
-            return drop_for(Reason.ERRORS, finding)
+    for expectation in expectations:
+        unmet = expectation.unmet_in(record)
+        if unmet is None or not assess(unmet).blocks_training:
+            continue
+        if not any(finding.ignored and finding.code == unmet.code for finding in record.findings):
+            return Drop(expectation.reason_if_unmet, unmet.message)
     return None
-
-
-def refusal_for_episodes(repair: Repair) -> Drop | None:
-    """Return why a mended file is of no use to LeRobot's tables, which have a row for each frame and time."""
-    if repair.retimed or repair.old_start_seconds is not None:
-        return Drop(Reason.RETIMED)
-    return Drop(Reason.REINDEXED) if repair.reindexed else None
 
 
 def drop_for(reason: Reason, finding: Finding) -> Drop:
@@ -98,6 +68,6 @@ def drop_for(reason: Reason, finding: Finding) -> Drop:
     return Drop(reason, f"{finding.code}: {finding.message}")
 
 
-def _own_findings(record: Record) -> Sequence[Finding]:
-    """Return the findings that are about the video itself, and that the user has not accepted."""
-    return [f for f in record.findings if f.code not in expectations.EXPECTATION_CODES and not f.ignored]
+def own_findings(record: Record) -> list[Finding]:
+    """Return the findings that are about the video itself, and not about one row that names it."""
+    return [finding for finding in record.findings if not assess(finding).is_of_row]

@@ -33,7 +33,7 @@ from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
 from vidcheck.results.settings import Settings
 from vidcheck.run.request import Scope, corpus_of, with_pipeline, without_loader_options
-from vidcheck.sources.addresses import address_under, is_inside, split_member
+from vidcheck.sources.addresses import Address, is_inside
 from vidcheck.sources.items import Item
 from vidcheck.sources.storage.urls import is_url, public
 from vidcheck.system.encoding import from_json, to_json
@@ -88,7 +88,7 @@ class Suite:
         )
         scope = with_pipeline(scope, self._taken)
         self.corpus = corpus_of(scope, settings)
-        self.items = [item for item in self.corpus.items() if not self._excludes(item.key)]
+        self.items = [item for item in self.corpus.items() if not self._excludes(item.key, item.address)]
         if not self.items and not scope.allow_empty:
             raise UsageError(
                 f"no video was found in {', '.join(map(public, flags.vidcheck or scope.sources))}"
@@ -112,7 +112,7 @@ class Suite:
         """Give the baseline today's keys. Of URLs that shared a former one, the last was the one checked."""
         keys = {item.key for item in self.items}
         for item in reversed(self.items):
-            former = self.corpus.former_key(item.key)
+            former = self.corpus.former_key(item.address)
             if former in self.baseline and former not in keys and item.key not in self.baseline:
                 self.baseline[item.key] = self.baseline.pop(former)
 
@@ -123,11 +123,8 @@ class Suite:
             return settings
         return without_loader_options(replace(settings, skips_forecast=True), list(DALI_OPTIONS))
 
-    def address_of(self, key: str) -> str:
-        return address_under(self.corpus.root, key)
-
-    def _excludes(self, key: str) -> bool:
-        return self.workers.rules.excludes(key, self.address_of(key))
+    def _excludes(self, key: str, address: Address) -> bool:
+        return self.workers.rules.excludes(key, address)
 
     def pytest_report_header(self) -> list[str]:
         remarks = [*self.workers.file.remarks(), *self._taken.remarks]
@@ -227,12 +224,11 @@ class Suite:
         keys, whole = {item.key for item in self.items}, {*self.corpus.archives, *self.corpus.folders}
 
         def is_absent(name: str) -> bool:
-            file = split_member(self.address_of(name))[0]
-            if split_member(name)[0] in self.corpus.listings.unreached or self._excludes(name):
+            address = Address.of_key(self.corpus.root, name)
+            if address.base in self.corpus.listings.unreached or self._excludes(name, address):
                 return False
-            return any(is_inside(file, place) for place in whole) or not (
-                is_url(file) or os.path.lexists(file)
-            )
+            was_searched = any(is_inside(address.base, source) for source in whole)
+            return was_searched or not (address.is_remote or address.is_local_file)
 
         return [name for name in self.baseline if name not in keys and is_absent(name)]
 
@@ -269,7 +265,7 @@ class VideoTest(pytest.Item):
         self.told.gpu_remarks = list(gpu_remarks(record, self._spec, known))
         if suite.updates:
             self._record(record, known)
-        record = with_ignored(record, suite.workers.rules.ignored_codes(key, suite.address_of(key)))
+        record = with_ignored(record, suite.workers.rules.ignored_codes(key, self._video.address))
         if not suite.updates:
             self._fail_if_worse(record, known)
         self.told.cautions = [printable(f"{key}: {line}") for line in cautions(record)]
@@ -310,7 +306,7 @@ class VideoTest(pytest.Item):
 
     def reportinfo(self) -> tuple[str, int, str]:
         return (
-            printable(self._suite.address_of(self._video.key)),
+            printable(str(self._video.address)),
             0,
             f"{self.name} (vidcheck)",
         )  # pytest turns the dots of a bare name into ::

@@ -18,8 +18,9 @@ from vidcheck.run.plan import make_plan
 from vidcheck.run.request import without_list_options
 from vidcheck.run.tasks import CheckTask
 from vidcheck.run.worker import CheckWorker
+from vidcheck.sources.addresses import Address, located
 from vidcheck.sources.items import Item, video_at
-from vidcheck.sources.storage.urls import is_url, public, without_file_scheme
+from vidcheck.sources.storage.urls import public
 from vidcheck.system.encoding import to_json
 
 _SESSION_OPTIONS = (*READING_OPTIONS, OPTIONS["list-format"])
@@ -69,11 +70,10 @@ class Workers:
         return settings_in(self.taken(**overrides))
 
     def check_video(self, path: str | os.PathLike[str], **settings: Any) -> Record:
-        location = without_file_scheme(os.fspath(path))
-        address = location if is_url(location) else os.path.abspath(location)
-        item = video_at(address, os.path.basename(public(location)))
+        address = Address.under(os.getcwd(), os.fspath(path), located)
+        item = video_at(address, os.path.basename(public(str(address))))
         record = self.check(item, self.settings(**settings))
-        return with_ignored(record, self.rules.ignored_codes(item.key, public(address)))
+        return with_ignored(record, self.rules.ignored_codes(item.key, item.address))
 
     def check(self, item: Item, settings: Settings) -> Record:
         settings = without_list_options(settings)

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from vidcheck.curation.decisions import Drop, Reason
-from vidcheck.curation.readiness import Prospect, Readiness
+from vidcheck.curation.readiness import Outlook, Prospect, Readiness
 from vidcheck.errors import UsageError
+from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.journal import journal_beside, read_journal
 from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
-from vidcheck.sources.addresses import is_inside
 from vidcheck.system.shell import path_argument, shell_line
 from vidcheck.system.wording import count_of, first_few
 
@@ -40,21 +39,21 @@ def readiness_line(readiness: Readiness) -> str:
     line = f"Ready to train on: {counts[Prospect.READY]:,} of {count_of(counts.total(), unit)}"
     if readiness.rows_left_out:
         parts.append(f"{count_of(readiness.rows_left_out, 'row')} of usable videos must be left out")
-    if any(mix.status == "error" for mix in readiness.inventory.runs.mixes()):
+    if any(mix.status == "error" for mix in readiness.runs.mixes()):
         line += ", each alone, but some fail together"
     line = "; ".join([line, *parts]) + "."
-    if not readiness.inventory.is_on_this_machine:
+    if not readiness.checked.is_on_this_machine:
+        line += f" That is as they were checked, since {readiness.runs.root} is not on this machine."
+    if readiness.checked.changed_lists:
         line += (
-            f" That is as they were checked, since {readiness.inventory.runs.root} is not on this machine."
+            f" That is by the old rows, since {first_few(readiness.checked.changed_lists, 3)} has changed."
         )
-    if readiness.changed_lists:
-        line += f" That is by the old rows, since {first_few(readiness.changed_lists, 3)} has changed."
     return line
 
 
 def next_command(readiness: Readiness) -> str | None:
     """Return the command that leads on to something to train on, or None if the check must be run again."""
-    runs, (counts, _) = readiness.inventory.runs, _counts_and_unit(readiness)
+    runs, (counts, _) = readiness.runs, _counts_and_unit(readiness)
     is_quick = any(manifest.settings.quick for manifest in runs.manifests[-1:])
     has_no_verdict = counts[Prospect.NOT_CHECKED] == counts.total()
     if is_quick or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
@@ -64,9 +63,9 @@ def next_command(readiness: Readiness) -> str | None:
 
 def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     counts, unit = _counts_and_unit(readiness)
-    loader = readiness.inventory.runs.loader
+    loader = readiness.runs.loader
     # `fix` takes one run, judges by all its loaders, and needs the videos.
-    can_fix = len(run_dirs) == 1 and loader is None and readiness.inventory.is_on_this_machine
+    can_fix = len(run_dirs) == 1 and loader is None and readiness.checked.is_on_this_machine
     if counts[Prospect.MENDABLE] and can_fix:
         return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness), "--whole"]
     report = ["vidcheck", "report", *run_dirs, *(["--loader", loader] if loader else []), "--format"]
@@ -77,9 +76,9 @@ def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     return [*report, "good", *_choice_of_list(readiness)]
 
 
-def next_step(readiness: Readiness, record: Record) -> str:
+def next_step(outlook: Outlook, record: Record) -> str:
     """Return the one thing to do about a video, as a sentence. Commands are in backticks."""
-    prospect, decision = readiness.prospect_of(record), readiness.decision_on(record)
+    prospect, decision = outlook
     if prospect == Prospect.MENDABLE:
         return "Run `vidcheck fix`, which can probably mend it."
     if prospect == Prospect.NEEDS_FRESH_COPY:
@@ -106,26 +105,27 @@ def _counts_and_unit(readiness: Readiness) -> tuple[Counter[Prospect], str]:
 
 def _choice_of_list(readiness: Readiness) -> list[str]:
     """Return the flag that `report` needs to write a list back, if the run had several."""
-    lists = readiness.inventory.lists
+    lists = readiness.checked.corpus.lists
     return ["--list", lists[0].stored.source] if len(lists) > 1 else []
 
 
 def _choose_destination(readiness: Readiness) -> str:
     """Return a folder that is new or holds this corpus, in the current one or else beside the corpus."""
     parent = os.getcwd()
-    for folder in sorted(readiness.inventory.folders, key=len, reverse=True):
-        if is_inside(parent, folder):
-            parent = os.path.dirname(folder)
+    while parent != "/" and readiness.checked.corpus.folder_around(parent):
+        parent = os.path.dirname(parent)
     names = itertools.chain(["ready"], (f"ready-{number}" for number in itertools.count(2)))
     paths = (Path(parent, name) for name in names)
     return os.path.relpath(next(path for path in paths if _may_be_destination(path, readiness)))
 
 
 def _may_be_destination(path: Path, readiness: Readiness) -> bool:
+    if readiness.checked.corpus.folder_around(path):
+        return False
     if not os.path.lexists(path):
         return True
     try:
         journal = read_journal(journal_beside(path))
     except (OSError, UsageError):
         return False
-    return journal is not None and journal[0] == readiness.inventory.corpus_name()
+    return journal is not None and journal[0] == readiness.checked.name()

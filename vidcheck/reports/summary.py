@@ -9,7 +9,7 @@ from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
 from vidcheck.results.episodes import EpisodeTally
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Finding, Record, Speed, VideoInfo
-from vidcheck.sources.selection import is_in_sample
+from vidcheck.sources.partitions import is_in_sample
 
 RISK_ADVICE = "No fault was seen, but loaders can misread these. --suspects without --quick decodes them."
 

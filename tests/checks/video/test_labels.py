@@ -1,10 +1,10 @@
 """What lists and LeRobot's tables say about time."""
 
 import json
-from types import SimpleNamespace
 
 import pyarrow.parquet
 import pytest
+from hand_built import found_in
 from make_samples import encode, numbered
 from msgspec.structs import replace
 from robot_datasets import named, write_dataset
@@ -12,9 +12,9 @@ from storage import web_server
 from support import check, codes, finding, findings, result, stand_in, vidcheck
 
 from vidcheck import open_run
-from vidcheck.curation.verdicts import refusal_for_times
+from vidcheck.curation.mended import References
 from vidcheck.results.assessment import needs_fix
-from vidcheck.sources.discovery import find_corpus
+from vidcheck.results.repairs import Repair
 from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, labels_digest
 from vidcheck.sources.lerobot.tables import Camera, Episode
 from vidcheck.sources.storage.stored_files import Stamp, StoredFile
@@ -68,7 +68,7 @@ def test_in_a_shared_file_a_fault_condemns_only_its_episodes_and_a_new_table_is_
 )
 def test_ranges_are_read_from_named_fields(text, reach, tmp_path):
     (tmp_path / "list.txt").write_text(text)
-    first, *others = find_corpus([str(tmp_path / "list.txt")]).paths.values()
+    first, *others = (item.expectations for item in found_in([tmp_path / "list.txt"]).items())
     assert (first[0].reach if first else None, any(others)) == (reach, False)
 
 
@@ -115,12 +115,15 @@ def test_a_time_must_give_the_frame_that_is_on_screen(corpus, tmp_path):
     assert "h264_variable_rate.mp4" in good
 
     # A mended file with the same times would end OpenCV's fault, but not that of the arithmetic.
-    record, same_times = open_run(run).get("h264_variable_rate.mp4"), SimpleNamespace(retimed=False, fps=None)
+    record, same_times = (
+        open_run(run).get("h264_variable_rate.mp4"),
+        Repair(path="", outcome="fixed", reason=""),
+    )
     (arithmetic,) = (found for found in record.findings if found.blames_arithmetic)
     others = tuple(found for found in record.findings if found is not arithmetic)
-    assert refusal_for_times(record, same_times) is not None
-    assert refusal_for_times(replace(record, findings=others), same_times) is None
-    assert refusal_for_times(record, SimpleNamespace(retimed=False, fps=24.0)) is None
+    assert References(to_times=True).refusal_of(record, same_times) is not None
+    assert References(to_times=True).refusal_of(replace(record, findings=others), same_times) is None
+    assert References(to_times=True).refusal_of(record, replace(same_times, fps=24.0)) is None
     assert needs_fix([arithmetic])
 
 

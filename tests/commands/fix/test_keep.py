@@ -19,17 +19,18 @@ from vidcheck.checks.video.times import frame_seconds
 from vidcheck.commands.fix.fidelity import prove_fidelity
 from vidcheck.commands.fix.likeness import UnlikeError, raw_frames
 from vidcheck.commands.fix.times import why_rate_is_false
-from vidcheck.curation import references
-from vidcheck.curation.decisions import Reason
-from vidcheck.curation.verdicts import refusal_for_episodes
+from vidcheck.curation.mended import OF_EPISODES, References
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 from vidcheck.results.assessment import needs_fix
+from vidcheck.results.decisions import Reason
+from vidcheck.results.manifests import StoredList
 from vidcheck.results.records import Finding, Record, Sampling
 from vidcheck.results.repairs import Repair
 from vidcheck.sources import expectations
-from vidcheck.sources.list_readings import ListReading
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.rows import Row, Stated
+from vidcheck.sources.lists.video_list import VideoList
 from vidcheck.system.ffmpeg import run_ffmpeg
 
 WRONG_TIME = Finding(code="wrong-time", severity="warning")
@@ -103,13 +104,15 @@ def test_a_wrong_time_needs_a_fix_unless_it_is_ignored():
         (expectations.FRAMES, {"numbers": (0, 1, 2)}, None, Reason.REINDEXED),
         (expectations.FRAMES, {"numbers": (0, 0, 0)}, None, None),
         (expectations.SECONDS_OR_FRAMES, {"numbers": (0, 1, 2)}, Reason.RETIMED, Reason.REINDEXED),
-        (expectations.NAMED, {"samplings": (("/a", Sampling(fps=2)),)}, Reason.RETIMED, None),
+        (expectations.NAMED, {"samplings": ((Address("/a"), Sampling(fps=2)),)}, Reason.RETIMED, None),
         (expectations.NAMED, {"stated": Stated(frames=12)}, None, Reason.REINDEXED),
         (expectations.NAMED, {"stated": Stated(fps=24)}, Reason.OTHER_RATE, None),
     ],
 )
 def test_a_row_goes_only_with_a_file_that_keeps_what_it_refers_to(meaning, fields, if_retimed, if_reindexed):
-    referred = references.of_row(Row(1, "", ("/a",), **fields), ListReading(meaning), "/a")
+    video_list = VideoList(stored=StoredList("", "", "/", meaning), original="", path=None, resolver=None)
+    (video,) = video_list.unit_of(Row(1, "", (Address("/a"),), **fields)).videos
+    referred = References.of_row(video.expectations)
     mended, record = Repair(path="a", outcome="fixed", reason=""), Record(path="a", status="error")
     repairs = replace(mended, retimed=True, fps=10.0), replace(mended, reindexed=True, fps=24.0)
     refusals = [referred.refusal_of(record, repair) for repair in repairs]
@@ -118,7 +121,7 @@ def test_a_row_goes_only_with_a_file_that_keeps_what_it_refers_to(meaning, field
 
 @pytest.mark.parametrize("moved", [{"retimed": True}, {"reindexed": True}, {"old_start_seconds": 1.4}])
 def test_episodes_need_both_times_and_indices(moved):
-    assert refusal_for_episodes(Repair(path="a", outcome="fixed", reason="", **moved)) is not None
+    assert OF_EPISODES.refusal_for_moves(Repair(path="a", outcome="fixed", reason="", **moved)) is not None
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from vidcheck.checks.traits.predictions.nvdec import resizing_for_nvdec
 from vidcheck.checks.traits.rates import Repeats, choose_repeats, constant_rate, is_uneven
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.media.scan import Scan
-from vidcheck.results.assessment import Cure, assess, has_lost_data, needs_true_rate
+from vidcheck.results.assessment import Cure, assess, needs_true_rate
 from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import Finding, Fix, is_depth_format
 from vidcheck.results.repairs import Kept
@@ -87,10 +87,6 @@ class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
         if self.audio_offset_seconds is not None:
             inputs += ["-itsoffset", f"{self.audio_offset_seconds:.6f}", "-i", source]
         return ("ffmpeg", *quiet, *inputs, *self.after_input, destination)
-
-
-def has_lost_frames(findings: Sequence[Finding]) -> bool:
-    return has_lost_data(findings)
 
 
 def why_size_stays(width: int, height: int, codec: str | None = None) -> str | None:

@@ -16,10 +16,10 @@ from vidcheck.commands.diff.behaviour import (
     new_faults,
     predecessor,
 )
-from vidcheck.curation.decisions import Drop, Reason
 from vidcheck.curation.verdicts import Policy, drop_for, judge_original
 from vidcheck.results.assessment import Blocker, first_blocking
 from vidcheck.results.baseline import Behaviour
+from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run

@@ -18,7 +18,7 @@ from vidcheck.results.manifests import manifest_of
 from vidcheck.results.records import Record
 from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
-from vidcheck.sources.addresses import address_under
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.items import video_at
 from vidcheck.system.scratch_folders import ScratchFolder
 from vidcheck.system.wording import count_of
@@ -68,7 +68,7 @@ class _Replay:
         assert record is not None
         client, checksums = self._supervisor.new_client(), []
         try:
-            with video_at(address_under(str(self._run.root), path), path).made_local() as local:
+            with video_at(Address.of_key(self._run.root, path), path).made_local() as local:
                 regular_file(local)
                 self._supervisor.prepare()
                 client.open(local, self._allowance)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from vidcheck.checks.traits.encoding import ENCODERS, encoder_of
@@ -12,32 +12,28 @@ from vidcheck.commands.fix.keeping import DefaultKeep
 from vidcheck.commands.fix.mending import mend
 from vidcheck.commands.fix.script import script_lines
 from vidcheck.commands.fix.tasks import FixTask, fix_tasks, in_archive_order
+from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair
-from vidcheck.results.run_folder import Run
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.worker import CheckWorker, WorkerLostError
-from vidcheck.sources.storage.stored_files import StoredFile
 from vidcheck.system.ffmpeg import require_ffmpeg
 from vidcheck.system.wording import codec_name
 
 
 class FixJob:
+    """Mends the faulty videos of one run into a folder."""
+
     def __init__(
-        self,
-        run: Run,
-        dest_dir: Path,
-        salvage: bool,
-        options: FixOptions,
-        keep: Kept | None,
-        stored_file_at: Callable[[str], StoredFile] = StoredFile,
+        self, checked: CheckedCorpus, dest_dir: Path, salvage: bool, options: FixOptions, keep: Kept | None
     ) -> None:
-        self._run, self._dest_dir, self._stored_file_at = run, dest_dir.absolute(), stored_file_at
-        keep_of = (lambda _: keep) if keep else DefaultKeep(run, stored_file_at).of
+        self._corpus, self._dest_dir = checked.corpus, dest_dir.absolute()
+        (self._run,) = checked.runs.runs
+        keep_of = (lambda _: keep) if keep else DefaultKeep(checked).of
         self._tasks = functools.partial(
-            fix_tasks, run, self._dest_dir, salvage, options, keep_of, stored_file_at
+            fix_tasks, self._run, self._corpus, self._dest_dir, salvage, options, keep_of
         )
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
         self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
@@ -55,7 +51,7 @@ class FixJob:
             plan = plan_of(manifest_of(self._run.path, fingerprint), say)
             with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, len(tasks))) as pool:
                 pool.environment()
-                for task in in_archive_order(tasks, self._run, self._stored_file_at):
+                for task in in_archive_order(tasks, self._corpus):
                     pool.submit(task)
                     yield from pool.results()
                 yield from pool.results(waits_for_all=True)

@@ -4,56 +4,50 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from vidcheck.checks.video.fix_planner import default_keep
-from vidcheck.commands.fix.whole.lists import ListFinder, guessed_reading
-from vidcheck.curation.lists import lists_of, rows_of
-from vidcheck.curation.references import of_columns
+from vidcheck.commands.fix.whole.found_lists import ListFinder
+from vidcheck.curation.checked import CheckedCorpus
+from vidcheck.curation.mended import References
 from vidcheck.errors import UsageError
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Kept
-from vidcheck.results.run_folder import Run
 from vidcheck.run.merged import MergedRuns
-from vidcheck.sources.addresses import Address
+from vidcheck.sources.addresses import Address, AddressIndex
 from vidcheck.sources.folders import walk
-from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import LIST_ENDINGS
-from vidcheck.sources.lists.rows import Row
 from vidcheck.sources.lists.text import ListText
-from vidcheck.sources.storage.stored_files import StoredFile
+from vidcheck.sources.units import Unit
 
 
 class DefaultKeep:
-    """Times where a row or a loader refers to time, and indices otherwise."""
+    """Chooses times for a video where a row or a loader refers to time, and indices otherwise."""
 
-    def __init__(self, run: Run, stored_file_at: Callable[[str], StoredFile]) -> None:
-        self._run = run
-        self._has_time_columns = functools.cache(lambda base: of_columns(stored_file_at(base)).to_times)
-        self._manifest_of = functools.cache(functools.partial(manifest_of, run.path))
+    def __init__(self, checked: CheckedCorpus) -> None:
+        self._checked = checked
+        self._columns_of = functools.cache(lambda base: References.of_columns(checked.storage.file_at(base)))
+        self._manifest_of = functools.cache(functools.partial(manifest_of, checked.runs.runs[0].path))
 
     def of(self, record: Record) -> Kept:
-        address = Address.of_key(self._run.root, record.path)
+        address = Address.of_key(self._checked.runs.root, record.path)
         has_timed_labels = address in self._videos_of_timed_rows or (
-            address.member is not None and self._has_time_columns(address.base)
+            address.member is not None and self._columns_of(address.base).to_times
         )
         return default_keep(self._manifest_of(record.fingerprint).environment.loaders, has_timed_labels)
 
     @functools.cached_property
-    def _videos_of_timed_rows(self) -> set[Address]:
-        with contextlib.ExitStack() as stack:
-            runs = MergedRuns(stack, [str(self._run.path)])
-            given = ((run_list.reading, row) for run_list, row in rows_of(runs, lists_of(runs)))
-            return {
-                Address.parse(path)
-                for reading, row in itertools.chain(given, _rows_in_folders(runs))
-                for path in row.paths
-                if any(one.refers_to_time for one in reading.expectations_of(row, path))
-            }
+    def _videos_of_timed_rows(self) -> AddressIndex[None]:
+        timed: AddressIndex[None] = AddressIndex()
+        for unit in itertools.chain(self._checked.corpus.units(), _rows_in_folders(self._checked.runs)):
+            for address, expected in unit.videos:
+                if any(one.refers_to_time for one in expected):
+                    timed.add(address, None)
+        return timed
 
 
-def _rows_in_folders(runs: MergedRuns) -> Iterator[tuple[ListReading, Row]]:
+def _rows_in_folders(runs: MergedRuns) -> Iterator[Unit]:
     """Yield the rows of the lists that lie in the run's local folders, as `--whole` will find them."""
     tops = {top for manifest in runs.manifests for top in manifest.folders if os.path.isdir(top)}
     if not tops:
@@ -68,5 +62,4 @@ def _rows_in_folders(runs: MergedRuns) -> Iterator[tuple[ListReading, Row]]:
                 continue
             with contextlib.suppress(UsageError, OSError):  # it is no list
                 if (listed := finder.open(ListText(path, path), folder)) is not None:
-                    reading = guessed_reading(listed)
-                    yield from ((reading, row) for row in listed.rows())
+                    yield from listed.units()

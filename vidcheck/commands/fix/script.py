@@ -12,7 +12,6 @@ from vidcheck.media.scan import scan_video
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
-from vidcheck.sources.addresses import address_under
 from vidcheck.system.shell import printable, script_word
 
 
@@ -48,7 +47,7 @@ def _line_for(task: FixTask, command: Sequence[str]) -> str:
 
 def _likeliest_command(run: Run, task: FixTask) -> Sequence[str] | None:
     """Return the command of the likeliest plan for a task, from the video's packets alone."""
-    record, source = task.record, address_under(str(run.root), task.record.path)
+    record, source = task.record, task.item.address.base
     try:
         timeline = Timeline(scan_video(source, lambda *_: None))
     except (BadFileError, OSError):

@@ -19,10 +19,9 @@ from vidcheck.results.assessment import has_lost_data
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
 from vidcheck.results.run_folder import Run
-from vidcheck.sources.addresses import Address, address_under, split_member
-from vidcheck.sources.archives.listing import Listings
+from vidcheck.sources.addresses import Address
+from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item, video_at
-from vidcheck.sources.storage.stored_files import StoredFile
 from vidcheck.sources.storage.urls import is_url
 from vidcheck.system.wording import codec_name
 
@@ -32,6 +31,8 @@ _MAX_NAME_BYTES = 220  # leaves room under the usual 255 for the timestamps' fil
 
 
 class FixTask(msgspec.Struct, frozen=True, kw_only=True):
+    """One video for a worker to mend."""
+
     item: Item
     record: Record
     dest_dir: str
@@ -44,15 +45,13 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
 
 def fix_tasks(
     run: Run,
+    corpus: Corpus,
     dest_dir: Path,
     salvage: bool,
     options: FixOptions,
     keep_of: Callable[[Record], Kept],
-    stored_file_at: Callable[[str], StoredFile],
 ) -> Iterator[FixTask | Repair]:
     """Yield for each record a task or, where there is nothing to try, the result."""
-    if os.path.realpath(dest_dir) == os.path.realpath(run.root):
-        raise UsageError(f"--dest is the corpus itself, {run.root}, and originals are never changed")
     abandoned = defaultdict(list)
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
@@ -60,12 +59,16 @@ def fix_tasks(
         if result := settle_without_mending(record, salvage, options):
             yield result
             continue
-        name = output_name(record.path, run)
+        address = Address.of_key(corpus.root, record.path)
+        name = output_name(address, run)
+        if folder := corpus.folder_around((dest_dir / name).parent):
+            yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} leads into {folder}")
+            continue
         if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
             yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
             continue
         yield FixTask(
-            item=video_at(address_under(str(run.root), record.path), record.path, stored_file_at),
+            item=video_at(address, record.path, corpus.storage.file_at),
             record=record,
             dest_dir=str(dest_dir),
             output_name=name,
@@ -76,21 +79,18 @@ def fix_tasks(
         )
 
 
-def in_archive_order(
-    tasks: Iterable[FixTask], run: Run, stored_file_at: Callable[[str], StoredFile]
-) -> list[FixTask]:
+def in_archive_order(tasks: Iterable[FixTask], corpus: Corpus) -> list[FixTask]:
     """Return the tasks so that each archive's members come as they are stored, and need only one pass."""
-    listings = Listings(run.path)
 
     @functools.cache
     def positions_in(base: str) -> dict[str, int]:
         with contextlib.suppress(OSError):
-            if listing := listings.known(stored_file_at(base)):
+            if listing := corpus.listings.known(corpus.storage.file_at(base)):
                 return {name: position for position, name in enumerate(listing.names)}
         return {}
 
     def order(task: FixTask) -> tuple[str, int]:
-        base, member = Address.of_key(run.root, task.record.path)
+        base, member = task.item.address
         return base, 0 if member is None else positions_in(base).get(member, 0)
 
     return sorted(tasks, key=order)
@@ -107,14 +107,14 @@ def commonest_codec(run: Run) -> str | None:
     return codec
 
 
-def output_name(path: str, run: Run) -> str:
+def output_name(address: Address, run: Run) -> str:
     """Return where a video's output goes, relative to the destination.
 
     An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them.
     """
-    archive, member = split_member(path)
-    if member is not None or is_url(path):  # whose own name is not the user's, and may be anything
-        folder = re.sub(r"[^\w.-]+", "_", os.path.basename(archive))[:80].lstrip(".")
+    path = address.key_under(str(run.root))
+    if address.member is not None or is_url(path):  # whose own name is not the user's, and may be anything
+        folder = re.sub(r"[^\w.-]+", "_", os.path.basename(address.base))[:80].lstrip(".")
         return f"{folder}.fixed/{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"
     *folders, name = (
         "_" if part in ("..", "/", RECEIPTS_DIR) else part for part in PurePosixPath(path).parts

@@ -16,6 +16,7 @@ from vidcheck.results.settings import Settings
 from vidcheck.run.job import Job
 from vidcheck.run.plan import Say
 from vidcheck.run.request import Scope
+from vidcheck.sources.addresses import Address
 from vidcheck.sources.globs import PathRules
 from vidcheck.system.wording import count_of
 
@@ -127,7 +128,7 @@ class Trial:
     ) -> Iterator[tuple[Candidate, Record]]:
         scope = Scope(sources=[one.source for one in candidates], jobs=self.jobs, rules=self.rules)
         job = Job(scope, settings, self.say)
-        by_key = {job.corpus.name_of(one.source): one for one in candidates}
+        by_key = {Address.parse(one.source).key_under(job.corpus.root): one for one in candidates}
         with contextlib.closing(job.records()) as records:
             yield from ((by_key.pop(record.path), record) for record in records if record.path in by_key)
         self.not_checked += [f"{one.name}: it is excluded" for one in by_key.values()]

@@ -88,16 +88,16 @@ def _fill_table(runs: MergedRuns, summary: Summary, readiness: Readiness | None)
     """Return the table with a row for each item, each mix and each episode."""
     table = Table()
     with_episodes = []
-    for record, run_dir in runs.with_run_dirs():
-        judge = readiness if readiness and readiness.is_about_a_video(record) else None
-        prospect = judge.prospect_of(record) if judge else None
-        number = table.add(record, kind_of(record, ITEMS, prospect, step_for(record, judge)), run_dir)
+    for record, run_dirs in runs.with_run_dirs():
+        outlook = readiness.outlook_of(record) if readiness else None
+        kind = kind_of(record, ITEMS, outlook.prospect if outlook else None, step_for(record, outlook))
+        number = table.add(record, kind, run_dirs)
         if record.episodes:
             with_episodes.append((number, record))
-    if readiness and (with_episodes or readiness.inventory.cameras):
+    if readiness and (with_episodes or readiness.checked.corpus.cameras):
         for row in episode_rows(with_episodes, summary, readiness, runs.root):
             kind = kind_of(row.record, EPISODES, row.prospect, row.step)
-            table.add(row.record, kind, runs.runs[0].path, row.video_numbers)
+            table.add(row.record, kind, {}, row.video_numbers)
     return table
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ class Details:
         self._evidence_bytes = self._detail_bytes = 0
         self.is_abridged = False
 
-    def encode(self, record: Record, prospect: Prospect | None, run_dir: Path) -> str | None:
+    def encode(self, record: Record, prospect: Prospect | None, run_dirs: Mapping[str, Path]) -> str | None:
         """Return a record's details as JSON, or None if it has none or there is no room for them."""
         if record.status == "ok" or all(finding.code == NOT_DECODED for finding in record.findings):
             return None
@@ -42,7 +43,9 @@ class Details:
         if record.fix and prospect in _PROSPECTS_WITH_COMMAND:
             detail["command"] = shell_line(record.fix.command)
         self._detail_bytes += len(as_json(detail))
-        stored = [self._read(one.id, one.evidence, run_dir) for one in record.loaders if one.evidence]
+        stored = [
+            self._read(one.id, one.evidence, run_dirs[one.id]) for one in record.loaders if one.evidence
+        ]
         return as_json({**detail, "evidence": list(filter(None, stored)), "lacksEvidence": None in stored})
 
     def _read(self, loader_id: str, relative: str, run_dir: Path) -> dict[str, Any] | None:

@@ -1,6 +1,6 @@
 """The one thing to do about a row. Commands are in backticks, and no text of the user's is in it."""
 
-from vidcheck.curation.readiness import Prospect, Readiness
+from vidcheck.curation.readiness import Outlook, Prospect
 from vidcheck.reports.page.kinds import is_fault
 from vidcheck.reports.readiness import next_step
 from vidcheck.results.assessment import assess
@@ -16,10 +16,10 @@ EPISODE_STEPS = {
 }
 
 
-def step_for(record: Record, readiness: Readiness | None) -> str:
+def step_for(record: Record, outlook: Outlook | None) -> str:
     """Return a video's next step. What has no prospect, such as a mix, gets its worst finding's advice."""
-    if readiness:
-        return next_step(readiness, record)
+    if outlook:
+        return next_step(outlook, record)
     faults = [finding for finding in record.findings if is_fault(finding) and not finding.ignored]
     if not faults:
         return "Nothing."

@@ -1,7 +1,7 @@
 """The table's data, as blocks of JSON. A row's details are a block that is parsed only when it is opened."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -15,7 +15,7 @@ _ROWS_PER_BLOCK = 5000
 
 
 class Table:
-    """Takes all rows before it gives any, since the counts above the table are made from them."""
+    """The rows of the page. It takes all before it gives any, since the counts above are made from them."""
 
     def __init__(self) -> None:
         self.kinds: Counter[Kind] = Counter()  # in rows
@@ -25,7 +25,9 @@ class Table:
         self._rows: list[list[object]] = []  # those that are in no block yet
         self._count = 0
 
-    def add(self, record: Record, kind: Kind, run_dir: Path, video_numbers: Sequence[int] = ()) -> int:
+    def add(
+        self, record: Record, kind: Kind, run_dirs: Mapping[str, Path], video_numbers: Sequence[int] = ()
+    ) -> int:
         """Add a row, and return its number. An episode's row has the numbers of its videos' rows."""
         number = self._count
         self._count += 1
@@ -35,7 +37,7 @@ class Table:
         if len(self._rows) == _ROWS_PER_BLOCK:
             self._blocks.append((f"rows-{number}", as_json(self._rows)))
             self._rows = []
-        if detail := self.details.encode(record, kind.prospect, run_dir):
+        if detail := self.details.encode(record, kind.prospect, run_dirs):
             self._blocks.append((f"detail-{number}", detail))
         return number
 

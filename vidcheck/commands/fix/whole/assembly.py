@@ -1,6 +1,8 @@
 """Put a corpus together from the good videos and the mended ones."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterable
 
 from vidcheck.commands.fix.whole.delivery import Delivery
 from vidcheck.commands.fix.whole.destination import Destination
@@ -8,10 +10,11 @@ from vidcheck.commands.fix.whole.labels import LabelDelivery, write_at_free_name
 from vidcheck.commands.fix.whole.layout import GOOD_EPISODES, LEFT_OUT
 from vidcheck.commands.fix.whole.outcome import Outcome
 from vidcheck.curation.curator import Curator
-from vidcheck.curation.decisions import Decision, Drop
-from vidcheck.curation.episodes import DatasetDecisions, decide_datasets
+from vidcheck.curation.episodes import drop_for_obstacle
+from vidcheck.results.decisions import Decision, Drop
 from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.folders import is_video_name
+from vidcheck.sources.units import Unit
 from vidcheck.system.encoding import to_json
 from vidcheck.system.wording import count_of, first_few
 
@@ -30,19 +33,26 @@ class Assembly:
     def run(self) -> Outcome:
         """Fill the destination. The last of the outcome's remarks has the totals."""
         outcome = self._outcome
-        datasets = decide_datasets(self._curator, for_copy=True)
-        decisions = self._curator.videos()
-        for top, dataset in datasets.items():
-            self._deliver_dataset(top, dataset)
-        in_datasets = {address for dataset in datasets.values() for address in dataset.files}
-        archives = dict.fromkeys(address.base for address in decisions if self._is_of_archive(address))
-        for address, decision in decisions.items():
-            if address not in in_datasets and address.base not in archives:
+        curator, datasets = self._curator, defaultdict(list)
+        for unit, _ in curator.episodes():
+            datasets[unit.holder].append(unit)
+        cameras = {
+            address: None for units in datasets.values() for unit in units for address, _ in unit.videos
+        }
+        decisions, archives, items = curator.videos(), dict[str, None](), set(map(str, cameras))
+        self._deliver_cameras(cameras)
+        for top, episodes in datasets.items():
+            self._list_good_episodes(top, episodes)
+        for address, decision in decisions:
+            items.update([str(address), address.base])
+            if address.member is not None or curator.corpus.is_archive(address):
+                archives[address.base] = None
+            elif address not in cameras:
                 self._count(address, decision, self._delivery.video(address, decision))
         for base in archives:
             self._deliver_archive(base)
-        items = {*archives, *map(str, decisions), *map(str, in_datasets)}
-        LabelDelivery(self._curator, self._destination, self._delivery, outcome, items).deliver(datasets)
+        labels = LabelDelivery(curator, self._destination, self._delivery, outcome, items)
+        labels.deliver(datasets, self._tables_left_out())
         left_out = write_at_free_name(self._destination, LEFT_OUT, outcome.write_left_out, outcome)
         self._remark_on_the_folder(self._destination.finish())
         totals = (
@@ -54,9 +64,6 @@ class Assembly:
         outcome.remarks.append(f"{self._layout.dest_dir}: {totals} ({left_out.name}).")
         return outcome
 
-    def _is_of_archive(self, address: Address) -> bool:
-        return address.member is not None or self._curator.inventory.is_archive(address)
-
     def _count(self, address: Address, decision: Decision, failure: Drop | None) -> None:
         if failure is not None and not isinstance(decision, Drop):
             decision = failure
@@ -67,38 +74,47 @@ class Assembly:
         archive, failure = self._curator.archive(base), None
         if any(not isinstance(decision, Drop) for decision in archive.videos.values()):
             failure = self._delivery.archive(base, archive)
-        for member, decision in list(archive.videos.items()):
-            self._count(Address(base, member), decision, failure)
+        for address, decision in archive.videos.items():
+            self._count(address, decision, failure)
         key = Address(base).key_under(self._layout.root)
         if archive.unlisted_rest is not None:
             self._outcome.count(key, archive.unlisted_rest)
         if Address(base) not in self._delivery.new_addresses:
             self._outcome.archives_left_out.append(key)
 
-    def _deliver_dataset(self, top: str, dataset: DatasetDecisions) -> None:
-        for address, decision in list(dataset.files.items()):
-            failure = self._delivery.video(address, decision)
-            if failure:
-                dataset.drop_file(address, failure)
+    def _deliver_cameras(self, cameras: Iterable[Address]) -> None:
+        for address in cameras:
+            if failure := self._delivery.video(address, self._curator.camera(address).file):
+                self._curator.drop(address, failure)
                 self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
-        folder, good = self._layout.folder_name_of(top), dataset.good()
-        for index, decision in sorted(dataset.episodes.items()):
+
+    def _list_good_episodes(self, top: str, episodes: list[Unit]) -> None:
+        folder = self._layout.folder_name_of(top)
+        decisions = {int(unit.key): self._curator.decide(unit) for unit in episodes}
+        for index, decision in sorted(decisions.items()):
             self._outcome.count(os.path.join(folder, f"episode {index}"), decision)
+        good = sorted(index for index, decision in decisions.items() if not isinstance(decision, Drop))
         path = write_at_free_name(
             self._destination,
             os.path.join(folder, GOOD_EPISODES),
             lambda file: file.write(to_json(good) + b"\n"),
             self._outcome,
         )
-        bad = sorted(dataset.episodes.keys() - set(good))
-        said = f"Episodes: {len(good):,} of {len(dataset.episodes):,} are good, and {path} lists them."
+        bad = sorted(decisions.keys() - set(good))
+        said = f"Episodes: {len(good):,} of {len(decisions):,} are good, and {path} lists them."
         if bad:
             said += f" The tables still have the others ({first_few(bad)}), so pass that list as `episodes`."
         self._outcome.remarks.append(said)
-        if tables := [Address(table).key_under(self._layout.root) for table in dataset.tables_left_out]:
+
+    def _tables_left_out(self) -> dict[str, Drop]:
+        """Return the files of LeRobot datasets without which a copy opens, and remark on them."""
+        cameras = (one for one in self._curator.corpus.cameras.values() if one.can_open_without_obstacles)
+        tables = {one.address: drop_for_obstacle(one) for camera in cameras for one in camera.obstacles}
+        if names := [Address(table).key_under(self._layout.root) for table in tables]:
             self._outcome.remarks.append(
-                f"Left out, so that lerobot can open the rest: {first_few(tables, 3)}."
+                f"Left out, so that lerobot can open the rest: {first_few(names, 3)}."
             )
+        return tables
 
     def _remark_on_the_folder(self, foreign_names: list[str]) -> None:
         outcome, dest_dir = self._outcome, self._layout.dest_dir

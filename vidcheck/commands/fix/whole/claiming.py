@@ -8,55 +8,49 @@ from collections.abc import Sequence
 from vidcheck.commands.fix.whole import first_format
 from vidcheck.commands.fix.whole.destination import entry_at, names_in, writing_to
 from vidcheck.commands.fix.whole.layout import Layout
-from vidcheck.curation.inventory import Inventory
+from vidcheck.commands.fix.whole.tree import absent_part
+from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.results.journal import CorpusName, Placed, read_journal, write_journal
-from vidcheck.sources.addresses import Address, is_archive_name, is_inside
+from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.folders import is_video_name
 from vidcheck.system.files import is_partial_name
 from vidcheck.system.wording import first_few
 
 
 def claim(
-    stack: contextlib.ExitStack, layout: Layout, inventory: Inventory
+    stack: contextlib.ExitStack, layout: Layout, checked: CheckedCorpus
 ) -> tuple[CorpusName, list[Placed]]:
     """Lock the destination, and return its corpus with what earlier runs put there.
 
     Raises UsageError if it is not to be had, and CannotCheckError if the corpus is not there.
     """
-    _refuse_overlap(layout, inventory)
-    for run_list in inventory.lists:
-        if run_list.path is None:
+    for video_list in checked.corpus.lists:
+        if video_list.path is None:
             raise CannotCheckError(
-                f"{run_list.stored.source} has signed URLs, and has gone or changed since the check. "
+                f"{video_list.stored.source} has signed URLs, and has gone or changed since the check. "
                 "Check it again into the same run folder, which reuses every verdict"
             )
-    refuse_absent_corpus(inventory, ())
+    refuse_absent_corpus(checked, ())
     with writing_to(layout.dest_dir):
         layout.dest_dir.mkdir(parents=True, exist_ok=True)
     _lock(stack, layout)
-    corpus = inventory.corpus_name()
-    earlier = _earlier_entries(layout, corpus, inventory)
+    corpus = checked.name()
+    earlier = _earlier_entries(layout, corpus, checked)
     if earlier:
-        refuse_absent_corpus(inventory, earlier)
+        refuse_absent_corpus(checked, earlier)
     with writing_to(layout.journal):
         write_journal(layout.journal, corpus, earlier)
         first_format.journal_path(layout).unlink(missing_ok=True)
     return corpus, earlier
 
 
-def refuse_absent_corpus(inventory: Inventory, earlier: Sequence[Placed]) -> None:
+def refuse_absent_corpus(checked: CheckedCorpus, earlier: Sequence[Placed]) -> None:
     """Raise CannotCheckError for a corpus that is not mounted or does not answer, which would look empty."""
     originals = (entry.origin.address if entry.origin else entry.target or "" for entry in earlier)
-    absent = inventory.absent_part(one for one in originals if is_video_name(one) or is_archive_name(one))
+    absent = absent_part(checked, (one for one in originals if is_video_name(one) or is_archive_name(one)))
     if absent is not None:
         raise CannotCheckError(f"the corpus is not there: {absent}. The destination is as it was")
-
-
-def _refuse_overlap(layout: Layout, inventory: Inventory) -> None:
-    holds_corpus = any(is_inside(layout.root, own) for own in (layout.dest_dir, layout.work_dir))
-    if holds_corpus or any(is_inside(layout.dest_dir, folder) for folder in inventory.folders):
-        raise UsageError(f"--dest must lie apart from the corpus, {layout.root}, which is never written to")
 
 
 def _lock(stack: contextlib.ExitStack, layout: Layout) -> None:
@@ -70,13 +64,13 @@ def _lock(stack: contextlib.ExitStack, layout: Layout) -> None:
         pass  # not every shared file system has locks
 
 
-def _earlier_entries(layout: Layout, corpus: CorpusName, inventory: Inventory) -> list[Placed]:
+def _earlier_entries(layout: Layout, corpus: CorpusName, checked: CheckedCorpus) -> list[Placed]:
     """Return the journal's entries, if it is this folder's and this corpus's. An empty folder starts anew."""
     names = [name for name in names_in(layout) if not is_partial_name(os.path.basename(name))]
     journal = read_journal(layout.journal)  # which refuses a file that is no journal
     if not names:
         return []
-    owner, entries = journal or (corpus, first_format.entries_of(layout, inventory))
+    owner, entries = journal or (corpus, first_format.entries_of(layout, checked))
     if not _describes_folder(layout, entries, names):
         raise UsageError(f"--whole needs a new or empty folder, and {layout.dest_dir} is neither")
     if not _is_same_corpus(owner, corpus):

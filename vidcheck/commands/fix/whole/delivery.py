@@ -9,11 +9,10 @@ from typing import BinaryIO
 import xxhash
 
 from vidcheck.commands.fix.whole.destination import Destination, OccupiedError, copy_stream
-from vidcheck.curation.archives import ArchiveDecisions
-from vidcheck.curation.curator import Curator
-from vidcheck.curation.decisions import CHANGED, Decision, Drop, Reason, Replace
+from vidcheck.curation.curator import ArchiveDecisions, Curator
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, SourceChangedError
-from vidcheck.sources.addresses import Address
+from vidcheck.results.decisions import CHANGED, Decision, Drop, Reason, Replace
+from vidcheck.sources.addresses import Address, AddressIndex
 from vidcheck.sources.archives.formats import archive_format
 from vidcheck.sources.archives.rewriting import Edits
 from vidcheck.sources.storage.stored_files import StoredFile, local_stamp
@@ -25,9 +24,13 @@ class Delivery:
     """Puts files into the destination. Each method returns why its file is not there, or None if it is."""
 
     def __init__(self, curator: Curator, destination: Destination, makes_copies: bool) -> None:
-        self._inventory, self._destination = curator.inventory, destination
+        self._checked, self._storage, self._destination = (
+            curator.checked,
+            curator.checked.storage,
+            destination,
+        )
         self._layout, self._makes_copies = destination.layout, makes_copies
-        self.new_addresses: dict[Address, str] = {}  # of all that was delivered, as a row must name it
+        self.new_addresses: AddressIndex[Address] = AddressIndex()  # of all that was delivered
 
     def video(self, address: Address, decision: Decision) -> Drop | None:
         """Deliver a video that is a file of its own, or the mended file that takes its place."""
@@ -39,41 +42,41 @@ class Delivery:
                 address, lambda: self._destination.hard_link(name, decision.path, address.base)
             )
         if self._stays_remote(address):
-            self.new_addresses[address] = address.base
+            self.new_addresses.add(address, address)
             return None
-        record = self._inventory.runs.get(address.base)
+        record = self._checked.runs.get(address)
         return self.file(address, record.file.digest if record else None)
 
     def file(self, address: Address, digest: str | None = None) -> Drop | None:
         """Deliver a file as it is. A copy or a download is held to `digest`, if that is known."""
-        name, place = self._layout.name_of(address.base), self._inventory.stored_file_at(address.base)
+        name, stored = self._layout.name_of(address.base), self._storage.file_at(address.base)
         if not address.is_remote and not self._makes_copies:
             return self._try_delivery(address, lambda: self._destination.link(name, address.base))
-        made_from = None if digest else self._inventory.version_of(address.base)
+        made_from = None if digest else self._storage.version_of(address.base)
         write = functools.partial(self._destination.write, origin=address.base, made_from=made_from)
         return self._try_delivery(
-            address, lambda: write(name, functools.partial(_copy, place), digest=digest)
+            address, lambda: write(name, functools.partial(_copy, stored), digest=digest)
         )
 
     def archive(self, base: str, archive: ArchiveDecisions) -> Drop | None:
         """Deliver an archive of which some videos stay. It is written again unless all stay as they are."""
         if archive.listing is None:
             return Drop(Reason.NOT_FETCHED, "its archive cannot be read now")
-        edits, place = self._edits_for(base, archive), self._inventory.stored_file_at(base)
+        edits, stored = self._edits_for(archive), self._storage.file_at(base)
         is_intact = not (edits.left_out or edits.replacements or edits.is_damaged)
         if is_intact and not archive.listing.names_other_files and not Address(base).is_remote:
             failure = self.file(Address(base))
         else:
-            failure = self._try_delivery(Address(base), lambda: self._rewrite(place, edits))
+            failure = self._try_delivery(Address(base), lambda: self._rewrite(stored, edits))
         if failure is None:
-            for old, new in archive_format(place).new_names(edits.digests, edits.left_out).items():
-                self.new_addresses[Address(base, old)] = f"{self.new_addresses[Address(base)]}#{new}"
+            for old, new in archive_format(stored).new_names(edits.digests, edits.left_out).items():
+                self.new_addresses.add(Address(base, old), Address(self._path_of(base), new))
         return failure
 
-    def _edits_for(self, base: str, archive: ArchiveDecisions) -> Edits:
+    def _edits_for(self, archive: ArchiveDecisions) -> Edits:
         digests, replacements, left_out = {}, {}, set(archive.sidecars_left_out)
-        for member, decision in archive.videos.items():
-            record = self._inventory.runs.get(f"{base}#{member}")
+        for address, decision in archive.videos.items():
+            member, record = address.member or "", self._checked.runs.get(address)
             if isinstance(decision, Drop) or record is None:
                 left_out.add(member)
                 continue
@@ -82,28 +85,31 @@ class Delivery:
                 replacements[member] = decision.path
         return Edits(digests, replacements, left_out, is_damaged=archive.unlisted_rest is not None)
 
-    def _rewrite(self, place: StoredFile, edits: Edits) -> None:
-        version = self._inventory.version_of(place.address)
+    def _rewrite(self, stored: StoredFile, edits: Edits) -> None:
+        version = self._storage.version_of(stored.address)
         mended = {member: file_digest(path) for member, path in edits.replacements.items()}
         recipe = [version, sorted(edits.digests.items()), sorted(mended.items()), sorted(edits.left_out)]
         self._destination.write(
-            self._layout.name_of(place.address),
-            functools.partial(archive_format(place).rewrite, place, edits),
-            origin=place.address,
+            self._layout.name_of(stored.address),
+            functools.partial(archive_format(stored).rewrite, stored, edits),
+            origin=stored.address,
             made_from=xxhash.xxh3_128_hexdigest(to_json(recipe)) if version else None,
         )
 
     def _stays_remote(self, address: Address) -> bool:
         """Return whether rows keep this video's URL, as they do if it is not below the root."""
-        if not address.is_remote or self._makes_copies or address.base in self._inventory.found:
+        if not address.is_remote or self._makes_copies or address in self._checked.corpus.loose:
             return False
         return address.key_under(self._layout.root) == address.base
 
     def _try_delivery(self, address: Address, deliver: Callable[[], None]) -> Drop | None:
         failure = failure_of(deliver)
         if failure is None:
-            self.new_addresses[address] = str(self._layout.dest_dir / self._layout.name_of(address.base))
+            self.new_addresses.add(address, Address(self._path_of(address.base)))
         return failure
+
+    def _path_of(self, base: str) -> str:
+        return str(self._layout.dest_dir / self._layout.name_of(base))
 
 
 def failure_of(deliver: Callable[[], object]) -> Drop | None:
@@ -123,8 +129,8 @@ def failure_of(deliver: Callable[[], object]) -> Drop | None:
     return None
 
 
-def _copy(place: StoredFile, output: BinaryIO) -> None:
-    with place.open() as source:
+def _copy(stored: StoredFile, output: BinaryIO) -> None:
+    with stored.open() as source:
         copy_stream(source, output)
-    if not Address(place.address).is_remote and local_stamp(place.location) != place.stamp():
+    if not Address(stored.address).is_remote and local_stamp(stored.location) != stored.stamp():
         raise SourceChangedError

@@ -5,11 +5,11 @@ import os
 from pathlib import Path, PurePosixPath
 
 from vidcheck.commands.fix.whole.layout import GOOD_EPISODES, LEFT_OUT, PIPED_LIST, Layout
-from vidcheck.curation.inventory import Inventory
+from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.errors import UsageError
 from vidcheck.results.journal import Origin, Placed
 from vidcheck.results.repairs import RECEIPTS_DIR, Receipt
-from vidcheck.sources.addresses import Address, address_under, is_archive_name
+from vidcheck.sources.addresses import Address, is_archive_name, path_of_key
 from vidcheck.sources.folders import is_video_name
 from vidcheck.system.encoding import from_json
 from vidcheck.system.files import file_digest
@@ -21,21 +21,21 @@ def journal_path(layout: Layout) -> Path:
     return layout.work_dir / "placed.jsonl"
 
 
-def entries_of(layout: Layout, inventory: Inventory) -> list[Placed]:
+def entries_of(layout: Layout, checked: CheckedCorpus) -> list[Placed]:
     """Return an entry for each file that is plainly vidcheck's. Raises UsageError for another corpus."""
     path = journal_path(layout)
     if not path.is_file():
         return []
     made_from = _read_names(path)
-    _refuse_other_corpus(layout, inventory, list(made_from))
+    _refuse_other_corpus(layout, checked, list(made_from))
     mended_digests = _mended_digests(layout)
-    composed = {*_COMPOSED, *(os.path.basename(one.stored.source) for one in inventory.lists)}
+    composed = {*_COMPOSED, *(os.path.basename(one.stored.source) for one in checked.corpus.lists)}
     entries = []
     for name, source in made_from.items():
-        file, original = layout.dest_dir / name, address_under(layout.root, name)
+        file, original = layout.dest_dir / name, path_of_key(layout.root, name)
         if file.is_symlink():
             target = os.readlink(file)
-            if target == original or (name.startswith("outside/") and inventory.runs.has(target)):
+            if target == original or (name.startswith("outside/") and checked.runs.has(Address(target))):
                 entries.append(Placed(name=name, target=target))
         elif file.is_file():
             digest = file_digest(file)
@@ -71,16 +71,17 @@ def _list_folders(entries: list[Placed]) -> list[Placed]:
     return [Placed(name=folder, is_folder=True) for folder in sorted(folders)]
 
 
-def _refuse_other_corpus(layout: Layout, inventory: Inventory, names: list[str]) -> None:
+def _refuse_other_corpus(layout: Layout, checked: CheckedCorpus, names: list[str]) -> None:
     """Refuse a destination in which at least half of the videos and archives are strange to this corpus."""
-    bases = {*(address.base for address in inventory.loose_items()), *inventory.recorded_members}
+    bases = {address.base for address in (*checked.runs.addresses(), *checked.corpus.loose)}
+    bases.update(checked.corpus.archives)
     known = strange = 0
     for name in names:
         file = layout.dest_dir / name
         if not (is_video_name(name) or is_archive_name(name)) or not file.exists():
             continue
-        original = os.readlink(file) if file.is_symlink() else address_under(layout.root, name)
-        is_table = bool(inventory.cameras) and not is_video_name(name)
+        original = os.readlink(file) if file.is_symlink() else path_of_key(layout.root, name)
+        is_table = bool(checked.corpus.cameras) and not is_video_name(name)
         has_left = not Address(original).is_remote and not os.path.exists(original)
         if original in bases:
             known += 1

@@ -13,22 +13,24 @@ from vidcheck.commands.fix.whole import stale_labels
 from vidcheck.commands.fix.whole.dataset_cards import CARD_NAMES, updated_card
 from vidcheck.commands.fix.whole.delivery import Delivery, failure_of
 from vidcheck.commands.fix.whole.destination import Destination, OccupiedError, Writer
+from vidcheck.commands.fix.whole.found_lists import ListFinder
 from vidcheck.commands.fix.whole.layout import PIPED_LIST
-from vidcheck.commands.fix.whole.lists import ListFinder, MovedList, guessed_reading
 from vidcheck.commands.fix.whole.outcome import Outcome
+from vidcheck.commands.fix.whole.tree import tree_of
 from vidcheck.curation.curator import Curator
-from vidcheck.curation.decisions import CHANGED, NO_RECORD, Drop, Reason
-from vidcheck.curation.episodes import DatasetDecisions
-from vidcheck.curation.lists import RunList, open_run_list
+from vidcheck.curation.mended import References
 from vidcheck.errors import UsageError
 from vidcheck.reports.clean_lists import rows_line
+from vidcheck.results.decisions import CHANGED, KEEP, NO_RECORD, Decision, Drop, Reason, Replace
 from vidcheck.sources.addresses import Address, folder_of
 from vidcheck.sources.folders import is_video_name
-from vidcheck.sources.list_readings import ListReading
 from vidcheck.sources.lists.detection import LIST_ENDINGS, is_list
-from vidcheck.sources.lists.rows import ListFormat, Row
+from vidcheck.sources.lists.rows import Row
 from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.lists.video_list import MOVED, Rewrite, VideoList
 from vidcheck.sources.storage.scratch import local_copy
+from vidcheck.sources.units import Unit
+from vidcheck.system.index import Index
 from vidcheck.system.wording import count_of, first_few
 
 
@@ -44,32 +46,31 @@ class LabelDelivery:
         items: Collection[str],
     ) -> None:
         """Prepare the delivery. `items` has the addresses of the videos and of archives that hold some."""
-        self._curator, self._inventory = curator, curator.inventory
+        self._curator, self._corpus = curator, curator.corpus
         self._destination, self._layout = destination, destination.layout
         self._delivery, self._outcome, self._items = delivery, outcome, items
         self._finder = ListFinder(items)
         self._stems = {os.path.splitext(item)[0] for item in items}
         self._absent = sorted(item for item in items if Address.parse(item) not in delivery.new_addresses)
-        self._lists: dict[Path, MovedList] = {}  # by their paths in the destination
+        self._lists: dict[Path, tuple[int, list[int]]] = {}  # their kept rows and their dropped lines
 
-    def deliver(self, datasets: Mapping[str, DatasetDecisions]) -> None:
-        """Deliver all of it. A table of these LeRobot datasets is passed on as it is, or left out."""
-        folders, files = self._inventory.tree
+    def deliver(self, datasets: Collection[str], left_out: Mapping[str, Drop]) -> None:
+        """Deliver all of it. A table of these LeRobot datasets is passed on as it is, or is `left_out`."""
+        folders, files = tree_of(self._corpus)
         for folder in folders:  # an empty one too, or the classes after it would get other numbers
             failure_of(functools.partial(self._destination.make_folder, self._layout.folder_name_of(folder)))
-        for run_list in self._inventory.lists:
-            self._deliver_run_list(run_list, files)
+        for video_list in self._corpus.lists:
+            self._deliver_given_list(video_list, files)
+        tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
         # An archive that holds no video is one more file.
-        self._deliver_files({**files, **self._inventory.recorded_members}, datasets)
-        for path, moved in self._lists.items():
-            self._outcome.warnings += stale_labels.parallel_files(path, moved, self._lists)
+        self._deliver_files([*files, *self._corpus.archives], tables, left_out)
+        for path, (kept_rows, dropped_lines) in self._lists.items():
+            self._outcome.warnings += stale_labels.parallel_files(path, kept_rows, dropped_lines, self._lists)
         if not datasets:
             self._remark_on_emptied_folders(folders)
 
-    def _deliver_files(self, files: Collection[str], datasets: Mapping[str, DatasetDecisions]) -> None:
+    def _deliver_files(self, files: list[str], tables: tuple[str, ...], left_out: Mapping[str, Drop]) -> None:
         """Deliver each of these files that is no video and is not there yet, and note those that fail."""
-        tables = tuple(f"{top}/{folder}/" for top in datasets for folder in ("data", "meta"))
-        left_out = {table: why for one in datasets.values() for table, why in one.tables_left_out.items()}
         for file in files:
             if file in self._items or self._destination.has(self._layout.name_of(file)):
                 continue
@@ -94,29 +95,25 @@ class LabelDelivery:
                 "as Hugging Face's videofolder does, now numbers them differently."
             )
 
-    def _deliver_run_list(self, run_list: RunList, files: Collection[str]) -> None:
-        stored = run_list.stored
-        if run_list.path is None:  # it has signed URLs, and changed while the videos were being mended
+    def _deliver_given_list(self, video_list: VideoList, files: Index[str, None]) -> None:
+        stored = video_list.stored
+        if video_list.path is None:  # it has signed URLs, and changed while the videos were being mended
             self._outcome.also_left_out[stored.source] = CHANGED
             return
-
-        def refusal_of(row: Row) -> Drop | None:
-            decision = self._curator.row(row, run_list.reading)
-            return decision if isinstance(decision, Drop) else None
-
-        moved = self._moved(open_run_list(self._inventory.runs, run_list), refusal_of, "")
+        rewrite, dropped = self._rewrite_of(video_list, self._curator.decide, stored.source, "")
         file_name = (
-            PIPED_LIST if stored.is_piped else os.path.basename(self._layout.name_of(run_list.original))
+            PIPED_LIST if stored.is_piped else os.path.basename(self._layout.name_of(video_list.original))
         )
-        name = os.path.relpath(os.path.join(moved.new_base_dir, file_name), self._layout.dest_dir)
+        name = os.path.relpath(os.path.join(rewrite.new_base_dir or "", file_name), self._layout.dest_dir)
         namesake = os.path.join(stored.base_dir, file_name)
-        if namesake in files and namesake != run_list.original:
+        if namesake in files and namesake != video_list.original:
             name = _prefixed(name)
-        path = write_at_free_name(self._destination, name, moved.write, self._outcome)
-        self._lists[path] = moved
-        self._note_dropped_rows(stored.source, moved)
-        tally = Counter(str(drop.reason) for _, drop in moved.dropped) + Counter(good=moved.kept_rows)
-        self._outcome.remarks.append(f"{path} is the list. {rows_line(tally)}")
+        path = write_at_free_name(self._destination, name, rewrite.write, self._outcome)
+        self._lists[path] = rewrite.kept_rows, list(dropped)
+        tally = Counter({label: rows for label, rows in rewrite.tally.items() if label in list(Reason)})
+        self._outcome.remarks.append(
+            f"{path} is the list. {rows_line(tally + Counter(good=rewrite.kept_rows))}"
+        )
 
     def _deliver_other(self, address: Address) -> Drop | None:
         if is_video_name(address.base):  # it has come since the corpus was searched
@@ -147,7 +144,7 @@ class LabelDelivery:
                 Address.parse(one) not in self._delivery.new_addresses for one in matches
             )
 
-        with self._inventory.stored_file_at(address.base).open() as file:
+        with self._corpus.storage.file_at(address.base).open() as file:
             card = updated_card(os.path.basename(address.base), file.read(), is_emptied)
         if card is not None:
             name = self._layout.name_of(address.base)
@@ -160,60 +157,67 @@ class LabelDelivery:
         name = self._layout.name_of(address.base)
         try:
             may_be_list = name.lower().endswith(LIST_ENDINGS) or (not Path(name).suffix and is_list(path))
-            moved = self._found_list(ListText(path, name), folder_of(address.base)) if may_be_list else None
+            text = ListText(path, name) if may_be_list else None
+            found = text and self._finder.open(text, folder_of(address.base))
+            if found:
+                own_folder = self._layout.folder_name_of(folder_of(address.base))
+                rewrite, dropped = self._rewrite_of(found, self._decide_found_row, name, own_folder)
+                for _ in rewrite.rows():
+                    pass
         except UsageError:
-            moved = None
-        if moved is None:
+            found = None
+        if not found:
             self._warn_if_it_names_absent_videos(name, path)
             return
-        self._lists[self._layout.dest_dir / name] = moved
-        if moved.dropped or moved.has_edited_rows:
-            self._destination.write(name, moved.write, origin=address.base)
-            self._note_dropped_rows(name, moved)
-            rows = count_of(moved.kept_rows + len(moved.dropped), "row")
+        self._lists[self._layout.dest_dir / name] = rewrite.kept_rows, list(dropped)
+        if dropped or rewrite.tally[MOVED]:
+            self._destination.write(name, rewrite.write, origin=address.base)
+            rows = count_of(rewrite.tally.total(), "row")
             self._outcome.remarks.append(
-                f"{self._layout.dest_dir / name} keeps {moved.kept_rows:,} of {rows}."
+                f"{self._layout.dest_dir / name} keeps {rewrite.kept_rows:,} of {rows}."
             )
 
-    def _found_list(self, text: ListText, folder: str) -> MovedList | None:
-        """Return a list that the run was not given, read to its end, or None if the file is not one."""
-        listed = self._finder.open(text, folder)
-        if listed is None:
-            return None
-        refusal_of = functools.partial(self._refusal_of_found_row, guessed_reading(listed))
-        moved = self._moved(listed, refusal_of, self._layout.folder_name_of(folder))
-        for _ in moved.rows():
-            pass
-        return moved
-
-    def _refusal_of_found_row(self, reading: ListReading, row: Row) -> Drop | None:
-        """Return why a row goes. What it expects was never checked, so only its videos count."""
-        for address in map(Address.parse, row.paths):
+    def _decide_found_row(self, unit: Unit) -> Decision:
+        """Return whether a row stays. What it expects was never checked, so only its videos count."""
+        for address, expected in unit.videos:
             if address in self._delivery.new_addresses:
-                continue
-            if str(address) in self._items:
+                decision, record = self._curator.video(address), self._curator.checked.runs.get(address)
+                referred = References.of_row(expected)
+                if (
+                    isinstance(decision, Replace)
+                    and record
+                    and (refusal := referred.refusal_of(record, decision.repair))
+                ):
+                    return refusal
+            elif str(address) in self._items:
                 return Drop(Reason.PARTNER)
-            if address.is_remote or address.is_local_file:
+            elif address.is_remote or address.is_local_file:
                 return Drop(Reason.UNCHECKED, "its video lies outside what was checked")
-            return Drop(Reason.ERRORS, "missing: its video is not there")
-        return self._curator.refusal_for_labels(row, reading)
+            else:
+                return Drop(Reason.ERRORS, "missing: its video is not there")
+        return KEEP
 
-    def _moved(
-        self, listed: ListFormat, refusal_of: Callable[[Row], Drop | None], own_folder: str
-    ) -> MovedList:
-        """Return a list on its way. Paths that started above the root will start at its own folder."""
-        base_dir = listed.resolver.base_dir
+    def _rewrite_of(
+        self, video_list: VideoList, decide: Callable[[Unit], Decision], name: str, own_folder: str
+    ) -> tuple[Rewrite, dict[int, None]]:
+        """Return a list on its way, and the lines that it will have dropped once it is read.
+
+        Paths that started above the root will start at its own folder.
+        """
+        base_dir, dropped = video_list.resolver.base_dir, dict[int, None]()
         new_base = self._layout.folder_name_of(base_dir) if self._layout.holds(base_dir) else own_folder
-        return MovedList(
-            listed, str(self._layout.dest_dir / new_base), self._delivery.new_addresses, refusal_of
-        )
 
-    def _note_dropped_rows(self, list_name: str, moved: MovedList) -> None:
-        """Name each dropped row, unless the line of one of its videos explains it."""
-        for row, drop in moved.dropped:
-            keys = (Address.parse(path).key_under(self._layout.root) for path in row.paths)
-            if not any(key in self._outcome.left_out for key in keys):
-                self._outcome.also_left_out[f"{list_name}, line {row.line}"] = drop
+        def note(row: Row, drop: Drop) -> None:
+            dropped[row.line] = None
+            # The line of one of its videos may explain it already.
+            if not any(one.key_under(self._layout.root) in self._outcome.left_out for one in row.paths):
+                self._outcome.also_left_out[f"{name}, line {row.line}"] = drop
+
+        new_address_of, new_base_dir = (
+            self._delivery.new_addresses.newest,
+            str(self._layout.dest_dir / new_base),
+        )
+        return Rewrite(video_list, decide, new_address_of, new_base_dir, on_drop=note), dropped
 
     def _warn_if_it_names_absent_videos(self, name: str, path: str) -> None:
         if not self._absent:
@@ -226,12 +230,12 @@ class LabelDelivery:
 
     @contextlib.contextmanager
     def _made_local(self, address: Address) -> Iterator[str]:
-        place = self._inventory.stored_file_at(address.base)
-        with place.open() as source:  # which refuses a pipe
+        stored = self._corpus.storage.file_at(address.base)
+        with stored.open() as source:  # which refuses a pipe
             if address.is_remote:
-                with local_copy(source, "", place.stamp().bytes, None, lambda: None) as path:
+                with local_copy(source, "", stored.stamp().bytes, None, lambda: None) as path:
                     if address.base.lower().endswith(LIST_ENDINGS):
-                        place.confirm_end_of_list(path)
+                        stored.confirm_end_of_list(path)
                     yield path
             else:
                 yield address.base

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from vidcheck.curation.decisions import Decision, Drop, Keep, Reason
 from vidcheck.reports.spreadsheet import as_text
+from vidcheck.results.decisions import Decision, Drop, Keep, Reason
 from vidcheck.system.shell import printable
 
 # The user asked for the first, and the second has its cause in another line.

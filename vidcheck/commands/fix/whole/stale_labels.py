@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from vidcheck.commands.fix.whole.lists import MovedList
 from vidcheck.sources.lists.detection import LIST_ENDINGS
 from vidcheck.system.wording import first_few
 
@@ -28,16 +27,18 @@ def absent_videos_named_in(path: str, is_gzip: bool, absent: Iterable[str]) -> l
     return [name for name in names if os.fsencode(name) in content]
 
 
-def parallel_files(list_path: Path, moved: MovedList, lists: Collection[Path]) -> Iterator[str]:
+def parallel_files(
+    list_path: Path, kept_rows: int, dropped_lines: list[int], lists: Collection[Path]
+) -> Iterator[str]:
     """Yield a warning for each text beside a list that lost rows, if it may go with it line by line."""
-    rows = moved.kept_rows + len(moved.dropped)
-    if list_path.suffix != ".txt" or not moved.dropped or rows < 2:
+    rows = kept_rows + len(dropped_lines)
+    if list_path.suffix != ".txt" or not dropped_lines or rows < 2:
         return
     for path in sorted(list_path.parent.glob("*.txt")):
         if path in lists or not path.is_file() or path.stat().st_size > _BYTES_SEARCHED:
             continue
         if len(path.read_bytes().strip().splitlines()) == rows:
-            lines = first_few([row.line for row, _ in moved.dropped])
+            lines = first_few(dropped_lines)
             yield (
                 f"{path} has as many lines as {list_path.name} had. If they go together line by line, "
                 f"replace it by a copy without these lines: {lines}."

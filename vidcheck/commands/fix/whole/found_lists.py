@@ -1,64 +1,18 @@
-"""Write lists for the destination, so that each row leads to a video that is there."""
+"""The lists that lie in a corpus's folders, and that the run was not given."""
 
 import itertools
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import BinaryIO
+from collections.abc import Collection, Iterator
 from urllib.parse import unquote
 
-from vidcheck.curation.decisions import Drop
-from vidcheck.sources import expectations
-from vidcheck.sources.addresses import Address, name_under
-from vidcheck.sources.list_readings import ListReading
-from vidcheck.sources.lists.detection import open_list
-from vidcheck.sources.lists.rows import ListFormat, Resolver, Row
+from vidcheck.sources.addresses import name_under
+from vidcheck.sources.lists.rows import Resolver
 from vidcheck.sources.lists.text import ListText
+from vidcheck.sources.lists.video_list import VideoList
 from vidcheck.sources.storage.urls import is_http, public
 
 _ROWS_SAMPLED = 200
-_ROWS_GUESSED_FROM = 10_000
-
-
-@dataclass
-class MovedList:
-    """A list on its way into the destination, where its relative paths will start at `new_base_dir`."""
-
-    listed: ListFormat
-    new_base_dir: str
-    new_addresses: Mapping[Address, str]
-    refusal_of: Callable[[Row], Drop | None]
-    kept_rows: int = 0
-    dropped: list[tuple[Row, Drop]] = field(default_factory=list)
-    has_edited_rows: bool = False
-
-    def write(self, output: BinaryIO) -> None:
-        self.listed.write(self.rows(), output)
-
-    def rows(self) -> Iterator[Row]:
-        """Yield the rows that stay, and count them. A row that leads to the right files is not touched."""
-        self.kept_rows, self.dropped = 0, []
-        self.listed.resolver.new_base_dir = self.new_base_dir
-        from_new_place = open_list(self.listed.text, Resolver(self.new_base_dir))
-        for row, as_read_there in zip(self.listed.rows(), from_new_place.rows(), strict=True):
-            if row.is_header:
-                yield row
-            elif refusal := self.refusal_of(row):
-                self.dropped.append((row, refusal))
-            else:
-                self.kept_rows += 1
-                yield self._repointed(row, as_read_there.paths)
-
-    def _repointed(self, row: Row, paths_from_new_place: Collection[str]) -> Row:
-        moves = {}
-        for path in row.paths:
-            new_address = self.new_addresses.get(Address.parse(path))
-            if new_address is not None and new_address not in paths_from_new_place:
-                moves[path] = new_address
-        swapped = self.listed.swapped(row, moves) if moves else None
-        self.has_edited_rows |= swapped is not None
-        return swapped or row
 
 
 class ListFinder:
@@ -72,14 +26,14 @@ class ListFinder:
         for address in map(_plain, addresses):
             self._by_file_name[os.path.basename(address)].append(address)
 
-    def open(self, text: ListText, folder: str) -> ListFormat | None:
+    def open(self, text: ListText, folder: str) -> VideoList | None:
         """Return the list that lies in `folder`, or None if it names nothing of the corpus.
 
         Its paths may start elsewhere, as those of UCF101's lists do. Raises UsageError for what is no list.
         """
         votes: Counter[str] = Counter()
         rows = self._opened(text, folder).rows()
-        for path in (path for row in rows for path in row.paths):
+        for path in (str(path) for row in rows for path in row.paths):
             votes.update(self._possible_bases(path, folder))
             if votes.total() >= _ROWS_SAMPLED:
                 break
@@ -102,22 +56,17 @@ class ListFinder:
         namesakes = self._by_file_name.get(os.path.basename(ending), ())
         return [address.removesuffix(ending) for address in namesakes if address.endswith(ending)]
 
-    def _opened(self, text: ListText, base_dir: str) -> ListFormat:
+    def _opened(self, text: ListText, base_dir: str) -> VideoList:
         def videos_under(top: str) -> Iterator[str]:
             return (address for address in self._addresses if address.startswith(f"{top}/"))
 
         def address_of(url: str) -> str:
             return self._by_plain_url.get(_plain(public(url)), public(url))
 
-        resolver = Resolver(base_dir, self._addresses.__contains__, videos_under, address_of=address_of)
-        return open_list(text, resolver)
-
-
-def guessed_reading(listed: ListFormat) -> ListReading:
-    """Return how to read a list that the run was not given."""
-    if listed.names_its_fields:
-        return ListReading(expectations.NAMED)
-    return ListReading(expectations.guess_meaning(itertools.islice(listed.rows(), _ROWS_GUESSED_FROM)))
+        resolver = Resolver(
+            base_dir, lambda one: str(one) in self._addresses, videos_under, address_of=address_of
+        )
+        return VideoList.read(text, text.path, resolver)
 
 
 def _only_base(bases: list[str], folder: str, list_name: str) -> str | None:
