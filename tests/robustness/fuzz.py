@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -82,6 +83,19 @@ def parse_tar(data):
         TAR.samples(listing.names, listing.sidecars)
         with contextlib.suppress(SourceChangedError):
             TAR.rewrite(StoredFile(str(path)), Edits({}, {}, listing.names, is_damaged=True), io.BytesIO())
+
+
+def parse_shard_descriptions(data):
+    from vidcheck.sources.archives.indexes import ShardDescriptions
+    from vidcheck.sources.storage.stored_files import StoredFile
+
+    with saved(tarfile.TarInfo("a.mp4").tobuf() + bytes(1024), "s.tar") as shard:
+        (shard.parent / ".nv-meta").mkdir()
+        descriptions = ShardDescriptions([str(shard)], StoredFile)
+        for name in ("s.idx", "sizes.json", ".nv-meta/.info.yaml", ".nv-meta/split.yaml"):
+            (path := shard.parent / name).write_bytes(data)
+            if description := descriptions.of(StoredFile(str(path))):
+                description.rebuild(lambda address: address, io.BytesIO())
 
 
 def parse_lerobot(data):
