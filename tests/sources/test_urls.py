@@ -11,7 +11,7 @@ from storage import downloads, shard, web_server
 from support import SAMPLES, check, snapshot, vidcheck
 
 from vidcheck.errors import UsageError
-from vidcheck.sources.storage.urls import former_address, holds_secret, public
+from vidcheck.sources.storage.urls import former_addresses, holds_secret, public
 
 pytestmark = pytest.mark.slow
 
@@ -58,20 +58,33 @@ def test_an_address_holds_no_secret(url, shown):
     [
         "file=hockey_1.mp4",
         "key=a.mp4",
-        "monkey=1",
-        "seq=1",
-        "st=1",
+        "f=s.tar",
+        "f=a.flv",
+        "a.mp4",
+        "id=7",
         "split=a",
-        "author=me",
-        "policy=act",
-        "exp=3",
+        "dl=1",
+        "download=true",
     ],
 )
-def test_other_parameters_stay_readable(query):
+def test_names_and_harmless_parameters_stay_readable(query):
     assert public(f"http://host/get?{query}") == f"http://host/get?{query}"
 
 
-@pytest.mark.parametrize("query", ["token={}", "key={}", "v=1&token={}", "url=http://me:{}@other/a.mp4"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "token={}",
+        "key={}",
+        "v=1&token={}",
+        "url=http://me:{}@other/a.mp4",
+        "sas={}",
+        "{}",
+        "id=1;sas={}",
+        "dl=1&x={}",
+        "file=b%3Fsas%3D{}",
+    ],
+)
 def test_a_secret_that_may_name_the_video_is_hidden_and_keeps_two_apart(query):
     first, second = (public(f"http://host/download?{query.format(secret)}") for secret in ("ONE", "TWO"))
     assert public(first) == first != second
@@ -81,15 +94,16 @@ def test_a_secret_that_may_name_the_video_is_hidden_and_keeps_two_apart(query):
 @pytest.mark.parametrize(
     ("url", "former"),
     [
-        ("http://host/get?id=1&token=a", "http://host/get?~06f83836"),
-        ("http://me:pass@host/get?file=hockey_1.mp4", "http://host/get"),
-        ("http://host/get?~06f83836", None),
-        ("http://host/a.mp4?X-Amz-Signature=1", None),
-        ("s3://bucket/a?.mp4", None),
+        ("http://host/get?id=1&token=a", ["http://host/get?~06f83836"]),
+        ("http://host/a.mp4?sas=1&sig=2", ["http://host/a.mp4?sas=1", "http://host/a.mp4"]),
+        ("http://me:pass@host/get?file=hockey_1.mp4", ["http://host/get"]),
+        ("http://host/get?~06f83836", []),
+        ("http://host/a.mp4?X-Amz-Signature=1", []),
+        ("s3://bucket/a?.mp4", []),
     ],
 )
 def test_the_former_address_is_the_one_that_was_stored(url, former):
-    assert former_address(url) == former
+    assert former_addresses(url) == former
 
 
 def test_two_queries_get_two_verdicts_and_a_new_signature_resumes(corpus, tmp_path):
@@ -175,3 +189,23 @@ def test_a_former_key_that_two_videos_shared_makes_neither_good(corpus, tmp_path
         (records,) = run.glob("records/*")
         records.write_text(re.sub(r"\?file=hockey_\d", "", records.read_text()))
         assert vidcheck("report", run, "--format", "good").out == f"{server.url}/{paths[2]}\n"
+
+
+def test_an_unknown_parameter_is_kept_only_in_the_users_own_list(corpus, tmp_path):
+    listed, run, dest = tmp_path / "lists/list.txt", tmp_path / "run", tmp_path / "dest"
+    listed.parent.mkdir()
+    with web_server(corpus({"a.mp4": "h264_clean.mp4"})) as server:
+        listed.write_text(f"{server.url}/a.mp4?sas=SECRET\n{server.url}/a.mp4?dl=1\n")
+        outcomes = [
+            check(listed, "--out", run, loaders=["pyav"]),
+            vidcheck("report", run, "--format", "html", "--output", tmp_path / "page.html"),
+            vidcheck("fix", run, "--whole", "--dest", dest),
+        ]
+        assert [outcome.code for outcome in outcomes] == [0, 0, 0]
+        assert set(downloads(server)) == {"/a.mp4?sas=SECRET", "/a.mp4?dl=1"}
+    assert (dest / "list.txt").read_text() == listed.read_text()  # training needs the whole URLs
+    (dest / "list.txt").unlink()
+    assert vidcheck("report", run, "--format", "good").out == listed.read_text()
+    written = [*snapshot(run).values(), *snapshot(dest).values(), (tmp_path / "page.html").read_bytes()]
+    assert b"SECRET" not in b"".join(written)
+    assert not any("SECRET" in outcome.out + outcome.err for outcome in outcomes)

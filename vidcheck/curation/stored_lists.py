@@ -24,10 +24,12 @@ def stored_lists(runs: MergedRuns, kind: Kind) -> list[VideoList]:
     shared_formers = functools.cache(lambda: _shared_former_addresses(list(newest.values())))
 
     def address_of(url: str) -> str:
-        address, former = urls.public(url), urls.former_address(url)
-        if former is None or runs.has(Address(address)) or not runs.has(Address(former)):
-            return address
-        return address if former in shared_formers() else former
+        address, formers = urls.public(url), urls.former_addresses(url)
+        if formers and not runs.has(Address(address)):
+            for former in formers:
+                if runs.has(Address(former)) and former not in shared_formers():
+                    return former
+        return address
 
     found = [(manifest, run.path) for run in runs.runs for manifest in read_manifests(run.path)]
     versions = {
@@ -56,7 +58,9 @@ def _shared_former_addresses(lists: list[VideoList]) -> set[str]:
     videos: dict[str, set[str]] = defaultdict(set)
 
     def note(url: str) -> None:
-        videos[urls.former_address(url) or urls.public(url)].add(urls.public(url))
+        address = urls.public(url)
+        for key in (address, *urls.former_addresses(url)):
+            videos[key].add(address)
 
     for video_list in lists:
         plain = dataclasses.replace(video_list.resolver, address_of=urls.public)

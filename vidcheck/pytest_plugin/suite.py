@@ -112,9 +112,9 @@ class Suite:
         """Give the baseline today's keys. Of URLs that shared a former one, the last was the one checked."""
         keys = {item.key for item in self.items}
         for item in reversed(self.items):
-            former = self.corpus.former_key(item.address)
-            if former in self.baseline and former not in keys and item.key not in self.baseline:
-                self.baseline[item.key] = self.baseline.pop(former)
+            for former in self.corpus.former_keys(item.address):
+                if former in self.baseline and former not in keys and item.key not in self.baseline:
+                    self.baseline[item.key] = self.baseline.pop(former)
 
     def settings_for(self, spec: str) -> Settings:
         """Return the settings for the tests of one loader."""

@@ -82,7 +82,7 @@ class RunStore:
         if record := self._earlier.get(item.key):
             self._met.add(item.key, True)
             self._met_count += 1
-        if former := self._corpus.former_key(item.address):
+        for former in self._corpus.former_keys(item.address):
             self._met.add(former, False)
         return record
 

@@ -94,10 +94,12 @@ class Corpus:
             if takes_archive(Address(archive)):
                 yield from self._items_in(archive, reader or ArchiveReader())
 
-    def former_key(self, address: Address) -> str | None:
-        """Return the key that earlier runs and baselines gave an item, or None if it is today's."""
-        former = address.is_remote and urls.former_address(self.storage.file_at(address.base).location)
-        return Address(former, address.member).key_under(self.root) if former else None
+    def former_keys(self, address: Address) -> list[str]:
+        """Return the keys other than today's that earlier runs and baselines gave an item, newest first."""
+        if not address.is_remote:
+            return []
+        formers = urls.former_addresses(self.storage.file_at(address.base).location)
+        return [Address(former, address.member).key_under(self.root) for former in formers]
 
     def close(self) -> None:
         for spool in self.spools:

@@ -3,16 +3,8 @@
 import os
 from collections.abc import Iterator
 
+from vidcheck.sources.storage.endings import VIDEO_ENDINGS
 from vidcheck.sources.storage.urls import file_names
-
-VIDEO_ENDINGS = frozenset(
-    {
-        *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".divx", ".flv", ".f4v"),
-        *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".m2v", ".ps", ".vob", ".wmv", ".asf", ".ogv", ".mxf"),
-        *(".h264", ".264", ".h265", ".265", ".hevc", ".ivf", ".obu", ".y4m", ".nut", ".mjpeg", ".mjpg"),
-        *(".dv", ".rm", ".rmvb"),
-    }
-)
 
 # A version control's own store. git-annex keeps a second name for each video in it.
 TOOL_FOLDERS = frozenset({".git", ".hg", ".svn", ".dvc"})

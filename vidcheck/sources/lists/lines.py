@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.folders import VIDEO_ENDINGS
 from vidcheck.sources.lists.dali_syntax import has_space, read_as_dali
 from vidcheck.sources.lists.rows import ListFormat, Row, is_fence, is_path_key
+from vidcheck.sources.storage.endings import VIDEO_ENDINGS
 from vidcheck.sources.storage.urls import is_url
 
 _ENDINGS = "|".join(sorted(ending[1:] for ending in VIDEO_ENDINGS))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from vidcheck.errors import OverLimitError
-from vidcheck.sources.folders import VIDEO_ENDINGS
+from vidcheck.sources.storage.endings import VIDEO_ENDINGS
 
 _BLOCK_BYTES = 1 << 20
 

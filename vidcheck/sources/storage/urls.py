@@ -8,6 +8,8 @@ from urllib.parse import parse_qsl, unquote, unquote_plus
 
 import xxhash
 
+from vidcheck.sources.storage.endings import VIDEO_ENDINGS
+
 # urlsplit would respell a URL or refuse it, and here a `#` in a path is part of a file's name.
 _URL = re.compile(
     r"(?P<scheme>[A-Za-z][\w+.-]+://)(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL
@@ -30,6 +32,17 @@ _EXPIRY = re.compile(r"(temp_url_)?exp(ires?|iry|iration)?(_?at)?")
 _TOKEN = re.compile(r".*(token_*|secret|jwt|auth|auth_?key|authorization|session_?id|ticket)|sign|pass")
 _SECRET_OR_NAME = re.compile(r"(.*[_.]|rl|resource|app|private)?key|code|md5")
 _NAMING = re.compile(r"(video|clip|file|media|asset|object)(_?(id|name|path))?|id|name|path")
+# These choose a version or a form of the file. Without them it could not be fetched again from a record.
+_HARMLESS = re.compile(
+    r"dl|download|raw|inline|export|alt|format|quality|resolution|split"
+    r"|v|ver|version(_?id)?|generation|rev|revision|ref(_type)?"
+)
+_OTHER_ENDINGS = (
+    *(".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".zip", ".parquet"),
+    *(".txt", ".csv", ".tsv", ".list", ".lst", ".json", ".jsonl", ".ndjson"),
+)
+_FILE_ENDINGS = (*VIDEO_ENDINGS, *_OTHER_ENDINGS)
+_INNER_PARAMETER = re.compile(r"[?&;][^?&;]*=")
 
 _VIDEO_VALUE = re.compile(r".*\.(mp4|m4v|mkv|webm|mov|avi|ts)", re.IGNORECASE | re.DOTALL)
 _PROGRAM_ENDINGS = r"php\d?|aspx?|ashx|jsp|cgi|do|action|py|pl"
@@ -37,14 +50,15 @@ _FILE_NAME = re.compile(rf".*\.(?!({_PROGRAM_ENDINGS})$)(?=\d*[a-z])\w{{1,7}}")
 _FILE_NUMBER = re.compile(r"(?=.*\d)[\da-f-]+")
 _URL_IN_TEXT = re.compile(r"""://[^\s"'<>]+""")
 _DIGEST_MARK = "~"
+_DIGEST = re.compile(rf"{_DIGEST_MARK}([\da-f]{{8}}|[\da-f]{{32}})")
 
 _FORMER_SIGNING = re.compile(
     r"x-(amz|goog)-|.*(sig|token|key|expire|policy|auth|secret|accessid)|s[a-z]{1,4}=", re.IGNORECASE
 )
 
 # A `token` changes with each signing, unless it is what names the video. An `opaque` value is no part of a
-# signing, but cannot be shown.
-_Role = Literal["plain", "signing", "token", "opaque"]
+# signing, but cannot be shown. An `unknown` one is not seen to be harmless, so it is not shown either.
+_Role = Literal["plain", "unknown", "signing", "token", "opaque"]
 
 
 class _Parameter(NamedTuple):
@@ -82,36 +96,45 @@ def with_query(path: str, query: str) -> str:
 
 
 def public(url: str, *, is_folder: bool = False) -> str:
-    """Return the URL without its password and secret parameters, which is how it is stored and shown.
+    """Return the URL as it is stored and shown: without its secrets, and with a digest for what may be one.
 
-    Signing a URL again does not change the result. A folder keeps the query that its files will have.
+    Signing a URL again in a known way does not change the result. A folder keeps the query that its files
+    will have.
     """
+    return _address(url, in_clear=("plain",), is_folder=is_folder)
+
+
+def former_addresses(url: str) -> list[str]:
+    """Return the addresses other than today's that earlier runs and baselines gave this URL, newest first."""
+    if not is_http(url) or "?" not in url or any(map(_DIGEST.fullmatch, split_query(url)[1].split("&"))):
+        return []
+    with_unknown_in_clear = _address(url, in_clear=("plain", "unknown"))  # until release 0.3
+    formers = dict.fromkeys([with_unknown_in_clear, _address_in_format_1(url)])
+    return [former for former in formers if former != public(url)]
+
+
+def _address_in_format_1(url: str) -> str:
+    """Several videos may have shared this: `get?file=hockey_1.mp4` and `get?file=hockey_2.mp4` were `get`."""
+    former, _, query = _without_password(url).partition("?")
+    if naming := sorted(text for text in query.split("&") if text and not _FORMER_SIGNING.match(text)):
+        former += f"?{_DIGEST_MARK}{xxhash.xxh32_hexdigest(os.fsencode('&'.join(naming)))}"
+    return former
+
+
+def _address(url: str, in_clear: tuple[_Role, ...], is_folder: bool = False) -> str:
     if not is_url(url):
         return url
     path, query, member = split_query(_without_password(url))
     if not query:
         return path + member
-    parameters = _parameters(query)
+    parameters = _parameters(query, in_clear)
     # In `download?token=...` nothing but the token says which video is meant.
     is_named = is_folder or _ends_in_a_name(path) or any(map(_names_a_video, parameters))
-    digested_roles = ("opaque",) if is_named else ("opaque", "token")
-    kept = [text for text, role in parameters if role == "plain"]
-    if digested := sorted(text for text, role in parameters if role in digested_roles):
+    left_out = ("signing", "token") if is_named else ("signing",)
+    kept = [text for text, role in parameters if role in in_clear]
+    if digested := sorted(text for text, role in parameters if role not in (*in_clear, *left_out)):
         kept.append(_DIGEST_MARK + hashlib.sha256(os.fsencode("&".join(digested))).hexdigest()[:32])
     return with_query(path, "&".join(kept)) + member
-
-
-def former_address(url: str) -> str | None:
-    """Return the address that earlier runs and baselines gave this URL, or None if it is today's.
-
-    Several videos may have shared it: `get?file=hockey_1.mp4` and `get?file=hockey_2.mp4` were both `get`.
-    """
-    if not is_http(url) or "?" not in url or f"?{_DIGEST_MARK}" in url:
-        return None
-    former, _, query = _without_password(url).partition("?")
-    if naming := sorted(text for text in query.split("&") if text and not _FORMER_SIGNING.match(text)):
-        former += f"?{_DIGEST_MARK}{xxhash.xxh32_hexdigest(os.fsencode('&'.join(naming)))}"
-    return None if former == public(url) else former
 
 
 def tokens_of(url: str) -> set[str]:
@@ -120,7 +143,7 @@ def tokens_of(url: str) -> set[str]:
 
 
 def holds_secret(text: str) -> bool:
-    """Return whether any URL in this text, which may be JSON, has a password or a secret parameter."""
+    """Return whether any URL in this text, which may be JSON, has a part that must not be stored."""
     if "?" not in text and "@" not in text:
         return False
     text = re.sub(r"\\+u0026|&amp;", "&", re.sub(r"\\+/", "/", text))
@@ -162,7 +185,7 @@ def _ends_in_a_name(path: str) -> bool:
     return path.count("/") > 2 and bool(_FILE_NAME.fullmatch(last) or _FILE_NUMBER.fullmatch(last))
 
 
-def _parameters(query: str) -> list[_Parameter]:
+def _parameters(query: str, in_clear: tuple[_Role, ...] = ("plain",)) -> list[_Parameter]:
     texts = [text for text in query.split("&") if text]
     names = list(map(_parameter_name, texts))
     has_signature = any(map(_SIGNATURE.fullmatch, names))
@@ -178,17 +201,26 @@ def _parameters(query: str) -> list[_Parameter]:
 
     def role_of(name: str, text: str) -> _Role:
         if "=" not in text:
-            return "plain"
+            return "plain" if _DIGEST.fullmatch(text) or _is_harmless(text, name) else "unknown"
         if is_signing(name):
             return "signing"
         if _TOKEN.fullmatch(name):
             return "token"
         value = unquote(text.partition("=")[2])
-        if public(value) != value:  # a proxy's parameter may be a signed URL
+        if _address(value, in_clear) != value:  # a proxy's parameter may be a signed URL
             return "opaque"
-        return "opaque" if _SECRET_OR_NAME.fullmatch(name) and not _VIDEO_VALUE.fullmatch(value) else "plain"
+        if _SECRET_OR_NAME.fullmatch(name) and not _VIDEO_VALUE.fullmatch(value):
+            return "opaque"
+        return "plain" if _is_harmless(value, name) else "unknown"
 
     return [_Parameter(text, role_of(name, text)) for name, text in zip(names, texts, strict=True)]
+
+
+def _is_harmless(value: str, name: str) -> bool:
+    """Return whether a parameter is seen to name a file, or is one of those that never hold a secret."""
+    if _INNER_PARAMETER.search(value):
+        return False
+    return bool(_NAMING.fullmatch(name) or _HARMLESS.fullmatch(name) or value.lower().endswith(_FILE_ENDINGS))
 
 
 def _parameter_name(text: str) -> str:
@@ -198,4 +230,6 @@ def _parameter_name(text: str) -> str:
 def _names_a_video(parameter: _Parameter) -> bool:
     """Return whether a parameter plainly says which video is meant, as `id=7` and `src=a.mp4` do."""
     text, role = parameter
-    return role == "plain" and bool(_NAMING.fullmatch(_parameter_name(text)) or _VIDEO_VALUE.fullmatch(text))
+    if role not in ("plain", "unknown"):
+        return False
+    return bool(_NAMING.fullmatch(_parameter_name(text)) or _VIDEO_VALUE.fullmatch(text))
