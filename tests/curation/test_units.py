@@ -112,6 +112,9 @@ TABLES = {
             ("lr/a.mp4", "gone/a.mp4", Reason.NOT_UNDERSTOOD),
             ("lr/a.mp4", "https://example.invalid/7.mp4", Keep),
             ("lr/a.mp4", "cut from other.mp4", Keep),
+            ("lr/a.mp4", "depth maps/clip 01.mp4", Reason.NOT_UNDERSTOOD),
+            ("lr/a.mp4", "['b.mp4', 'bad.mp4']", Reason.ERRORS),
+            ("lr/a.mp4", "s.tar", Reason.ERRORS),
         ],
     ),
     "no known key": (
@@ -129,6 +132,7 @@ TABLES = {
 @pytest.mark.parametrize("table", TABLES)
 def test_one_table_gives_the_same_decisions_in_every_format(table, ending, tmp_path):
     names, rows = TABLES[table]
+    write_shard(tmp_path / "s.tar", ["bad.mp4"])
     path = write_table(
         lay_out(tmp_path, FILES) / f"t.{ending}", [dict(zip(names, row, strict=False)) for row in rows]
     )
@@ -197,3 +201,15 @@ def test_runs_are_merged_by_loader(tmp_path):
     assert good_list(failed, passed, run("3", "opencv")) == f"{folder}/a.mp4\n"
     lay_out(folder, {"a.mp4": "a fresh copy"})
     assert good_list(failed, run("4", "pyav")) == f"{folder}/a.mp4\n"
+
+
+def test_runs_that_reach_one_folder_under_two_names_are_merged(tmp_path):
+    folder = lay_out(tmp_path / "v", ["a.mp4"])
+    (tmp_path / "alias").symlink_to("v")
+    failed = write_run(tmp_path / "1", folder, loader="opencv", findings_of=lambda _: [wrong_frame("opencv")])
+    assert good_list(failed, write_run(tmp_path / "2", tmp_path / "alias")) == ""
+
+
+def test_a_path_through_a_folder_that_is_not_there_is_missing(tmp_path):
+    lay_out(tmp_path, {"a.mp4": "a", "l.txt": "gone/../a.mp4 1\na.mp4 2\n"})
+    assert good_list(write_run(tmp_path / "run", tmp_path / "l.txt")) == "a.mp4 2\n"

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -80,11 +81,13 @@ class MergedRuns:
 
     def get(self, address: Address) -> Record | None:
         """Return the record of a video, under the name that its own run gave it."""
-        parts = [
-            self._part(number, record)
-            for number, (run, reader) in enumerate(zip(self.runs, self._readers, strict=True))
-            if (record := reader.get(address.key_under(str(run.root))))
-        ]
+        parts = []
+        for number, (run, reader) in enumerate(zip(self.runs, self._readers, strict=True)):
+            record = reader.get(address.key_under(str(run.root)))
+            if record is None and len(self.runs) > 1 and not address.is_remote:
+                record = reader.get(_key_through_links(address, str(run.root)))
+            if record is not None:
+                parts.append(self._part(number, record))
         return self._judged(merge(parts).record) if parts else None
 
     def _part(self, number: int, record: Record) -> Part:
@@ -121,3 +124,11 @@ class MergedRuns:
         return replace(
             with_findings(record, findings), loaders=results, fix=record.fix if needs_fix(findings) else None
         )
+
+
+def _key_through_links(address: Address, root: str) -> str:
+    """Return a video's key in a run that reached its folder under another name."""
+    folder, name = os.path.split(address.base)
+    return address._replace(base=os.path.join(os.path.realpath(folder), name)).key_under(
+        os.path.realpath(root)
+    )

@@ -98,8 +98,14 @@ def located(folder: str, written: str) -> str:
         # `..` leads up from where a link points, and not from the folder that the link lies in.
         if name == ".." and os.path.islink(reached):
             reached = os.path.realpath(reached)
+        elif name == ".." and reached.startswith(f"{folder}/") and _lacks(folder, reached):
+            return reached  # which is missing, as `open` would find
         reached = os.path.normpath(os.path.join(reached, name))
     return reached
+
+
+def _lacks(folder: str, subfolder: str) -> bool:
+    return os.path.isdir(folder) and not os.path.exists(subfolder)
 
 
 def joined(base: str, relative: str) -> str:

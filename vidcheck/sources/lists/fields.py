@@ -1,23 +1,28 @@
 """Which fields of a row are its videos. CSV, JSON and Parquet all ask here, so that they cannot differ."""
 
+import ast
+import contextlib
 import functools
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from vidcheck.sources.addresses import Address
+from vidcheck.sources.addresses import TAR_ENDINGS, Address
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.kinetics import KineticsNames, is_kinetics
 from vidcheck.sources.lists.ranges import COLUMNS, NESTED_KEYS, range_keys, with_range
 from vidcheck.sources.lists.rows import ListFormat, Row, is_other_media, is_path_key, key_of
 from vidcheck.sources.lists.sampling import is_sampled_part, with_part_sampling, with_row_sampling
 from vidcheck.sources.lists.stated import with_stated
-from vidcheck.sources.storage.urls import is_url, name_of
+from vidcheck.sources.storage.urls import is_url, name_of, without_file_scheme
 
 _is_path_key = functools.lru_cache(maxsize=1024)(is_path_key)
 _range_keys = functools.lru_cache(maxsize=1024)(range_keys)
 _is_kinetics = functools.lru_cache(maxsize=1024)(is_kinetics)
+_FURTHER_VIDEO = re.compile(r"video[ _-]?\d+|.+[ _-]video", re.IGNORECASE)
+_PACKED_STARTS = ("['", '["', "[{", "{'", '{"')
 
 # What a value is: the whole row, surely a path, a path if it has a video's ending, or a field under an
 # unknown key, at the top or deeper.
@@ -45,6 +50,7 @@ class NamedFields(ListFormat):
 
     def row_of(self, number: int, raw: Any, fields: dict[str, Any], has_numbers: bool = True) -> Row:
         """Return the row with these fields. Raises UsageError, naming the line."""
+        fields = _unpacked(fields)
         texts = _texts(fields)
         if any(one.is_path and one.text and not _can_be_file_name(one.text) for one in texts):
             raise self.text.error(number, "a path holds a character that no file name can")
@@ -64,14 +70,18 @@ class NamedFields(ListFormat):
 
     def replaced(self, fields: dict[str, Any], replacements: Mapping[Address, Address]) -> Any:
         """Return the fields with other files in place of their videos, or None if no field holds a path."""
-        videos = self._videos_in(_texts(fields)).addresses
+        old = _unpacked(fields)
+        videos = self._videos_in(_texts(old)).addresses
 
         def new_text(one: _Text) -> str | None:
             if one.text and one in videos and videos[one] in replacements:
                 return self.resolver.written_like(one.text, replacements[videos[one]])
             return one.text
 
-        return _mapped(fields, new_text) if videos else None
+        if not videos:
+            return None
+        changed = {name: value for name, value in _mapped(old, new_text).items() if value != old[name]}
+        return fields | {name: _packed_like(fields[name], value) for name, value in changed.items()}
 
     @functools.cached_property
     def _kinetics(self) -> KineticsNames:
@@ -88,9 +98,9 @@ class NamedFields(ListFormat):
         for one in texts:
             if one.is_path and not one.text and (key_of(one.key).startswith("video") or not own):
                 doubts.append(f"its {one.key!r} is null or empty")
-            if one.is_path or not one.text or not self.syntax.names_videos or not is_video_name(one.text):
+            if one.is_path or not one.text or not self.syntax.names_videos or not self._may_name_video(one):
                 continue
-            verdict = self._read_other_field(one, one.text, list(own.values()))
+            verdict = self._read_other_field(one, without_file_scheme(one.text), list(own.values()))
             if verdict == "video":
                 videos[one] = self.resolver.resolve(one.text)
             elif verdict == "doubt":
@@ -99,10 +109,18 @@ class NamedFields(ListFormat):
                 )
         return _Videos(videos, doubts[0] if doubts else None)
 
+    def _may_name_video(self, one: _Text) -> bool:
+        """Return whether a text under an unknown key has a video's or a shard's ending, or needs none."""
+        text = one.text or ""
+        if is_video_name(text) or text.lower().endswith(TAR_ENDINGS):
+            return True
+        is_further_video = _FURTHER_VIDEO.fullmatch(one.key) and _can_be_file_name(text)
+        return bool(is_further_video) and self.resolver.exists(self.resolver.resolve(text))
+
     def _read_other_field(
         self, one: _Text, text: str, own: list[Address]
     ) -> Literal["video", "doubt", "remark"]:
-        """Return what a text with a video's ending is, under a key that is not known for paths."""
+        """Return what a text that may name a video is, under a key that is not known for paths."""
         is_only_candidate = not own and not one.is_nested
         if is_url(text) and not is_only_candidate:
             # Beside a file of its own, or under the same name, a URL says only where that came from.
@@ -118,7 +136,7 @@ class NamedFields(ListFormat):
             return "remark"  # an ID often repeats the end of the video's path
         is_expected = is_only_candidate or "video" in key_of(one.key)
         if " " in text:
-            return "doubt" if is_expected else "remark"  # a caption may end on a video's name
+            return "doubt" if is_expected or "/" in text else "remark"  # a caption may end on a name
         return "video" if is_expected else "doubt"
 
     def _with_ranges_and_samplings(self, row: Row, top: dict[str, Any], videos: dict[_Text, Address]) -> Row:
@@ -136,6 +154,26 @@ class NamedFields(ListFormat):
             if fields is not top and is_sampled_part(fields):
                 row = with_part_sampling(row, paths_in(fields), fields)
         return row
+
+
+def _unpacked(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields with each list or object that was written as text, as pandas does, read again."""
+    return {name: _parsed(value) if isinstance(value, str) else value for name, value in fields.items()}
+
+
+def _parsed(text: str) -> Any:
+    if text.startswith(_PACKED_STARTS):
+        for parse in (json.loads, ast.literal_eval):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return json.loads(json.dumps(parse(text)))
+    return text
+
+
+def _packed_like(old: Any, value: Any) -> Any:
+    """Return a changed value in the form that the field had."""
+    if isinstance(value, str) or not isinstance(old, str):
+        return value
+    return json.dumps(value, ensure_ascii=False) if old.lstrip("[{ ").startswith('"') else repr(value)
 
 
 def _file_name(text: str) -> str:

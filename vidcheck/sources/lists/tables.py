@@ -1,14 +1,11 @@
 """CSV with a header, such as Hugging Face's metadata and Kinetics' tables."""
 
-import ast
-import contextlib
 import csv
 import io
 import itertools
-import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.folders import is_video_name
@@ -60,23 +57,6 @@ def _is_header(keys: list[str], below: list[str]) -> bool:
     return are_names and len(below) == len(keys) and any(is_video_name(cell.strip()) for cell in below)
 
 
-def _value_of(cell: str) -> Any:
-    """Return a cell's text or, where pandas has written a list or an object into it, that value."""
-    text = cell.strip()
-    if text.startswith(("['", '["', "[{", "{'", '{"')):
-        for parse in (json.loads, ast.literal_eval):
-            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return json.loads(json.dumps(parse(text)))
-    return text
-
-
-def _text_like(cell: str, value: Any) -> str:
-    """Return a changed value as the text of the cell that held the old one."""
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False) if cell.lstrip("[{ ").startswith('"') else repr(value)
-
-
 class Table(NamedFields):
     """A list whose columns are named by a header."""
 
@@ -116,13 +96,13 @@ class Table(NamedFields):
             return None
         for column, name in enumerate(self._names):
             if new[name] != old[name]:
-                cells[column] = _text_like(cells[column], new[name])
+                cells[column] = new[name]
         ending = row.raw[len(row.raw.rstrip("\r\n")) :]
         csv.writer(buffer := io.StringIO(), delimiter=self._header.delimiter).writerow(cells)
         return row._replace(raw=buffer.getvalue().removesuffix("\r\n") + ending)
 
-    def _fields_of(self, cells: list[str]) -> dict[str, Any]:
-        return dict.fromkeys(self._names, "") | dict(zip(self._names, map(_value_of, cells), strict=False))
+    def _fields_of(self, cells: list[str]) -> dict[str, str]:
+        return dict.fromkeys(self._names, "") | dict(zip(self._names, map(str.strip, cells), strict=False))
 
     def _records(self, lines: Iterator[str]) -> Iterator[tuple[int, str, list[str]]]:
         """Yield the first line's number, the text and the cells. A quoted cell may span lines."""
