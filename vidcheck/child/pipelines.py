@@ -187,16 +187,19 @@ def _describe(target: str) -> dict[str, Any]:
     for pipeline in pipelines:
         _define_graph(pipeline)
     # In the order of their definition, since the graph's own differs between releases.
-    operators = [one for pipeline in pipelines for one in sorted(pipeline._ops, key=lambda one: one.id)]
-    schemas = [getattr(operator._op, "schema_name", None) for operator in operators]
+    operators = [
+        (number, getattr(operator._op, "schema_name", None), operator)
+        for number, pipeline in enumerate(pipelines)
+        for operator in sorted(pipeline._ops, key=lambda one: one.id)
+    ]
     return {
         "dali_version": str(nvidia.dali.__version__),
         "working_dir": os.getcwd(),
         "was_stopped": was_stopped,
-        "has_decoder": any(schema in _DECODERS for schema in schemas),
+        "has_decoder": any(schema in _DECODERS for _, schema, _ in operators),
         "readers": [
-            _describe_reader(operator, recorder.arguments_of(operator.spec))
-            for operator, schema in zip(operators, schemas)
+            {**_describe_reader(operator, recorder.arguments_of(operator.spec)), "pipeline": number}
+            for number, schema, operator in operators
             if schema in _READERS
         ],
     }

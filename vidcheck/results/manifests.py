@@ -16,6 +16,9 @@ from vidcheck.system.files import atomic_file
 
 PIPE_PREFIXES = ("/dev/fd/", "/dev/stdin", "/proc/")
 
+# The sources of each reader of one pipeline, which pairs the readers' videos by position.
+Lockstep = tuple[tuple[str, ...], ...]
+
 
 class DaliClips(msgspec.Struct, frozen=True):
     """How DALI's readers cut the ranges of a `file_list` into clips."""
@@ -70,6 +73,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     together: Together | None = None
     finished: bool = False
     unread_rows: int = 0  # which should name a video, but from which none could be taken
+    lockstep: tuple[Lockstep, ...] = ()
 
 
 def store_list(run_dir: Path, stored: StoredList, path: str) -> None:

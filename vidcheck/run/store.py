@@ -62,6 +62,7 @@ class RunStore:
             settings=settings,
             environment=environment,
             fingerprint=fingerprint_of(settings, environment),
+            lockstep=tuple(scope.taken.videos.lockstep) if scope.taken and scope.taken.videos else (),
             shard=scope.shard,
             suspects=scope.suspects,
             sample_cutoff=sample_cutoff,

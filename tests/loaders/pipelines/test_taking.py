@@ -73,7 +73,7 @@ def test_a_list_means_what_the_reader_takes_it_for(take, tmp_path, operator, arg
     (tmp_path / "plain.txt").write_text("a.mp4\n")
     given = reader(operator, file_list="lists/train.txt", **arguments)
     corpus = corpus_for(take(given))
-    assert (corpus.lists[0].meaning, list(corpus.paths)) == (meaning, [f"{tmp_path}/a.mp4"])
+    assert (corpus.lists[0].stored.meaning, list(map(str, corpus.uses))) == (meaning, [f"{tmp_path}/a.mp4"])
     assert take(given, sources=[f"{tmp_path}/lists/train.txt"]).values["list_format"] == meaning
     assert take(given, loader_options={"file_list_frame_num": True}).values["list_format"] == "dali-frames"
     assert "list_format" not in take(given, sources=[f"{tmp_path}/plain.txt"]).values

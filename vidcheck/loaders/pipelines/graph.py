@@ -31,6 +31,7 @@ class Reader(msgspec.Struct, frozen=True):
     arguments: dict[str, Any]  # those that were given a constant
     name: str | None = None
     fed_arguments: tuple[str, ...] = ()  # those that other operators give
+    pipeline: int = 0  # which of the factory's it is in
 
     @property
     def is_legacy(self) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.pipelines.graph import Reader
+from vidcheck.results.manifests import Lockstep
+from vidcheck.sources.addresses import located
 from vidcheck.sources.folders import is_apple_double, is_video_name
 from vidcheck.sources.lists.detection import is_list, likeliest_base
 from vidcheck.sources.lists.rows import is_other_media
@@ -24,16 +26,18 @@ class ReaderVideos:
     files: set[str] = field(default_factory=set)  # the sources that are videos, whatever their names are
     roots: set[str] = field(default_factory=set)
     origins: list[str] = field(default_factory=list)  # in words
+    lockstep: list[Lockstep] = field(default_factory=list)
 
     def absolute(self, path: str) -> str:
-        return path if is_url(path) else os.path.normpath(os.path.join(self.base_dir, path))
+        return path if is_url(path) else located(self.base_dir, path)
 
 
 def videos_of(readers: Sequence[Reader], base_dirs: Sequence[str]) -> ReaderVideos:
     """Return the readers' videos. Their paths start at the first of these folders that leads to them."""
     videos = ReaderVideos(_base_dir_of(readers[0], base_dirs))
+    by_pipeline: dict[int, list[tuple[str, ...]]] = {}
     for reader in readers:
-        given = reader.arguments
+        given, earlier = reader.arguments, len(videos.sources)
         if listed := given.get("file_list"):
             _add_list(videos, listed)
         elif root := given.get("file_root"):
@@ -44,6 +48,8 @@ def videos_of(readers: Sequence[Reader], base_dirs: Sequence[str]) -> ReaderVide
             raise UsageError(
                 "its reader has no filenames, file_root or file_list; give the videos as sources"
             )
+        by_pipeline.setdefault(reader.pipeline, []).append(tuple(map(public, videos.sources[earlier:])))
+    videos.lockstep = [tuple(sources) for sources in by_pipeline.values() if len(set(sources)) > 1]
     named = {videos.absolute(name) for reader in readers for name in reader.arguments.get("filenames", ())}
     if named:
         videos.files |= named
