@@ -145,7 +145,7 @@ def test_a_sample_leaves_whole(tmp_path):
     run = write_run(tmp_path / "run", shard, findings_of=lambda key: [TRUNCATED] if "2.bad" in key else [])
     assert list(of_videos(run).values()) == [Keep, Keep, Reason.ERRORS, Reason.PARTNER]
     with curator_of(run) as curator:
-        assert curator.archive(str(shard)).sidecars_left_out == {"2.cls"}
+        assert curator.sidecars_left_out(curator.archive(str(shard))) == {"2.cls"}
 
 
 @pytest.mark.parametrize("others", [(), ("s.tar",)])

@@ -31,7 +31,7 @@ class CheckedCorpus:
     """
 
     def __init__(self, runs: MergedRuns, *, is_brief: bool = False) -> None:
-        self.runs, self._is_brief = runs, is_brief
+        self.runs, self.is_brief = runs, is_brief
         self.manifests = list({manifest.sources_digest: manifest for manifest in runs.manifests}.values())
         # A run folder may be read on a machine that lacks the videos.
         self.is_on_this_machine = is_url(runs.root) or os.path.exists(runs.root)
@@ -61,7 +61,7 @@ class CheckedCorpus:
 
     def is_unchanged(self, address: Address, record: Record | None) -> bool | None:
         """Return whether the item is there with the bytes of any record, or None if that cannot be told."""
-        if self._is_brief if address.is_remote else not self.is_on_this_machine:
+        if self.is_brief if address.is_remote else not self.is_on_this_machine:
             return None
         try:
             if error := self.storage_error_of(address.base):
@@ -85,7 +85,7 @@ class CheckedCorpus:
     def read_listing(self, base: str) -> Listing | None:
         """Read an archive for its members. Returns None if its storage does not give it."""
         with contextlib.suppress(OSError, OverLimitError):
-            if not self._is_brief and not self.storage_error_of(base):
+            if not self.is_brief and not self.storage_error_of(base):
                 return self.corpus.listings.read(self.storage.file_at(base))
         return None
 
@@ -102,7 +102,7 @@ class CheckedCorpus:
     def _remote_files(self) -> Iterator[str]:
         for address in self.runs.addresses():
             # An archive's stamp leads to its listing, so a brief look needs that too.
-            if address.is_remote and (address.member is not None or not self._is_brief):
+            if address.is_remote and (address.member is not None or not self.is_brief):
                 yield address.base
 
     def _search_again(self) -> Corpus:
@@ -113,7 +113,7 @@ class CheckedCorpus:
         for manifest in self.manifests:
             search = Search(CorpusSpec((), manifest.root, manifest.working_dir, kind), found)
             for source in _searchable_sources(manifest):
-                if self._is_brief and is_url(source):
+                if self.is_brief and is_url(source):
                     self.unreached_source = f"{source} was not searched again"
                     continue
                 try:

@@ -2,15 +2,26 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from vidcheck.curation import episodes, verdicts
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.episodes import CameraVerdict
-from vidcheck.curation.mended import OF_EPISODES, References, RepairOf, no_repair
+from vidcheck.curation.mended import OF_EPISODES, References, RepairOf, moves_of, no_repair
 from vidcheck.curation.samples import CheckedArchive
 from vidcheck.curation.verdicts import Policy
-from vidcheck.results.decisions import CHANGED, KEEP, NO_RECORD, Decision, Drop, Keep, Reason, Replace, joint
+from vidcheck.results.decisions import (
+    CHANGED,
+    KEEP,
+    NO_RECORD,
+    SHIFTED,
+    Decision,
+    Drop,
+    Keep,
+    Reason,
+    Replace,
+    joint,
+)
 from vidcheck.results.records import Record
 from vidcheck.sources.addresses import Address, AddressIndex
 from vidcheck.sources.archives.listing import Listing
@@ -18,14 +29,16 @@ from vidcheck.sources.units import Unit, UnitKind, VideoRef
 from vidcheck.system.index import Index
 
 
-@dataclass
-class ArchiveDecisions:
-    """What becomes of each member of an archive."""
+class ArchiveContents(NamedTuple):
+    """The samples of an archive, each with the names of its sidecars."""
 
     listing: Listing | None
-    videos: dict[Address, Decision] = field(default_factory=dict)
-    sidecars_left_out: set[str] = field(default_factory=set)
-    unlisted_rest: Decision | None = None  # on what cannot be named, such as all that lies behind damage
+    samples: list[tuple[Unit, list[str]]]
+    unlisted_rest: Decision | None  # on what cannot be named, such as all that lies behind damage
+
+    @property
+    def videos(self) -> list[Address]:
+        return [address for unit, _ in self.samples for address, _ in unit.videos]
 
 
 class Curator:
@@ -49,7 +62,8 @@ class Curator:
         )
         # Each is decided once, so that a video and its rows cannot come to differ.
         self._decided: AddressIndex[Decision | None] = AddressIndex()
-        self._archives: Index[str, ArchiveDecisions] = Index()
+        self._archives: Index[str, ArchiveContents] = Index()
+        self._dropped_units: Index[str, Drop] = Index()
         self._cameras: dict[Address, CameraVerdict] = {}
         self._columns_of = functools.cache(lambda base: References.of_columns(checked.storage.file_at(base)))
 
@@ -58,16 +72,32 @@ class Curator:
         if unit.kind == UnitKind.EPISODE:
             of_videos = [self.camera(video.address).of(int(unit.key)) for video in unit.videos]
         else:
-            of_videos = [self._as_used(video) for video in unit.videos]
+            of_videos = [
+                self._as_used(video, was_checked=unit.kind != UnitKind.ENTRY) for video in unit.videos
+            ]
         waived = Reason.UNCHECKED if self._policy.keeps_unchecked else None
-        return joint([*of_videos, *(fault for fault in unit.own_faults if fault.reason != waived)])
+        faults = [fault for fault in unit.own_faults if fault.reason != waived]
+        if len(of_videos) > 1 and len(set(map(moves_of, of_videos))) > 1:
+            faults.append(SHIFTED)
+        if self._dropped_units:
+            faults += self._dropped_units.values_of(f"{unit.holder}\0{unit.key}")
+        return joint([*of_videos, *faults])
+
+    def drop_unit(self, unit: Unit, why: Drop) -> None:
+        """Leave a unit out for another's sake. A video that stands alone, or is in a sample, goes too."""
+        if unit.kind != UnitKind.VIDEO:
+            self._dropped_units.add(f"{unit.holder}\0{unit.key}", why)
+        if unit.kind in (UnitKind.VIDEO, UnitKind.SAMPLE):
+            for address, _ in unit.videos:
+                self.drop(address, why)
 
     def video(self, address: Address) -> Decision:
         """Return the decision on one video, whatever the rows that name it expect."""
         if known := self._decided.values_of(address):
             return known[-1] or KEEP
         if address.member is not None:
-            return self.archive(address.base).videos.get(address) or NO_RECORD
+            self.archive(address.base)  # which decides on all that the archive has
+            return self.video(address) if address in self._decided else NO_RECORD
         record = self._runs.get(address)
         decision = self.by_record(address, record)
         if not isinstance(decision, Drop):
@@ -99,30 +129,33 @@ class Curator:
                 return original
         return Replace(repair)  # for the rows that it fits
 
-    def archive(self, base: str) -> ArchiveDecisions:
-        """Return the decisions on an archive's members, of which a sample stays or leaves whole."""
+    def archive(self, base: str) -> ArchiveContents:
+        """Return an archive's samples, and decide on their videos. A sample stays or leaves whole."""
         if known := self._archives.newest(base):
             return known
         records = {address: self._runs.get(address) for address in self._runs.members_of(base)}
         alone = {address: self.by_record(address, record) for address, record in records.items()}
         staying = next((address for address, one in alone.items() if not isinstance(one, Drop)), None)
         archive = CheckedArchive.of(self.checked, base, records, staying)
-        decisions = ArchiveDecisions(archive.listing, unlisted_rest=self._on_unlisted_rest(archive))
-        for unit, sidecars in archive.units():
+        contents = ArchiveContents(archive.listing, list(archive.units()), self._on_unlisted_rest(archive))
+        for unit, _ in contents.samples:
             for address, _ in unit.videos:
                 own = alone.get(address) or self.by_record(address, None)
                 if not isinstance(own, Drop):
                     own = self._unless_changed(own, archive.is_unchanged(address))
                 self._note(address, own)
-            of_sample = self.decide(unit)
-            within = {address: self._within(unit, of_sample, address) for address, _ in unit.videos}
-            decisions.videos |= within
-            if isinstance(of_sample, Drop):
-                decisions.sidecars_left_out.update(sidecars)
+            if isinstance(of_sample := self.decide(unit), Drop):
+                within = {address: self._within(unit, of_sample, address) for address, _ in unit.videos}
                 for address, decision in within.items():
                     self._note(address, decision)
-        self._archives.add(base, decisions)
-        return decisions
+        self._archives.add(base, contents)
+        return contents
+
+    def sidecars_left_out(self, archive: ArchiveContents) -> set[str]:
+        """Return the members of an archive that are no videos, and leave with their samples."""
+        return {
+            name for unit, names in archive.samples if isinstance(self.decide(unit), Drop) for name in names
+        }
 
     def episodes(self) -> Iterator[tuple[Unit, Decision]]:
         """Yield each episode of the corpus's LeRobot datasets, with the decision on it."""
@@ -157,13 +190,13 @@ class Curator:
                 found.add(address, None)
         for base in archives:
             archive = self.archive(base)
-            for address, decision in archive.videos.items():
-                found.add(address, decision)
+            for address in archive.videos:
+                found.add(address, self.video(address))
             if archive.unlisted_rest is not None:
                 found.add(Address(base), archive.unlisted_rest)
         return found
 
-    def _as_used(self, video: VideoRef) -> Decision:
+    def _as_used(self, video: VideoRef, was_checked: bool) -> Decision:
         """Return the decision on a video, for a unit that expects these things of it."""
         address, expected = video
         if self.corpus.is_archive(address):
@@ -171,18 +204,20 @@ class Curator:
         decision = self.video(address)
         if not expected or (record := self._runs.get(address)) is None:
             return decision
-        if unmet := verdicts.unmet_expectation(record, expected):
+        if was_checked and (unmet := verdicts.unmet_expectation(record, expected)):
             return unmet
         if isinstance(decision, Replace):
             return References.of_row(expected).refusal_of(record, decision.repair) or decision
         return decision
 
-    def _as_a_whole(self, archive: ArchiveDecisions) -> Decision:
+    def _as_a_whole(self, archive: ArchiveContents) -> Decision:
         """Return the decision on a row that names an archive."""
         every = [*map(self.video, archive.videos), *filter(None, [archive.unlisted_rest])]
         if every and all(isinstance(decision, Drop) for decision in every):
             return every[0]
-        is_intact = all(isinstance(decision, Keep) for decision in every) and not archive.sidecars_left_out
+        is_intact = all(isinstance(decision, Keep) for decision in every) and not self.sidecars_left_out(
+            archive
+        )
         return KEEP if is_intact or self._for_copy else Drop(Reason.PART_OF_ARCHIVE)
 
     def _within(self, unit: Unit, of_unit: Decision, address: Address) -> Decision:
@@ -190,12 +225,12 @@ class Curator:
         own = self.video(address)
         if isinstance(own, Drop) or not isinstance(of_unit, Drop):
             return own
-        if of_unit in unit.own_faults or len(unit.videos) == 1:
+        if of_unit in (*unit.own_faults, SHIFTED) or len(unit.videos) == 1:
             return of_unit
         if unit.kind == UnitKind.ROW:
             return Drop(Reason.PARTNER, f"line {unit.key} is left out")
-        culprit = next(other for other, _ in unit.videos if isinstance(self.video(other), Drop))
-        return Drop(Reason.PARTNER, f"{culprit.member} is left out")
+        culprits = [other.member for other, _ in unit.videos if isinstance(self.video(other), Drop)]
+        return Drop(Reason.PARTNER, f"{culprits[0]} is left out") if culprits else of_unit
 
     def _on_unlisted_rest(self, archive: CheckedArchive) -> Decision | None:
         if archive.listing is not None:

@@ -1,7 +1,7 @@
 """Which mended file there is for a video, and which labels it still fits."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from vidcheck.curation.verdicts import drop_for, own_findings
 from vidcheck.errors import BadFileError, OverLimitError
 from vidcheck.results.assessment import Blocker, Cure, assess
-from vidcheck.results.decisions import Drop, Reason
+from vidcheck.results.decisions import Decision, Drop, Reason, Replace
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair, read_receipt
 from vidcheck.sources import expectations
 from vidcheck.sources.archives import parquet
 from vidcheck.sources.archives.formats import is_parquet
-from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach
+from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, NamedColumns
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
 from vidcheck.sources.lists.rows import key_of
 from vidcheck.sources.row_expectations import StatedNumbers, is_rate
@@ -70,6 +70,8 @@ class References(NamedTuple):
                     to_times=referred.to_times or one.meaning in _IN_SECONDS,
                     to_indices=referred.to_indices or one.meaning in _IN_FRAMES,
                 )
+            elif isinstance(one, NamedColumns):
+                referred = cls(to_times=one.has_times, to_indices=one.has_indices)
             elif isinstance(one, StatedNumbers):
                 ((_, stated),) = one.rows
                 states_frames = stated.frames is not None
@@ -87,12 +89,7 @@ class References(NamedTuple):
         if not is_parquet(archive.address):
             return cls()
         with contextlib.suppress(BadFileError, OverLimitError, OSError), parquet.opened(archive) as file:
-            names = file.schema_arrow.names
-            words = [set(key_of(name).split("_")) for name in names]
-            return cls(
-                to_times=range_keys(names, COLUMNS) is not None,
-                to_indices=any(one & _FRAME_WORDS and one & _COUNTING_WORDS for one in words),
-            )
+            return cls.of_row([named_columns(file.schema_arrow.names)])
         return cls()
 
     def refusal_for_moves(self, repair: Repair) -> Drop | None:
@@ -118,6 +115,20 @@ class References(NamedTuple):
             if stays_wrong and assess(finding).blocker is Blocker.ERROR:
                 return drop_for(Reason.ERRORS, finding)
         return None
+
+
+def named_columns(names: Sequence[str]) -> NamedColumns:
+    """Return what a table refers to, going by the names of its columns."""
+    words = [set(key_of(name).split("_")) for name in names]
+    counts_frames = any(one & _FRAME_WORDS and one & _COUNTING_WORDS for one in words)
+    return NamedColumns(range_keys(names, COLUMNS) is not None, counts_frames)
+
+
+def moves_of(decision: Decision) -> tuple[object, ...]:
+    """Return how a video's frames will have moved. It is empty if they stay, and equal if they move alike."""
+    if not isinstance(decision, Replace) or not OF_EPISODES.refusal_for_moves(repair := decision.repair):
+        return ()
+    return repair.retimed, repair.reindexed, repair.fps, repair.drift_seconds, repair.old_start_seconds
 
 
 # LeRobot's tables have a row for each frame, with its time.

@@ -23,6 +23,8 @@ class Reason(StrEnum):
     OTHER_RATE = "fixed, but no longer of the stated rate"
     OTHER_CODEC = "of another codec, and not re-encoded"
     PARTNER = "with another video"
+    SHIFTED = "fixed, but so that it would shift against another video of its sample"
+    MAY_BE_STALE = "that may go by position"
     PART_OF_ARCHIVE = "naming an archive that is not good throughout; see `fix --whole`"
     SPLIT_SAMPLE = "in a sample that is split, or unlike its neighbours"
     CUT_SAMPLE = "in a sample that the damage may have cut short"
@@ -69,6 +71,7 @@ Decision = Keep | Replace | Drop
 KEEP = Keep()
 NO_RECORD = Drop(Reason.UNCHECKED, "the run has no record of it")
 CHANGED = Drop(Reason.CHANGED)
+SHIFTED = Drop(Reason.SHIFTED)
 
 
 def joint(decisions: Iterable[Decision]) -> Decision:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from vidcheck.errors import UsageError
+from vidcheck.results.repairs import Kept
 from vidcheck.results.run_folder import refuse_if_newer
 from vidcheck.system.encoding import from_json, to_json
 from vidcheck.system.files import atomic_file, file_digest
@@ -16,12 +17,23 @@ from vidcheck.system.files import atomic_file, file_digest
 FORMAT = 1
 
 
+class Answers(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the user has said of a corpus's labels, and of the form of its destination."""
+
+    by_name: tuple[str, ...] = ()  # patterns of files that do not go by position
+    base_dirs: tuple[str, ...] = ()  # where those start, beside the corpus's root
+    by_position: tuple[str, ...] = ()  # absolute paths or patterns
+    keep: Kept | None = None
+    makes_copies: bool | None = None
+
+
 class CorpusName(msgspec.Struct, frozen=True, kw_only=True):
-    """The journal's first line."""
+    """The journal's first line: whose corpus the destination holds, and on which answers it was made."""
 
     format: int = FORMAT
     root: str
     sources: tuple[str, ...]  # absolute. A list from a pipe goes by the digest of its content
+    answers: Answers = Answers()
 
 
 class Origin(msgspec.Struct, frozen=True):

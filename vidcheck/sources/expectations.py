@@ -159,6 +159,17 @@ class Samplings(Expectation, frozen=True):
         return replace(record, samplings=self.ways) if self.refers_to_time else record
 
 
+class NamedColumns(Expectation, frozen=True):
+    """What the columns of a table that was not checked say of its videos, going by their names alone."""
+
+    has_times: bool
+    has_indices: bool
+
+    @property
+    def refers_to_time(self) -> bool:
+        return self.has_times
+
+
 def samplings_in(expectations: Iterable[Expectation]) -> tuple[Sampling, ...]:
     """Return the ways in which rows have an item sampled."""
     return next((one.ways for one in expectations if isinstance(one, Samplings)), ())

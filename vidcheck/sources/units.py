@@ -13,6 +13,7 @@ class UnitKind(Enum):
     ROW = auto()  # of a list
     SAMPLE = auto()  # of a shard, or a row of a Parquet file that holds its videos
     EPISODE = auto()  # of a LeRobot dataset
+    ENTRY = auto()  # of a file of labels that was not checked, and so has no say in whether a video stays
 
 
 class VideoRef(NamedTuple):
