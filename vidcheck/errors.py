@@ -8,6 +8,10 @@ class UsageError(ValueError):
     """The request makes no sense as given. The command line exits with 2."""
 
 
+class QuestionError(UsageError):
+    """The command needs an answer from the user. Each argument is a line of what it asks."""
+
+
 class CannotCheckError(RuntimeError):
     """The machine cannot do what was asked. The command line exits with 3."""
 

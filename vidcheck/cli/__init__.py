@@ -7,7 +7,7 @@ import sys
 import click
 
 import vidcheck
-from vidcheck.errors import CannotCheckError, UsageError, told_plainly
+from vidcheck.errors import CannotCheckError, QuestionError, UsageError, told_plainly
 
 _COMMANDS = {
     "check": "Check videos through a loader, against PyAV.",
@@ -64,7 +64,8 @@ class _Commands(click.Group):
         except (UsageError, CannotCheckError, OSError) as error:
             from vidcheck.system.shell import printable
 
-            click.echo(f"vidcheck: {printable(told_plainly(error))}", err=True)
+            lines = error.args if isinstance(error, QuestionError) else [told_plainly(error)]
+            click.echo("vidcheck: " + "\n".join(map(printable, lines)), err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 3)
 
 

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from vidcheck.cli import options
+from vidcheck.cli.answers import answers_for
 from vidcheck.reports.remarks import check_again
+from vidcheck.results.journal import Answers
 from vidcheck.run.job import Job
 from vidcheck.run.merged import MergedRuns
 from vidcheck.sources.storage.urls import holds_secret
@@ -27,20 +29,20 @@ def conclusion_of(job: Job) -> Iterator[str]:
         counts, next_line = "Ready to train on: not known until the videos are decoded.", ""
     else:
         with contextlib.ExitStack() as stack:
-            counts, next_line = readiness_lines(MergedRuns(stack, [run_dir]))
+            counts, next_line = readiness_lines(MergedRuns(stack, [run_dir]), answers_for(job.corpus.root))
     if settings.quick or job.scope.suspects or job.selection.sample_cutoff is not None:
         command = _full_check(sys.argv[1:], job, run_dir)
         next_line = f"Next: {shell_line(command) if command else check_again(run_dir)}"
     yield from (counts, next_line)
 
 
-def readiness_lines(runs: MergedRuns) -> list[str]:
+def readiness_lines(runs: MergedRuns, answers: Answers) -> list[str]:
     """Return the line that counts what is ready, and the line that says what to do next."""
     # These bring in PyAV and NumPy, which a scan and a list need not wait for.
     from vidcheck.curation.readiness import Readiness
     from vidcheck.reports.readiness import next_command, readiness_line
 
-    readiness = Readiness(runs)
+    readiness = Readiness(runs, answers)
     step = next_command(readiness) or check_again(str(runs.runs[0].path))
     return [readiness_line(readiness), f"Next: {step}"]
 

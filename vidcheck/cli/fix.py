@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.cli import options, terminal
+from vidcheck.cli.answers import answer_flags, answers_for
 from vidcheck.cli.progress import progress
 from vidcheck.commands.fix.job import FixJob
 from vidcheck.commands.fix.tasks import commonest_codec
@@ -17,10 +19,13 @@ from vidcheck.commands.fix.text import RepairReport
 from vidcheck.commands.fix.whole.job import WholeJob
 from vidcheck.commands.fix.whole.outcome import Outcome
 from vidcheck.curation.checked import CheckedCorpus
+from vidcheck.curation.curator import Curator
+from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
+from vidcheck.results.journal import Answers
 from vidcheck.results.repairs import Kept, Repair
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.wording import count_of
@@ -35,7 +40,10 @@ from vidcheck.system.wording import count_of
 @click.option(
     "--whole", is_flag=True, help="Make --dest a complete corpus: good videos linked, mended ones in place."
 )
-@click.option("--copy", is_flag=True, help="With --whole: real files instead of links to the originals.")
+@click.option(
+    "--copy/--no-copy", default=None, help="With --whole: real files instead of links to the originals."
+)
+@answer_flags
 @click.option("--uniform", is_flag=True, help="Also re-encode healthy videos that lack the commonest codec.")
 @click.option(
     "--keep",
@@ -56,6 +64,7 @@ from vidcheck.system.wording import count_of
     help="[default: 15 for DALI on a GPU, else 2 seconds]",
 )
 @click.option("--dry-run", is_flag=True, help="Print the commands as a shell script, and write nothing.")
+@options.answers_config_option
 @options.flag("jobs")
 @options.format_option
 def command(
@@ -63,7 +72,9 @@ def command(
     dest: Path,
     salvage: bool,
     whole: bool,
-    copy: bool,
+    copy: bool | None,
+    by_name: tuple[str, ...],
+    by_position: tuple[str, ...],
     uniform: bool,
     keep: Kept | None,
     crf: float | None,
@@ -74,7 +85,7 @@ def command(
 ) -> None:
     """Mend the faulty videos of a run. An output is kept only once it is proved. Originals never change.
 
-    Exit codes: 0 all mended, 1 some remain, 2 bad usage, 3 the run is partial, or a proof could not be made.
+    Exit codes: 0 all mended, 1 some remain, 2 bad usage or a question, 3 the run or a proof is incomplete.
     """
     terminal.stop_on_sigterm()
     changes_commands = any([whole, uniform, crf is not None, keyframe_interval])
@@ -82,8 +93,8 @@ def command(
         raise UsageError(
             "--dry-run prints the commands that `check` suggested, and only --keep can change them"
         )
-    if copy and not whole:
-        raise UsageError("--copy goes with --whole")
+    if (copy or by_name or by_position) and not whole:
+        raise UsageError("--copy, --by-name and --by-position go with --whole")
     with contextlib.ExitStack() as stack:
         # Only a whole corpus needs its remote folders listed again.
         checked = CheckedCorpus(MergedRuns(stack, [run_dir]), is_brief=not whole)
@@ -91,14 +102,21 @@ def command(
         refuse_dest_in_corpus(dest, checked)
         codec = commonest_codec(run) if uniform else None
         fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
+        answers = answers_for(checked.runs.root, by_name, by_position)
+        answers = replace(answers, keep=keep or answers.keep, makes_copies=copy)
+        corpus = None
+        if whole:
+            typed = ["vidcheck", *sys.argv[1:]]
+            corpus = WholeJob(stack, checked, dest, Policy(codec=codec), salvage, answers, typed)
+            job = FixJob(corpus.first_plan, corpus.layout.work_dir, salvage, fix_options, corpus.answers.keep)
+        else:
+            plan = CorpusPlan(Curator(checked, Policy()), Answers())
+            job = FixJob(plan, dest, salvage, fix_options, answers.keep)
         if dry_run:
-            script = FixJob(checked, dest, salvage, fix_options, keep).script()
-            sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in script)
+            sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in job.script())
             return
         report = RepairReport(run, codec)
         report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
-        corpus = WholeJob(stack, checked, dest, Policy(codec=codec), salvage) if whole else None
-        job = FixJob(checked, corpus.layout.work_dir if corpus else dest, salvage, fix_options, keep)
         with (
             _showing_repairs(report, job, len(run), prints_lines=output_format == "jsonl") as show,
             contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,
@@ -106,7 +124,7 @@ def command(
             for repair in repairs:
                 show(corpus.take(repair) if corpus else repair)
             if corpus:
-                _add_outcome(report, corpus.assemble(makes_copies=copy))
+                _add_outcome(report, corpus.assemble())
     raise click.exceptions.Exit(report.exit_code())
 
 

@@ -1,5 +1,6 @@
 """Flags that several commands share. Those of a check are made from the table in `vidcheck.options`."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -46,15 +47,22 @@ def settings_file() -> SettingsFile:
     return found
 
 
-config_option = click.option(
+def _read_answers(ctx: click.Context, _param: click.Parameter, given: str | None) -> None:
+    ctx.meta[_SETTINGS_KEY] = SettingsFile() if ctx.resilient_parsing else read_settings(given)
+
+
+_config_flag = functools.partial(
+    click.option,
     "--config",
     metavar="FILE",
     is_eager=True,
     expose_value=False,
-    callback=_take_settings,
     shell_complete=complete_path,
     help="The settings file; /dev/null for none.  [default: the nearest vidcheck.toml or pyproject.toml]",
 )
+config_option = _config_flag(callback=_take_settings)
+# For the commands that heed only what the file says of labels, since its other keys are those of `check`.
+answers_config_option = _config_flag(callback=_read_answers)
 format_option = click.option(
     "--format", "output_format", type=click.Choice(["text", "jsonl"]), default="text", show_default=True
 )

@@ -10,10 +10,12 @@ from typing import BinaryIO
 import click
 
 from vidcheck.cli import options, terminal
+from vidcheck.cli.answers import answer_flags, answers_for
 from vidcheck.cli.conclusion import readiness_lines
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.mended import no_repair, repair_in
+from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_to_replace_source
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
@@ -23,11 +25,12 @@ from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
+from vidcheck.results.journal import Answers
 from vidcheck.results.manifests import gaps_in
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.encoding import to_json
 from vidcheck.system.files import atomic_file
-from vidcheck.system.wording import count_of
+from vidcheck.system.wording import count_of, first_few
 
 _FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
 _LIST_FORMATS = ("good", "bad")
@@ -58,6 +61,8 @@ _LIST_FORMATS = ("good", "bad")
     shell_complete=options.complete_path,
     help="Which list to write back, if the run had several.",
 )
+@answer_flags
+@options.answers_config_option
 def command(
     run_dirs: tuple[str, ...],
     output_format: str,
@@ -66,6 +71,8 @@ def command(
     keep: tuple[str, ...],
     fixed: Path | None,
     source: str | None,
+    by_name: tuple[str, ...],
+    by_position: tuple[str, ...],
 ) -> None:
     """Show one or more runs. `good` and `bad` write your own list back, with only those rows.
 
@@ -77,16 +84,21 @@ def command(
     with contextlib.ExitStack() as stack:
         runs = MergedRuns(stack, run_dirs, loader)
         gaps = [f"The run is not whole: {gap}." for gap in gaps_in(runs.manifests)]
+        answers = answers_for(runs.root, by_name, by_position)
         file = stack.enter_context(_opened(output, runs))
         if output_format in _LIST_FORMATS:
-            _write_list(runs, file, output_format == "good", Policy(keep), fixed, source)
+            repair_of = functools.partial(repair_in, fixed) if fixed else no_repair
+            plan = CorpusPlan(Curator(CheckedCorpus(runs), Policy(keep), repair_of), answers)
+            _write_list(plan, file, output_format == "good", fixed, source)
         elif output_format == "episodes":
             _write_episodes(runs, file, Policy(keep))
         elif output_format == "jsonl":
             file.writelines(to_json(record) + b"\n" for record in runs.items_and_mixes())
         else:
             is_coloured = output is None and sys.stdout.isatty()
-            file.writelines(piece.encode() for piece in _pieces(runs, output_format, gaps, is_coloured))
+            file.writelines(
+                piece.encode() for piece in _pieces(runs, output_format, gaps, is_coloured, answers)
+            )
     has_shown_gaps = output is None and output_format == "text"
     if not has_shown_gaps:
         for gap in gaps:
@@ -104,15 +116,18 @@ def _refuse_misplaced_flags(
 
 
 def _write_list(
-    runs: MergedRuns, file: BinaryIO, wants_good: bool, policy: Policy, fixed: Path | None, source: str | None
+    plan: CorpusPlan, file: BinaryIO, wants_good: bool, fixed: Path | None, source: str | None
 ) -> None:
-    curator = Curator(
-        CheckedCorpus(runs), policy, functools.partial(repair_in, fixed) if fixed else no_repair
-    )
+    curator, runs = plan.curator, plan.curator.checked.runs
     clean = CleanList(curator, wants_good)
     clean.write(file, source)
     for remark in clean.remarks():
         terminal.say(remark)
+    if wants_good and clean.has_dropped and (names := plan.left_behind_by_a_list()):
+        terminal.say(
+            f"Warning: whatever goes with these videos by position no longer fits, which may be "
+            f"{first_few(names, 3)}. `vidcheck fix --whole` keeps them in step."
+        )
     if fixed and not clean.has_swapped:
         terminal.say(f"No fixed file in {fixed} matches a video of this run, so none is used.")
     _say_what_is_unconfirmed(curator)
@@ -146,7 +161,9 @@ def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContext
     return atomic_file(output.resolve())
 
 
-def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool) -> Iterable[str]:
+def _pieces(
+    runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool, answers: Answers
+) -> Iterable[str]:
     if output_format == "csv":
         return csv_lines(runs.items_and_mixes())
     if output_format == "github":
@@ -162,8 +179,8 @@ def _pieces(runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: 
     if output_format == "html":
         from vidcheck.reports.page import page_pieces
 
-        return page_pieces(runs, report.summary, said)
+        return page_pieces(runs, report.summary, said, answers)
     conclusion = []
     if report.summary.total and report.summary.kind == "video":
-        conclusion = readiness_lines(runs)
+        conclusion = readiness_lines(runs, answers)
     return (f"{line if is_coloured else click.unstyle(line)}\n" for line in report.lines(said, conclusion))

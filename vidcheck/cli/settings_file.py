@@ -7,24 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import moved_spec
 from vidcheck.options import OPTIONS, Option
 from vidcheck.results.ignoring import require_ignorable
+from vidcheck.results.journal import Answers
+from vidcheck.sources.addresses import located
 from vidcheck.sources.globs import PathRules
 from vidcheck.sources.storage.urls import is_url
 from vidcheck.system.encoding import from_builtins
 from vidcheck.system.wording import did_you_mean
 
 _PER_FILE = "per-file-ignores"
+_ANSWER_KEYS = ("by-name", "by-position", "keep")  # of `fix --whole`
 
 
 @dataclass(frozen=True)
 class SettingsFile:
+    """What a project's settings file says, or nothing if it has none."""
+
     path: Path | None = None
     values: dict[str, Any] = field(default_factory=dict)  # by the name of the option
     per_file_ignores: dict[str, list[str]] = field(default_factory=dict)
+    answers: Answers = field(default_factory=Answers)
 
     def rules(self, exclude: tuple[str, ...], ignore: tuple[str, ...]) -> PathRules:
         """Return what to exclude and to ignore, with the file's `per-file-ignores`. Raises UsageError."""
@@ -76,8 +83,12 @@ def _table_in(path: Path) -> dict[str, Any] | None:
 def _settings_of(table: dict[str, Any], path: Path) -> SettingsFile:
     values, per_file = {}, {}
     for key, value in table.items():
+        if key in _ANSWER_KEYS:
+            continue
         if key != _PER_FILE and key not in OPTIONS:
-            raise UsageError(f"there is no setting {key!r}.{did_you_mean(key, [*OPTIONS, _PER_FILE])}")
+            raise UsageError(
+                f"there is no setting {key!r}.{did_you_mean(key, [*OPTIONS, _PER_FILE, *_ANSWER_KEYS])}"
+            )
         try:
             if key == _PER_FILE:
                 per_file = from_builtins(value, dict[str, list[str]])
@@ -86,7 +97,16 @@ def _settings_of(table: dict[str, Any], path: Path) -> SettingsFile:
                 values[OPTIONS[key].name] = _value_of(OPTIONS[key], value, path.parent)
         except (ValueError, click.BadParameter) as error:
             raise UsageError(f"{key}: {error}") from None
-    return SettingsFile(path, values, per_file)
+    return SettingsFile(path, values, per_file, _answers_in(table, str(path.parent)))
+
+
+def _answers_in(table: dict[str, Any], folder: str) -> Answers:
+    """Return the file's answers on labels. A path starts at the file's folder."""
+    lists = {key.replace("-", "_"): table.get(key, []) for key in ("by-name", "by-position")}
+    fields = {name: [value] if isinstance(value, str) else value for name, value in lists.items()}
+    answers = from_builtins({**fields, "keep": table.get("keep")}, Answers)
+    paths = tuple(located(folder, path) for path in answers.by_position)
+    return replace(answers, by_position=paths, base_dirs=(folder,) if answers.by_name else ())
 
 
 def click_type_of(option: Option) -> "click.ParamType[Any]":

@@ -1,5 +1,6 @@
 """What `fix --whole` would make of a run's corpus, worked out without mending anything."""
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Iterable
@@ -10,9 +11,12 @@ from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.cures import settle_without_mending
+from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.verdicts import Policy, judge_original
+from vidcheck.errors import UsageError
 from vidcheck.results.assessment import has_lost_data
 from vidcheck.results.decisions import Decision, Drop, Keep, Reason, Replace
+from vidcheck.results.journal import Answers
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair
 from vidcheck.run.merged import MergedRuns
@@ -39,10 +43,13 @@ class Outlook(NamedTuple):
 class Readiness:
     """The curator's decisions on a corpus, supposing that each cure that `fix` would try succeeds."""
 
-    def __init__(self, runs: MergedRuns) -> None:
+    def __init__(self, runs: MergedRuns, answers: Answers) -> None:
         self.runs, self.checked = runs, CheckedCorpus(runs, is_brief=True)
-        self._curator = Curator(self.checked, Policy(), _hoped_repair, for_copy=True)
-        self._decisions = self._curator.videos()
+        self._curator = Curator(self.checked, Policy(), hoped_repair, for_copy=True)
+        self._plan: CorpusPlan | None = None
+        with contextlib.suppress(UsageError):  # `fix` says why an answer cannot hold
+            self._plan = CorpusPlan(self._curator, answers)
+        self._decisions = self._plan.videos if self._plan else self._curator.videos()
         # How many videos have each prospect. A row whose video could not be told counts as one.
         self.videos = Counter({Prospect.NOT_CHECKED: sum(one.unread_rows for one in self.checked.manifests)})
         self.is_outdated = bool(self.checked.changed_lists)  # a list or a video has changed since the check
@@ -50,6 +57,14 @@ class Readiness:
             self.videos[self._prospect(decision, [address])] += 1
             self.is_outdated |= isinstance(decision, Drop) and decision.reason == Reason.CHANGED
         self.rows_left_out = self._decisions.rows_left_out()  # though their videos stay
+
+    @property
+    def needs_more_than_a_list(self) -> bool:
+        """Whether labels go with the videos by position, or may, so that a list alone would mispair them."""
+        if self._plan is None:
+            return True
+        loses_nothing = not self.rows_left_out and self.videos[Prospect.READY] == self.videos.total()
+        return not loses_nothing and (self._plan.has_steps or bool(self._plan.questions()))
 
     def outlook_of(self, record: Record) -> Outlook | None:
         """Return what will become of a record's video. A mix, or a shard with odd samples, is no video."""
@@ -99,7 +114,7 @@ class Readiness:
         return Prospect.UNFIT
 
 
-def _hoped_repair(record: Record) -> Repair | None:
+def hoped_repair(record: Record) -> Repair | None:
     """Return a repair that changes no time or index, if `fix` has a cure to try on the video."""
     if record.status == "ok":  # as nearly all of a large corpus are
         return None

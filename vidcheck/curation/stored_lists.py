@@ -21,6 +21,9 @@ def stored_lists(runs: MergedRuns, kind: Kind) -> list[VideoList]:
     def recorded_files(_folder: str) -> Iterator[str]:
         return (str(Address.of_key(runs.root, record.path)) for record in runs if record.file.digest)
 
+    def was_checked(address: Address) -> bool:
+        return runs.has(address) or (address.is_archive and bool(runs.members_of(address.base)))
+
     shared_formers = functools.cache(lambda: _shared_former_addresses(list(newest.values())))
 
     def address_of(url: str) -> str:
@@ -46,7 +49,7 @@ def stored_lists(runs: MergedRuns, kind: Kind) -> list[VideoList]:
             stored=stored,
             original=original,
             path=path,
-            resolver=Resolver(stored.base_dir, runs.has, recorded_files, address_of=address_of),
+            resolver=Resolver(stored.base_dir, was_checked, recorded_files, address_of=address_of),
             kind=kind,
             has_secrets=not copy.exists(),
         )

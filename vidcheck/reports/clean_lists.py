@@ -27,6 +27,10 @@ class CleanList:
         """Whether a mended file stands in any good row."""
         return self._tally[MOVED] > 0
 
+    @property
+    def has_dropped(self) -> bool:
+        return any(self._tally[reason] for reason in Reason)
+
     def write(self, output: BinaryIO, source: str | None) -> None:
         """Write the list that is called `source`, or the run's only one, or else a path on each line."""
         video_list = self._chosen_list(source)

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from vidcheck.curation.readiness import Outlook, Prospect, Readiness
 from vidcheck.errors import UsageError
 from vidcheck.results.decisions import Drop, Reason
-from vidcheck.results.journal import journal_beside, read_journal
+from vidcheck.results.journal import Answers, journal_beside, read_journal
 from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
 from vidcheck.system.shell import path_argument, shell_line
@@ -66,7 +68,9 @@ def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     loader = readiness.runs.loader
     # `fix` takes one run, judges by all its loaders, and needs the videos.
     can_fix = len(run_dirs) == 1 and loader is None and readiness.checked.is_on_this_machine
-    if counts[Prospect.MENDABLE] and can_fix:
+    if can_fix and (
+        counts[Prospect.MENDABLE] or (counts[Prospect.READY] and readiness.needs_more_than_a_list)
+    ):
         return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness), "--whole"]
     report = ["vidcheck", "report", *run_dirs, *(["--loader", loader] if loader else []), "--format"]
     if not counts[Prospect.READY] and not counts[Prospect.MENDABLE]:
@@ -128,4 +132,4 @@ def _may_be_destination(path: Path, readiness: Readiness) -> bool:
         journal = read_journal(journal_beside(path))
     except (OSError, UsageError):
         return False
-    return journal is not None and journal[0] == readiness.checked.name()
+    return journal is not None and replace(journal[0], answers=Answers()) == readiness.checked.name()

@@ -155,14 +155,14 @@ def test_lists_and_cards_in_a_folder_follow_the_videos(corpus, checked, tmp_path
     for name, text in files.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
-    outcome, ready = checked(root)(), tmp_path / "ready"
+    outcome, ready = checked(root)("--by-position", "splits/captions.txt"), tmp_path / "ready"
     assert (ready / "splits/train.txt").read_text() == "a/1.mp4 0\n"
     assert json.loads((ready / "absolute.jsonl").read_text()) == {"video": str(ready / "videos/a/1.mp4")}
     assert (ready / "from_above.txt").read_text() == "videos/a/1.mp4 0\n"
-    assert "captions.txt has as many lines as train.txt had" in outcome.out
+    assert (ready / "splits/captions.txt").read_text() == "one\n"
     assert "No video is left in videos/b" in outcome.out
-    assert (ready / "videos/b/=2.json").read_text() == files["videos/b/=2.json"]
-    assert "by_name.json is not a list that vidcheck can rewrite, and still names" in outcome.out
+    assert not (ready / "videos/b/=2.json").exists()
+    assert json.loads((ready / "by_name.json").read_text()) == {}
     _, header, text = (ready / "README.md").read_text().split("---\n")
     assert (yaml.safe_load(header), text) == ({"license": "mit", "dataset_info": {}}, "# Clips\n")
     assert (ready / "left-out.tsv").read_text().startswith('"\'=3,@4.mp4"\t')

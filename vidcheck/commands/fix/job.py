@@ -12,7 +12,7 @@ from vidcheck.commands.fix.keeping import DefaultKeep
 from vidcheck.commands.fix.mending import mend
 from vidcheck.commands.fix.script import script_lines
 from vidcheck.commands.fix.tasks import FixTask, fix_tasks, in_archive_order
-from vidcheck.curation.checked import CheckedCorpus
+from vidcheck.curation.plan import CorpusPlan
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair
@@ -27,11 +27,12 @@ class FixJob:
     """Mends the faulty videos of one run into a folder."""
 
     def __init__(
-        self, checked: CheckedCorpus, dest_dir: Path, salvage: bool, options: FixOptions, keep: Kept | None
+        self, plan: CorpusPlan, dest_dir: Path, salvage: bool, options: FixOptions, keep: Kept | None
     ) -> None:
+        checked = plan.curator.checked
         self._corpus, self._dest_dir = checked.corpus, dest_dir.absolute()
         (self._run,) = checked.runs.runs
-        keep_of = (lambda _: keep) if keep else DefaultKeep(checked).of
+        keep_of = (lambda _: keep) if keep else DefaultKeep(plan).of
         self._tasks = functools.partial(
             fix_tasks, self._run, self._corpus, self._dest_dir, salvage, options, keep_of
         )

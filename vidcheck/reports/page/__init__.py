@@ -22,6 +22,7 @@ from vidcheck.reports.readiness import next_command, readiness_line
 from vidcheck.reports.remarks import check_again
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import catalogue, meaning_of
+from vidcheck.results.journal import Answers
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import count_of, describe_rate, first_few
@@ -40,9 +41,11 @@ _SCRIPTS = (
 )
 
 
-def page_pieces(runs: MergedRuns, summary: Summary, remarks: Sequence[str]) -> Iterator[str]:
+def page_pieces(
+    runs: MergedRuns, summary: Summary, remarks: Sequence[str], answers: Answers
+) -> Iterator[str]:
     """Return the page in pieces. `summary` is of the runs' items and mixes."""
-    readiness = Readiness(runs) if summary.total and summary.kind == "video" else None
+    readiness = Readiness(runs, answers) if summary.total and summary.kind == "video" else None
     table = _fill_table(runs, summary, readiness)
     totals = totals_of(table.kinds, summary, readiness)
     item_noun = summary.kind.replace("-", " ")

@@ -9,8 +9,9 @@ from vidcheck.commands.fix.whole.destination import Destination
 from vidcheck.commands.fix.whole.labels import LabelDelivery, write_at_free_name
 from vidcheck.commands.fix.whole.layout import GOOD_EPISODES, LEFT_OUT
 from vidcheck.commands.fix.whole.outcome import Outcome
-from vidcheck.curation.curator import Curator
 from vidcheck.curation.episodes import drop_for_obstacle
+from vidcheck.curation.labels.names import holder_of
+from vidcheck.curation.plan import CorpusPlan
 from vidcheck.results.decisions import Decision, Drop
 from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.folders import is_video_name
@@ -25,34 +26,18 @@ class Assembly:
     What cannot be delivered is handed back to the curator, so that its rows go too.
     """
 
-    def __init__(self, curator: Curator, destination: Destination, makes_copies: bool) -> None:
-        self._curator, self._destination, self._layout = curator, destination, destination.layout
-        self._delivery = Delivery(curator, destination, makes_copies)
-        self._outcome = Outcome()
+    def __init__(self, plan: CorpusPlan, destination: Destination, makes_copies: bool) -> None:
+        self._plan, self._curator, self._makes_copies = plan, plan.curator, makes_copies
+        self._destination, self._layout = destination, destination.layout
 
     def run(self) -> Outcome:
         """Fill the destination. The last of the outcome's remarks has the totals."""
+        self._deliver_videos()
+        while self._plan.settle():  # a video has failed, and one in step with it is there already
+            self._destination.start_over()
+            self._deliver_videos()
         outcome = self._outcome
-        curator, datasets = self._curator, defaultdict(list)
-        for unit, _ in curator.episodes():
-            datasets[unit.holder].append(unit)
-        cameras = {
-            address: None for units in datasets.values() for unit in units for address, _ in unit.videos
-        }
-        decisions, archives, items = curator.videos(), dict[str, None](), set(map(str, cameras))
-        self._deliver_cameras(cameras)
-        for top, episodes in datasets.items():
-            self._list_good_episodes(top, episodes)
-        for address, decision in decisions:
-            items.update([str(address), address.base])
-            if address.member is not None or curator.corpus.is_archive(address):
-                archives[address.base] = None
-            elif address not in cameras:
-                self._count(address, decision, self._delivery.video(address, decision))
-        for base in archives:
-            self._deliver_archive(base)
-        labels = LabelDelivery(curator, self._destination, self._delivery, outcome, items)
-        labels.deliver(datasets, self._tables_left_out())
+        LabelDelivery(self._plan, self._destination, self._delivery, outcome).deliver(self._tables_left_out())
         left_out = write_at_free_name(self._destination, LEFT_OUT, outcome.write_left_out, outcome)
         self._remark_on_the_folder(self._destination.finish())
         totals = (
@@ -64,6 +49,37 @@ class Assembly:
         outcome.remarks.append(f"{self._layout.dest_dir}: {totals} ({left_out.name}).")
         return outcome
 
+    def _deliver_videos(self) -> None:
+        curator, datasets = self._curator, defaultdict(list)
+        self._delivery, self._outcome = Delivery(curator, self._destination, self._makes_copies), Outcome()
+        for unit, _ in curator.episodes():
+            datasets[unit.holder].append(unit)
+        cameras = {
+            address: None for units in datasets.values() for unit in units for address, _ in unit.videos
+        }
+        self._deliver_cameras(cameras)
+        for top, episodes in datasets.items():
+            self._list_good_episodes(top, episodes)
+        archives: dict[str, None] = {}
+        has_videos: dict[str, bool] = {}  # by folder
+        for address, decision in self._plan.videos:
+            if address.member is not None or curator.corpus.is_archive(address):
+                archives[address.base] = None
+            elif address not in cameras:
+                self._count(address, decision, failure := self._delivery.video(address, decision))
+                has_videos[holder_of(address)] = has_videos.get(holder_of(address), False) or failure is None
+        for base in archives:
+            self._deliver_archive(base)
+        self._remark_on_emptied_folders([folder for folder, has_any in has_videos.items() if not has_any])
+
+    def _remark_on_emptied_folders(self, emptied: list[str]) -> None:
+        checked = set(self._plan.roles.folders) - {self._layout.root}
+        if names := [self._layout.folder_name_of(folder) for folder in emptied if folder in checked]:
+            self._outcome.remarks.append(
+                f"No video is left in {first_few(names, 3)}. A reader that takes its classes from the files, "
+                "as Hugging Face's videofolder does, now numbers them differently."
+            )
+
     def _count(self, address: Address, decision: Decision, failure: Drop | None) -> None:
         if failure is not None and not isinstance(decision, Drop):
             decision = failure
@@ -72,9 +88,14 @@ class Assembly:
 
     def _deliver_archive(self, base: str) -> None:
         archive, failure = self._curator.archive(base), None
-        if any(not isinstance(decision, Drop) for decision in archive.videos.values()):
+        decisions = {address: self._curator.video(address) for address in archive.videos}
+        samples = (unit for unit, _ in archive.samples if unit.videos or not decisions)
+        is_of_use = decisions or self._plan.is_in_step(
+            base
+        )  # or else it is only a shard of labels, and damaged
+        if is_of_use and any(not isinstance(self._curator.decide(unit), Drop) for unit in samples):
             failure = self._delivery.archive(base, archive)
-        for address, decision in archive.videos.items():
+        for address, decision in decisions.items():
             self._count(address, decision, failure)
         key = Address(base).key_under(self._layout.root)
         if archive.unlisted_rest is not None:
@@ -118,6 +139,10 @@ class Assembly:
 
     def _remark_on_the_folder(self, foreign_names: list[str]) -> None:
         outcome, dest_dir = self._outcome, self._layout.dest_dir
+        if self._delivery.has_links:
+            outcome.remarks.append(
+                "The videos and archives that did not change are links; --copy makes copies."
+            )
         if outcome.archives_left_out:
             names = first_few(outcome.archives_left_out, 3)
             outcome.remarks.append(f"Not there, since nothing in them is kept: {names}.")

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-CARD_NAMES = ("README.md", ".huggingface.yaml", "dataset_infos.json")
-
 _COUNTS = ("splits", "download_size", "dataset_size", "size_in_bytes", "download_checksums")
 _FRONT_MATTER = re.compile(r"(\s*---\r?\n)(.*?\n)(---(?:\r?\n.*)?)", re.DOTALL)
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import xxhash
 
 from vidcheck.commands.fix.whole.destination import Destination, OccupiedError, copy_stream
-from vidcheck.curation.curator import ArchiveDecisions, Curator
+from vidcheck.curation.curator import ArchiveContents, Curator
 from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError, SourceChangedError
 from vidcheck.results.decisions import CHANGED, Decision, Drop, Reason, Replace
 from vidcheck.sources.addresses import Address, AddressIndex
@@ -31,6 +31,12 @@ class Delivery:
         )
         self._layout, self._makes_copies = destination.layout, makes_copies
         self.new_addresses: AddressIndex[Address] = AddressIndex()  # of all that was delivered
+        self._curator = curator
+        self.rewritten: set[str] = set()  # the archives
+        self.has_links = False
+
+    def has(self, address: Address) -> bool:
+        return address in self.new_addresses
 
     def video(self, address: Address, decision: Decision) -> Drop | None:
         """Deliver a video that is a file of its own, or the mended file that takes its place."""
@@ -45,37 +51,45 @@ class Delivery:
             self.new_addresses.add(address, address)
             return None
         record = self._checked.runs.get(address)
-        return self.file(address, record.file.digest if record else None)
+        return self._link_or_copy(address, record.file.digest if record else None)
 
-    def file(self, address: Address, digest: str | None = None) -> Drop | None:
-        """Deliver a file as it is. A copy or a download is held to `digest`, if that is known."""
-        name, stored = self._layout.name_of(address.base), self._storage.file_at(address.base)
-        if not address.is_remote and not self._makes_copies:
-            return self._try_delivery(address, lambda: self._destination.link(name, address.base))
+    def copy(self, address: Address, name: str, digest: str | None = None) -> Drop | None:
+        """Deliver a file's bytes under this name. They are held to `digest`, if that is known."""
+        stored = self._storage.file_at(address.base)
         made_from = None if digest else self._storage.version_of(address.base)
         write = functools.partial(self._destination.write, origin=address.base, made_from=made_from)
         return self._try_delivery(
             address, lambda: write(name, functools.partial(_copy, stored), digest=digest)
         )
 
-    def archive(self, base: str, archive: ArchiveDecisions) -> Drop | None:
+    def _link_or_copy(self, address: Address, digest: str | None) -> Drop | None:
+        """Deliver a video or an archive as it is. Labels are never linked, as tools edit them in place."""
+        name = self._layout.name_of(address.base)
+        if address.is_remote or self._makes_copies:
+            return self.copy(address, name, digest)
+        self.has_links = True
+        return self._try_delivery(address, lambda: self._destination.link(name, address.base))
+
+    def archive(self, base: str, archive: ArchiveContents) -> Drop | None:
         """Deliver an archive of which some videos stay. It is written again unless all stay as they are."""
         if archive.listing is None:
             return Drop(Reason.NOT_FETCHED, "its archive cannot be read now")
         edits, stored = self._edits_for(archive), self._storage.file_at(base)
         is_intact = not (edits.left_out or edits.replacements or edits.is_damaged)
         if is_intact and not archive.listing.names_other_files and not Address(base).is_remote:
-            failure = self.file(Address(base))
+            failure = self._link_or_copy(Address(base), None)
         else:
+            self.rewritten.add(base)
             failure = self._try_delivery(Address(base), lambda: self._rewrite(stored, edits))
         if failure is None:
             for old, new in archive_format(stored).new_names(edits.digests, edits.left_out).items():
                 self.new_addresses.add(Address(base, old), Address(self._path_of(base), new))
         return failure
 
-    def _edits_for(self, archive: ArchiveDecisions) -> Edits:
-        digests, replacements, left_out = {}, {}, set(archive.sidecars_left_out)
-        for address, decision in archive.videos.items():
+    def _edits_for(self, archive: ArchiveContents) -> Edits:
+        digests, replacements, left_out = {}, {}, self._curator.sidecars_left_out(archive)
+        for address in archive.videos:
+            decision = self._curator.video(address)
             member, record = address.member or "", self._checked.runs.get(address)
             if isinstance(decision, Drop) or record is None:
                 left_out.add(member)

@@ -29,7 +29,7 @@ class OccupiedError(Exception):
 
 
 class Destination:
-    """Each entry goes into the journal before its file appears, so a killed run leaves none unknown.
+    """The folder of a delivered corpus. Each entry goes into the journal before its file appears.
 
     `version_of` gives what a file of the corpus is now, as an `Origin` holds it.
     """
@@ -49,6 +49,12 @@ class Destination:
             self._earlier[entry.name].append(entry)
         self._placed: dict[str, Placed | None] = {}  # None for the user's own file of the right content
         self._folders = {""}
+
+    def start_over(self) -> None:
+        """Take what this run has put there for an earlier run's, so that it can be replaced or removed."""
+        for entry in filter(None, self._placed.values()):
+            self._earlier[entry.name].append(entry)
+        self._placed, self._folders = {}, {""}
 
     def has(self, name: str) -> bool:
         """Return whether this run has put a file at this name."""

@@ -1,22 +1,27 @@
 """One run of `fix --whole`: claim the destination, hear what was mended, and then assemble the corpus."""
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from vidcheck.commands.fix.whole.asking import question_lines
 from vidcheck.commands.fix.whole.assembly import Assembly
-from vidcheck.commands.fix.whole.claiming import claim, refuse_absent_corpus
+from vidcheck.commands.fix.whole.claiming import claim, refuse_absent_corpus, take_possession
 from vidcheck.commands.fix.whole.destination import Destination
 from vidcheck.commands.fix.whole.layout import Layout
 from vidcheck.commands.fix.whole.outcome import Outcome
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.mended import References
+from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_dest_in_corpus
+from vidcheck.curation.readiness import hoped_repair
 from vidcheck.curation.verdicts import Policy, is_too_short
-from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.errors import CannotCheckError, QuestionError, UsageError
 from vidcheck.results.decisions import Replace
+from vidcheck.results.journal import Answers
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair
 from vidcheck.sources.addresses import Address
@@ -32,7 +37,11 @@ class WholeJob:
         dest_dir: Path,
         policy: Policy,
         salvage: bool,
+        answers: Answers,
+        command: Sequence[str],
     ) -> None:
+        """Claim the destination and plan. `command` is how `fix` was called, for a question to repeat."""
+        self._command = command
         self._runs, self._policy = checked.runs, policy
         if any(one.settings.quick or one.settings.kind != "video" for one in self._runs.manifests[-1:]):
             raise UsageError("--whole needs a run in which videos were decoded, so not one of --quick")
@@ -44,7 +53,12 @@ class WholeJob:
             )
         refuse_dest_in_corpus(self.layout.work_dir, checked)
         _refuse_changed_lists(checked)
-        self._corpus, self._earlier = claim(stack, self.layout, checked)
+        self._corpus, self._earlier = claim(stack, self.layout, checked, answers)
+        self.answers = self._corpus.answers
+        # What can be asked now is not left until the mending is done, which may take hours.
+        self.first_plan = CorpusPlan(Curator(checked, Policy(), hoped_repair, for_copy=True), self.answers)
+        take_possession(self.layout, self._corpus, self._earlier)
+        self._stop_for_questions(self.first_plan)
         self._repairs: dict[str, Repair] = {}  # by key
         self._curator = Curator(checked, policy, self._repair_of, for_copy=True)
 
@@ -70,15 +84,19 @@ class WholeJob:
             return repair
         return replace(repair, output=str(self.layout.dest_dir / self.layout.name_of(address.base)))
 
-    def assemble(self, makes_copies: bool) -> Outcome:
+    def assemble(self) -> Outcome:
         """Fill the destination, by a fresh look at the corpus, since mending may have taken hours."""
         checked = CheckedCorpus(self._runs)
         refuse_absent_corpus(checked, self._earlier)
         _refuse_changed_lists(checked)
+        plan = CorpusPlan(Curator(checked, self._policy, self._repair_of, for_copy=True), self.answers)
+        self._stop_for_questions(plan)
         destination = Destination(self.layout, self._corpus, self._earlier, checked.storage.version_of)
-        return Assembly(
-            Curator(checked, self._policy, self._repair_of, for_copy=True), destination, makes_copies
-        ).run()
+        return Assembly(plan, destination, bool(self.answers.makes_copies)).run()
+
+    def _stop_for_questions(self, plan: CorpusPlan) -> None:
+        if questions := plan.questions():
+            raise QuestionError(*question_lines(questions, self._command))
 
     def _fits_no_row(self, address: Address, record: Record, repair: Repair) -> bool:
         """Return whether only rows name a video, and its mended file fits none of them."""

@@ -1,42 +1,14 @@
-"""Every folder and file of a corpus, and whether all its storage is there."""
+"""Whether all of a corpus's storage is there. A corpus that is not mounted would look empty."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from vidcheck.curation.checked import CheckedCorpus
+from vidcheck.curation.labels.reach import checked_folders
 from vidcheck.sources.addresses import Address
-from vidcheck.sources.corpus import Corpus
-from vidcheck.sources.folders import walk
-from vidcheck.sources.storage import remote
 from vidcheck.sources.storage.urls import is_url, name_of
 from vidcheck.system.index import Index
-
-
-class Tree(NamedTuple):
-    """All that lies in the folders of a corpus."""
-
-    folders: list[str]
-    files: Index[str, None]
-
-
-def tree_of(corpus: Corpus) -> Tree:
-    """Search the corpus's folders. Raises OSError if a remote one cannot be listed."""
-    tree = Tree([], Index())
-    for top in corpus.folders:
-        if is_url(top):
-            subfolders, files = remote.tree_under(corpus.storage.file_at(top))
-            tree.folders.extend(subfolders)
-            for stored in files:
-                tree.files.add(corpus.storage.note(stored.location, stored.known_stamp), None)
-            continue
-        for folder, names in walk(top):
-            tree.folders.append(folder)
-            for name in names or ():
-                tree.files.add(os.path.join(folder, name), None)
-    return tree
 
 
 def absent_part(checked: CheckedCorpus, seen_before: Iterable[str]) -> str | None:
@@ -77,7 +49,7 @@ def _unlisted_file(checked: CheckedCorpus, known: Iterable[str]) -> str | None:
     if not tops:
         return None
     try:
-        listed = set(map(unquote, tree_of(checked.corpus).files))
+        listed = {unquote(file) for folder in checked_folders(checked.corpus) for file in folder.files}
     except OSError as error:
         return f"{tops[0]} cannot be listed: {error}"
     for base in known:
