@@ -104,6 +104,14 @@ READING_OPTIONS = (
         "How far a time may be from its frame's.  "
         f"[default: one frame, and {LEROBOT_TOLERANCE_SECONDS} for a LeRobot row]",
     ),
+    Option(
+        "require",
+        "settings",
+        str,
+        "WHAT",
+        "What every video must have: `sound` that decodes, whole and in step with the pictures. Repeatable.",
+        is_repeatable=True,
+    ),
 )
 
 _CORPUS_OPTIONS = (

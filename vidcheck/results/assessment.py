@@ -35,6 +35,7 @@ class Cure(Enum):
     NONE = auto()  # it needs no cure, or has none
     NEW_FILE = auto()  # a remux or a re-encode
     TRUE_RATE = auto()  # a new file in which `index / fps` is each frame's time
+    PAD_SOUND = auto()  # a new file in which silence puts the samples in step with the pictures
     NEWER_LOADER = auto()  # though a new file may get round the release's bug too
     OTHER_LOADER = auto()  # or other options
     FRESH_COPY = auto()
@@ -62,7 +63,7 @@ class Assessment(NamedTuple):
     @property
     def is_mendable(self) -> bool:
         """Whether `fix` has a new file to try against it."""
-        return self.cure in (Cure.NEW_FILE, Cure.TRUE_RATE, Cure.NEWER_LOADER)
+        return self.cure in (Cure.NEW_FILE, Cure.TRUE_RATE, Cure.PAD_SOUND, Cure.NEWER_LOADER)
 
 
 def assess(finding: Finding) -> Assessment:
@@ -84,7 +85,7 @@ def first_blocking(findings: Iterable[Finding], blocker: Blocker) -> Finding | N
 
 
 def needs_fix(findings: Iterable[Finding]) -> bool:
-    """Return whether a loader fails on the video, or is predicted to, in a way that a new file could end."""
+    """Return whether the video has a fault, seen or predicted, that a new file could end."""
     return any(assess(finding).is_mendable for finding in findings)
 
 
@@ -146,6 +147,8 @@ def _cure_for(finding: Finding, blame: Blame) -> Cure:
         return Cure.OTHER_LOADER
     if is_damage(finding.code):
         return Cure.ACCESS if finding.is_out_of_reach else Cure.FRESH_COPY
+    if group_of(finding.code) == Group.SOUND:
+        return Cure.PAD_SOUND if finding.code == "sound-out-of-step" else Cure.FRESH_COPY
     if _is_of_false_rate(finding):
         return Cure.TRUE_RATE
     # A slow read is no failure, but more keyframes end it.

@@ -29,6 +29,7 @@ class Group(StrEnum):
     """The groups of the catalogue that give their codes a meaning."""
 
     DAMAGE = "Damage"
+    SOUND = "Sound"
     LISTS = "Lists"
     LEROBOT = "LeRobot datasets"
     MACHINE = "The machine"

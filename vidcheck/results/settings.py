@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,23 @@ from vidcheck.options import DEFAULT_SEQUENCE_LENGTH, DEFAULT_TIMEOUT_SECONDS, L
 
 Device = Literal["auto", "cpu", "gpu"]
 Kind = Literal["video", "frame-folder"]  # of an item
+
+
+class Requirements(NamedTuple):
+    """What `--require` asks of every video."""
+
+    sound: bool = False
+
+
+def parse_requirements(texts: Iterable[str]) -> Requirements:
+    """Return what the values of `--require` ask for. Raises UsageError for one that is not known."""
+    requirements = Requirements()
+    for text in texts:
+        if text == "sound":
+            requirements = requirements._replace(sound=True)
+        else:
+            raise UsageError(f"--require takes sound, not {text!r}")
+    return requirements
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +51,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
     has_own_tolerance: bool = False  # the user gave it, so it also holds the times that a loader tells
     skips_forecast: bool = False  # a pipeline has shown that training does not use `fn.readers.video`
+    require: tuple[str, ...] = ()  # what every video must have; see `parse_requirements`
+
+    @property
+    def requires_sound(self) -> bool:
+        return parse_requirements(self.require).sound
 
     @property
     def kind(self) -> Kind:
@@ -56,6 +78,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             raise UsageError(f"{self.forecast_dali!r} is not a DALI version such as 1.35 or 2.0.0")
         if self.reads > 1 and not self.frame_folders:
             raise UsageError("--reads goes with --frame-folders")
+        if parse_requirements(self.require).sound and self.frame_folders:
+            raise UsageError("--require sound does not go with --frame-folders, which have no sound")
 
 
 def settings_of(
@@ -66,6 +90,7 @@ def settings_of(
     timeout: float = DEFAULT_TIMEOUT_SECONDS,
     min_psnr: float | None = None,
     tolerance: float | None = None,
+    require: str | Iterable[str] | None = None,
     **others: Any,
 ) -> Settings:
     """Return the settings for these options, which have the names and types of the Python API."""
@@ -78,6 +103,7 @@ def settings_of(
         min_psnr_db=None if min_psnr is None else float(min_psnr),
         tolerance_seconds=LEROBOT_TOLERANCE_SECONDS if tolerance is None else float(tolerance),
         has_own_tolerance=tolerance is not None,
+        require=(require,) if isinstance(require, str) else tuple(sorted(set(require or ()))),
         **others,
     )
 

@@ -35,6 +35,7 @@ def check(
     root: StrPath | None = None,
     together: bool = False,
     tolerance: float | None = None,
+    require: str | Iterable[str] | None = None,
 ) -> Iterator[Record]:
     """Check videos, and yield a record for each as it finishes.
 
