@@ -16,6 +16,7 @@ from vidcheck.media import nal
 from vidcheck.media.containers import is_cut_short, matroska_states_rate
 from vidcheck.media.opening import ReportProgress, ffmpeg_errors, find_logged, open_video, video_streams
 from vidcheck.media.parameter_sets import ParameterSet, first_parameter_set
+from vidcheck.media.sound_packets import SoundPacketReader, TrackPackets
 from vidcheck.media.tags import PictureTags, read_orientation, read_tags
 
 NAL_CODECS = ("h264", "hevc")
@@ -51,6 +52,7 @@ class Scan:
     stream_index: int
     other_stream_indices: tuple[int, ...]
     audio: tuple[Audio, ...]
+    sound: tuple[TrackPackets, ...]  # of each audio stream
     stream_count: int  # of every kind
     has_chapters: bool
     has_timecode: bool
@@ -97,7 +99,8 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         reader = _PacketReader(stream, codec)
         container_name = container.format.name.partition(",")[0]
         # To discard the other streams would be faster, but damage in one stops a loader's demuxer too.
-        reader.read_all(packets_of(container, stream), beat)
+        sound = SoundPacketReader(container)
+        reader.read_all(sound.without_sound(packets_of(container, [stream, *sound.streams])), beat)
         lacks_indexed_packets = container_name == "mov" and _is_indexed_past_end(stream, path)
         picture_format = reader.first_picture.format if reader.first_picture else context.format
         pixel_format = picture_format.name if picture_format else None
@@ -109,6 +112,7 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             stream_index=stream.index,
             other_stream_indices=_find_other_streams(container, stream),
             audio=tuple(map(_describe_audio, container.streams.audio)),
+            sound=sound.tracks(),
             stream_count=len(container.streams),
             has_chapters=bool(container.chapters()),
             has_timecode=any("timecode" in map(str.lower, one.metadata) for one in (container, stream)),

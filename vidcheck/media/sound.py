@@ -8,11 +8,13 @@ import av
 import numpy as np
 from av.audio.frame import AudioFrame
 from av.audio.plane import AudioPlane
+from av.audio.stream import AudioStream
 from numpy.typing import NDArray
 
 from vidcheck.errors import BadFileError
 from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video
 
+_CODECS_WITH_CHECKSUMS = ("flac", "ac3", "eac3")  # in every frame
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 
@@ -40,21 +42,35 @@ def decode_track(path: str, track: int, beat: ReportProgress) -> Iterator[AudioF
         if stream.codec_context is None:
             raise BadFileError("sound-damaged", "FFmpeg has no decoder for its sound")
         stream.codec_context.thread_count = 1
+        if stream.codec_context.codec.canonical_name in _CODECS_WITH_CHECKSUMS:
+            stream.codec_context.options = {"err_detect": "crccheck"}
         packets, decoded_seconds = container.demux(stream), 0.0
-        while True:
-            # The log is not held over a yield, where it would take the lines of the caller's own decoding.
-            with ffmpeg_errors():
-                try:
-                    packet = next(packets, None)
-                    if packet is None:
-                        return
-                    frames = packet.decode()
-                except av.FFmpegError as error:
-                    raise _damaged(decoded_seconds, error.strerror) from None
+        while (frames := _decode_next(packets, decoded_seconds)) is not None:
             beat("sound", None)
             for frame in frames:
                 decoded_seconds += frame.samples / frame.sample_rate
                 yield frame
+
+
+def _decode_next(
+    packets: Iterator["av.Packet[AudioStream]"], decoded_seconds: float
+) -> list[AudioFrame] | None:
+    """Return the frames of the next packet, or None after the last. A logged error is damage too."""
+    # The log is held for one packet, since it would also take the lines of the caller's own decoding.
+    with ffmpeg_errors() as log:
+        try:
+            packet = next(packets)
+            log.clear()  # what the demuxer says may be about the pictures, and the scan has judged it
+            frames = packet.decode()
+        except (StopIteration, IndexError):  # PyAV ends with IndexError if a stream appeared midway
+            return None
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise _damaged(decoded_seconds, error.strerror) from None
+    if log:
+        raise _damaged(decoded_seconds, log[0][2].strip())
+    return frames
 
 
 def _damaged(decoded_seconds: float, reason: str | None) -> BadFileError:

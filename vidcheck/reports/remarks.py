@@ -35,6 +35,8 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     if manifest.sample_cutoff is not None:
         yield _estimate_fault_rate(summary, is_partial=settings.quick or manifest.suspects)
     yield from manifest.remarks
+    if not settings.requires_sound:
+        yield from _remark_on_sound(summary)
     yield from _remark_on_episodes(summary)
     if together:
         yield from together.remarks
@@ -113,6 +115,16 @@ def _remark_on_cpu_only_loaders(manifest: Manifest) -> Iterator[str]:
     on_cpu = [info.id for info in manifest.environment.loaders if info.device == "cpu"]
     if manifest.settings.device == "gpu" and on_cpu:
         yield f"These have no GPU path, and ran on the CPU in spite of --device gpu: {', '.join(on_cpu)}."
+
+
+def _remark_on_sound(summary: Summary) -> Iterator[str]:
+    counts = (
+        ("is missing", summary.without_sound),
+        ("looks short", summary.sound_looks_short),
+        ("looks out of step", summary.sound_looks_out_of_step),
+    )
+    if parts := [f"{fault} in {count_of(count, 'video')}" for fault, count in counts if count]:
+        yield f"Sound {', '.join(parts)}. If training uses it, add --require sound"
 
 
 def _remark_on_episodes(summary: Summary) -> Iterator[str]:

@@ -5,12 +5,14 @@ import io
 from collections.abc import Iterable, Iterator
 
 from vidcheck.reports.summary import code_and_basis
-from vidcheck.results.records import Record
+from vidcheck.results.records import Record, SoundTrack
 from vidcheck.system.shell import printable, shell_line
 
 _HEADER = (
     "path,status,frames,codec,width,height,loaders,findings,causes,message,fix,"
-    "gpu,duration_seconds,fps,time_error_seconds\r\n"
+    "gpu,duration_seconds,fps,time_error_seconds,"
+    "sound_tracks,sound_codec,sound_rate,sound_channels,"
+    "sound_start_offset_seconds,sound_end_offset_seconds,sound_gaps,sound_gap_seconds\r\n"
 )
 
 
@@ -43,7 +45,14 @@ def _cells(record: Record) -> list[str | float | None]:
         shell_line(record.fix.command) if record.fix else "",
         ", ".join(dict.fromkeys(result.gpu for result in record.loaders if result.gpu)),
         *((video.duration_seconds, video.fps, video.time_error_seconds) if video else (None, None, None)),
+        None if record.sound is None else len(record.sound),
+        *(_sound_cells(record.sound[0]) if record.sound else [None] * 7),
     ]
+
+
+def _sound_cells(track: SoundTrack) -> list[str | float | None]:
+    times = [track.start_offset_seconds, track.end_offset_seconds]
+    return [track.codec, track.rate, track.channels, *times, track.gaps, track.gap_seconds]
 
 
 def as_text(cell: str) -> str:

@@ -121,6 +121,20 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
         return codec is not None and self.codec != codec and not is_depth_format(self.pixel_format)
 
 
+class SoundTrack(msgspec.Struct, frozen=True, kw_only=True):
+    """What the packets say of one audio stream."""
+
+    codec: str | None = None  # None if FFmpeg has no decoder for it
+    rate: int | None = None
+    channels: int | None = None
+    start_offset_seconds: float | None = None  # after the first picture appears, or before it if negative
+    end_offset_seconds: float | None = None  # after the last picture ends
+    gaps: int = 0
+    gap_seconds: float = 0.0  # of all gaps together
+    looks_short: bool = False
+    looks_out_of_step: bool = False
+
+
 def is_depth_format(pixel_format: str | None) -> bool:
     """Return whether a pixel format is grey of more than 10 bits, whose values are taken for measurements."""
     return pixel_format is not None and pixel_format.startswith(("gray12", "gray14", "gray16"))
@@ -174,6 +188,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     frames: int | None = None
     file: FileInfo = FileInfo()
     video: VideoInfo | None = None
+    sound: tuple[SoundTrack, ...] | None = None  # empty if the file has none, and None if that is not known
     loaders: tuple[LoaderResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     fix: Fix | None = None

@@ -23,6 +23,7 @@ from vidcheck.checks.video.in_order import InOrderReader
 from vidcheck.checks.video.loader_run import LoaderRun
 from vidcheck.checks.video.loader_side import NewSink
 from vidcheck.checks.video.own_faults import mark_own_faults
+from vidcheck.checks.video.sound import check_sound, describe_sound
 from vidcheck.checks.video.times import fps_of, frame_seconds, furthest_from_rate
 from vidcheck.checks.video.wrong_times import warn_of_times
 from vidcheck.errors import BadFileError, OverLimitError, told_plainly
@@ -190,6 +191,10 @@ def _finish_record(
 ) -> Record:
     """Return the record with its findings, the video's facts, and the command that should mend it."""
     timeline, fix = predictor.timeline, None
+    record = replace(record, sound=describe_sound(timeline))
+    if context.settings.requires_sound:
+        context.show_step("decoding the sound", 0, 0)
+        findings = [*findings, *check_sound(path, timeline, context.beat)]
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_data(findings):
