@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 _START_CODE = b"\0\0\1"
 _HEVC_ARRAYS_START = 23
+# SEI, parameter sets, delimiters, end marks and filler.
+_METADATA_TYPES = {"h264": range(6, 14), "hevc": range(32, 41)}
 SPS_TYPES = {"h264": 7, "hevc": 33}
 
 
@@ -71,6 +73,12 @@ def has_picture(codec: str, data: bytes, prefix_bytes: int) -> bool:
     if is_one_unit:  # as nearly all are
         return unit_type(codec, data[prefix_bytes:]) in slice_types
     return any(unit_type(codec, unit) in slice_types for unit in units(data, prefix_bytes))
+
+
+def holds_only_metadata(codec: str, data: bytes, prefix_bytes: int) -> bool:
+    """Return whether a packet is made of headers, messages or markers. Bytes that make no sense are not."""
+    found = units(data, prefix_bytes)
+    return bool(found) and all(unit_type(codec, unit) in _METADATA_TYPES[codec] for unit in found)
 
 
 def header_units(codec: str, extradata: bytes) -> list[bytes]:

@@ -100,7 +100,7 @@ def open_video(
             raise BadFileError("unreadable", "FFmpeg has no decoder for its video stream")
         context = stream.codec_context
         context.thread_count = 1  # threads report errors late, and other jobs want the cores
-        context.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        context.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "crccheck"}
         refuse_if_too_large(context.width, context.height)
         if not context.width:
             _refuse_if_size_was_rejected(path)
@@ -126,6 +126,13 @@ def _refuse_if_size_was_rejected(path: str) -> None:
     for _, _, line in log:
         if size := re.search(r"Picture size (\d+)x(\d+) exceeds", line):
             refuse_if_too_large(int(size[1]), int(size[2]))
+
+
+def errors_in_header(path: str) -> list[str]:
+    """Return the errors that FFmpeg logs on opening a file, before it has read beyond the first packet."""
+    with ffmpeg_errors() as log, contextlib.suppress(av.FFmpegError):
+        _open_container(path, {"probesize": "32"}).close()
+    return [line for _, _, line in log]
 
 
 def refuse_if_too_large(width: int, height: int) -> None:

@@ -11,21 +11,13 @@ from typing import NamedTuple
 import av
 from av.video.frame import VideoFrame
 
+from vidcheck.media import nal
+from vidcheck.media.complaints import first_harmful
 from vidcheck.media.frame_numbers import FrameNumbers
-from vidcheck.media.opening import ReportProgress, ffmpeg_errors, find_logged, open_video, refuse_if_too_large
+from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, refuse_if_too_large
 from vidcheck.media.scan import PacketFacts, Scan, packets_of
 
-# Damage that a decoder patches over and only logs. Its many harmless complaints are not here.
-_LOGGED_DAMAGE = (
-    "error while decoding MB",
-    "Could not find ref with POC",
-    "cu_qp_delta",
-    "CABAC_MAX_BIN",
-    "ac-tex damaged",
-    "Error at MB",
-    "error dc",
-    "error count",
-)
+_NO_PICTURE = "no frame!"  # what H.264's decoder logs, and then raises, for a packet without a slice
 
 
 @dataclass
@@ -141,12 +133,21 @@ def _decode_packet(
     """Return the frames that a packet gives, and any damage that the decoder raised or logged."""
     with ffmpeg_errors() as log:
         try:
-            frames, damage = stream.codec_context.decode(packet), None
+            frames, raised = stream.codec_context.decode(packet), None
         except av.FFmpegError as error:
             if isinstance(error, MemoryError):
                 raise
-            frames, damage = [], error.strerror
-    return frames, damage or find_logged(log, _LOGGED_DAMAGE)
+            frames, raised = [], error.strerror
+    lines = [line.strip() for _, _, line in log]
+    # A slice that damage has turned into metadata draws a second complaint, about what it holds.
+    if packet and lines == [_NO_PICTURE] and _holds_only_metadata(stream, packet):
+        return frames, None
+    return frames, raised or first_harmful(lines)
+
+
+def _holds_only_metadata(stream: av.VideoStream, packet: "av.Packet[av.VideoStream]") -> bool:
+    prefix_bytes = nal.length_prefix_bytes("h264", stream.codec_context.extradata or b"")
+    return nal.holds_only_metadata("h264", bytes(packet), prefix_bytes)
 
 
 def _is_shown_before(packet: "av.Packet[av.VideoStream] | None", keyframe: PacketFacts | None) -> bool:

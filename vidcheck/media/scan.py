@@ -14,7 +14,8 @@ from av.video.stream import VideoStream
 from vidcheck.errors import BadFileError
 from vidcheck.media import nal
 from vidcheck.media.containers import is_cut_short, matroska_states_rate
-from vidcheck.media.opening import ReportProgress, ffmpeg_errors, find_logged, open_video, video_streams
+from vidcheck.media.lost_packets import find_demuxer_complaint, find_unread_indices
+from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, video_streams
 from vidcheck.media.parameter_sets import ParameterSet, first_parameter_set
 from vidcheck.media.sound_packets import SoundPacketReader, TrackPackets
 from vidcheck.media.tags import PictureTags, read_orientation, read_tags
@@ -23,7 +24,7 @@ NAL_CODECS = ("h264", "hevc")
 
 # Where a keyframe states the picture's size, in codecs without parameter sets.
 _SIZE_BYTES = {"vp8": slice(6, 10), "vp9": slice(4, 9)}
-_DEMUXER_DAMAGE = ("invalid as first byte of an EBML number", "exceeds containing master element")
+_MAX_METADATA_BYTES = 4096  # a larger packet is taken to hold a picture, unread
 _MAX_SIZE_DECODES = 8
 _PACKETS_PER_BEAT = 8  # a beat costs a tenth of what a small packet does
 _VP8_SHOWN = 0x10  # a bit of the first byte
@@ -77,6 +78,8 @@ class Scan:
     is_cut_short: bool
     ends_in_cut_packet: bool
     demuxer_damage: str | None
+    metadata_packets: int = 0  # how many hold only headers or messages, in H.264 and HEVC
+    unread_indices: tuple[int, ...] = ()  # of the frames in its index that the demuxer skips
 
     @property
     def decodable_packets(self) -> list[PacketFacts]:
@@ -106,6 +109,16 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         pixel_format = picture_format.name if picture_format else None
         parameters = reader.parameter_set
         duration_seconds = Fraction(container.duration, av.time_base) if container.duration else None
+        is_cut = lacks_indexed_packets or reader.ends_corrupt or is_cut_short(path, container_name)
+        unread_indices = () if is_cut else find_unread_indices(stream, reader.packet_bytes)
+        if unread_indices:
+            listed = len(reader.packets) + len(unread_indices)
+            demuxer_damage = f"its index lists {listed} frames, and only {len(reader.packets)} can be read"
+        elif stream.frames == len(reader.packets):  # so any complaint is about something else
+            demuxer_damage = None
+        else:  # the log also has the lines of parsers, and of the decoders that probe each stream
+            lines = [line for _, source, line in log if source == container.format.name]
+            demuxer_damage = find_demuxer_complaint(path, lines, is_cut)
         return Scan(
             container=container_name,
             codec=codec,
@@ -134,9 +147,11 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             container_duration_seconds=duration_seconds,
             frames_from_header=stream.frames,
             packets=reader.packets,
-            is_cut_short=lacks_indexed_packets or reader.ends_corrupt or is_cut_short(path, container_name),
+            is_cut_short=is_cut,
             ends_in_cut_packet=reader.ends_corrupt,
-            demuxer_damage=find_logged(log, _DEMUXER_DAMAGE),
+            demuxer_damage=demuxer_damage,
+            metadata_packets=reader.metadata_packets,
+            unread_indices=unread_indices,
         )
 
 
@@ -155,6 +170,8 @@ class _PacketReader:
         self._prefix_bytes = nal.length_prefix_bytes(codec, self._context.extradata or b"")
         self._headers_seen: set[bytes] = set()
         self.packets: list[PacketFacts] = []
+        self.packet_bytes: list[int] = []
+        self.metadata_packets = 0
         self.sizes: list[tuple[int, int]] = []
         self.coded_size: tuple[int, int] | None = None
         self.parameter_set: ParameterSet | None = None
@@ -184,22 +201,31 @@ class _PacketReader:
                 self._decode_alone(packet)
         elif self._codec in NAL_CODECS and packet.size < 256:
             has_picture = nal.has_picture(self._codec, bytes(packet), self._prefix_bytes)
+        if self._holds_only_metadata(packet):
+            has_picture = False
+            self.metadata_packets += 1
         if self._codec == "vp8":
             has_picture = bool(memoryview(packet)[0] & _VP8_SHOWN)
         is_superframe = self._codec == "vp9" and _ends_in_superframe_index(memoryview(packet))
         self.ends_corrupt = packet.is_corrupt
+        self.packet_bytes.append(packet.size)
         self.packets.append(
             PacketFacts(
                 packet.pts,
                 packet.dts,
                 packet.duration or 0,
                 packet.is_keyframe,
-                not is_idr,
+                has_picture and not is_idr,
                 packet.is_discard,
                 has_picture,
                 is_superframe or (self._codec == "vp8" and not has_picture),
             )
         )
+
+    def _holds_only_metadata(self, packet: "av.Packet[VideoStream]") -> bool:
+        if self._codec not in NAL_CODECS or packet.size > _MAX_METADATA_BYTES or packet.is_corrupt:
+            return False
+        return nal.holds_only_metadata(self._codec, bytes(packet), self._prefix_bytes)
 
     def _decode_alone(self, keyframe: "av.Packet[VideoStream]") -> None:
         if self._codec in NAL_CODECS and self.parameter_set is None:

@@ -50,6 +50,8 @@ def _find_damage(timeline: Timeline, reference: ReferenceFacts | None) -> Iterat
         message = (
             f"decoding fails at {count_of(len(damage), 'place')}, first near frame {index}: {damage[index]}"
         )
+        if timeline.scan.unread_indices:
+            message += f"; {timeline.scan.demuxer_damage}"
         yield Finding(
             code="corrupt-frames", severity="error", stage="reference", index=index, message=message
         )
@@ -134,6 +136,8 @@ def _find_keyframe_traits(timeline: Timeline) -> Iterator[Finding]:
         yield _note(
             "invisible-frames", f"{invisible} of {len(packets)} packets hold a frame that is never shown"
         )
+    if empty := timeline.scan.metadata_packets:
+        yield _note("pictureless-packets", f"there is no picture in {empty} of {len(packets)} packets")
     if timeline.scan.container not in _INDEXED_CONTAINERS:
         yield _note("no-seek-index", f"its container ({timeline.scan.container}) has no index of frames")
 

@@ -33,6 +33,7 @@ _NEEDS_ENCODING = {
     "nvdec-format",
     "unsupported",
     "invisible-frames",
+    "pictureless-packets",
 }
 _CURED_BY_CONTAINER = frozenset(
     {

@@ -5,7 +5,15 @@ _HIDDEN_FRAMES = ("edit-list", "no-leading-keyframe")
 _TIMING = ("missing-timestamps", "repeated-timestamps", "variable-rate")
 
 # For each kind of failure, the traits that can bring it about, the most likely first.
-OF_COUNT = (*DAMAGE, *_HIDDEN_FRAMES, "invisible-frames", "header-count", *_TIMING, "no-seek-index")
+OF_COUNT = (
+    *DAMAGE,
+    *_HIDDEN_FRAMES,
+    "invisible-frames",
+    "pictureless-packets",
+    "header-count",
+    *_TIMING,
+    "no-seek-index",
+)
 OF_TIMES = (
     *DAMAGE,
     "variable-rate",
@@ -32,6 +40,7 @@ OF_READING = (
     "size-change",
     "non-idr-keyframe",
     "invisible-frames",
+    "pictureless-packets",
     "repeated-timestamps",
     "variable-rate",
     "last-frame-duration",

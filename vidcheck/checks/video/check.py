@@ -31,6 +31,7 @@ from vidcheck.loaders.context import CheckContext
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
+from vidcheck.media.steadiness import note_unsteady_picture
 from vidcheck.results.assessment import has_lost_data, needs_fix
 from vidcheck.results.records import (
     NOT_DECODED,
@@ -131,6 +132,8 @@ def _check_file(
     for supervisors in context.turns():
         ways = {one: ways_to_read(one.facts, samplings) for one in supervisors}
         reference, reads = reader.read_through_all({one: ways[one][0] for one in supervisors}, video)
+        if any(read.run.in_order.faults for read in reads):
+            note_unsteady_picture(video, reference)
         traits = find_traits(timeline, reference, settings)
         time_probes = tuple(probe for check in checks for probe in check.probes(Observed(traits, reference)))
         for supervisor, read in zip(supervisors, reads, strict=True):

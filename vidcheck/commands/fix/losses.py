@@ -11,7 +11,9 @@ def lost_frames(timeline: Timeline, reference: ReferenceFacts) -> tuple[tuple[in
     """Return the first and last index of each stretch that the whole video had and the reference lacks."""
     scan = timeline.scan
     decoded = {stamp for stamp in reference.timestamps if stamp is not None}
-    if not timeline.usual_step or not decoded:
+    if scan.unread_indices and reference.frames == timeline.frames:  # AVI's times close up over the hole
+        present = set(range(reference.frames + len(scan.unread_indices))) - set(scan.unread_indices)
+    elif not timeline.usual_step or not decoded:
         present = set(range(reference.frames))
     elif len(timeline.irregular_indices) <= max(3, timeline.frames // 20):  # so a hole is a lost frame
         present = {round((stamp - timeline.stamps[0]) / timeline.usual_step) for stamp in decoded}

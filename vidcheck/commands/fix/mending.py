@@ -29,6 +29,7 @@ from vidcheck.loaders.context import CheckContext
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
+from vidcheck.media.steadiness import note_unsteady_picture
 from vidcheck.results.assessment import has_lost_data, needs_true_rate
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
@@ -107,6 +108,7 @@ class _Mender:
         beat, settings = self._context.beat, self._context.settings
         self._video = video = Video(self._source, scan_video(self._source, beat), beat)
         self._reference = video.decode().to_the_end()
+        note_unsteady_picture(video, self._reference)
         timeline = Timeline(video.scan)
         # A run that only scanned has not seen all of the damage.
         findings = [*self._record.findings, *find_traits(timeline, self._reference, settings)]
