@@ -33,7 +33,7 @@ class InProcessSupervisor(LoaderSupervisor):
     def prepare(self, **_):
         pass
 
-    def new_client(self, frame_pixels=0):
+    def new_client(self, frame_pixels=0, set_up_seconds=0):
         return InProcessClient(self.process, self._open_video)
 
 
@@ -58,6 +58,9 @@ class InProcessClient(LoaderClient):
 
     def classify(self, error, stage, index=None):
         return classify(error, stage, index, (), "", "scratch")
+
+    def silent_refusal(self, stage):
+        return None
 
     def stated_reason(self):
         return None

@@ -313,3 +313,28 @@ class Pauses(Faithful):
     def in_order(self, index):
         time.sleep(3 * (index == 30))
         return self.frame(index)
+
+
+class TurnsClockwise(Faithful):
+    def in_order(self, index):
+        return np.rot90(self.frame(index), -1)
+
+    after_seek = in_order
+
+
+class ByStatedCount(Faithful):
+    def __len__(self):
+        with av.open(self.path) as container:
+            return container.streams.video[0].frames
+
+
+class SetsUp(Faithful):
+    is_set_up = False
+
+    def in_order(self, index):
+        if not self.is_set_up:
+            self.is_set_up = True
+            time.sleep(2)
+        return self.frame(index)
+
+    after_seek = in_order

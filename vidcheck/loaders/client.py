@@ -27,8 +27,10 @@ Allowance = Callable[[], float]  # seconds; a function, since the reference's pa
 class LoaderClient:
     """A call that fails raises LoaderFailedError. A picture is valid only until the next is taken."""
 
-    def __init__(self, process: LoaderProcess, frame_pixels: int = 0) -> None:
+    def __init__(self, process: LoaderProcess, frame_pixels: int = 0, set_up_seconds: float = 0.0) -> None:
+        """`set_up_seconds` is added to the deadline of the first picture after each opening."""
         self._process, self._spec = process, process.spec
+        self._set_up_seconds, self._is_set_up = set_up_seconds, False
         self.longest_wait_seconds = 0.0
         self.cpu_fallback: str | None = None  # why it decoded on the CPU, if the loader says so
         # The loader's own time for the latest opening, and for the latest read that it finished.
@@ -39,7 +41,7 @@ class LoaderClient:
 
     def begin_opening(self, path: str) -> None:
         """Start to open a video, so that several loaders do so at once. `frames_declared` waits for it."""
-        self._path = path
+        self._path, self._is_set_up = path, False
         self._process.request("open", path=path, asks_length=True)
 
     def frames_declared(self, allowance: Allowance) -> int | None:
@@ -50,7 +52,7 @@ class LoaderClient:
         return declared
 
     def open(self, path: str, allowance: Allowance) -> None:
-        self._path = path
+        self._path, self._is_set_up = path, False
         self._process.request("open", path=path)
         self._opening_seconds = self.await_reply(allowance)["own_seconds"]
 
@@ -112,6 +114,12 @@ class LoaderClient:
         unsupported_texts = self._spec.loader.unsupported_texts
         return classify(error, stage, index, unsupported_texts, self._path, self._process.scratch_dir)
 
+    def silent_refusal(self, stage: str) -> Failure | None:
+        """Return a failure for a read that gave nothing, if the loader printed that it lacks the codec."""
+        self._printed += self._process.take_output()
+        failure = self.classify(LoaderFailedError("error", "it gave no frame", self._printed), stage)
+        return failure if failure.how == "unsupported" else None
+
     def stated_reason(self) -> StatedReason | None:
         """Return what the loader itself has said is wrong with the video, if it has named a known cause."""
         self._printed += self._process.take_output()
@@ -123,7 +131,7 @@ class LoaderClient:
         def is_overdue(waited_seconds: float) -> bool:
             self._process.beat("loader", None)
             self.longest_wait_seconds = max(self.longest_wait_seconds, waited_seconds)
-            return waited_seconds > allowance()
+            return waited_seconds > allowance() + (0 if self._is_set_up else self._set_up_seconds)
 
         event = self._process.next_event(is_overdue)
         self._process.beat("loader", None)
@@ -153,6 +161,7 @@ class LoaderClient:
 
     def _pictures(self, allowance: Allowance) -> Iterator[Picture]:
         while (event := self.await_reply(allowance))["event"] == "picture":
+            self._is_set_up = True
             yield self._process.picture_of(event)
         self._reading_seconds = event["own_seconds"]
         self.cpu_fallback = self.cpu_fallback or event.get("cpu_fallback")

@@ -117,7 +117,11 @@ _VIDEO_LOADERS = {
         "opencv:OpenCV",
         _OPENCV,
         upsampling="sited-bicubic",
-        unsupported_texts=("Could not find decoder for codec",),
+        unsupported_texts=(
+            "Could not find decoder for codec",
+            # FFmpeg's own AV1 decoder needs hardware. It says so once, and the second for every frame.
+            *("hardware accelerated AV1 decoding", "Get current frame error"),
+        ),
         cause_texts={"OPENCV_FFMPEG_READ_ATTEMPTS": "sparse-video"},
     ),
     "pyav": Loader(

@@ -46,9 +46,9 @@ class LoaderSupervisor:
         self.known_clip: str | None = None  # the one that it decoded
         self.own_symptoms: frozenset[Symptom] | None = None  # its faults on that clip, once they are known
 
-    def new_client(self, frame_pixels: int = 0) -> LoaderClient:
+    def new_client(self, frame_pixels: int = 0, set_up_seconds: float = 0.0) -> LoaderClient:
         """Return a client for one reading of an item, whose frames have at most this many pixels."""
-        return LoaderClient(self.process, frame_pixels)
+        return LoaderClient(self.process, frame_pixels, set_up_seconds)
 
     def prepare(self, *, fresh: bool = False, counts: bool = True) -> None:
         """Have a process ready for the next item. One that `counts` brings it nearer to its replacement.

@@ -16,6 +16,7 @@ _HABITS = {
     "wrong-matrix": "Colours shift. You can train, but infer with the same loader.",
     "wrong-range": "Contrast shifts. You can train, but infer with the same loader.",
     "tone-mapped": "HDR is flattened. You can train, but infer with the same loader.",
+    "washed-out": "HDR looks pale and grey beside other video. Tone-map it, or leave it out.",
     "channels-swapped": "The model gets BGR, unless your dataset swaps the channels.",
     "rotation-ignored": "The model sees frames unturned, unless you turn them.",
     "resized": "The model gets another size than the video's.",

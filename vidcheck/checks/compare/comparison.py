@@ -13,6 +13,7 @@ from vidcheck.checks.compare.naming import FramesByChecksum, FramesBySignature, 
 from vidcheck.checks.compare.tolerances import (
     ANY_UPSAMPLING,
     ANY_UPSAMPLING_ON_GPU,
+    CROPPED_LATE,
     EXACT,
     NARROW_BANDS,
     ONE_LEVEL,
@@ -147,7 +148,7 @@ class Comparison:
         The first picture may have been blank, or itself wrong.
         """
         conversion, band = self.explanation
-        if self._is_confirmed_exactly and band != EXACT and self.usual_band == EXACT:
+        if self._is_confirmed_exactly and band not in (EXACT, CROPPED_LATE) and self.usual_band == EXACT:
             return Explanation(conversion, EXACT)
         for frame, picture in self._samples:
             other, other_band = fit(frame, picture, conversion, self._choose_bands(), self.codec_levels)
@@ -322,7 +323,14 @@ class Comparison:
     def _choose_bands(self) -> list[Band]:
         """Return the loader's own bands, and wider ones if the format allows and it has not proved exact."""
         bands = [self.usual_band] if self.usual_band else list(NARROW_BANDS)
-        if self._is_plain_format or (self._is_confirmed_exactly and self.usual_band == EXACT):
+        if self._is_plain_format:
+            return bands
+        scan = self.video.scan
+        is_padded = scan.coded_size[1] > scan.sizes[0][1]
+        # An exact frame does not rule this out, since its padding may have had the colours of its last row.
+        if self.usual_band == EXACT and is_padded and not self.explanation.conversion.size:
+            bands.append(CROPPED_LATE)
+        if self._is_confirmed_exactly and self.usual_band == EXACT:
             return bands
         # Once a frame with coloured detail has shown how it upsamples, it is held to that.
         # At an odd size no frame does.

@@ -80,15 +80,18 @@ class ReferenceFrame:
         if lowest.shape != picture.shape:
             return False
         is_old_upsampling = conversion.upsampling == tolerances.OLD_UPSAMPLING and not conversion.size
+        loose_rows = max(band.loose_last_rows, 1 if is_old_upsampling else 0)
         if self._may_move_chroma(band):
             extremes = chroma_extremes(self.decoded, tolerances.CHROMA_REACH_PIXELS)
             bounds = [lowest, *(convert(frame, self.tags, conversion) for frame in extremes)]
             lowest, highest = np.minimum.reduce(bounds), np.maximum.reduce(bounds)
-        elif is_old_upsampling and has_subsampled_chroma(self.decoded):
+        elif loose_rows and has_subsampled_chroma(self.decoded):
             if not self.explains(picture, Explanation(conversion, tolerances.ANY_UPSAMPLING), codec_levels):
                 return False
             turns_back = -conversion.orientation.quarter_turns
-            picture, lowest, highest = (np.rot90(p, turns_back)[:-1] for p in (picture, lowest, highest))
+            picture, lowest, highest = (
+                np.rot90(p, turns_back)[:-loose_rows] for p in (picture, lowest, highest)
+            )
         kept = np.s_[:, :-1] if band.skips_last_column else np.s_[:]
         return pixels.is_between(picture[kept], lowest[kept], highest[kept], band.below, band.above)
 
@@ -144,6 +147,8 @@ def _is_plausible(band: Band, conversion: Conversion, mean_error: float) -> bool
     is_kernel = band in (tolerances.GPU_KERNEL, tolerances.OLD_GPU_KERNEL)
     if is_kernel and conversion.upsampling != DALI_UPSAMPLING:
         return False
+    if band == tolerances.CROPPED_LATE:
+        return conversion.upsampling == tolerances.CROPPED_LATE_UPSAMPLING and not conversion.size
     return band.mean_error[0] <= mean_error <= band.mean_error[1]
 
 

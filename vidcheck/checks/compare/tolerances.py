@@ -16,6 +16,7 @@ class Band(NamedTuple):
     skips_last_column: bool = False
     any_upsampling: bool = False  # where chroma is subsampled, it may be anything between the samples around
     thins_chroma: bool = False  # it is subsampled on the way, even if the file has it in full
+    loose_last_rows: int = 0  # these are held only to ANY_UPSAMPLING
 
     @property
     def reach(self) -> int:
@@ -24,7 +25,7 @@ class Band(NamedTuple):
     @property
     def repeats_exactly(self) -> bool:
         """Whether the same reads give the same bytes. Only an unknown conversion may have noise."""
-        return self in (EXACT, GPU_KERNEL, OLD_GPU_KERNEL)
+        return self in (EXACT, CROPPED_LATE, GPU_KERNEL, OLD_GPU_KERNEL)
 
     def widened(self, levels: int) -> "Band":
         (a, b, c), (d, e, f) = ([side + levels for side in sides] for sides in (self.below, self.above))
@@ -33,6 +34,10 @@ class Band(NamedTuple):
 
 # The same swscale gives the same bytes, in any process.
 EXACT = Band("exact", (0, 0, 0), (0, 0, 0), 1)
+# OpenCV 4 converts the whole coded picture and crops it afterwards, so its bicubic filter carries the chroma
+# of the padding into the last three rows.
+CROPPED_LATE = EXACT._replace(name="exact above the last 3 rows", loose_last_rows=3)
+CROPPED_LATE_UPSAMPLING = "centred-bicubic"
 # Arithmetic that rounds otherwise, perhaps not twice alike.
 ONE_LEVEL, TWO_LEVELS = (
     EXACT._replace(name="within 1 level", between_reads=2).widened(1),

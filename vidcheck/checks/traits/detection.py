@@ -150,6 +150,9 @@ def _find_timing_traits(timeline: Timeline, frames: int) -> Iterator[Finding]:
     elif stated != frames:
         origin = "the header states" if scan.frames_from_header else "the header's duration and rate give"
         yield _note("header-count", f"{origin} {stated} frames and the file has {frames}")
+    if stated and not scan.frames_from_header and scan.container in _INDEXED_CONTAINERS:
+        missing = "frame count" if scan.duration_pts else "frame count or duration"
+        yield _note("no-frame-count", f"the stream states no {missing}")
     if timeline.lacks_timestamps:
         yield _note("missing-timestamps", "the container does not say when every frame is shown")
     if repeated := timeline.repeated_indices:

@@ -34,6 +34,7 @@ _NEEDS_ENCODING = {
     "unsupported",
     "invisible-frames",
     "pictureless-packets",
+    "wrong-rotation",
 }
 _CURED_BY_CONTAINER = frozenset(
     {
@@ -50,8 +51,8 @@ _CURED_BY_CONTAINER = frozenset(
         "non-utf8-tag",
     }
 )
-# These lie in another stream or in a tag, so whatever else is odd about the video may do no harm.
-_BESIDE_THE_VIDEO = frozenset({"several-video-streams", "sparse-video", "non-utf8-tag"})
+# These lie in another stream or in a header, so whatever else is odd about the video may do no harm.
+_BESIDE_THE_VIDEO = frozenset({"several-video-streams", "sparse-video", "non-utf8-tag", "no-frame-count"})
 _COPIED_VIDEO = ("h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg")
 _COPIED_AUDIO = ("aac", "mp3", "ac3", "eac3", "alac")
 _UNHEARD_SECONDS = 0.02  # by which sound may move against a picture whose times are kept

@@ -23,6 +23,7 @@ from vidcheck.checks.video.in_order import InOrderReader
 from vidcheck.checks.video.loader_run import LoaderRun
 from vidcheck.checks.video.loader_side import NewSink
 from vidcheck.checks.video.own_faults import mark_own_faults
+from vidcheck.checks.video.seen_causes import with_seen_cause
 from vidcheck.checks.video.sound import check_sound, describe_sound
 from vidcheck.checks.video.times import fps_of, frame_seconds, furthest_from_rate
 from vidcheck.checks.video.wrong_times import warn_of_times
@@ -165,7 +166,9 @@ def _judge_loaders(
         result, observed = judge_loader(run)
         results.append(with_evidence(result, run, observed, context, key))
         if observed:
-            findings += _with_causes(mark_own_faults(observed, run, supervisor), run, predictor)
+            observed = mark_own_faults(observed, run, supervisor)
+            observed = with_seen_cause(observed, run, predictor.traits, context.beat)
+            findings += _with_causes(observed, run, predictor)
     findings += predictor.forecast(context.forecasts)
     for run in runs:
         if run.opened:

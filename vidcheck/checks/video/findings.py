@@ -12,7 +12,7 @@ from vidcheck.checks.compare.seeks import WrongAfterSeek
 from vidcheck.checks.video.loader_run import LoaderRun
 from vidcheck.checks.video.wrong_times import told_time_findings
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, StatedReason
-from vidcheck.results.records import Finding, LoaderResult, Outcome, Speed, not_checked, result_of
+from vidcheck.results.records import Finding, LoaderResult, Outcome, Severity, Speed, not_checked, result_of
 from vidcheck.system.wording import count_of
 
 _SIZE_OPTION = re.compile("^size$|resize|scale|width|height|resolution")
@@ -38,6 +38,7 @@ def judge_loader(run: LoaderRun) -> tuple[LoaderResult, list[Finding]]:
         *_in_order_findings(run),
         *_spoiler_findings(run),
         *_probe_findings(run),
+        *_appearance_findings(run, "error"),
     ]
     faults = [*_failure_findings(run.failures, run.scan.codec), *differences]
     findings = _with_stated_reason(faults, run.stated_reason)
@@ -114,11 +115,16 @@ def _doubt_finding(run: LoaderRun) -> Finding:
     return not_checked((run.in_order.doubt or "").format(which))
 
 
+def _appearance_findings(run: LoaderRun, severity: Severity) -> Iterator[Finding]:
+    """Yield the findings of this severity on how the loader's frames look."""
+    for warning in run.in_order.warnings:
+        if warning.severity == severity and (warning.code != "resized" or not _is_resize_expected(run)):
+            yield Finding(code=warning.code, severity=severity, cause=warning.cause, message=warning.message)
+
+
 def _side_findings(run: LoaderRun) -> Iterator[Finding]:
     """Yield what is worth knowing though the frames may be right."""
-    for warning in run.in_order.warnings:
-        if warning.code != "resized" or not _is_resize_expected(run):
-            yield Finding(code=warning.code, severity="warning", cause=warning.cause, message=warning.message)
+    yield from _appearance_findings(run, "warning")
     if run.cpu_fallback:
         message = f"it decoded this video on the CPU, and raised nothing: {run.cpu_fallback}"
         yield Finding(code="cpu-fallback", severity="warning", message=message)

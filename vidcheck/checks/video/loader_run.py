@@ -17,6 +17,8 @@ from vidcheck.results.settings import Settings
 # A call may take this many times what the reference needs for the frames that it may have to pass.
 _PACE_MULTIPLE = 10
 _BRIEF_SHARE, _MIN_BRIEF_SECONDS = 0.1, 2.0
+# swscale takes 3 s of CPU to build a tone mapping's tables, and OpenCV 5 has it do so for each opening.
+_TONE_MAPPING_SECONDS = 3.0
 
 CLIPS_READ_AHEAD = 4  # by the GPU readers, whose failure may so belong to a later clip than the one awaited
 
@@ -112,3 +114,8 @@ def allowed_seconds(run: LoaderRun, frames_to_pass: int, has_hung: bool = False)
     if has_hung:
         return min(seconds, max(_MIN_BRIEF_SECONDS, _BRIEF_SHARE * seconds)) + decoding_seconds
     return run.options.timeout_factor * (seconds + decoding_seconds)
+
+
+def set_up_seconds(scan: Scan) -> float:
+    """Return how much longer a loader may take over its first picture each time that it opens this video."""
+    return _PACE_MULTIPLE * _TONE_MAPPING_SECONDS if scan.tags.is_hdr_or_wide_gamut else 0.0

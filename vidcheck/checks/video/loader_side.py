@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vidcheck.checks.compare.comparison import Comparison, PictureSink
 from vidcheck.checks.compare.fitting import ReferenceFrame
 from vidcheck.checks.compare.pixels import checksum
-from vidcheck.checks.video.loader_run import LoaderRun, ReadOptions, allowed_seconds
+from vidcheck.checks.video.loader_run import LoaderRun, ReadOptions, allowed_seconds, set_up_seconds
 from vidcheck.loaders.client import LoaderClient
 from vidcheck.loaders.facts import LoaderFacts
 from vidcheck.loaders.failures import Failure, LoaderFailedError, LoaderUnavailableError
@@ -49,7 +49,8 @@ class LoaderSide:
         options: ReadOptions,
         reference: ReferenceFacts,
     ) -> None:
-        self._client = supervisor.new_client(max(width * height for width, height in video.scan.sizes))
+        frame_pixels = max(width * height for width, height in video.scan.sizes)
+        self._client = supervisor.new_client(frame_pixels, set_up_seconds(video.scan))
         self._video = video
         self._packets = len(video.scan.packets)
         self._comparison: Comparison | None = None
@@ -112,6 +113,9 @@ class LoaderSide:
         if self._comparison is None:
             return InOrderRead(replace(run, failures=(*self._failures, *close_video(client, run))), client)
         self._take_remaining_pictures(self._comparison)
+        gave_nothing = not self._frames_delivered and not self._failures
+        if gave_nothing and (refusal := client.silent_refusal(run.options.stage)):
+            self._failures.append(refusal)
         run = replace(
             self._run,
             read_seconds=client.own_seconds,

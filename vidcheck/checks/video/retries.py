@@ -22,7 +22,7 @@ from vidcheck.system.process import RETRY_TIMEOUT_FACTOR
 
 MAX_ATTEMPTS = 8  # two series of four. A file with other video streams may add one attempt for each
 
-_ON_EVERY_VIDEO_OR_NONE = ("wrong-matrix", "rotation-ignored", "resized")
+_ON_EVERY_VIDEO_OR_NONE = ("wrong-matrix", "washed-out", "rotation-ignored", "wrong-rotation", "resized")
 _AFTER_OTHERS = Finding(
     code="after-others",
     severity="note",

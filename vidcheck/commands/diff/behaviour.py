@@ -12,7 +12,8 @@ from vidcheck.results.records import Finding, Record
 
 # Stale memory can show another frame in one run and no frame in the next.
 _WRONG_PICTURE = ("wrong-frame", "pixels-diverge")
-_NOT_BEHAVIOUR = ("slow", "too-short")  # which follow from the machine's load, and from a setting
+# These follow from the machine's load, from a setting, and from the conversion, which a baseline holds.
+_NOT_BEHAVIOUR = ("slow", "too-short", "washed-out")
 _BREAKS = ("loader-error", "hang", "crash")
 
 _Kind = tuple[str, str | None]  # a fault's code and stage
