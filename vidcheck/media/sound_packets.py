@@ -9,7 +9,16 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 # The samples that an encoder puts before the sound. Opus and Vorbis state theirs in the stream itself.
-_PRIMING_SAMPLES = {"aac": 1024, "aac_latm": 1024, "mp3": 1105, "mp2": 481, "ac3": 256, "eac3": 256}
+_PRIMING_SAMPLES = {
+    "aac": 1024,
+    "aac_latm": 1024,
+    "mp3": 1105,
+    "mp2": 481,
+    "ac3": 256,
+    "eac3": 256,
+    "wmav1": 2048,
+    "wmav2": 2048,
+}
 
 
 class TrackPackets(NamedTuple):

@@ -16,13 +16,16 @@ from vidcheck.results.records import Finding, SoundTrack
 IN_STEP_SECONDS = 0.045
 # An ordinary track may lack its last packet. This is the longest of AAC's, at 8 kHz.
 _MAX_LAST_PACKET_SECONDS = 0.128
+_MAX_REORDER_SECONDS = 0.25  # by which B-frames put the last picture's decoding before its display
+_ROUNDING_SECONDS = 0.002  # of a packet's two ends, in a container that counts milliseconds
 
 
 class PictureSpan(NamedTuple):
     """When a video's pictures are shown, by the file's own clock."""
 
     start_seconds: float
-    last_seconds: float  # when the last one appears
+    # When the last one is decoded. A cut without re-encoding ends every track at one decoding time.
+    last_seconds: float
     end_seconds: float
     # An MP4 without an edit list starts every track's decoding at 0, so B-frames delay only its pictures.
     reorder_delay_seconds: float
@@ -47,10 +50,16 @@ def picture_span(timeline: Timeline) -> PictureSpan:
     scan = timeline.scan
     stamps = (timeline.lacks_timestamps and timeline.decoding_stamps) or timeline.stamps or [0]
     start, last = float(stamps[0] * scan.time_base), float(stamps[-1] * scan.time_base)
-    first = scan.packets[0]
-    is_delayed = scan.container == "mov" and first.dts == 0 and first.pts == stamps[0]
+    first, delay = scan.packets[0], 0.0
+    if scan.container == "mov" and first.dts == 0 and first.pts == stamps[0]:
+        delay = start
+    elif scan.container == "asf" and len(stamps) > scan.reordered_frames:  # which has only decoding times
+        delay = float(stamps[scan.reordered_frames] * scan.time_base) - start
+        start += delay
     end = max(last, start + (timeline.duration_seconds or 0))
-    return PictureSpan(start, last, end, start if is_delayed else 0.0)
+    if (last_dts := scan.packets[-1].dts) is not None:
+        last = min(last, max(float(last_dts * scan.time_base), last - _MAX_REORDER_SECONDS))
+    return PictureSpan(start, last, end, delay)
 
 
 def describe_sound(timeline: Timeline) -> tuple[SoundTrack, ...]:
@@ -121,32 +130,46 @@ def _find_faults(
     if _is_short(end, track, pictures):
         heard, shown = end - pictures.start_seconds, pictures.end_seconds - pictures.start_seconds
         yield "sound-short", f"its sound ends at {heard:.2f} s, and its pictures at {shown:.2f} s"
-    if shift := _find_shift(stretches, track, pictures):
+    first_seconds, dropped_seconds = stretches[0].start_seconds, 0.0
+    if first_seconds is not None and track.start_seconds is not None:
+        dropped_seconds = min(max(first_seconds - track.start_seconds, 0), track.priming_seconds)
+    if shift := _find_shift(stretches, track, pictures, dropped_seconds):
         yield "sound-out-of-step", _describe_shift(shift)
 
 
 def _is_short(end_seconds: float, track: TrackPackets, pictures: PictureSpan) -> bool:
-    """Return whether a track ends before the last picture appears, by more than its last packet explains."""
+    """Return whether a track ends before the last picture, by more than its last packet explains."""
     allowed_seconds = IN_STEP_SECONDS + min(track.packet_seconds, _MAX_LAST_PACKET_SECONDS)
-    return pictures.last_seconds - pictures.reorder_delay_seconds - end_seconds > allowed_seconds
+    return pictures.last_seconds - end_seconds > allowed_seconds
 
 
-def _find_shift(stretches: Iterable[_Stretch], track: TrackPackets, pictures: PictureSpan) -> _Shift | None:
-    """Return the furthest that the joined samples come from their pictures, or None if they stay in step."""
-    explained_lead_seconds = track.priming_seconds + pictures.reorder_delay_seconds
+def _find_shift(
+    stretches: Iterable[_Stretch], track: TrackPackets, pictures: PictureSpan, dropped_seconds: float = 0.0
+) -> _Shift | None:
+    """Return the furthest that the joined samples come from their pictures, or None if they stay in step.
+
+    `dropped_seconds` is the priming that the decoder left out, though the file does not tell it to.
+    """
+    priming_seconds = track.priming_seconds - dropped_seconds
+    earliest = IN_STEP_SECONDS + dropped_seconds
+    latest = -IN_STEP_SECONDS - priming_seconds - pictures.reorder_delay_seconds
     shown_seconds = pictures.end_seconds - pictures.start_seconds
-    joined_seconds, worst = 0.0, None
+    joined_seconds, first_early, worst = 0.0, None, None
     for start, lasts in stretches:
-        if start is not None:
+        is_priming = joined_seconds + lasts <= priming_seconds + _ROUNDING_SECONDS
+        if start is not None and not is_priming:
             due_seconds = start - pictures.start_seconds
             if min(due_seconds, joined_seconds) >= shown_seconds:
                 break  # no picture goes with the rest
             early = due_seconds - joined_seconds
-            if not -IN_STEP_SECONDS - explained_lead_seconds <= _rounded(early) <= IN_STEP_SECONDS:
-                if worst is None:
-                    worst = _Shift(early, joined_seconds)
-                elif abs(early) > abs(worst.early_seconds):
-                    worst = worst._replace(early_seconds=early)
+            if first_early is None:
+                first_early = early
+            is_out_of_step = not latest <= _rounded(early) <= earliest
+            if is_out_of_step and worst is None:
+                is_from_start = abs(early - first_early) <= _ROUNDING_SECONDS
+                worst = _Shift(early, 0.0 if is_from_start else joined_seconds)
+            elif is_out_of_step and worst is not None and abs(early) > abs(worst.early_seconds):
+                worst = worst._replace(early_seconds=early)
         joined_seconds += lasts
     return worst
 
