@@ -146,6 +146,14 @@ def test_a_frame_that_is_lost_against_the_index_is_damage_and_is_named(tmp_path)
     assert lost_frames(Timeline(video.scan), reference) == ((5, 5),)
 
 
+def test_an_error_that_stops_the_demuxer_is_damage(tmp_path):
+    path = write(tmp_path / "a.y4m", "rawvideo")
+    assert errors(path) == []
+    before, _, after = path.read_bytes().rpartition(b"FRAME\n")
+    path.write_bytes(before + b"FLAME\n" + after)
+    assert errors(path) == ["corrupt-frames"]
+
+
 @pytest.mark.parametrize("size", [16, 700])
 def test_a_packet_that_holds_only_metadata_is_no_damage(tmp_path, size):
     message = nal_unit(b"\x06\x05" + b"\xff" * (size // 255) + bytes([size % 255]) + b"a" * size + b"\x80")
@@ -238,6 +246,12 @@ def test_damaged_sound_is_not_the_pictures_damage(tmp_path):
     assert errors(path) == []
 
 
+@pytest.mark.shared
+def test_a_vp8_keyframe_that_only_libvpx_refuses_is_damage():
+    path = SHARED / "cases/damage/vp8_unsteady.webm"
+    assert (plain_decode(path)[1], list(decoded(path)[1].damage)) == ([], [0])
+
+
 class OnTwoThreads(Faithful):
     def __init__(self, path):
         super().__init__(path)
@@ -247,7 +261,8 @@ class OnTwoThreads(Faithful):
 
 
 @pytest.mark.shared
-def test_a_video_that_decodes_differently_twice_is_damaged_and_gets_no_fix():
+def test_a_video_that_decodes_differently_twice_is_damaged_and_gets_no_fix(monkeypatch):
+    monkeypatch.setattr("vidcheck.media.reference._STRICTER_DECODERS", {})
     record, _ = check_in_process(SHARED / "cases/damage/vp8_unsteady.webm", OnTwoThreads)
     (damage,) = [finding for finding in record.findings if finding.code == "corrupt-frames"]
     assert "differs from one decode to the next" in damage.message

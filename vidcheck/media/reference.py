@@ -6,7 +6,7 @@ import itertools
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 from av.video.frame import VideoFrame
@@ -17,6 +17,8 @@ from vidcheck.media.frame_numbers import FrameNumbers
 from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, refuse_if_too_large
 from vidcheck.media.scan import PacketFacts, Scan, packets_of
 
+# FFmpeg's own VP8 decoder reads past the end of a frame in silence, so libvpx also decodes the keyframes.
+_STRICTER_DECODERS = {"vp8": "libvpx"}
 _NO_PICTURE = "no frame!"  # what H.264's decoder logs, and then raises, for a packet without a slice
 
 
@@ -112,10 +114,13 @@ def _decode(
         stream.codec_context.thread_count = threads
         has_started = first_key is None
         numbers = FrameNumbers(stream.codec_context.extradata or b"") if scan.codec == "h264" else None
+        stricter = _open_stricter_decoder(scan.codec)
         for packet in _append_flush(packets_of(container, stream)):
             beat("reference", facts.frames)
             has_started |= packet is not None and packet.is_keyframe
-            frames, damage = _decode_packet(stream, packet)
+            frames, damage = _decode_packet(stream.codec_context, packet)
+            if stricter and packet and packet.is_keyframe and not damage:
+                _, damage = _decode_packet(stricter, packet)
             # Every packet must be shown to `numbers`, also one whose gap would not count.
             follows_gap = _track_frame_numbers(numbers, packet) if numbers and packet else False
             # What comes before the first keyframe lacks its references by nature, not through damage.
@@ -127,26 +132,35 @@ def _decode(
             yield from frames
 
 
+def _open_stricter_decoder(codec: str) -> av.VideoCodecContext | None:
+    name = _STRICTER_DECODERS.get(codec)
+    if name is None or name not in av.codecs_available:
+        return None
+    context = cast(av.VideoCodecContext, av.CodecContext.create(name, "r"))
+    context.thread_count = 1
+    return context
+
+
 def _decode_packet(
-    stream: av.VideoStream, packet: "av.Packet[av.VideoStream] | None"
+    context: av.VideoCodecContext, packet: "av.Packet[av.VideoStream] | None"
 ) -> tuple[list[VideoFrame], str | None]:
     """Return the frames that a packet gives, and any damage that the decoder raised or logged."""
     with ffmpeg_errors() as log:
         try:
-            frames, raised = stream.codec_context.decode(packet), None
+            frames, raised = context.decode(packet), None
         except av.FFmpegError as error:
             if isinstance(error, MemoryError):
                 raise
             frames, raised = [], error.strerror
     lines = [line.strip() for _, _, line in log]
     # A slice that damage has turned into metadata draws a second complaint, about what it holds.
-    if packet and lines == [_NO_PICTURE] and _holds_only_metadata(stream, packet):
+    if packet and lines == [_NO_PICTURE] and _holds_only_metadata(context, packet):
         return frames, None
     return frames, raised or first_harmful(lines)
 
 
-def _holds_only_metadata(stream: av.VideoStream, packet: "av.Packet[av.VideoStream]") -> bool:
-    prefix_bytes = nal.length_prefix_bytes("h264", stream.codec_context.extradata or b"")
+def _holds_only_metadata(context: av.VideoCodecContext, packet: "av.Packet[av.VideoStream]") -> bool:
+    prefix_bytes = nal.length_prefix_bytes("h264", context.extradata or b"")
     return nal.holds_only_metadata("h264", bytes(packet), prefix_bytes)
 
 

@@ -103,7 +103,8 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         container_name = container.format.name.partition(",")[0]
         # To discard the other streams would be faster, but damage in one stops a loader's demuxer too.
         sound = SoundPacketReader(container)
-        reader.read_all(sound.without_sound(packets_of(container, [stream, *sound.streams])), beat)
+        raised: list[str] = []
+        reader.read_all(sound.without_sound(packets_of(container, [stream, *sound.streams], raised)), beat)
         lacks_indexed_packets = container_name == "mov" and _is_indexed_past_end(stream, path)
         picture_format = reader.first_picture.format if reader.first_picture else context.format
         pixel_format = picture_format.name if picture_format else None
@@ -118,7 +119,8 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             demuxer_damage = None
         else:  # the log also has the lines of parsers, and of the decoders that probe each stream
             lines = [line for _, source, line in log if source == container.format.name]
-            demuxer_damage = find_demuxer_complaint(path, lines, is_cut)
+            stop = raised[0] if raised and not is_cut else None
+            demuxer_damage = find_demuxer_complaint(path, lines, is_cut) or stop
         return Scan(
             container=container_name,
             codec=codec,
@@ -155,11 +157,16 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
         )
 
 
-def packets_of(container: InputContainer, streams: Any) -> Iterator["av.Packet[Any]"]:
-    """Yield the packets that hold data, as far as the demuxer gets."""
+def packets_of(
+    container: InputContainer, streams: Any, raised: list[str] | None = None
+) -> Iterator["av.Packet[Any]"]:
+    """Yield the packets that hold data, as far as the demuxer gets. `raised` is told what stops it."""
     try:
         yield from (packet for packet in container.demux(streams) if packet.size)
-    except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that appears midway
+    except av.FFmpegError as error:
+        if raised is not None:
+            raised.append(error.strerror or "the demuxer stops")
+    except IndexError:  # PyAV raises IndexError for a stream that appears midway
         return
 
 
