@@ -68,8 +68,8 @@ def test_a_stream_without_a_count_is_the_cause_only_for_a_loader_that_goes_by_it
     assert record["fix"]["lossless"] is True
 
 
-@pytest.mark.parametrize(("row", "levels", "is_right"), [(-3, 3, True), (-4, 1, False), (-1, 60, False)])
-def test_late_cropping_excuses_only_a_small_change_in_the_last_rows(row, levels, is_right):
+@pytest.mark.parametrize(("row", "levels", "is_right"), [(-3, 13, True), (-4, 1, False), (-1, 100, False)])
+def test_late_cropping_excuses_only_what_padding_can_do_to_the_last_rows(row, levels, is_right):
     grey = av.VideoFrame.from_ndarray(np.full((40, 64, 3), 100, np.uint8)).reformat(format="yuv420p10le")
     frame, conversion = ReferenceFrame(grey, AS_STORED), Conversion("centred-bicubic")
     picture = frame.convert(conversion).copy()
@@ -97,7 +97,8 @@ class TestOldOpenCV:
             "wrong-rotation"
         }
 
-    def test_padding_in_the_last_rows_is_no_fault(self):
-        record = check(CASES / "hlg.mov", loaders=[OLD_OPENCV]).record
+    @pytest.mark.parametrize("name", ["cases/causes/hlg.mov", "real-videos/testsrc2_12bit_hdr.mp4"])
+    def test_padding_in_the_last_rows_is_no_fault(self, name):
+        record = check(SHARED / name, loaders=[OLD_OPENCV]).record
         assert result(record, OLD_OPENCV)["outcome"] == "agrees"
         assert codes(record, "warning") == {"washed-out", "wrong-matrix"}

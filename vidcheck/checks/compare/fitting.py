@@ -86,7 +86,10 @@ class ReferenceFrame:
             bounds = [lowest, *(convert(frame, self.tags, conversion) for frame in extremes)]
             lowest, highest = np.minimum.reduce(bounds), np.maximum.reduce(bounds)
         elif loose_rows and has_subsampled_chroma(self.decoded):
-            if not self.explains(picture, Explanation(conversion, tolerances.ANY_UPSAMPLING), codec_levels):
+            loose = tolerances.ANY_UPSAMPLING.widened(
+                tolerances.PADDING_LEVELS if band.loose_last_rows else 0
+            )
+            if not self.explains(picture, Explanation(conversion, loose), codec_levels):
                 return False
             turns_back = -conversion.orientation.quarter_turns
             picture, lowest, highest = (

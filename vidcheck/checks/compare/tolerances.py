@@ -16,7 +16,7 @@ class Band(NamedTuple):
     skips_last_column: bool = False
     any_upsampling: bool = False  # where chroma is subsampled, it may be anything between the samples around
     thins_chroma: bool = False  # it is subsampled on the way, even if the file has it in full
-    loose_last_rows: int = 0  # these are held only to ANY_UPSAMPLING
+    loose_last_rows: int = 0  # these are held only to ANY_UPSAMPLING, widened by PADDING_LEVELS
 
     @property
     def reach(self) -> int:
@@ -38,6 +38,8 @@ EXACT = Band("exact", (0, 0, 0), (0, 0, 0), 1)
 # of the padding into the last three rows.
 CROPPED_LATE = EXACT._replace(name="exact above the last 3 rows", loose_last_rows=3)
 CROPPED_LATE_UPSAMPLING = "centred-bicubic"
+# An encoder may put any colour in the padding, which has a quarter of the weight in the last row.
+PADDING_LEVELS = 64
 # Arithmetic that rounds otherwise, perhaps not twice alike.
 ONE_LEVEL, TWO_LEVELS = (
     EXACT._replace(name="within 1 level", between_reads=2).widened(1),
