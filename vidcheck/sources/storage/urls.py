@@ -42,6 +42,9 @@ _OTHER_ENDINGS = (
     *(".txt", ".csv", ".tsv", ".list", ".lst", ".json", ".jsonl", ".ndjson"),
 )
 _FILE_ENDINGS = (*VIDEO_ENDINGS, *_OTHER_ENDINGS)
+_SESSION_IN_PATH = re.compile(
+    r";\w*(session_?id|sessid|token)=[^;/?#]*", re.IGNORECASE
+)  # as Java's servers add
 _INNER_PARAMETER = re.compile(r"[?&;][^?&;]*=")
 
 _VIDEO_VALUE = re.compile(r".*\.(mp4|m4v|mkv|webm|mov|avi|ts)", re.IGNORECASE | re.DOTALL)
@@ -101,12 +104,14 @@ def public(url: str, *, is_folder: bool = False) -> str:
     Signing a URL again in a known way does not change the result. A folder keeps the query that its files
     will have.
     """
-    return _address(url, in_clear=("plain",), is_folder=is_folder)
+    address = _address(url, in_clear=("plain",), is_folder=is_folder)
+    return _SESSION_IN_PATH.sub("", address) if is_http(url) else address
 
 
 def former_addresses(url: str) -> list[str]:
     """Return the addresses other than today's that earlier runs and baselines gave this URL, newest first."""
-    if not is_http(url) or "?" not in url or any(map(_DIGEST.fullmatch, split_query(url)[1].split("&"))):
+    may_have_changed = is_http(url) and ("?" in url or ";" in url)
+    if not may_have_changed or any(map(_DIGEST.fullmatch, split_query(url)[1].split("&"))):
         return []
     with_unknown_in_clear = _address(url, in_clear=("plain", "unknown"))  # until release 0.3
     formers = dict.fromkeys([with_unknown_in_clear, _address_in_format_1(url)])
@@ -144,7 +149,7 @@ def tokens_of(url: str) -> set[str]:
 
 def holds_secret(text: str) -> bool:
     """Return whether any URL in this text, which may be JSON, has a part that must not be stored."""
-    if "?" not in text and "@" not in text:
+    if not any(mark in text for mark in "?@;"):
         return False
     text = re.sub(r"\\+u0026|&amp;", "&", re.sub(r"\\+/", "/", text))
     found = (f"http{rest}".rstrip("?&") for rest in _URL_IN_TEXT.findall(text))
@@ -153,7 +158,7 @@ def holds_secret(text: str) -> bool:
 
 def without_secrets(text: str) -> str:
     """Return what a library says, without the password and query of any URL in it."""
-    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]+", "", text)
+    return re.sub(r"(?<=://)[^/\s]*@|\?[^\s'\"]+", "", _SESSION_IN_PATH.sub("", text))
 
 
 def name_of(address: str) -> str:
