@@ -239,3 +239,71 @@ def test_what_describes_a_shard_is_rebuilt(fix, tmp_path):
     assert fix({"sizes.json": '{"s.tar": 3}'}, videos=[]).code == 1
     assert delivered(tmp_path)["s.idx"] == index_of(tmp_path / "ready/s.tar", tmp_path / "new.idx")
     assert json.loads(delivered(tmp_path)["sizes.json"]) == {"s.tar": 2}
+
+
+def follow_the_first_answer(fix, asked):
+    command = next(line for line in asked.err.splitlines() if "--by-position" in line)
+    return fix({}, *shlex.split(command)[shlex.split(command).index("--whole") + 1 :])
+
+
+def test_a_printed_pattern_for_one_label_file_beside_each_list_trims_each(fix, tmp_path):
+    files = {"videos_0.txt": "\n".join(VIDEOS) + "\n", "prompts_0.txt": IN_ORDER}
+    files |= {"videos_1.txt": "run/c.mp4\nrun/d.mp4\n", "prompts_1.txt": "three\nfour\n"}
+    follow_the_first_answer(fix, fix(files))
+    got = delivered(tmp_path)
+    assert (got["prompts_0.txt"], got["prompts_1.txt"]) == ("one\nthree\nfour\n", "three\nfour\n")
+
+
+NUMBERED = ["v/1.mp4", "v/2.mp4", "v/3.mp4", "v/4.mp4", "v/bad.mp4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "videos"),
+    [
+        ("alternating.txt", "".join(f"{name}\nits label\n" for name in VIDEOS), VIDEOS),
+        ("counted.txt", "4\n" + "\n".join(VIDEOS) + "\n", VIDEOS),
+        ("prompts.md", "one\n\ntwo\n", VIDEOS),
+        ("labels.py", "LABELS = [1, 2, 3, 4]\n", VIDEOS),
+        ("authors.txt", IN_ORDER, VIDEOS),
+        ("license.csv", IN_ORDER, VIDEOS),
+        ("jump.txt", "one\ntwo\n", [*VIDEOS, "jump.mp4"]),
+        ("texts.txt", "bad is eaten\nc is here\nd is there\na is far\n", VIDEOS),
+        ("classes.csv", "id,name\n1,Approach\n2,Attach\n3,Bend\n", NUMBERED),
+        ("v/bad_config.yaml", "size: 3\n", NUMBERED),
+    ],
+)
+def test_a_file_that_only_looks_like_a_table_a_sidecar_or_prose_is_asked_about(fix, name, text, videos):
+    asked = fix({name: text}, videos=videos)
+    assert (asked.code, f"  c/{name}\n" in asked.err.replace("./", "")) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda stems: {"video": [f"{stem}.mp4" for stem in stems], "label": [f"of {stem}" for stem in stems]},
+        lambda stems: {
+            "info": {"year": 2016},
+            "videos": [{"video_id": stem, "url": "u"} for stem in stems],
+            "sentences": [{"video_id": stem, "caption": text} for stem in stems for text in "xy"],
+        },
+    ],
+)
+def test_a_json_object_of_columns_or_of_sections_is_a_table(fix, tmp_path, layout):
+    fix({"all.json": json.dumps(layout(["a", "bad", "c", "d"]))})
+    assert json.loads(delivered(tmp_path)["all.json"]) == layout(["a", "c", "d"])
+
+
+def test_a_lost_videos_sidecar_stays_while_a_kept_row_names_it(fix, tmp_path):
+    files = {f"images/{stem}.png": "picture" for stem in ("a", "bad", "c", "d")}
+    done = fix(files | {"jump/bad.txt": "own", "meta.csv": "video,image\njump/a.mp4,images/bad.png\n"})
+    assert "images/bad.png" in delivered(tmp_path)
+    assert "Left out with their videos: jump/bad.txt." in done.out
+
+
+def test_a_link_does_not_bring_a_tools_file_along(fix, tmp_path):
+    lay_out(tmp_path / "c", {".env": "SECRET", ".git/config": "SECRET"})
+    (tmp_path / "c/env.txt").symlink_to(".env")
+    (tmp_path / "c/history").symlink_to(".git")
+    fix({}, "--by-name", "*")
+    assert "run/c.mp4" in delivered(tmp_path)
+    assert "SECRET" not in delivered(tmp_path).values()

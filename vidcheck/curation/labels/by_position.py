@@ -1,5 +1,6 @@
 """What the user says goes by position, and which of the corpus's lists or folders each such thing follows."""
 
+import contextlib
 import glob
 import itertools
 import os
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.labels.columns import Column, column_of_files
 from vidcheck.curation.labels.entries import Entries, entries_of
-from vidcheck.curation.labels.kinds import is_prose, is_tools_own
+from vidcheck.curation.labels.kinds import is_prose, is_tools_own, may_be_labels_after_all
 from vidcheck.curation.labels.names import words_in
 from vidcheck.curation.labels.roles import Role, Roles
 from vidcheck.curation.labels.steps import Step, loose_videos_below
@@ -35,7 +36,9 @@ class ByPosition:
         self._curator, self._corpus, self._roles = curator, curator.corpus, roles
         self.entry_files: dict[str, Entries] = {}  # each of which loses entries
         self.entries: set[str] = set()  # the files and folders that are each one entry
-        named = [_Follower(path, self._readings_of(path)) for path in paths]
+        named = [
+            _Follower(path, self._readings_of(path)) for given in paths for path in self._spelled_out(given)
+        ]
         self._with_videos = [one.readings[0] for one in named if one.readings[0].has_videos]
         self._labels = [one for one in named if not one.readings[0].has_videos]
 
@@ -76,6 +79,43 @@ class ByPosition:
                     "give --by-position for the one that it follows as well"
                 )
         return _with_one_order([first, lengths[len(first)]], self._curator)
+
+    def _spelled_out(self, pattern: str) -> list[str]:
+        """Return the files of a pattern if each follows a list, a folder or a shard of its own, or else it.
+
+        So `prompts_*.txt` beside `videos_0.txt` and `videos_1.txt` is two files of labels, not two labels.
+        """
+        files = (
+            []
+            if os.path.exists(pattern)
+            else sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
+        )
+        files = list(filter(self._is_entry, files))
+        if len(files) < 2:
+            return files or [pattern]
+        if any(Address(file) in self._corpus.uses for file in files):
+            return [pattern]
+        lengths = defaultdict(set)
+        for lead in self._possible_leads():
+            if (length := len(lead)) > 1:
+                for word in self._words_of(lead.name):
+                    lengths[word].add(length)
+        common_words = set.intersection(*map(self._words_of, files))
+        of_namesakes = {
+            file: {length for word in self._words_of(file) - common_words for length in lengths[word]}
+            for file in files
+        }
+        if all(of_namesakes.values()) and any(self._lengths_of(file) & of_namesakes[file] for file in files):
+            return files
+        return [pattern]
+
+    def _lengths_of(self, file: str) -> set[int]:
+        """Return how many labels a file may hold."""
+        with contextlib.suppress(UsageError):
+            if entries := entries_of(file, file):
+                count = sum(1 for _ in entries.cells())
+                return {count, count - entries.may_have_header}
+        return set()
 
     def _dropped_in(self, column: Column) -> list[int]:
         return _dropped_in(column, self._curator)
@@ -119,7 +159,7 @@ class ByPosition:
 
     def _is_entry(self, file: str) -> bool:
         found = self._roles.files.newest(file)
-        if is_tools_own(os.path.basename(file)) or (is_prose(file) and not file.endswith(".md")):
+        if is_tools_own(os.path.basename(file)) or (is_prose(file) and not may_be_labels_after_all(file)):
             return False
         return found is None or found.role != Role.CARD
 

@@ -51,6 +51,14 @@ def entries_of(path: str, name: str) -> Entries | None:
     return _Lines(path, name) if is_list(path) and not is_document else None
 
 
+def readings_of(path: str, name: str) -> Iterator[Entries]:
+    """Yield each way in which a file can be taken as entries. One JSON object may be laid out in three."""
+    if entries := entries_of(path, name):
+        yield entries
+    if isinstance(entries, _Json) and not entries.has_positions:
+        yield from (_JsonColumns(path, name), _JsonSections(path, name))
+
+
 class _Lines(Entries):
     """A text with an entry on each line. Blank lines at its end are none."""
 
@@ -142,6 +150,46 @@ class _Json(Entries):
         if not isinstance(value, list | dict):
             raise UsageError(f"{self.name} holds neither an array nor an object")
         return value
+
+
+class _JsonColumns(_Json):
+    """One object of arrays that have one length, as `{"video": [...], "label": [...]}` is."""
+
+    def cells(self) -> Iterator[Cells]:
+        columns = self._value()
+        lengths = {len(column) if isinstance(column, list) else None for column in columns.values()}
+        if len(lengths) != 1 or None in lengths:
+            raise UsageError(f"{self.name} does not hold arrays of one length")
+        return (
+            _cells_in(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
+        )
+
+    def write(self, keeps: Keeps, output: BinaryIO) -> None:
+        columns = self._value().items()
+        kept = {name: [one for at, one in enumerate(column) if keeps(at)] for name, column in columns}
+        self._text.write([json.dumps(kept, indent=1), "\n"], output)
+
+
+class _JsonSections(_Json):
+    """One object with arrays of objects, as MSR-VTT's `videos` and `sentences`, whose elements are entries.
+
+    Only a text under a key that all the arrays have can name a video. Else they might go by position.
+    """
+
+    def cells(self) -> Iterator[Cells]:
+        rows = [row for section in self._value().values() if isinstance(section, list) for row in section]
+        if not rows or not all(isinstance(row, dict) for row in rows):
+            raise UsageError(f"{self.name} does not hold arrays of objects")
+        common = {key for key in rows[0] if all(isinstance(row.get(key), str) for row in rows)}
+        return ({key: row[key] if key in common else "" for key in row} for row in rows)
+
+    def write(self, keeps: Keeps, output: BinaryIO) -> None:
+        positions = itertools.count()
+        kept = {
+            name: [row for row in section if keeps(next(positions))] if isinstance(section, list) else section
+            for name, section in self._value().items()
+        }
+        self._text.write([json.dumps(kept, indent=1), "\n"], output)
 
 
 class _Array(Entries):

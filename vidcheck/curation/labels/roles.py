@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
@@ -113,7 +113,8 @@ class Roles:
         name = name_of(file)
         if self._names.has(Address(file)) or file in self._lists:
             return True
-        if kinds.is_tools_own(name_under(folder.top, name)):
+        is_linked_to_one = not is_url(file) and kinds.leads_to_a_tools_own(file, folder.top)
+        if is_linked_to_one or kinds.is_tools_own(name_under(folder.top, name)):
             if folder.extent != Extent.SIDECARS:
                 self.files.add(file, Found(Role.TOOLS, folder.extent))
             return True
@@ -153,17 +154,33 @@ class Roles:
         owners = {file: self._owners_beside(file, folder.address) for file in folder.files}
         if folder.extent != Extent.SIDECARS:
             owners |= self._owners_elsewhere(folder, [file for file in folder.files if not owners[file]])
-        endings = Counter(os.path.splitext(file)[1] for file in folder.files if owners[file])
+        owners |= {file: [] for file in self._namesakes_by_chance(folder, owners)}
         unnamed_stems = _stems_of_videos_in(folder)
         for file in folder.files:
-            # One `train.csv` beside a `train.mp4` may be a table of all the videos.
-            is_lone = endings[os.path.splitext(file)[1]] == 1 and folder.extent != Extent.SIDECARS
-            if owners[file] and not (is_lone and self._is_table_of_others(file, owners[file])):
+            if owners[file]:
                 self.files.add(file, Found(Role.SIDECAR, folder.extent, tuple(owners[file])))
             elif folder.extent == Extent.SIDECARS:
                 self._add_if_it_is_of_a_shard(file)
             elif unnamed_stems.isdisjoint(_stems_of(file)):
                 self.files.add(file, self._by_content(file, folder.extent))
+
+    def _namesakes_by_chance(self, folder: Folder, owners: dict[str, list[Address]]) -> Iterator[str]:
+        """Yield the files that have a video's stem, and are about more than that video."""
+        if folder.extent == Extent.SIDECARS:
+            return
+        kinds_of_file = defaultdict(list)
+        for file in filter(owners.__getitem__, folder.files):
+            stem = os.path.splitext(os.path.basename(plain_path(owners[file][0])))[0]
+            kinds_of_file[os.path.basename(file).removeprefix(stem)].append(file)
+        for tail, (first, *others) in kinds_of_file.items():
+            # `train.csv` beside `train.mp4` may be a table of all the videos, or go with those in `train/`.
+            if self._is_table_of_others(first, owners[first]):
+                yield first
+                yield from (file for file in others if self._is_table_of_others(file, owners[file]))
+            elif not others and self._names.videos_in[os.path.splitext(first)[0]]:
+                yield first
+            elif not others and tail[:1] in ("_", "-") and self._names.videos_in[folder.address] > 2:
+                yield first  # as `clip_config.yaml`, which no other video has
 
     def _owners_beside(self, file: str, folder: str) -> list[Address]:
         found = (self._names.with_stem(folder, stem) for stem in _stems_of(file))
@@ -187,7 +204,7 @@ class Roles:
         numbered = [file for file in files if _stems_of(file)[-1].isdecimal()]
         holders = {holder_of(owner) for file in numbered for owner in owners[file][:1]}
         videos = sum(self._names.videos_in[holder] for holder in holders)
-        if not all(owners[file] for file in numbered) or 2 * len(numbered) < videos:
+        if not all(owners[file] for file in numbered) or 2 * len(numbered) <= videos:
             owners |= {file: [] for file in numbered}
         return owners
 
@@ -209,7 +226,7 @@ class Roles:
         name = name_of(file)
         if os.path.basename(name) in kinds.CARD_NAMES:
             return Found(Role.CARD, extent)
-        if kinds.is_prose(name) or file.startswith(self._datasets):
+        if file.startswith(self._datasets) or (kinds.is_prose(name) and not self._has_a_line_for_each(file)):
             return Found(Role.PLAIN, extent)
         if name.endswith(_INDEX_ENDINGS):  # which names videos, and is no table
             return Found(Role.UNKNOWN, extent)
@@ -223,6 +240,19 @@ class Roles:
         except (OSError, OverLimitError) as error:
             return Found(Role.LEFT_OUT, extent, why_left_out=_drop_for(error))
         return Found(Role.PLAIN if is_plain else Role.UNKNOWN, extent)
+
+    def _has_a_line_for_each(self, file: str) -> bool:
+        """Return whether what looks like prose has as many lines as a list or a folder has videos."""
+        if is_url(file) or not kinds.may_be_labels_after_all(file):
+            return False
+        with contextlib.suppress(UsageError, OSError):
+            entries = entries_of(file, file)
+            lines = sum(1 for _ in entries.cells()) if entries else 0
+            counts = {*self._names.videos_in.values(), self._names.videos_in.total()}
+            return lines > 2 and lines in counts.union(
+                sum(1 for _ in one.units()) for one in self._corpus.lists
+            )
+        return False
 
     def _as_table(self, file: str, table: Table, extent: Extent) -> Found:
         """Return the role of a file that names videos. A numbered one with one row is a sidecar."""

@@ -1,16 +1,17 @@
 """The files in a corpus that are tables of its videos, though the run was not given them."""
 
+import contextlib
 import functools
 import itertools
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from vidcheck.curation.labels.entries import WHOLE, Cells, Entries, entries_of
-from vidcheck.curation.labels.names import Names, holder_of, natural_key, words_in
+from vidcheck.curation.labels.entries import WHOLE, Cells, Entries, entries_of, readings_of
+from vidcheck.curation.labels.names import Names, holder_of, natural_key, splits_in, words_in
 from vidcheck.curation.mended import named_columns
 from vidcheck.errors import UsageError
 from vidcheck.sources.addresses import Address, folder_of, is_archive_name
@@ -25,6 +26,8 @@ from vidcheck.sources.units import Unit, UnitKind, VideoRef
 
 _ROWS_SAMPLED = 1000
 _LONGEST_CHANCE_WORD = 3  # in letters
+_FILE_NAME = re.compile(r".+\.[^\W\d]\w{1,4}|.+\.3g[p2]|.+://.+")
+_CLASS_WORDS = frozenset({"class", "classes", "label", "labels", "category", "categories"})
 _OFFSET_WORDS = frozenset({"offset", "offsets", "byte", "bytes", "pos", "position", "row", "size", "index"})
 _NAMING_WORDS = frozenset({"video", "vid", "clip", "file", "filename", "name", "path", "key"})
 
@@ -82,13 +85,41 @@ def table_in(address: str, path: str, root: str, names: Names) -> Table | None:
 
     `path` is where it can be read.
     """
-    for recognise in (_path_table, _name_table):
-        try:
-            if table := recognise(address, path, root, names):
-                return table
-        except UsageError:
-            continue  # it is not in that format
+    with contextlib.suppress(UsageError):  # which says that it is not in that format
+        if _has_labels_between_its_paths(address, path):
+            return None
+        if path_table := _path_table(address, path, root, names):
+            return path_table
+    for entries in readings_of(path, address):
+        with contextlib.suppress(UsageError):
+            if name_table := _name_table(address, entries, names):
+                return name_table
     return None
+
+
+def files_named_in(tables: Iterable[os.PathLike[str]], files: Iterable[str]) -> set[str]:
+    """Return those of the files for which a cell of these tables has the name, or the end of the path."""
+    named: set[str] = set()
+    by_name = defaultdict(list)
+    for file in files:
+        by_name[os.path.basename(file)].append(file)
+    for table in map(os.fspath, tables):
+        with contextlib.suppress(UsageError, OSError):
+            entries = entries_of(table, table)
+            for text in (text for cells in (entries.cells() if entries else ()) for text in cells.values()):
+                end = "/" + re.sub(r"^\.*/", "", text)
+                named.update(file for file in by_name.get(os.path.basename(text), ()) if file.endswith(end))
+    return named
+
+
+def _has_labels_between_its_paths(address: str, path: str) -> bool:
+    """Return whether a text has lines that name videos, and a count or lines that name no file at all."""
+    entries = entries_of(path, address)
+    cells = itertools.islice(entries.cells(), _ROWS_SAMPLED) if entries else ()
+    lines = [list(line.values()) for line in cells if WHOLE in line and not line[WHOLE].startswith("#")]
+    if not any(is_video_name(text) for line in lines for text in line):
+        return False
+    return lines[0][0].isdecimal() or not all(any(map(_FILE_NAME.fullmatch, line)) for line in lines[1:])
 
 
 def _path_table(address: str, path: str, root: str, names: Names) -> PathTable | None:
@@ -121,16 +152,14 @@ def _path_table(address: str, path: str, root: str, names: Names) -> PathTable |
     return None
 
 
-def _name_table(address: str, path: str, _root: str, names: Names) -> NameTable | None:
-    if (entries := entries_of(path, address)) is None:
-        return None
+def _name_table(address: str, entries: Entries, names: Names) -> NameTable | None:
     matches: dict[str | int, list[str]] = defaultdict(list)
     strangers: Counter[str | int] = Counter()  # the cells that name videos of other corpora
     rows = 0
     for cells in itertools.islice(filter(None, entries.cells()), _ROWS_SAMPLED):
         rows += 1
         for column, text in cells.items():
-            named = names.named_by(text)
+            named = [] if _is_first_word_of_a_sentence(column, cells) else names.named_by(text)
             if any(one.is_archive or (one.member and _may_hold_offsets(cells)) for one in named):
                 return None
             if named:
@@ -140,34 +169,48 @@ def _name_table(address: str, path: str, _root: str, names: Names) -> NameTable 
     for _ in entries.cells():  # which raises for a fault further down
         pass
     labels = rows - entries.may_have_header
-    columns = tuple(
-        column
-        for column, texts in matches.items()
-        if 2 * (len(texts) + strangers[column]) >= labels
-        and _are_names(column, texts, len(texts) >= labels, names)
-    )
-    return NameTable(address, entries, columns, names) if columns else None
+    columns = []
+    for column, texts in matches.items():
+        # Where just half of the lines name videos, the others may be their labels.
+        needed = labels if isinstance(column, str) else labels + 1
+        is_mostly_names = 2 * (len(texts) + strangers[column]) >= needed
+        if is_mostly_names and _are_names(address, column, texts, len(texts) >= labels, names):
+            columns.append(column)
+    return NameTable(address, entries, tuple(columns), names) if columns else None
 
 
-def _are_names(column: str | int, texts: list[str], is_complete: bool, names: Names) -> bool:
+def _is_first_word_of_a_sentence(column: str | int, cells: Cells) -> bool:
+    return column == 0 and WHOLE in cells and cells[0].isalpha() and cells.get(1, "").isalpha()
+
+
+def _are_names(table: str, column: str | int, texts: list[str], is_complete: bool, names: Names) -> bool:
     """Return whether a column's cells are meant as names. A number or a word may match a stem by chance."""
     if all(map(is_video_name, texts)):
         return True
     words, is_unique = words_in(str(column)), len(set(texts)) == len(texts)
-    if "class" in words or "label" in words:
+    if not _CLASS_WORDS.isdisjoint(words):
         return False
     if not _NAMING_WORDS.isdisjoint(words):
         return True
-    holders = {holder_of(address) for text in texts for address in names.named_by(text)}
-    videos = min(_ROWS_SAMPLED, sum(names.videos_in[holder] for holder in holders))
-    are_numbers = all(re.fullmatch(r"0|[1-9]\d*", text) for text in texts)
     if len(set(texts)) < 2 or (isinstance(column, int) and column not in (0, WHOLE)):
         return False
-    if not are_numbers:
+    if not all(re.fullmatch(r"0|[1-9]\d*", text) for text in texts):
         return is_unique or min(map(len, texts)) > _LONGEST_CHANCE_WORD  # captions may start with "a"
-    # In this order it makes no difference whether the numbers are names or positions.
-    is_in_order = isinstance(column, int) and len(texts) >= videos and texts == sorted(texts, key=natural_key)
-    return is_complete and is_unique and (is_in_order or words == ["id"])
+    if not (is_complete and is_unique and (isinstance(column, int) or words == ["id"])):
+        return False
+    holders = {holder_of(address) for text in texts for address in names.named_by(text)}
+    names_all = len(texts) >= min(_ROWS_SAMPLED, sum(names.videos_in[holder] for holder in holders))
+    return _are_numbers_of_videos(os.path.basename(table), column, texts, names_all)
+
+
+def _are_numbers_of_videos(table: str, column: str | int, numbers: list[str], names_all: bool) -> bool:
+    """Return whether distinct numbers, each some video's stem, are not rather those of classes or of rows."""
+    is_in_order = numbers == sorted(numbers, key=natural_key)
+    if names_all:
+        # In that order it makes no difference whether the numbers are names or positions.
+        return is_in_order or isinstance(column, str) or _CLASS_WORDS.isdisjoint(words_in(table))
+    counts_rows = is_in_order and int(numbers[-1]) <= len(numbers)
+    return isinstance(column, str) and (not counts_rows or bool(splits_in(table)))
 
 
 def _may_hold_offsets(cells: Cells) -> bool:

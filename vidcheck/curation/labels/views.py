@@ -141,6 +141,8 @@ def tables_alike(tables: Iterable[Column]) -> Iterator[Step]:
     """Yield the lists of one split that have as many rows, and do not all name the same videos."""
     by_length = defaultdict(list)
     for table in tables:
+        if any(address.member for unit in table.units() for address, _ in unit.videos):
+            continue  # it goes with its shard, and shards are compared themselves
         by_length[splits_in(os.path.basename(table.name)), len(table)].append(table)
     for (_, length), group in by_length.items():
         if length > 1 and len(group) > 1 and len({_digest_of(table) for table in group}) > 1:

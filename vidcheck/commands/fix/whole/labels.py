@@ -17,7 +17,7 @@ from vidcheck.curation.labels.columns import entry_for
 from vidcheck.curation.labels.entries import Entries
 from vidcheck.curation.labels.reach import Extent
 from vidcheck.curation.labels.roles import Found, Role
-from vidcheck.curation.labels.tables import PathTable
+from vidcheck.curation.labels.tables import PathTable, files_named_in
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.errors import UsageError
 from vidcheck.reports.clean_lists import rows_line
@@ -49,6 +49,8 @@ class LabelDelivery:
         self._delivery, self._outcome = delivery, outcome
         self._new_folders: dict[str, str] = {}  # of the given lists, by their old ones
         self._left_behind: list[str] = []
+        self._orphans: dict[str, str] = {}  # the sidecars of lost videos, with the names that they would have
+        self._delivered_tables: list[Path] = []
 
     def deliver(self, left_out: Mapping[str, Drop]) -> None:
         """Deliver all of it, but for the files that are `left_out`."""
@@ -57,9 +59,8 @@ class LabelDelivery:
         left_out = {**dict.fromkeys(questions.files, _MAY_BE_STALE), **left_out}
         for names in questions.views:
             self._outcome.warnings.append(f"{first_few(names, 3)} are no longer in step; run fix again.")
-        for (
-            folder
-        ) in self._roles.folders:  # an empty one too, or the classes after it would get other numbers
+        # An empty folder too, or the classes after it would get other numbers.
+        for folder in self._roles.folders:
             if not self._is_dropped_entry(folder):
                 failure_of(
                     functools.partial(self._destination.make_folder, self._layout.folder_name_of(folder))
@@ -70,8 +71,19 @@ class LabelDelivery:
             self._note(file, left_out.get(file) or self._deliver_file(file, found))
         for file in self._named_out_of_reach():
             self._note(file, self._deliver_file(file, Found(Role.UNKNOWN, Extent.BESIDE_LIST)))
+        self._settle_orphans()
         if self._left_behind:
             self._outcome.remarks.append(f"Left behind, as a tool's own: {first_few(self._left_behind, 3)}.")
+
+    def _settle_orphans(self) -> None:
+        """Deliver the sidecars of lost videos that a kept row names, and say which are left behind."""
+        if not self._orphans:
+            return
+        named = files_named_in(self._delivered_tables, self._orphans)
+        for file in named:
+            self._note(file, self._delivery.copy(Address(file), self._orphans[file]))
+        if gone := [name for file, name in self._orphans.items() if file not in named]:
+            self._outcome.remarks.append(f"Left out with their videos: {first_few(gone, 3)}.")
 
     def _note(self, file: str, failure: Drop | None) -> None:
         if failure is not None:
@@ -109,8 +121,10 @@ class LabelDelivery:
             self._left_behind.append(Address(file).key_under(self._layout.root))
             return None
         if found.role == Role.SIDECAR and not any(map(self._delivery.has, found.owners)):
+            self._orphans[file] = name
             return None
         if found.role == Role.TABLE and not plan.is_doubtful(file):
+            self._delivered_tables.append(self._layout.dest_dir / name)
             return self._deliver_table(file, name)
         if found.role == Role.CARD and (card := self._new_card(file)):
             self._outcome.remarks.append(
@@ -210,6 +224,7 @@ class LabelDelivery:
         if namesake in self._roles.files and namesake != video_list.original:
             name = _prefixed(name)
         path = write_at_free_name(self._destination, name, rewrite.write, self._outcome)
+        self._delivered_tables.append(path)
         self._new_folders.setdefault(os.path.dirname(video_list.original), os.path.dirname(name))
         tally = Counter({label: rows for label, rows in rewrite.tally.items() if label in list(Reason)})
         self._outcome.remarks.append(
