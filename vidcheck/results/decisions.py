@@ -21,6 +21,8 @@ class Reason(StrEnum):
     RETIMED = "fixed, but retimed so that labels in seconds would shift"
     REINDEXED = "fixed, but with repeated frames so that labels that count frames would shift"
     OTHER_RATE = "fixed, but no longer of the stated rate"
+    OTHER_SIZE = "fixed, but turned or cut so that a stated size or a box would not fit"
+    WORSE_SOUND = "fixed, but with sound that is cut or out of step"
     OTHER_CODEC = "of another codec, and not re-encoded"
     PARTNER = "with another video"
     SHIFTED = "fixed, but so that it would shift against another video of its sample"

@@ -164,6 +164,7 @@ class NamedColumns(Expectation, frozen=True):
 
     has_times: bool
     has_indices: bool
+    has_place: bool = False  # a size, a box or a point in the picture
 
     @property
     def refers_to_time(self) -> bool:

@@ -32,6 +32,8 @@ class Stated(NamedTuple):
     width: float | None = None
     seconds: float | None = None
     may_be_clip: bool = False  # the row has a range, so its length may be less than the video's
+    has_place: bool = False  # it gives a size, a box or a point in the picture
+    uses_sound: bool = False
 
 
 class Row(NamedTuple):
