@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.loader_run import LoaderRun
 from vidcheck.media.interleaving import count_other_packets
 from vidcheck.media.opening import ReportProgress
@@ -11,6 +12,7 @@ from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import Finding
 
 _MAX_OTHER_PACKETS = 512  # after which OpenCV 4.6 takes the video for ended, and prints nothing
+_PROBED_SECONDS = 5  # of a file, in which FFmpeg looks for each stream's format
 _MAX_HELD_FRAMES = 32  # in a decoder: 16 to be reordered, and one in each of 16 threads
 
 
@@ -26,6 +28,8 @@ def with_seen_cause(
         cause, evidence = "no-frame-count", ""
     elif packets := _other_packets_at_early_end(run, beat):
         cause, evidence = "sparse-video", f"; it stops at {packets:,} packets of other streams in a row"
+    elif _sound_hides_the_pictures(run):
+        cause, evidence = "late-start", ""
     else:
         return list(findings)
 
@@ -44,6 +48,14 @@ def _lacks_frame_count(run: LoaderRun, trait_codes: Collection[str]) -> bool:
     samples_by_pyav = (run.loader.info.backend or "").startswith("pyav")
     has_raised = any((failure.how, failure.stage) == ("error", "sample") for failure in run.failures)
     return run.frames_declared == 0 or (samples_by_pyav and has_raised)
+
+
+def _sound_hides_the_pictures(run: LoaderRun) -> bool:
+    """Return whether the loader failed to open a file whose pictures start after FFmpeg stops looking."""
+    if not any(failure.stage == "open" for failure in run.failures):
+        return False
+    first_seconds = Timeline(run.scan).start_seconds
+    return any(first_seconds - audio.start_seconds > _PROBED_SECONDS for audio in run.scan.audio)
 
 
 def _other_packets_at_early_end(run: LoaderRun, beat: ReportProgress) -> int | None:
