@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -143,6 +144,14 @@ def result(record, loader):
 
 def _is_named(loader_id, name):
     return loader_id is not None and (loader_id == name or loader_id.endswith(f":{name}"))
+
+
+def with_ffmpeg(folder, script):
+    """An environment whose ffmpeg is this shell script, with the real one as $REAL."""
+    (folder / "bin").mkdir(exist_ok=True)
+    (folder / "bin/ffmpeg").write_text(f'#!/bin/bash\n[ "$1" = -version ] && exec $REAL -version\n{script}\n')
+    (folder / "bin/ffmpeg").chmod(0o755)
+    return {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "REAL": shutil.which("ffmpeg")}
 
 
 def wait_until(condition, seconds=90):

@@ -14,7 +14,7 @@ from vidcheck.cli import options, terminal
 from vidcheck.cli.answers import answer_flags, answers_for
 from vidcheck.cli.progress import progress
 from vidcheck.commands.fix.job import FixJob
-from vidcheck.commands.fix.tasks import commonest_codec
+from vidcheck.commands.fix.tasks import FixRequest, commonest_codec
 from vidcheck.commands.fix.text import RepairReport
 from vidcheck.commands.fix.whole.job import WholeJob
 from vidcheck.commands.fix.whole.outcome import Outcome
@@ -25,10 +25,20 @@ from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
+from vidcheck.results.aspects import GUARDED, Aspect
 from vidcheck.results.journal import Answers
 from vidcheck.results.repairs import Kept, Repair
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.wording import count_of
+
+
+def _parse_losses(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> frozenset[Aspect]:
+    names = {name.strip() for text in given for name in text.split(",")}
+    if unknown := names - GUARDED:
+        raise click.BadParameter(f"{min(unknown)!r} is not one of {', '.join(sorted(GUARDED))}")
+    return frozenset(map(Aspect, names))
 
 
 @click.command("fix")
@@ -49,13 +59,21 @@ from vidcheck.system.wording import count_of
     "--keep",
     type=click.Choice(["indices", "times"]),
     help="What stays as it is where a video needs a constant rate.  "
-    "[default: times if a row or a loader refers to time, else indices]",
+    "[default: times if sound, subtitles, a row or a loader refer to time, else indices]",
+)
+@click.option(
+    "--allow-loss",
+    "allowed_losses",
+    multiple=True,
+    metavar="NAMES",
+    callback=_parse_losses,
+    help=f"What a copy may lose, if the loaders read none that keeps it: {', '.join(sorted(GUARDED))}.",
 )
 @click.option(
     "--crf",
     type=click.FloatRange(0, 51),
     metavar="N",
-    help="Quality; lower is larger.  [default: 20, finer if need be]",
+    help="Quality; lower is larger.  [default: finer than the source's]",
 )
 @click.option(
     "--keyframe-interval",
@@ -77,6 +95,7 @@ def command(
     by_position: tuple[str, ...],
     uniform: bool,
     keep: Kept | None,
+    allowed_losses: frozenset[Aspect],
     crf: float | None,
     keyframe_interval: int | None,
     dry_run: bool,
@@ -91,7 +110,8 @@ def command(
     changes_commands = any([whole, uniform, crf is not None, keyframe_interval])
     if dry_run and changes_commands:
         raise UsageError(
-            "--dry-run prints the commands that `check` suggested, and only --keep can change them"
+            "--dry-run prints the commands that `check` suggested, "
+            "and only --keep and --allow-loss can change them"
         )
     if (copy or by_name or by_position) and not whole:
         raise UsageError("--copy, --by-name and --by-position go with --whole")
@@ -104,14 +124,18 @@ def command(
         fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
         answers = answers_for(checked.runs.root, by_name, by_position)
         answers = replace(answers, keep=keep or answers.keep, makes_copies=copy)
+        request = FixRequest(
+            salvage=salvage, options=fix_options, keep=answers.keep, allowed_losses=allowed_losses
+        )
         corpus = None
         if whole:
             typed = ["vidcheck", *sys.argv[1:]]
             corpus = WholeJob(stack, checked, dest, Policy(codec=codec), salvage, answers, typed)
-            job = FixJob(corpus.first_plan, corpus.layout.work_dir, salvage, fix_options, corpus.answers.keep)
+            request = replace(request, keep=corpus.answers.keep, keeps_names=True)
+            job = FixJob(corpus.first_plan, corpus.layout.work_dir, request)
         else:
             plan = CorpusPlan(Curator(checked, Policy()), Answers())
-            job = FixJob(plan, dest, salvage, fix_options, answers.keep)
+            job = FixJob(plan, dest, request)
         if dry_run:
             sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in job.script())
             return

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from vidcheck.curation.verdicts import drop_for, own_findings
 from vidcheck.errors import BadFileError, OverLimitError
+from vidcheck.results.aspects import OF_GEOMETRY, OF_SOUND
 from vidcheck.results.assessment import Blocker, Cure, assess
 from vidcheck.results.decisions import Decision, Drop, Reason, Replace
 from vidcheck.results.records import Record
@@ -19,6 +20,7 @@ from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, NamedColumns
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
 from vidcheck.sources.lists.rows import key_of
+from vidcheck.sources.lists.stated import gives_place
 from vidcheck.sources.row_expectations import StatedNumbers, is_rate
 from vidcheck.sources.storage.stored_files import StoredFile
 from vidcheck.system.files import file_digest
@@ -58,6 +60,8 @@ class References(NamedTuple):
     to_times: bool = False
     to_indices: bool = False
     to_start: bool = False  # they go by the file's own clock
+    to_place: bool = False  # they give a size, a box or a point in the picture
+    to_sound: bool = False
     stated_fps: float | None = None
 
     @classmethod
@@ -71,12 +75,15 @@ class References(NamedTuple):
                     to_indices=referred.to_indices or one.meaning in _IN_FRAMES,
                 )
             elif isinstance(one, NamedColumns):
-                referred = cls(to_times=one.has_times, to_indices=one.has_indices)
+                referred = cls(to_times=one.has_times, to_indices=one.has_indices, to_place=one.has_place)
             elif isinstance(one, StatedNumbers):
                 ((_, stated),) = one.rows
                 states_frames = stated.frames is not None
                 referred = referred._replace(
-                    to_indices=referred.to_indices or states_frames, stated_fps=stated.fps
+                    to_indices=referred.to_indices or states_frames,
+                    to_place=stated.has_place,
+                    to_sound=stated.uses_sound,
+                    stated_fps=stated.fps,
                 )
             # A range that is the whole video has `ClipTimes` too, and fits whatever becomes of the times.
             elif one.refers_to_time and not isinstance(one, ClipTimes):
@@ -107,6 +114,10 @@ class References(NamedTuple):
 
     def refusal_of(self, record: Record, repair: Repair) -> Drop | None:
         """Return why these labels do not fit a mended file, or None if they do."""
+        if self.to_place and not OF_GEOMETRY.isdisjoint(repair.changed):
+            return Drop(Reason.OTHER_SIZE)
+        if self.to_sound and (repair.retimed or not OF_SOUND.isdisjoint(repair.changed)):
+            return Drop(Reason.WORSE_SOUND)
         if (refusal := self.refusal_for_moves(repair)) or not self.to_times:
             return refusal
         # What is wrong between the labels and the times is as wrong with a file that keeps those times.
@@ -121,7 +132,7 @@ def named_columns(names: Sequence[str]) -> NamedColumns:
     """Return what a table refers to, going by the names of its columns."""
     words = [set(key_of(name).split("_")) for name in names]
     counts_frames = any(one & _FRAME_WORDS and one & _COUNTING_WORDS for one in words)
-    return NamedColumns(range_keys(names, COLUMNS) is not None, counts_frames)
+    return NamedColumns(range_keys(names, COLUMNS) is not None, counts_frames, gives_place(tuple(names)))
 
 
 def moves_of(decision: Decision) -> tuple[object, ...]:
@@ -131,5 +142,5 @@ def moves_of(decision: Decision) -> tuple[object, ...]:
     return repair.retimed, repair.reindexed, repair.fps, repair.drift_seconds, repair.old_start_seconds
 
 
-# LeRobot's tables have a row for each frame, with its time.
-OF_EPISODES = References(to_times=True, to_indices=True, to_start=True)
+# LeRobot's tables have a row for each frame, with its time, and its `info.json` states the size.
+OF_EPISODES = References(to_times=True, to_indices=True, to_start=True, to_place=True)

@@ -9,6 +9,7 @@ import click
 from vidcheck.reports.groups import Group
 from vidcheck.reports.item_text import (
     coloured,
+    command_line,
     describe,
     describe_finding,
     describe_remedy,
@@ -17,7 +18,7 @@ from vidcheck.reports.item_text import (
 )
 from vidcheck.results.catalogue import meaning_of
 from vidcheck.results.records import Record
-from vidcheck.system.shell import printable, shell_line
+from vidcheck.system.shell import printable
 from vidcheck.system.wording import count_of
 
 _COLUMNS = 120
@@ -73,7 +74,7 @@ def _item_lines(group: Group, more: str) -> Iterator[str]:
     for record in group.first:
         yield _item_line(record, group)
         if record is group.first[0] and record.fix and record.fix.command:
-            yield f"      {shell_line(record.fix.command)}"
+            yield f"      {command_line(record.fix)}"
     if group.count > len(group.first):
         yield f"    … and {group.count - len(group.first):,} {more}"
 

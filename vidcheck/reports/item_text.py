@@ -8,7 +8,7 @@ from vidcheck.errors import without_errno
 from vidcheck.reports.summary import label_of
 from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.catalogue import is_damage
-from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
+from vidcheck.results.records import COULD_NOT_CHECK, Finding, Fix, Record
 from vidcheck.system.shell import printable, shell_line
 
 COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan", "ok": "green"}
@@ -57,13 +57,18 @@ def _describe_notes(record: Record, found: Sequence[Finding], shows_all: bool) -
             yield f"    {role}: {finding.code}: {printable(finding.message)}"
 
 
+def command_line(fix: Fix) -> str:
+    """Return a suggested command for a shell, with a comment on what its copy would lose."""
+    return shell_line(fix.command) + (f"  # loses: {', '.join(fix.loses)}" if fix.loses else "")
+
+
 def describe_remedy(record: Record) -> Iterator[str]:
     """Yield the lines that say how an item can be mended, or that it cannot."""
     if record.fix is not None and not record.fix.command:
         yield f"    `vidcheck fix` has a {'lossless remux' if record.fix.lossless else 're-encode'} to try."
     elif record.fix is not None:
         yield "    this should mend it, but is not yet proved:"
-        yield f"      {shell_line(record.fix.command)}"
+        yield f"      {command_line(record.fix)}"
     elif needs_fresh_copy(record):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
 

@@ -4,9 +4,10 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 
+from vidcheck.reports.item_text import command_line
 from vidcheck.reports.summary import code_and_basis
 from vidcheck.results.records import Record, SoundTrack
-from vidcheck.system.shell import printable, shell_line
+from vidcheck.system.shell import printable
 
 _HEADER = (
     "path,status,frames,codec,width,height,loaders,findings,causes,message,fix,"
@@ -42,7 +43,7 @@ def _cells(record: Record) -> list[str | float | None]:
         ", ".join(dict.fromkeys(map(code_and_basis, found))),
         ", ".join(dict.fromkeys(finding.cause for finding in found if finding.cause)),
         found[0].message if found else "",
-        shell_line(record.fix.command) if record.fix else "",
+        command_line(record.fix) if record.fix else "",
         ", ".join(dict.fromkeys(result.gpu for result in record.loaders if result.gpu)),
         *((video.duration_seconds, video.fps, video.time_error_seconds) if video else (None, None, None)),
         None if record.sound is None else len(record.sound),

@@ -145,6 +145,7 @@ class Fix(msgspec.Struct, frozen=True, kw_only=True):
 
     command: tuple[str, ...]  # empty where the video is no local file, so that only `fix` can reach it
     lossless: bool
+    loses: tuple[str, ...] = ()  # what `fix` would give up only with --allow-loss
 
 
 class Episodes(msgspec.Struct, frozen=True, kw_only=True):

@@ -6,7 +6,9 @@ from typing import Literal
 
 import msgspec
 import xxhash
+from msgspec.structs import replace
 
+from vidcheck.results.aspects import Aspect
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.run_folder import refuse_if_newer
 from vidcheck.system.encoding import from_json, to_json
@@ -28,6 +30,12 @@ RepairOutcome = Literal[
 ]
 # What a cure leaves as it is, where a constant rate cannot leave both.
 Kept = Literal["indices", "times"]
+# How receipts said, until release 0.3, that a copy has another size.
+_EARLIER_WORDS = {
+    "the rotation tag": Aspect.ROTATION,
+    "an odd edge": Aspect.ODD_SIZE,
+    "the changes of size": Aspect.SIZE_CHANGES,
+}
 
 
 class Repair(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,7 +57,8 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     output_bytes: int | None = None
     reindexed: bool = False  # pictures were repeated or dropped, so an index now means another picture
     fps: float | None = None  # the output's, if `index / fps` was proved to be each frame's time
-    old_start_seconds: float | None = None  # if it was not 0, and the times from there on were kept
+    old_start_seconds: float | None = None  # the first frame's time, if that has changed
+    changed: tuple[Aspect, ...] = ()  # what `not_kept` says, by name, apart from times and indices
 
 
 class Receipt(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,6 +73,9 @@ class Receipt(msgspec.Struct, frozen=True, kw_only=True):
     timestamps_digest: str | None = None
     has_same_depths: bool = False  # it was proved on its own planes
     keep: Kept = "indices"
+    # What `--allow-loss` had to name. Without it the receipt is from before all streams and tags were proved.
+    costs: tuple[Aspect, ...] | None = None
+    has_timed_streams: bool = False  # the original has sound or subtitles
 
     def is_proof_for(self, record: Record) -> bool:
         """Return whether the output was made from this record's bytes, and proved as such a video must be."""
@@ -86,4 +98,12 @@ def read_receipt(dest_dir: Path, name: str) -> Receipt | None:
     except (OSError, ValueError):
         return None
     refuse_if_newer(receipt.format, FORMAT, path)
-    return receipt
+    if receipt.costs is not None:
+        return receipt
+    changed = [
+        one
+        for words, one in _EARLIER_WORDS.items()
+        for text in receipt.repair.not_kept
+        if text.startswith(words)
+    ]
+    return replace(receipt, repair=replace(receipt.repair, changed=tuple(changed)))

@@ -9,7 +9,18 @@ import av
 import numpy as np
 import pytest
 from make_samples import encode, nearly_still, numbered
-from support import SAMPLES, VIDCHECK, barcodes, check, snapshot, stand_in, started, vidcheck, wait_until
+from support import (
+    SAMPLES,
+    VIDCHECK,
+    barcodes,
+    check,
+    snapshot,
+    stand_in,
+    started,
+    vidcheck,
+    wait_until,
+    with_ffmpeg,
+)
 
 from vidcheck.system.ffmpeg import FfmpegError, run_ffmpeg
 
@@ -38,14 +49,6 @@ def outputs(root):
     return sorted(
         path.name for path in (root.parent / "fixed").rglob("*") if path.is_file() and path.suffix != ".json"
     )
-
-
-def with_ffmpeg(folder, script):
-    """An environment whose ffmpeg is this shell script, with the real one as $REAL."""
-    (folder / "bin").mkdir(exist_ok=True)
-    (folder / "bin/ffmpeg").write_text(f'#!/bin/bash\n[ "$1" = -version ] && exec $REAL -version\n{script}\n')
-    (folder / "bin/ffmpeg").chmod(0o755)
-    return {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "REAL": shutil.which("ffmpeg")}
 
 
 def with_spoiling_ffmpeg(folder, spoiler):
@@ -139,10 +142,11 @@ def test_colours_orientation_and_sound_stay_as_a_player_gives_them(tmp_path):
         expected = np.rot90(next(numbered())).astype(int)
         assert (frame.rotation, np.median(abs(frame.to_ndarray(format="rgb24") - expected)) <= 2) == (0, True)
     assert "bit depth (10 is now 8)" in repairs["turned.mp4"]["not_kept"]
-    assert "an odd edge (161x121 is now 160x120)" in repairs["odd.webm"]["not_kept"]
+    with av.open(repairs["odd.webm"]["output"]) as container:
+        assert (container.streams.video[0].width, container.streams.video[0].height) == (161, 121)
     with av.open(repairs["sound.mkv"]["output"]) as container:
         loud = next(frame.time for frame in container.decode(audio=0) if abs(frame.to_ndarray()).max() > 0.5)
-        assert container.streams.video[0].start_time == 0
+        loud -= container.streams.video[0].start_time * container.streams.video[0].time_base
     assert loud == pytest.approx(1, abs=0.06)
 
 

@@ -22,6 +22,7 @@ from vidcheck.commands.fix.times import why_rate_is_false
 from vidcheck.curation.mended import OF_EPISODES, References
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
+from vidcheck.media.stock import take_stock
 from vidcheck.results.assessment import needs_fix
 from vidcheck.results.decisions import Reason
 from vidcheck.results.manifests import StoredList
@@ -49,7 +50,9 @@ def plans_for(video):
     timeline = Timeline(video.scan)
     seconds = frame_seconds(timeline, video.decode().to_the_end())
     readers, build = Readers(False, False), installed_ffmpeg()
-    return plan_fixes(timeline, [WRONG_TIME], readers, FixOptions(), build, "times", seconds)
+    return plan_fixes(
+        timeline, take_stock(video), [WRONG_TIME], readers, FixOptions(), build, "times", seconds
+    )
 
 
 def applied(plan, video, path, edit=lambda word: word):
@@ -150,7 +153,7 @@ def test_each_time_shows_the_picture_that_it_showed(uneven, name, before, after,
         output = applied(plan, video, tmp_path / f"{plan.is_fed}.mp4")
         shown = barcodes(output.path)  # releases of ffmpeg give a remuxed last frame different lengths
         assert (shown, shown[-1]) == (on_screen(video.path, len(shown)), len(STAMPS) - 1)
-        fidelity = prove_fidelity(video, video.decode().to_the_end(), output, plan, False)
+        fidelity = prove_fidelity(video, take_stock(video), video.decode().to_the_end(), output, plan, False)
         assert (fidelity.fps, fidelity.timing.drifts, fidelity.timing.reindexes) == (24, False, True)
 
 
@@ -178,7 +181,7 @@ def test_one_picture_that_comes_a_frame_late_fails_the_proof(uneven, tmp_path):
     )
     assert (why_rate_is_false(output), "by the header's rate" in why_rate_is_false(video)) == (None, True)
     with pytest.raises(UnlikeError, match="index 19 is closer to the original's frame 8"):
-        prove_fidelity(video, video.decode().to_the_end(), output, plan, False)
+        prove_fidelity(video, take_stock(video), video.decode().to_the_end(), output, plan, False)
 
 
 @pytest.mark.ffmpeg

@@ -11,7 +11,9 @@ from vidcheck.checks.traits.encoding_choice import FfmpegBuild, FixOptions, Read
 from vidcheck.checks.traits.fix_plans import plan_fixes
 from vidcheck.checks.traits.predictions.nvdec import nvdec_takes_size, resizing_for_nvdec
 from vidcheck.checks.traits.timing import Timeline
+from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
+from vidcheck.media.stock import take_stock
 
 
 def flat(path, width, height, **options):
@@ -30,9 +32,12 @@ def flat(path, width, height, **options):
     ],
 )
 def test_only_a_codec_that_admits_the_size_is_planned(size, rotation, has_nvdec, codecs, tmp_path):
-    timeline = Timeline(scan_video(str(flat(tmp_path / "a.mp4", *size, rotation=rotation)), lambda *_: None))
+    path = str(flat(tmp_path / "a.mp4", *size, rotation=rotation))
+    video = Video(path, scan_video(path, lambda *_: None), lambda *_: None)
     build = FfmpegBuild(True, ["h264", "hevc", "vp9"])
-    plans = plan_fixes(timeline, [], Readers(has_nvdec, False), FixOptions(), build)
+    plans = plan_fixes(
+        Timeline(video.scan), take_stock(video), [], Readers(has_nvdec, False), FixOptions(), build
+    )
     assert {plan.codec for plan in plans} == codecs
 
 

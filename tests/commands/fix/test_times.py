@@ -60,13 +60,13 @@ def mended(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [*RECIPES, "cut.mp4"])
-def test_a_flash_and_a_beep_stay_together_or_the_drift_is_stated(mended, name):
+def test_a_flash_and_a_beep_stay_together(mended, name):
     root, repairs = mended
     repair = repairs[name]
     assert repair["fixed"], repair
     moved = flash_after_beep_seconds(repair["output"]) - flash_after_beep_seconds(root / name)
-    assert abs(moved) <= (repair["drift_seconds"] or 0) + 0.5 / RATE
-    assert (repair["drift_seconds"] is not None) == name.startswith("dropped")
+    assert abs(moved) <= 0.5 / RATE
+    assert (repair["retimed"], repair["reindexed"]) == (False, name.startswith("dropped"))
     with av.open(repair["output"]) as container:
         stream = container.streams.video[0]
         assert stream.duration * stream.time_base == pytest.approx(3.5 if name == "cut.mp4" else 4, abs=0.05)

@@ -1,21 +1,25 @@
 """The ffmpeg arguments that encode a video's pictures again, and what those cannot keep."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 from vidcheck.media.scan import Scan
-from vidcheck.media.tags import AS_STORED, Orientation, PictureTags
+from vidcheck.media.stock import Stock
+from vidcheck.media.tags import Orientation, PictureTags
+from vidcheck.media.values import planar_format
+from vidcheck.results.aspects import Aspect
 
 ENCODERS = {
     "h264": ("-c:v", "libx264", "-preset", "fast", "-bf", "0"),
     "hevc": ("-c:v", "libx265", "-preset", "fast"),
     "vp9": ("-c:v", "libvpx-vp9", "-b:v", "0", "-cpu-used", "4", "-auto-alt-ref", "0"),
 }
-_FFV1 = ("-c:v", "ffv1", "-level", "3")  # for the depths that no other encoder holds
+CODECS_WITH_HDR = ("hevc", "h264")  # in which ffmpeg writes the mastering display and the light levels
+_FFV1 = ("-c:v", "ffv1", "-level", "3")  # for alpha, and the depths that no other encoder holds
 
 _X265 = "bframes=0:open-gop=0:log-level=error"
-_MATRIX_TAGS = {"bt601": "smpte170m", "bt2020": "bt2020nc"}
 _UNSPECIFIED_TAGS = (0, 2, 3)
 
 
@@ -24,63 +28,87 @@ def encoder_of(codec: str) -> str:
     return ENCODERS[codec][1]
 
 
-class DepthEncoding(NamedTuple):
-    """An encoding for a video whose values are measurements. It keeps the pixel format and every value."""
+class ExactEncoding(NamedTuple):
+    """An encoding that keeps every value, for a lossless source or one whose values are measurements."""
 
-    codec: str  # "hevc" or "ffv1"
+    codec: str  # one of `ENCODERS`, or "ffv1"
     keyframe_interval: int
 
-    def arguments(self, scan: Scan, is_fed: bool, last_filters: Sequence[str]) -> Iterator[str]:
-        color_range = "pc" if scan.tags.full_range else "tv"
-        # With the range stated on both sides, ffmpeg finds nothing to convert.
-        yield from (
-            "-vf",
-            ",".join([f"setparams=range={color_range}", *last_filters]),
-            "-color_range",
-            color_range,
-        )
-        yield from (
-            (*ENCODERS["hevc"], "-x265-params", f"{_X265}:lossless=1") if self.codec == "hevc" else _FFV1
-        )
-        yield from ("-pix_fmt", scan.pixel_format or "", "-g", str(self.keyframe_interval))
+    def filters(self, stock: Stock, is_fed: bool) -> Iterator[str]:
+        scan, planar = stock.scan, exact_format(stock)
+        if planar.startswith("gbr"):
+            if not (scan.pixel_format or "").startswith("gbr") and not planar.endswith("le"):
+                yield "format=rgba"  # swscale takes a palette to planar RGB by way of YUV
+        else:
+            # With the range stated on both sides, ffmpeg finds nothing to convert.
+            yield f"setparams=range={_range_of(scan.tags)}"
+            if (scan.pixel_format or "").startswith("yuvj"):
+                yield "scale=in_range=pc:out_range=pc"
+        if is_fed:
+            yield from _build_turning_filters(scan.tags.orientation)
+            yield _aspect_filter(scan)
+        yield f"format={planar}"
+        yield from _tagging_filters(scan.tags, is_rgb=planar.startswith("gbr"))
 
-    def losses(self, scan: Scan) -> Iterator[str]:
-        return iter(())
+    def arguments(self, stock: Stock) -> Iterator[str]:
+        is_rgb = exact_format(stock).startswith("gbr")
+        yield from _FFV1 if self.codec == "ffv1" else _encoder_flags(self.codec, None, stock)
+        yield from ("-g", str(self.keyframe_interval))
+        if not is_rgb:
+            yield from ("-color_range", _range_of(stock.scan.tags))
+        yield from _colour_tags(stock.scan.tags)
+
+    def changes(self, stock: Stock) -> Iterator[Aspect]:
+        """Yield what this encoding may not keep."""
+        yield from _changes_of_any_encoding(self.codec, stock)
 
 
 class Encoding(NamedTuple):
     codec: str
     bit_depth: int
-    crf: float | None  # None is lossless
+    crf: float | None  # None loses nothing but what 4:2:0 does
     keyframe_interval: int
+    keeps_odd_size: bool = False
 
-    def arguments(self, scan: Scan, is_fed: bool, last_filters: Sequence[str]) -> Iterator[str]:
-        filters = ",".join([*self._build_filters(scan, is_fed), *last_filters])
-        if filters != f"format={scan.pixel_format}":  # which would change nothing
-            yield from ("-vf", filters)
-        yield from ENCODERS[self.codec]
-        if self.codec == "hevc":
-            yield from ("-x265-params", f"{_X265}:lossless=1" if self.crf is None else _X265)
-        if self.crf is not None:
-            yield from ("-crf", f"{round(self.crf) if self.codec == 'vp9' else self.crf:g}")
-        elif self.codec == "vp9":
-            yield from ("-lossless", "1")
-        yield from ("-g", str(self.keyframe_interval), *_colour_tags(scan.tags, self._choose_range(scan)))
+    def filters(self, stock: Stock, is_fed: bool) -> Iterator[str]:
+        scan = stock.scan
+        tags, (width, height) = scan.tags, shown_size(scan)
+        new_width, new_height = (width, height) if self.keeps_odd_size else encoded_size(scan)
+        if is_fed:  # ffmpeg itself turns a file that has the tag
+            yield from _build_turning_filters(tags.orientation)
+        elif len(scan.sizes) > 1:
+            yield f"scale={width}:{height}"
+        if (new_width, new_height) != (width, height):
+            yield f"crop={min(width, new_width)}:{min(height, new_height)}:0:0:exact=1"
+        must_convert = is_fed or tags.full_range or tags.matrix != "bt601" or scan.chroma == "other"
+        if must_convert or min(width, height) == 1:
+            matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
+            ranges = f"in_range={_range_of(tags)}:out_range={self._choose_range(scan)}"
+            yield f"scale={new_width}:{new_height}:{matrices}:{ranges}:flags=bicubic+accurate_rnd"
+        if is_fed:
+            yield _aspect_filter(scan)
+        yield "format=yuv420p" + (f"{self.bit_depth}le" if self.bit_depth > 8 else "")
+        yield from _tagging_filters(tags, is_rgb=False)
 
-    def losses(self, scan: Scan) -> Iterator[str]:
-        size, even_size = ("{}x{}".format(*sides) for sides in (shown_size(scan), encoded_size(scan)))
-        if len(scan.sizes) > 1:
-            yield f"the changes of size (all is now {even_size})"
-        if size != even_size:
-            yield f"an odd edge ({size} is now {even_size})"
-        if scan.tags.orientation != AS_STORED:
-            yield f"the rotation tag (the pictures themselves are now {scan.tags.orientation})"
-        if scan.tags.interlaced:
-            yield "the interlacing flag (both fields stay woven in each frame)"
-        if scan.bit_depth > self.bit_depth:
-            yield f"bit depth ({scan.bit_depth} is now {self.bit_depth})"
-        if scan.chroma not in ("4:2:0", "monochrome"):
-            yield "chroma resolution (now 4:2:0)"
+    def arguments(self, stock: Stock) -> Iterator[str]:
+        yield from (*_encoder_flags(self.codec, self.crf, stock), "-g", str(self.keyframe_interval))
+        if stock.scan.tags.full_range:
+            yield from ("-color_range", self._choose_range(stock.scan))
+        yield from _colour_tags(stock.scan.tags)
+
+    def changes(self, stock: Stock) -> Iterator[Aspect]:
+        """Yield what this encoding may not keep."""
+        scan = stock.scan
+        yield from (*_changes_of_any_encoding(self.codec, stock), Aspect.CHROMA)
+        for aspect, is_changed in (
+            (Aspect.ALPHA, stock.has_alpha),
+            (Aspect.SIZE_CHANGES, len(scan.sizes) > 1),
+            (Aspect.ODD_SIZE, not self.keeps_odd_size and shown_size(scan) != encoded_size(scan)),
+            (Aspect.BIT_DEPTH, scan.bit_depth != self.bit_depth),
+            (Aspect.COLOUR_RANGE, self._choose_range(scan) != _range_of(scan.tags)),
+        ):
+            if is_changed:
+                yield aspect
 
     def _choose_range(self, scan: Scan) -> str:
         """Return the output's colour range.
@@ -89,30 +117,60 @@ class Encoding(NamedTuple):
         """
         return "pc" if scan.tags.full_range and self.bit_depth > 8 else "tv"
 
-    def _build_filters(self, scan: Scan, is_fed: bool) -> Iterator[str]:
-        tags, (width, height), (even_width, even_height) = scan.tags, shown_size(scan), encoded_size(scan)
-        if is_fed:  # ffmpeg itself turns a file that has the tag
-            yield from _build_turning_filters(tags.orientation)
-        elif len(scan.sizes) > 1:
-            yield f"scale={width}:{height}"
-        if (even_width, even_height) != (width, height):
-            yield f"crop={min(width, even_width)}:{min(height, even_height)}:0:0:exact=1"
-        if (
-            is_fed
-            or tags.full_range
-            or tags.matrix != "bt601"
-            or scan.chroma == "other"
-            or min(width, height) == 1
-        ):
-            matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
-            ranges = f"in_range={'pc' if tags.full_range else 'tv'}:out_range={self._choose_range(scan)}"
-            yield f"scale={even_width}:{even_height}:{matrices}:{ranges}:flags=bicubic+accurate_rnd"
-        if is_fed:
-            aspect = 1 / scan.pixel_aspect if tags.orientation.quarter_turns % 2 else scan.pixel_aspect
-            yield f"setsar={aspect}:max=10000"
-        yield "format=yuv420p" + (f"{self.bit_depth}le" if self.bit_depth > 8 else "")
-        if tags.interlaced:
-            yield "setfield=prog"
+
+def exact_format(stock: Stock) -> str:
+    """Return the pixel format in which a copy keeps every value."""
+    return planar_format(stock.scan.pixel_format or "yuv420p", stock.has_alpha)
+
+
+def _changes_of_any_encoding(codec: str, stock: Stock) -> Iterator[Aspect]:
+    yield from (Aspect.CODEC, Aspect.PIXEL_FORMAT, Aspect.ROTATION, Aspect.INTERLACING, Aspect.SIDE_DATA)
+    if (stock.mastering or stock.light_levels) and codec not in CODECS_WITH_HDR:
+        yield Aspect.HDR
+
+
+def _encoder_flags(codec: str, crf: float | None, stock: Stock) -> Iterator[str]:
+    """Yield the flags for one of `ENCODERS`, which is lossless without a `crf`."""
+    yield from ENCODERS[codec]
+    hdr = list(_hdr_parameters(codec, stock))
+    if codec == "hevc":
+        yield from ("-x265-params", ":".join([_X265, *hdr, *(["lossless=1"] if crf is None else [])]))
+    elif codec == "h264" and hdr:
+        yield from ("-x264-params", ":".join(hdr))
+    if crf is not None:
+        yield from ("-crf", f"{round(crf) if codec == 'vp9' else crf:g}")
+    elif codec != "hevc":
+        yield from ("-lossless", "1") if codec == "vp9" else ("-qp", "0")
+
+
+def _hdr_parameters(codec: str, stock: Stock) -> Iterator[str]:
+    mastering_name, levels_name = (
+        ("master-display", "max-cll") if codec == "hevc" else ("mastering-display", "cll")
+    )
+    if display := stock.mastering:
+        points = "G({2},{3})B({4},{5})R({0},{1})WP({6},{7})".format(*display.chromaticities)
+        yield f"{mastering_name}={points}L({display.brightest},{display.darkest})"
+    if stock.light_levels:
+        yield "{}={},{}".format(levels_name, *stock.light_levels)
+
+
+def _range_of(tags: PictureTags) -> str:
+    return "pc" if tags.full_range else "tv"
+
+
+def _aspect_filter(scan: Scan) -> str:
+    return f"setsar={shown_pixel_aspect(scan)}:max=10000"
+
+
+def _tagging_filters(tags: PictureTags, *, is_rgb: bool) -> Iterator[str]:
+    """Yield the filters that tag the frames. From 7.1, ffmpeg goes by those and not by its flags."""
+    if tags.interlaced:
+        yield "setfield=prog"
+    stated = {"color_primaries": tags.primaries, "color_trc": tags.transfer}
+    if not is_rgb:
+        stated["colorspace"] = tags.colorspace
+    if parameters := [f"{name}={value}" for name, value in stated.items() if value not in _UNSPECIFIED_TAGS]:
+        yield "setparams=" + ":".join(parameters)
 
 
 def _build_turning_filters(orientation: Orientation) -> Iterator[str]:
@@ -137,17 +195,21 @@ def shown_size(scan: Scan) -> tuple[int, int]:
     return (height, width) if scan.tags.orientation.quarter_turns % 2 else (width, height)
 
 
+def shown_pixel_aspect(scan: Scan) -> Fraction:
+    return 1 / scan.pixel_aspect if scan.tags.orientation.quarter_turns % 2 else scan.pixel_aspect
+
+
 def encoded_size(scan: Scan) -> tuple[int, int]:
     """Return the width and height of a re-encode, which is turned and has no odd edge."""
     width, height = shown_size(scan)
     return max(2, width - width % 2), max(2, height - height % 2)
 
 
-def _colour_tags(tags: PictureTags, out_range: str) -> Iterator[str]:
-    if tags.full_range:
-        yield from ("-color_range", out_range)
-    if tags.colorspace not in _UNSPECIFIED_TAGS:
-        yield from ("-colorspace", _MATRIX_TAGS.get(tags.matrix, tags.matrix))
-    for flag, value in (("-color_primaries", tags.primaries), ("-color_trc", tags.transfer)):
+def _colour_tags(tags: PictureTags) -> Iterator[str]:
+    for flag, value in (
+        ("-colorspace", tags.colorspace),
+        ("-color_primaries", tags.primaries),
+        ("-color_trc", tags.transfer),
+    ):
         if value not in _UNSPECIFIED_TAGS:
             yield from (flag, str(value))

@@ -1,21 +1,40 @@
 """Choose the codec, the depth and the quality of a re-encode, by what must write it and read it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import msgspec
 
-from vidcheck.checks.traits.encoding import ENCODERS, DepthEncoding, Encoding, encoded_size, encoder_of
+from vidcheck.checks.traits.encoding import (
+    CODECS_WITH_HDR,
+    ENCODERS,
+    Encoding,
+    ExactEncoding,
+    encoded_size,
+    encoder_of,
+    exact_format,
+    fed_format,
+    shown_size,
+)
 from vidcheck.checks.traits.predictions.nvdec import nvdec_takes_size
-from vidcheck.media.scan import Scan
+from vidcheck.media.stock import Stock
 from vidcheck.results.records import is_depth_format
 from vidcheck.system import ffmpeg
 
 _NVDEC_KEYFRAME_INTERVAL = 15  # what NVIDIA's notes ask for
 _KEYFRAME_SECONDS = 2
-# The finer ones are for frames too alike to tell apart at the first.
-_CRFS = (20.0, 14.0, 4.0)
+# A second encode adds its noise to the first's. This many steps finer, it adds about a sixth as much.
+_CRF_STEPS_FINER = 8
+_COARSEST_CRF, _FINEST_CRF = 18.0, 4.0
+_CRF_STEPS_FOR_LIKE_FRAMES = 6  # which are too alike to tell apart at first
+# The pixel formats that each encoder takes without loss. FFV1 takes all, but fewer loaders read it.
+_EXACT_FORMATS = {
+    "hevc": re.compile(r"(gray|yuv4(20|22|44)p|gbrp)(1[02]le)?"),
+    "h264": re.compile(r"yuv4(20|22|44)p(10le)?"),
+    "vp9": re.compile(r"(yuv4(20|22|40|44)p|gbrp)(1[02]le)?"),
+}
 _DEEPEST_BITS = {"h264": 10, "hevc": 12, "vp9": 12}
 
 
@@ -48,19 +67,64 @@ def installed_ffmpeg() -> FfmpegBuild:
 
 
 def choose_encodings(
-    scan: Scan, readers: Readers, options: FixOptions, build: FfmpegBuild, rate: Fraction
-) -> Iterator[Sequence[Encoding | DepthEncoding]]:
-    """Yield for each format the encoding to try first, and after it those for frames that are fed."""
-    keyframe_interval = _choose_keyframe_interval(rate, readers, options)
+    stock: Stock, readers: Readers, options: FixOptions, build: FfmpegBuild, rate: Fraction, *, is_exact: bool
+) -> Iterator[Sequence[Encoding | ExactEncoding]]:
+    """Yield for each format the encoding to try first, and after it those for frames that are fed.
+
+    With `is_exact`, the formats that lose nothing come first.
+    """
+    scan, keyframe_interval = stock.scan, _choose_keyframe_interval(rate, readers, options)
     if is_depth_format(scan.pixel_format):
         fits_hevc = scan.bit_depth <= _DEEPEST_BITS["hevc"] and "hevc" in build.codecs
-        encoding = DepthEncoding("hevc" if fits_hevc else "ffv1", keyframe_interval)
+        encoding = ExactEncoding("hevc" if fits_hevc else "ffv1", keyframe_interval)
         yield encoding, encoding
         return
-    crfs = _CRFS if options.crf is None else (options.crf, options.crf)
-    for codec, bit_depth in _choose_formats(scan, readers, options, build):
+    if (is_exact or stock.has_alpha) and len(scan.sizes) == 1:
+        can_be_fed = not stock.has_alpha and (fed_format(scan) != "rgb24" or exact_format(stock) == "gbrp")
+        for codec in _choose_exact_codecs(stock, readers, options, build):
+            yield [ExactEncoding(codec, keyframe_interval)] * (2 if can_be_fed else 1)
+    formats = [(*one, False) for one in _choose_formats(stock, readers, options, build)]
+    if (
+        formats
+        and shown_size(scan) != encoded_size(scan)
+        and options.codec in (None, "vp9")
+        and "vp9" in build.codecs
+    ):
+        formats.insert(0, ("vp9", formats[0][1], True))  # the others take no odd edge in 4:2:0
+    for codec, bit_depth, keeps_odd_size in formats:
         is_lossless = bit_depth > _DEEPEST_BITS["h264"] and options.crf is None
-        yield [Encoding(codec, bit_depth, None if is_lossless else crf, keyframe_interval) for crf in crfs]
+        crfs = [None] * 2 if is_lossless else _choose_crfs(stock, options)
+        yield [Encoding(codec, bit_depth, crf, keyframe_interval, keeps_odd_size) for crf in crfs]
+
+
+def _choose_crfs(stock: Stock, options: FixOptions) -> Sequence[float]:
+    if options.crf is not None:
+        return options.crf, options.crf
+    first = max(_FINEST_CRF, min(_COARSEST_CRF, round((stock.crf or 0) - _CRF_STEPS_FINER)))
+    return first, max(_FINEST_CRF, first - _CRF_STEPS_FOR_LIKE_FRAMES), _FINEST_CRF
+
+
+def _choose_exact_codecs(
+    stock: Stock, readers: Readers, options: FixOptions, build: FfmpegBuild
+) -> list[str]:
+    """Return the codecs that can keep every value of a video, the likeliest to be read first."""
+    planar, is_odd = exact_format(stock), shown_size(stock.scan) != encoded_size(stock.scan)
+    needs_even_size = is_odd and planar.startswith(("yuv420", "yuv422"))
+    preferred = (
+        ("vp9", "hevc")
+        if readers.lack_h264
+        else ("hevc", "vp9")
+        if readers.has_nvdec
+        else ("h264", "hevc", "vp9")
+    )
+    codecs = [
+        codec
+        for codec in ([options.codec] if options.codec else preferred)
+        if codec in build.codecs
+        and _EXACT_FORMATS[codec].fullmatch(planar)
+        and (codec == "vp9" or not needs_even_size)
+    ]
+    return codecs if options.codec else [*codecs, "ffv1"]
 
 
 def _choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOptions) -> int:
@@ -72,9 +136,10 @@ def _choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOpti
 
 
 def _choose_formats(
-    scan: Scan, readers: Readers, options: FixOptions, build: FfmpegBuild
+    stock: Stock, readers: Readers, options: FixOptions, build: FfmpegBuild
 ) -> list[tuple[str, int]]:
     """Return each codec and bit depth to try, the deepest first, or none if NVDEC takes the size in none."""
+    scan = stock.scan
     preferred = ("vp9", "h264", "hevc") if readers.lack_h264 else ("h264", "vp9", "hevc")
     usual = options.codec or next((codec for codec in preferred if codec in build.codecs), preferred[0])
     fitting = [
@@ -89,6 +154,12 @@ def _choose_formats(
         usual = usable[0]
     bit_depth = 10 if scan.bit_depth <= 10 else 12
     deep = options.codec or (scan.codec if scan.codec in _DEEPEST_BITS and not readers.lack_h264 else "vp9")
+    if (
+        (stock.mastering or stock.light_levels)
+        and deep not in CODECS_WITH_HDR
+        and not (options.codec or readers.lack_h264)
+    ):
+        deep = "hevc"
     is_readable = bit_depth <= _DEEPEST_BITS[deep] and not (deep == "h264" and readers.has_nvdec)
     if scan.bit_depth > 8 and is_readable and deep in build.codecs and deep in fitting:
         return [(deep, bit_depth), (usual, 8)]

@@ -33,6 +33,7 @@ from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
 from vidcheck.media.steadiness import note_unsteady_picture
+from vidcheck.media.stock import take_stock
 from vidcheck.results.assessment import has_lost_data, needs_fix
 from vidcheck.results.records import (
     NOT_DECODED,
@@ -204,9 +205,11 @@ def _finish_record(
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_data(findings):
-        keep = default_keep(context.loaders, any(one.refers_to_time for one in item.expectations))
+        stock = take_stock(Video(path, timeline.scan, context.beat))
+        is_timed = stock.refers_to_time or any(one.refers_to_time for one in item.expectations)
+        keep = default_keep(context.loaders, is_timed)
         target = FixTarget(context.loaders, context.forecasts, context.settings.device, FixOptions(), keep)
-        fix = suggest(plans_for(target, timeline, findings, reference), findings, path, record.path)
+        fix = suggest(plans_for(target, timeline, stock, findings, reference), findings, path, record.path)
     if context.needs.has_legacy_reader and any(finding.code in RISKY_TRAITS for finding in findings):
         record = replace(record, hangs_dali_before=predictor.hangs_before(findings))
     return with_findings(replace(record, video=_video_info(timeline, reference), fix=fix), findings)

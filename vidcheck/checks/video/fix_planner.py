@@ -10,6 +10,7 @@ from vidcheck.checks.video.times import frame_seconds
 from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import LOADERS
 from vidcheck.media.reference import ReferenceFacts
+from vidcheck.media.stock import Stock
 from vidcheck.results.records import Finding
 from vidcheck.results.repairs import Kept
 from vidcheck.results.settings import Device, Forecast, LoaderInfo
@@ -25,15 +26,22 @@ class FixTarget(NamedTuple):
     keep: Kept
 
 
-def default_keep(loaders: Iterable[LoaderInfo], has_timed_labels: bool) -> Kept:
-    """Return what a fix keeps unless the user says: times where a label or a loader refers to time."""
-    if has_timed_labels or any(info.tells_times for info in loaders):
+def default_keep(loaders: Iterable[LoaderInfo], is_timed: bool) -> Kept:
+    """Return what a fix keeps unless the user says: times where a loader refers to time.
+
+    `is_timed` says that labels, sound or subtitles do.
+    """
+    if is_timed or any(info.tells_times for info in loaders):
         return "times"
     return "indices"
 
 
 def plans_for(
-    target: FixTarget, timeline: Timeline, findings: Sequence[Finding], reference: ReferenceFacts | None
+    target: FixTarget,
+    timeline: Timeline,
+    stock: Stock,
+    findings: Sequence[Finding],
+    reference: ReferenceFacts | None,
 ) -> list[FixPlan]:
     """Return the ways to mend a video, in the order in which to try them.
 
@@ -46,7 +54,9 @@ def plans_for(
     )
     readers = Readers(needs_of(target.loaders, target.forecasts).uses_nvdec, lack_h264)
     seconds = frame_seconds(timeline, reference)
-    return plan_fixes(timeline, findings, readers, target.options, installed_ffmpeg(), target.keep, seconds)
+    return plan_fixes(
+        timeline, stock, findings, readers, target.options, installed_ffmpeg(), target.keep, seconds
+    )
 
 
 def _stands_in_for_gpu(info: LoaderInfo, asked: Device) -> bool:

@@ -1,14 +1,23 @@
-"""Hold an output's pictures and times to the original's, and say what differs."""
+"""Hold an output to its original, and say what differs. What the plan did not declare rejects it."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from vidcheck.checks.traits.fix_plans import FixPlan
-from vidcheck.commands.fix.likeness import require_same_depths, shown_pictures, worst_psnr_db
-from vidcheck.commands.fix.times import Retiming, match_times, measure_retiming, why_rate_is_false
+from vidcheck.commands.fix.differences import differences
+from vidcheck.commands.fix.likeness import UnlikeError, require_same_values, shown_pictures, worst_psnr_db
+from vidcheck.commands.fix.padding import require_samples_in_step
+from vidcheck.commands.fix.times import (
+    Retiming,
+    match_times,
+    measure_retiming,
+    stream_shifts,
+    why_rate_is_false,
+)
 from vidcheck.media.reference import ReferenceFacts, Video
+from vidcheck.media.stock import Stock, take_stock
+from vidcheck.results.aspects import Aspect
 from vidcheck.results.records import is_depth_format
-from vidcheck.results.repairs import Kept
 from vidcheck.system.wording import count_of, first_few
 
 
@@ -16,9 +25,11 @@ class Fidelity(NamedTuple):
     psnr_db: float | None  # of the worst frame
     timing: Retiming
     fps: float | None  # if `index / fps` is each frame's time
+    changes: dict[Aspect, str]
 
-    def losses(self, keep: Kept) -> Iterator[str]:
-        """Yield what was not kept of the times and the indices."""
+    def losses(self) -> Iterator[str]:
+        """Yield all that was not kept."""
+        yield from self.changes.values()
         timing = self.timing
         if timing.drifts:
             yield f"the timing (frames move by up to {timing.drift_seconds:.3f} s against any audio)"
@@ -28,24 +39,36 @@ class Fidelity(NamedTuple):
         if dropped := timing.dropped_indices:
             pictures = count_of(len(dropped), "picture")
             yield f"{pictures} shown for less than a frame (index {first_few(dropped)})"
-        if timing.start_moves and keep == "times":
+        if timing.start_moves:
             yield f"the start at {timing.old_seconds[0]:.3f} s (times count from the first frame, now at 0)"
 
 
 def prove_fidelity(
-    original: Video, reference: ReferenceFacts, output: Video, plan: FixPlan, is_salvage: bool
+    original: Video, stock: Stock, reference: ReferenceFacts, output: Video, plan: FixPlan, is_salvage: bool
 ) -> Fidelity:
     """Compare each frame of an output with the original's picture of that index or, with repeats, that time.
 
     Raises UnlikeError.
     """
-    measure = match_times if plan.repeats else measure_retiming
-    timing = measure(original, reference, output, is_salvage)
-    if is_depth_format(original.scan.pixel_format):
-        require_same_depths(original, output, timing.old_indices)
-    loses_chroma = original.scan.chroma != output.scan.chroma
-    psnr_db = worst_psnr_db(
-        shown_pictures(original), shown_pictures(output), timing.old_indices, plan.lossless, loses_chroma
-    )
-    rate = None if why_rate_is_false(output) else output.scan.rate_from_header
-    return Fidelity(psnr_db, timing, float(rate) if rate else None)
+    new_stock = take_stock(output)
+    changes = differences(stock, new_stock)
+    if undeclared := [text for aspect, text in changes.items() if aspect not in plan.may_change]:
+        raise UnlikeError(f"it has not kept {undeclared[0]}")
+    shifts = [] if is_salvage else list(stream_shifts(stock, new_stock))
+    if plan.repeats:
+        timing = match_times(original, reference, output, shifts)
+    else:
+        timing = measure_retiming(original, reference, output, shifts, is_salvage)
+    if plan.pads_sound:
+        require_samples_in_step(original, output)
+    psnr_db = None
+    if plan.is_exact or is_depth_format(original.scan.pixel_format):
+        require_same_values(original, stock, output, timing.old_indices)
+    else:
+        loses_chroma = original.scan.chroma != output.scan.chroma
+        pictures = shown_pictures(original), shown_pictures(output)
+        psnr_db = worst_psnr_db(*pictures, timing.old_indices, plan.lossless, loses_chroma)
+    if Aspect.LOSSLESS in plan.may_change and psnr_db is not None:
+        changes[Aspect.LOSSLESS] = "the pictures' exact values"
+    rate = None if why_rate_is_false(output, may_start_late=plan.keeps_lead) else output.scan.rate_from_header
+    return Fidelity(psnr_db, timing, float(rate) if rate else None, changes)

@@ -7,15 +7,15 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from vidcheck.checks.traits.encoding import ENCODERS, encoder_of
-from vidcheck.checks.traits.encoding_choice import FixOptions, installed_ffmpeg
-from vidcheck.commands.fix.keeping import DefaultKeep
+from vidcheck.checks.traits.encoding_choice import installed_ffmpeg
+from vidcheck.commands.fix.keeping import Reliances
 from vidcheck.commands.fix.mending import mend
 from vidcheck.commands.fix.script import script_lines
-from vidcheck.commands.fix.tasks import FixTask, fix_tasks, in_archive_order
+from vidcheck.commands.fix.tasks import FixRequest, FixTask, fix_tasks, in_archive_order
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.manifests import manifest_of
-from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair
+from vidcheck.results.repairs import RECEIPTS_DIR, Repair
 from vidcheck.run.plan import Say, plan_of
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.worker import CheckWorker, WorkerLostError
@@ -26,22 +26,19 @@ from vidcheck.system.wording import codec_name
 class FixJob:
     """Mends the faulty videos of one run into a folder."""
 
-    def __init__(
-        self, plan: CorpusPlan, dest_dir: Path, salvage: bool, options: FixOptions, keep: Kept | None
-    ) -> None:
+    def __init__(self, plan: CorpusPlan, dest_dir: Path, request: FixRequest) -> None:
         checked = plan.curator.checked
         self._corpus, self._dest_dir = checked.corpus, dest_dir.absolute()
         (self._run,) = checked.runs.runs
-        keep_of = (lambda _: keep) if keep else DefaultKeep(plan).of
         self._tasks = functools.partial(
-            fix_tasks, self._run, self._corpus, self._dest_dir, salvage, options, keep_of
+            fix_tasks, self._run, self._corpus, self._dest_dir, request, Reliances(plan).of
         )
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
         self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
         for task in self._tasks():
             if isinstance(task, FixTask):
                 self._by_fingerprint[task.record.fingerprint].append(task)
-        self._codec = options.codec
+        self._codec = request.options.codec
         self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:

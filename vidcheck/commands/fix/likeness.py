@@ -9,10 +9,12 @@ import numpy as np
 from av.video.frame import VideoFrame
 
 from vidcheck.checks.compare import pixels
-from vidcheck.checks.traits.encoding import fed_format, shown_size
+from vidcheck.checks.traits.encoding import exact_format, fed_format, shown_size
 from vidcheck.media.conversion import Conversion, Picture, convert, planes_of
 from vidcheck.media.reference import Video
+from vidcheck.media.stock import Stock
 from vidcheck.media.tags import AS_STORED, PictureTags, read_tags
+from vidcheck.media.values import frames_with_alpha, planar_format, stored_values
 
 _Frame = TypeVar("_Frame")
 
@@ -68,17 +70,23 @@ def _frames_at(
         yield window[wanted], {index: window[index] for index in (wanted - 1, wanted + 1) if index in window}
 
 
-def require_same_depths(original: Video, output: Video, old_indices: Sequence[int]) -> None:
-    """Raise UnlikeError unless each frame has its original's pixel format and every one of its values."""
+def require_same_values(original: Video, stock: Stock, output: Video, old_indices: Sequence[int]) -> None:
+    """Raise UnlikeError unless each frame has every value of its original, alpha too, and no other layout."""
+    planar, orientation = exact_format(stock), original.scan.tags.orientation
     with (
-        contextlib.closing(original.decode().frames) as wanted,
+        contextlib.closing(frames_with_alpha(original, stock.alpha_decoder)) as wanted,
         contextlib.closing(output.decode().frames) as got,
     ):
         for index, ((own, _), written) in enumerate(zip(_frames_at(wanted, old_indices), got, strict=False)):
-            if own.format.name != written.format.name:
-                raise UnlikeError(f"it is {written.format.name}, and the depths were {own.format.name}")
-            if not np.array_equal(planes_of(own, np.uint16)[0], planes_of(written, np.uint16)[0]):
-                raise UnlikeError(f"index {index} has other depths than the original")
+            if planar_format(written.format.name, stock.has_alpha) != planar:
+                raise UnlikeError(f"it is {written.format.name}, and the original {own.format.name}")
+            pairs = zip(
+                stored_values(own, planar, orientation),
+                stored_values(written, planar, output.scan.tags.orientation),
+                strict=True,
+            )
+            if not all(np.array_equal(*pair) for pair in pairs):
+                raise UnlikeError(f"index {index} has other values than the original")
 
 
 def worst_psnr_db(

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import shutil
 import uuid
 from pathlib import Path
 
@@ -30,9 +31,19 @@ from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.scan import scan_video
 from vidcheck.media.steadiness import note_unsteady_picture
+from vidcheck.media.stock import Stock, take_stock
+from vidcheck.results.aspects import Aspect
 from vidcheck.results.assessment import has_lost_data, needs_true_rate
 from vidcheck.results.records import Record, is_depth_format
-from vidcheck.results.repairs import Receipt, Repair, RepairOutcome, read_receipt, receipt_path, write_receipt
+from vidcheck.results.repairs import (
+    Kept,
+    Receipt,
+    Repair,
+    RepairOutcome,
+    read_receipt,
+    receipt_path,
+    write_receipt,
+)
 from vidcheck.sources.storage.stored_files import StorageError
 from vidcheck.system.ffmpeg import FfmpegError, run_ffmpeg
 from vidcheck.system.files import stream_digest, write_atomically
@@ -40,6 +51,10 @@ from vidcheck.system.wording import count_of
 
 # About a twentieth of what one core encodes, so that only a stuck ffmpeg meets its deadline.
 _SLOWEST_PIXELS_PER_SECOND = 500_000
+_NEEDS_KEEP = (
+    "its labels count frames, its sound or subtitles go by time, and no cure keeps both; "
+    "choose with --keep times or --keep indices"
+)
 
 
 def mend(context: CheckContext, task: FixTask) -> Repair:
@@ -72,7 +87,7 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
 def _proving_context(context: CheckContext, task: FixTask) -> CheckContext:
     """Return the context for the proof. `--uniform` is for `fn.readers.video`, which reads no depth map."""
     is_depth = task.record.video is not None and is_depth_format(task.record.video.pixel_format)
-    return proof.with_legacy_reader(context) if task.options.codec and not is_depth else context
+    return proof.with_legacy_reader(context) if task.request.options.codec and not is_depth else context
 
 
 def _is_taken_as_unchanged(task: FixTask) -> bool:
@@ -85,16 +100,19 @@ def _is_taken_as_unchanged(task: FixTask) -> bool:
 
 class _Mender:
     _video: Video
+    _stock: Stock
     _reference: ReferenceFacts
+    _keep: Kept
 
     def __init__(self, context: CheckContext, source: str, task: FixTask) -> None:
         self._context, self._source, self._task = context, source, task
-        self._record, self._dest_dir = task.record, Path(task.dest_dir)
+        self._record, self._request, self._dest_dir = task.record, task.request, Path(task.dest_dir)
         self._output = self._dest_dir / task.output_name
         self._timestamps = self._dest_dir / f"{task.output_name}.timestamps.csv"
         self._receipt_path = receipt_path(self._dest_dir, task.record.path)
-        self._partial = self._receipt_path.with_suffix(f".{uuid.uuid4().hex[:8]}.partial")
+        self._partial = self._receipt_path.with_suffix(f".{uuid.uuid4().hex[:8]}.partial") / task.final_name
         self._failed: tuple[Record, FixPlan] | None = None
+        self._was_a_copy_read = False  # rightly, by all the loaders
 
     def mend(self) -> Repair:
         if not self._source_is_unchanged():
@@ -113,35 +131,63 @@ class _Mender:
         # A run that only scanned has not seen all of the damage.
         findings = [*self._record.findings, *find_traits(timeline, self._reference, settings)]
         is_salvage = has_lost_data(findings)
-        if not self._reference.frames or (is_salvage and not self._task.salvage):
+        if not self._reference.frames or (is_salvage and not self._request.salvage):
             return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
-        context, task = self._context, self._task
-        target = FixTarget(context.loaders, context.forecasts, settings.device, task.options, task.keep)
-        plans = plans_for(target, timeline, findings, self._reference)
+        context, self._stock = self._context, take_stock(video)
+        self._keep = self._task.keep_for(context.loaders, self._stock.refers_to_time)
+        target = FixTarget(
+            context.loaders, context.forecasts, settings.device, self._request.options, self._keep
+        )
+        plans = plans_for(target, timeline, self._stock, findings, self._reference)
         if is_salvage:
             plans = [plan for plan in plans if plan.is_fed]
         if not plans:
             return self.without_output(
                 "failed", self._why_times_cost_too_much(timeline) or self._why_no_codec()
             )
-        reason = ""
+        return self._try_in_turn(plans, timeline, is_salvage)
+
+    def _try_in_turn(self, plans: list[FixPlan], timeline: Timeline, is_salvage: bool) -> Repair:
+        """Keep the first copy that is proved and loses only what it may, or say what is in the way."""
+        reason, refusal = "", None
+        needed: list[frozenset[Aspect]] = []  # the losses of each proved copy that were not allowed
+        keeps_both = self._task.must_keep_both(self._stock.refers_to_time) and not is_salvage
         for plan in plans:
+            if any(losses <= plan.costs for losses in needed):
+                continue
+            if keeps_both and plan.repeats and not plan.repeats.keeps_indices:
+                refusal = refusal or _NEEDS_KEEP
+                continue
             try:
-                return self._keep_output(plan, timeline, self._apply_and_prove(plan, is_salvage), is_salvage)
+                fidelity = self._apply_and_prove(plan, is_salvage)
             except (FfmpegError, UnlikeError, BadFileError) as error:
-                reason = str(error)
+                if not plan.costs or not reason:  # a plan of last resort says less about the video
+                    reason = str(error)
+                continue
             except proof.UnprovableError:
                 if not plan.lossless:  # a remux keeps a codec that a loader here may lack
                     raise
-        known_reason = self._why_times_cost_too_much(timeline) or self._blame_loader()
+                continue
+            losses = plan.costs.intersection(fidelity.changes) - self._request.allowed_losses
+            if not losses:
+                return self._keep_output(plan, timeline, fidelity, is_salvage)
+            needed.append(losses)
+            refusal = refusal or self._ask_to_allow(losses, fidelity, reason)
+        known_reason = refusal or self._why_times_cost_too_much(timeline) or self._blame_loader()
         return self.without_output("failed", known_reason or f"no cure was proved; in the last, {reason}")
 
+    def _ask_to_allow(self, losses: frozenset[Aspect], fidelity: Fidelity, failure: str) -> str:
+        lost = " and ".join(fidelity.changes[aspect] for aspect in sorted(losses))
+        names = ",".join(sorted(losses | self._request.allowed_losses))
+        otherwise = f" With a copy that keeps more, {failure}" if failure else ""
+        return f"it can be mended, but only by losing {lost}; --allow-loss {names} accepts that.{otherwise}"
+
     def _why_no_codec(self) -> str:
-        reason = why_size_stays(*encoded_size(self._video.scan), self._task.options.codec)
+        reason = why_size_stays(*encoded_size(self._video.scan), self._request.options.codec)
         return reason or "ffmpeg lacks the encoders in which NVDEC takes this size"
 
     def _why_times_cost_too_much(self, timeline: Timeline) -> str | None:
-        if self._task.keep != "times":
+        if self._keep != "times":
             return None
         repeats = choose_repeats(timeline, frame_seconds(timeline, self._reference))
         if repeats is None or not repeats.is_excessive:
@@ -166,8 +212,11 @@ class _Mender:
 
     def clear_partials(self) -> None:
         """Remove this video's unfinished outputs, also those of a run that was killed."""
-        for partial in (str(self._partial), *self._task.abandoned):
-            Path(partial).unlink(missing_ok=True)
+        for partial in (self._partial.parent, *map(Path, self._task.abandoned)):
+            if partial.is_dir():
+                shutil.rmtree(partial)
+            else:
+                partial.unlink(missing_ok=True)
 
     def _source_is_unchanged(self) -> bool:
         try:
@@ -180,8 +229,11 @@ class _Mender:
         return (
             receipt.is_proof_for(self._record)
             and receipt.fingerprint == self._record.fingerprint
-            and receipt.options == repr(self._task.options)
-            and receipt.keep == self._task.keep
+            and receipt.options == repr(self._request.options)
+            and receipt.costs is not None
+            and self._request.allowed_losses.issuperset(receipt.costs)
+            and receipt.keep == self._task.keep_for(self._context.loaders, receipt.has_timed_streams)
+            and not (receipt.repair.reindexed and self._task.must_keep_both(receipt.has_timed_streams))
             and (receipt.repair.fps is not None or not needs_true_rate(self._record.findings))
             and self._is_output_of(receipt)
         )
@@ -219,9 +271,11 @@ class _Mender:
     def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> Fidelity:
         """Run a plan and check its output. Raises FfmpegError, UnlikeError or BadFileError."""
         video, partial = self._video, str(self._partial)
-        self._partial.parent.mkdir(parents=True, exist_ok=True)
         self.clear_partials()
-        command = [*plan.command(video.path, partial)[:-1], "-f", "mp4", partial]
+        self._partial.parent.mkdir(parents=True)
+        command = list(plan.command(video.path, partial))
+        if "-f" not in plan.after_input:  # the name may end in anything
+            command[-1:-1] = ["-f", "mp4"]
         run_ffmpeg(
             command,
             self._deadline_seconds(plan),
@@ -229,8 +283,6 @@ class _Mender:
             raw_frames(video, plan.repeats.counts if plan.repeats else None) if plan.is_fed else None,
         )
         scan = scan_video(partial, video.beat)
-        if len(scan.audio) != len(video.scan.audio):
-            raise UnlikeError("the audio was lost")
         checked = proof.check_output(self._context, partial, self._record.samplings)
         if plan.repeats and checked.frames != plan.repeats.frames:
             raise UnlikeError(
@@ -239,20 +291,21 @@ class _Mender:
         if not plan.repeats and checked.frames != self._reference.frames:
             raise UnlikeError(f"it has {checked.frames} frames and the original {self._reference.frames}")
         if failures := proof.select_failures(checked):
-            self._failed = None if plan.lossless else (checked, plan)
+            self._failed = self._failed if plan.lossless or plan.is_exact or plan.costs else (checked, plan)
             raise UnlikeError(proof.describe_failure(failures[0]))
+        self._was_a_copy_read = True
         output = Video(partial, scan, video.beat)
         must_be_true = plan.repeats is not None or needs_true_rate(self._record.findings)
-        if must_be_true and (fault := why_rate_is_false(output)):
+        if must_be_true and (fault := why_rate_is_false(output, may_start_late=plan.keeps_lead)):
             raise UnlikeError(fault)
-        fidelity = prove_fidelity(video, self._reference, output, plan, is_salvage)
-        if self._task.keep == "times" and fidelity.timing.drifts:
+        fidelity = prove_fidelity(video, self._stock, self._reference, output, plan, is_salvage)
+        if fidelity.timing.drifts and (self._keep == "times" or self._context.settings.requires_sound):
             drift_seconds = fidelity.timing.drift_seconds
             raise UnlikeError(f"frames or sound are up to {drift_seconds:.3f} s from the original's times")
         return fidelity
 
     def _blame_loader(self) -> str | None:
-        if self._failed is None or is_depth_format(self._video.scan.pixel_format):
+        if self._failed is None or self._was_a_copy_read or is_depth_format(self._video.scan.pixel_format):
             return None
         try:
             own = proof.find_loader_faults(
@@ -270,7 +323,7 @@ class _Mender:
             return self.without_output("skipped", SOURCE_CHANGED)
         if refusal := self._refusal_to_overwrite():
             return refusal
-        reference, (psnr_db, timing, fps) = self._reference, fidelity
+        reference, (psnr_db, timing, fps, changes) = self._reference, fidelity
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
         if is_salvage:
             kept = count_of(reference.frames, "readable frame")
@@ -283,7 +336,8 @@ class _Mender:
             reason = "re-encoded, every frame identical"
         if timing.reindexes and not is_salvage:
             reason += "; each time shows the picture that it showed"
-        keeps_times = self._task.keep == "times"
+        if plan.pads_sound:
+            reason += "; the sound is padded, and its samples are in step"
         has_table = timing.drifts or timing.reindexes
         repair = Repair(
             path=self._record.path,
@@ -294,21 +348,22 @@ class _Mender:
             reason=reason,
             codec=plan.codec,
             min_psnr_db=psnr_db,
-            not_kept=(*plan.not_kept, *fidelity.losses(self._task.keep)),
+            not_kept=tuple(fidelity.losses()),
+            changed=tuple(changes),
             lost_frames=lost,
             timestamps=f"{self._task.output_name}.timestamps.csv" if has_table else None,
             drift_seconds=round(timing.drift_seconds, 6) if timing.drifts else None,
-            retimed=timing.drifts or (timing.start_moves and not keeps_times),
+            retimed=timing.drifts,
             reindexed=timing.reindexes,
             fps=fps,
-            old_start_seconds=round(timing.old_seconds[0], 6) if timing.start_moves and keeps_times else None,
+            old_start_seconds=round(timing.old_seconds[0], 6) if timing.start_moves else None,
             source_bytes=self._record.file.bytes,
             output_bytes=self._partial.stat().st_size,
         )
-        self._publish(repair, timing.table())
+        self._publish(repair, plan, timing.table())
         return self._resolve_paths(repair)
 
-    def _publish(self, repair: Repair, timestamps: bytes) -> None:
+    def _publish(self, repair: Repair, plan: FixPlan, timestamps: bytes) -> None:
         """Move the output into place. It appears last, so one that exists always has its receipt."""
         with open(self._partial, "rb") as file:
             os.fsync(file.fileno())
@@ -319,8 +374,10 @@ class _Mender:
             output_bytes=self._partial.stat().st_size,
             fingerprint=self._record.fingerprint,
             repair=repair,
-            options=repr(self._task.options),
-            keep=self._task.keep,
+            options=repr(self._request.options),
+            keep=self._keep,
+            costs=tuple(sorted(plan.costs.intersection(repair.changed))),
+            has_timed_streams=self._stock.refers_to_time,
             has_same_depths=is_depth_format(self._video.scan.pixel_format),
             timestamps_digest=stream_digest(io.BytesIO(timestamps)) if repair.timestamps else None,
         )

@@ -1,6 +1,6 @@
 """What `fix --dry-run` prints: a shell script with the likeliest command for each video."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vidcheck.checks.traits.fix_plans import suggest
@@ -8,7 +8,9 @@ from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.fix_planner import FixTarget, plans_for
 from vidcheck.commands.fix.tasks import SOURCE_CHANGED, FixTask
 from vidcheck.errors import BadFileError
+from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
+from vidcheck.media.stock import take_stock
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import Repair
 from vidcheck.results.run_folder import Run
@@ -29,34 +31,37 @@ def script_lines(run: Run, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
             yield _comment(task.record.path, "it is no local file, so vidcheck must fetch it")
         elif _has_changed(task):
             yield _comment(task.record.path, SOURCE_CHANGED)
-        elif command := _likeliest_command(run, task):
-            yield _line_for(task, command)
         else:
-            yield _comment(task.record.path, f"no command keeps its {task.keep}")
+            yield _line_for(run, task)
 
 
 def _comment(path: str, text: str) -> str:
     return "# " + printable(f"{path}: {text}")
 
 
-def _line_for(task: FixTask, command: Sequence[str]) -> str:
-    output = Path(task.dest_dir) / task.output_name
-    words = [*command[:-1], str(output)]
-    return f"mkdir -p {script_word(str(output.parent))} && {' '.join(map(script_word, words))}"
-
-
-def _likeliest_command(run: Run, task: FixTask) -> Sequence[str] | None:
-    """Return the command of the likeliest plan for a task, from the video's packets alone."""
+def _line_for(run: Run, task: FixTask) -> str:
+    """Return the line with the command of the likeliest plan for a task, or a comment on why it has none."""
     record, source = task.record, task.item.address.base
     try:
-        timeline = Timeline(scan_video(source, lambda *_: None))
-    except (BadFileError, OSError):
-        return None
+        video = Video(source, scan_video(source, lambda *_: None), lambda *_: None)
+        stock = take_stock(video)
+    except (BadFileError, OSError) as error:
+        return _comment(record.path, str(error))
     manifest = manifest_of(run.path, record.fingerprint)
-    found = manifest.environment
-    target = FixTarget(found.loaders, found.forecasts, manifest.settings.device, task.options, task.keep)
-    fix = suggest(plans_for(target, timeline, record.findings, None), record.findings, source, record.path)
-    return fix.command if fix else None
+    found, request = manifest.environment, task.request
+    keep = task.keep_for(found.loaders, stock.refers_to_time)
+    target = FixTarget(found.loaders, found.forecasts, manifest.settings.device, request.options, keep)
+    plans = plans_for(target, Timeline(video.scan), stock, record.findings, None)
+    if task.must_keep_both(stock.refers_to_time):
+        plans = [plan for plan in plans if not plan.repeats or plan.repeats.keeps_indices]
+    allowed = [plan for plan in plans if plan.costs <= request.allowed_losses]
+    if fix := suggest(allowed, record.findings, source, record.path):
+        output = Path(task.dest_dir) / task.output_name
+        words = [*fix.command[:-1], str(output)]
+        return f"mkdir -p {script_word(str(output.parent))} && {' '.join(map(script_word, words))}"
+    if plans and not allowed:
+        return _comment(record.path, f"it needs --allow-loss {','.join(sorted(plans[0].costs))}")
+    return _comment(record.path, f"no command keeps its {keep}; see --keep")
 
 
 def _has_changed(task: FixTask) -> bool:

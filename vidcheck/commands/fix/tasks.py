@@ -13,12 +13,17 @@ import xxhash
 
 from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.checks.traits.encoding_choice import FixOptions
+from vidcheck.checks.video.fix_planner import default_keep
+from vidcheck.commands.fix.keeping import Reliance
 from vidcheck.curation.cures import settle_without_mending
+from vidcheck.curation.labels.names import plain_path
 from vidcheck.errors import UsageError
+from vidcheck.results.aspects import Aspect
 from vidcheck.results.assessment import has_lost_data
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
 from vidcheck.results.run_folder import Run
+from vidcheck.results.settings import LoaderInfo
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item, video_at
@@ -30,6 +35,16 @@ SOURCE_CHANGED = "the source has changed since the check; check it again"
 _MAX_NAME_BYTES = 220  # leaves room under the usual 255 for the timestamps' file
 
 
+class FixRequest(msgspec.Struct, frozen=True, kw_only=True):
+    """What the user asks of one run of `fix`."""
+
+    salvage: bool = False
+    options: FixOptions = FixOptions()
+    keep: Kept | None = None
+    allowed_losses: frozenset[Aspect] = frozenset()
+    keeps_names: bool = False  # each copy will stand under its original's name
+
+
 class FixTask(msgspec.Struct, frozen=True, kw_only=True):
     """One video for a worker to mend."""
 
@@ -37,26 +52,41 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
     record: Record
     dest_dir: str
     output_name: str
-    salvage: bool
-    options: FixOptions
-    keep: Kept
+    request: FixRequest
+    reliance: Reliance
     abandoned: tuple[str, ...] = ()  # what a killed run left of this video
+
+    @property
+    def final_name(self) -> str:
+        """The name of the file as training will see it. Some loaders go by its ending."""
+        name = plain_path(self.item.address) if self.request.keeps_names else self.output_name
+        stem, ending = os.path.splitext(os.path.basename(name))
+        return f"{stem[:40] or 'video'}{ending[:16]}"
+
+    def keep_for(self, loaders: Iterable[LoaderInfo], has_timed_streams: bool) -> Kept:
+        """Return whether the copy is to keep its times or its indices."""
+        is_timed = self.reliance.labels_need_times or self.reliance.has_timed_sidecar or has_timed_streams
+        return self.request.keep or default_keep(loaders, is_timed)
+
+    def must_keep_both(self, has_timed_streams: bool) -> bool:
+        """Return whether labels need the indices, sound or subtitles the times, and nobody has chosen."""
+        is_timed = has_timed_streams or self.reliance.has_timed_sidecar
+        return self.request.keep is None and is_timed and self.reliance.labels_need_indices
 
 
 def fix_tasks(
     run: Run,
     corpus: Corpus,
     dest_dir: Path,
-    salvage: bool,
-    options: FixOptions,
-    keep_of: Callable[[Record], Kept],
+    request: FixRequest,
+    reliance_of: Callable[[Record], Reliance],
 ) -> Iterator[FixTask | Repair]:
     """Yield for each record a task or, where there is nothing to try, the result."""
     abandoned = defaultdict(list)
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
     for record in run:
-        if result := settle_without_mending(record, salvage, options):
+        if result := settle_without_mending(record, request.salvage, request.options):
             yield result
             continue
         address = Address.of_key(corpus.root, record.path)
@@ -72,9 +102,8 @@ def fix_tasks(
             record=record,
             dest_dir=str(dest_dir),
             output_name=name,
-            salvage=salvage,
-            options=options,
-            keep=keep_of(record),
+            request=request,
+            reliance=reliance_of(record),
             abandoned=tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ())),
         )
 

@@ -1,6 +1,6 @@
 """Did the output keep the original's time? All of it is measured on the two files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,19 @@ from vidcheck.checks.traits.rates import TIE_FRAMES, shown_from
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.times import frame_seconds
 from vidcheck.commands.fix.likeness import UnlikeError
-from vidcheck.media.opening import open_video
 from vidcheck.media.reference import ReferenceFacts, Video
-from vidcheck.media.scan import packets_of
+from vidcheck.media.stock import Stock
 
 _ROUNDING_FRAMES = 0.25  # what a coarse time base can do to a frame's time
 _PADDING_SAMPLES = 2 * 1152  # an audio encoder fills its last frame, and a container may not say by how much
+_UNSEEN_SECONDS = 0.05  # by which a subtitle may move
+
+
+class Shift(NamedTuple):
+    """How far a track has moved, and how much of that means nothing."""
+
+    seconds: float
+    slack_seconds: float
 
 
 class Retiming(NamedTuple):
@@ -43,13 +50,14 @@ class Retiming(NamedTuple):
         return "".join(f"{line}\n" for line in (header, *rows)).encode()
 
 
-def why_rate_is_false(output: Video) -> str | None:
+def why_rate_is_false(output: Video, *, may_start_late: bool = False) -> str | None:
     """Return why `index / fps` is not each frame's time or the header is untrue, or None if all is true."""
     scan, timeline = output.scan, Timeline(output.scan)
     if not scan.rate_from_header or timeline.lacks_timestamps:
         return "it states no rate"
     frame_pts = 1 / (scan.rate_from_header * scan.time_base)
-    for index, stamp in enumerate(timeline.stamps):
+    origin_pts = timeline.stamps[0] if may_start_late else 0
+    for index, stamp in enumerate(one - origin_pts for one in timeline.stamps):
         if abs(stamp - index * frame_pts) > frame_pts / 100:
             seconds, stated = float(stamp * scan.time_base), float(index / scan.rate_from_header)
             return f"frame {index} is at {seconds:.3f} s, and by the header's rate at {stated:.3f} s"
@@ -58,7 +66,9 @@ def why_rate_is_false(output: Video) -> str | None:
     return None
 
 
-def match_times(original: Video, reference: ReferenceFacts, output: Video, is_salvage: bool) -> Retiming:
+def match_times(
+    original: Video, reference: ReferenceFacts, output: Video, shifts: Sequence[Shift]
+) -> Retiming:
     """Find the picture that the original shows in the middle of each frame of a steady output.
 
     Times count from the first frame. Only the sound can drift, once the output is found to show these.
@@ -67,13 +77,15 @@ def match_times(original: Video, reference: ReferenceFacts, output: Video, is_sa
     frame_length = 1 / float(output.scan.rate_from_header or 1)
     middles = np.array(new) - new[0] + frame_length * (0.5 - TIE_FRAMES)
     old_indices = (np.searchsorted(shown_from(old), middles) - 1).tolist()
-    sound_moved = [0.0] if is_salvage else _measure_audio_shifts(original, old[0], output, new[0])
+    sound_moved = _against_pictures(shifts, new[0] - old[0])
     drift_seconds = max(map(abs, sound_moved))
     start_moves = abs(new[0] - old[0]) > _ROUNDING_FRAMES * frame_length
     return Retiming(old, drift_seconds, drift_seconds > 0, start_moves, old_indices)
 
 
-def measure_retiming(original: Video, reference: ReferenceFacts, output: Video, is_salvage: bool) -> Retiming:
+def measure_retiming(
+    original: Video, reference: ReferenceFacts, output: Video, shifts: Sequence[Shift], is_salvage: bool
+) -> Retiming:
     """Measure how far the frames of an output that keeps its indices have moved in time.
 
     Raises UnlikeError if it has another duration. A steady video that keeps its duration keeps its rate.
@@ -93,33 +105,31 @@ def measure_retiming(original: Video, reference: ReferenceFacts, output: Video, 
             f"it lasts {new_span + frame_length:.3f} s, and the original {old_span + frame_length:.3f} s"
         )
     moved = [(after - new[0]) - (before - old[0]) for before, after in zip(old, new, strict=False)]
-    sound_moved = [0.0] if is_salvage else _measure_audio_shifts(original, old[0], output, new[0])
+    sound_moved = _against_pictures(shifts, new[0] - old[0])
     drift_seconds = max(abs(frame - sound) for frame in (min(moved), max(moved)) for sound in sound_moved)
     return Retiming(old, drift_seconds, drift_seconds > slack, abs(new[0] - old[0]) > slack, range(len(old)))
 
 
-def _measure_audio_shifts(
-    original: Video, old_start: float, output: Video, new_start: float
-) -> Sequence[float]:
-    """Return how far each audio stream has moved against the first picture, in seconds.
+def stream_shifts(old: Stock, new: Stock) -> Iterator[Shift]:
+    """Yield how far each track of sound or of subtitles has moved by the files' own clocks.
 
     That is measured at its end, since its start may have been cut.
     """
-    pairs = zip(_measure_audio_ends(original), _measure_audio_ends(output), strict=False)
-    shifts = (((new - new_start) - (old - old_start), padding) for (old, padding), (new, _) in pairs)
-    return [shift if abs(shift) > padding else 0.0 for shift, padding in shifts] or [0.0]
+    for was, now in zip(old.sound, new.sound, strict=False):
+        if (
+            was.sound
+            and now.sound
+            and was.sound.end_seconds is not None
+            and now.sound.end_seconds is not None
+        ):
+            padding_seconds = max(_PADDING_SAMPLES / (was.sound.rate or 8000), was.sound.packet_seconds)
+            yield Shift(now.sound.end_seconds - was.sound.end_seconds, padding_seconds)
+    if len(old.subtitles) == len(new.subtitles):
+        for was, now in zip(old.subtitles, new.subtitles, strict=True):
+            yield Shift(max(now.cue_seconds) - max(was.cue_seconds), _UNSEEN_SECONDS)
 
 
-def _measure_audio_ends(video: Video) -> list[tuple[float, float]]:
-    """Return when each audio stream ends, and how much of it may be padding, in seconds."""
-    ends = {}
-    with open_video(video.path, video.scan.stream_index) as (container, _):
-        for packet in packets_of(container, container.streams.audio) if container.streams.audio else ():
-            video.beat("scan", None)
-            if packet.pts is not None and packet.time_base:
-                end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                ends[packet.stream.index] = (
-                    end,
-                    _PADDING_SAMPLES / (getattr(packet.stream, "rate", 0) or 8000),
-                )
-    return [ends[index] for index in sorted(ends)]
+def _against_pictures(shifts: Sequence[Shift], pictures_moved_seconds: float) -> list[float]:
+    """Return how far each track has moved against the first picture."""
+    moved = ((seconds - pictures_moved_seconds, slack) for seconds, slack in shifts)
+    return [seconds if abs(seconds) > slack else 0.0 for seconds, slack in moved] or [0.0]

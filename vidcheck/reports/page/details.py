@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from vidcheck.curation.readiness import Prospect
+from vidcheck.reports.item_text import command_line
 from vidcheck.reports.page.code_spans import split_message
 from vidcheck.reports.summary import label_of
 from vidcheck.results.evidence import read_evidence
 from vidcheck.results.records import NOT_DECODED, Finding, Record
-from vidcheck.system.shell import printable, shell_line
+from vidcheck.system.shell import printable
 
 # Past these a page gets slow to open and too large to send. Every item still has its row and its next step.
 _EVIDENCE_BYTES = 24 << 20
@@ -41,7 +42,7 @@ class Details:
             return None
         detail: dict[str, Any] = {"findings": list(map(_describe_finding, record.findings))}
         if record.fix and prospect in _PROSPECTS_WITH_COMMAND:
-            detail["command"] = shell_line(record.fix.command)
+            detail["command"] = command_line(record.fix)
         self._detail_bytes += len(as_json(detail))
         stored = [
             self._read(one.id, one.evidence, run_dirs[one.id]) for one in record.loaders if one.evidence
