@@ -47,8 +47,8 @@ test-ffmpeg: install  # ffmpeg on PATH
 	$(PYTEST) -m 'ffmpeg and not (shared or packaging or gpu)'
 
 # The tests of what the commands write. The rest do not depend on ffmpeg's release.
-OF_EACH_FFMPEG := tests/commands/fix/test_fix.py tests/commands/fix/test_keep.py \
-	-k 'each_index or a_remux or variable_rate or salvage or colours or uneven or depth or each_time'
+OF_EACH_FFMPEG := tests/commands/fix/test_fix.py tests/commands/fix/test_keep.py tests/commands/fix/test_fidelity.py \
+	-k 'each_index or a_remux or variable_rate or salvage or colours or uneven or depth or each_time or ffprobe or every_value or in_step'
 
 test-ffmpeg-versions: install .tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg  # micromamba
 	PATH="$(CURDIR)/.tools/ffmpeg-4.4/bin:$$PATH" $(PYTEST) $(OF_EACH_FFMPEG)
