@@ -9,7 +9,7 @@ import av
 import numpy as np
 import pytest
 from in_process import check_in_process
-from native.both_paths import hold_both
+from media.native.both_paths import hold_both
 from support import SAMPLES
 
 from vidcheck.commands.doctor.facts import Machine
