@@ -8,7 +8,7 @@ import pytest
 from in_process import check_in_process
 from make_samples import encode, numbered, remux
 from stand_ins import Faithful
-from support import SHARED
+from support import SAMPLES, SHARED
 
 from vidcheck.checks.traits.detection import find_traits
 from vidcheck.checks.traits.timing import Timeline
@@ -267,3 +267,17 @@ def test_a_video_that_decodes_differently_twice_is_damaged_and_gets_no_fix(monke
     (damage,) = [finding for finding in record.findings if finding.code == "corrupt-frames"]
     assert "differs from one decode to the next" in damage.message
     assert record.fix is None
+
+
+def test_a_lost_packet_of_a_transport_stream_is_damage_and_a_join_is_not(tmp_path):
+    whole = (SAMPLES / "h264_transport_stream.ts").read_bytes()
+    packets = [whole[start : start + 188] for start in range(0, len(whole), 188)]
+    of_video = [place for place, packet in enumerate(packets) if (packet[1] & 0x1F, packet[2]) == (1, 0)]
+
+    def damage_in(content):
+        (tmp_path / "a.ts").write_bytes(content)
+        return scan_video(str(tmp_path / "a.ts"), lambda *_: None).demuxer_damage
+
+    assert (damage_in(whole), damage_in(whole + whole)) == (None, None)
+    for place in of_video[2:12:3]:
+        assert damage_in(b"".join([*packets[:place], *packets[place + 1 :]]))

@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 from vidcheck.errors import BadFileError
 from vidcheck.media import nal
 from vidcheck.media.containers import is_cut_short, matroska_states_rate
+from vidcheck.media.continuity import first_lost_packet_offset
 from vidcheck.media.lost_packets import find_demuxer_complaint, find_unread_indices
 from vidcheck.media.opening import ReportProgress, ffmpeg_errors, open_video, video_streams
 from vidcheck.media.parameter_sets import ParameterSet, first_parameter_set
@@ -121,6 +122,8 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             lines = [line for _, source, line in log if source == container.format.name]
             stop = raised[0] if raised and not is_cut else None
             demuxer_damage = find_demuxer_complaint(path, lines, is_cut) or stop
+        if container_name == "mpegts" and (offset := first_lost_packet_offset(path, stream.id)):
+            demuxer_damage = demuxer_damage or f"a packet of its video is missing before byte {offset:,}"
         return Scan(
             container=container_name,
             codec=codec,
