@@ -19,8 +19,7 @@ from vidcheck.sources.archives import parquet
 from vidcheck.sources.archives.formats import is_parquet
 from vidcheck.sources.expectations import ClipTimes, Expectation, ListedReach, NamedColumns
 from vidcheck.sources.lists.ranges import COLUMNS, range_keys
-from vidcheck.sources.lists.rows import key_of
-from vidcheck.sources.lists.stated import gives_place
+from vidcheck.sources.lists.reliance import counts_frames, gives_place
 from vidcheck.sources.row_expectations import StatedNumbers, is_rate
 from vidcheck.sources.storage.stored_files import StoredFile
 from vidcheck.system.files import file_digest
@@ -29,9 +28,6 @@ RepairOf = Callable[[Record], Repair | None]
 
 _IN_SECONDS = (expectations.SECONDS, expectations.SECONDS_OR_FRAMES, expectations.NAMED)
 _IN_FRAMES = (expectations.FRAMES, expectations.SECONDS_OR_FRAMES)
-# A column whose name has a word of each kind counts frames, as `start_frame` and `num_frames` do.
-_FRAME_WORDS = frozenset({"frame", "frames"})
-_COUNTING_WORDS = frozenset({"start", "end", "num", "n", "nb", "count", "total", "index", "indices", "idx"})
 
 
 def no_repair(_: Record) -> None:
@@ -78,9 +74,10 @@ class References(NamedTuple):
                 referred = cls(to_times=one.has_times, to_indices=one.has_indices, to_place=one.has_place)
             elif isinstance(one, StatedNumbers):
                 ((_, stated),) = one.rows
-                states_frames = stated.frames is not None
+                states_frames = stated.frames is not None or stated.numbers_frames
                 referred = referred._replace(
                     to_indices=referred.to_indices or states_frames,
+                    to_times=referred.to_times or stated.names_timed_file,
                     to_place=stated.has_place,
                     to_sound=stated.uses_sound,
                     stated_fps=stated.fps,
@@ -130,9 +127,7 @@ class References(NamedTuple):
 
 def named_columns(names: Sequence[str]) -> NamedColumns:
     """Return what a table refers to, going by the names of its columns."""
-    words = [set(key_of(name).split("_")) for name in names]
-    counts_frames = any(one & _FRAME_WORDS and one & _COUNTING_WORDS for one in words)
-    return NamedColumns(range_keys(names, COLUMNS) is not None, counts_frames, gives_place(tuple(names)))
+    return NamedColumns(range_keys(names, COLUMNS) is not None, counts_frames(names), gives_place(names))
 
 
 def moves_of(decision: Decision) -> tuple[object, ...]:

@@ -46,6 +46,10 @@ class StatedNumbers(Expectation, frozen=True):
 
     rows: tuple[tuple[int, Stated], ...]  # each with its line
 
+    @property
+    def refers_to_time(self) -> bool:
+        return any(stated.names_timed_file for _, stated in self.rows)
+
     def joined(self, later: Self) -> Self:
         return replace(self, rows=self.rows + later.rows)
 

@@ -1,20 +1,21 @@
 """Whether a video keeps its times or its indices, where the user has not said."""
 
 import functools
+import glob
 import itertools
+import os
 from typing import NamedTuple
 
-from vidcheck.curation.labels.roles import Role
+from vidcheck.curation.labels.names import plain_path
+from vidcheck.curation.labels.roles import stems_of
 from vidcheck.curation.mended import References
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.results.records import Record
 from vidcheck.sources.addresses import Address, AddressIndex
-from vidcheck.sources.storage.urls import name_of
+from vidcheck.sources.lists.reliance import is_timed_file
+from vidcheck.system.index import Index
 
-_TIMED_ENDINGS = (
-    *(".srt", ".vtt", ".ass", ".ssa", ".sub", ".sbv", ".ttml", ".lrc", ".textgrid"),
-    *(".wav", ".flac", ".mp3", ".m4a", ".aac", ".ogg", ".opus", ".mka"),
-)
+_FOLDERS_OF_TIMED_FILES = ("audio", "audios", "sound", "wav", "wavs", "subs", "subtitles", "srt", "vtt")
 
 
 class Reliance(NamedTuple):
@@ -37,9 +38,15 @@ class Reliances:
     def of(self, record: Record) -> Reliance:
         address = Address.of_key(self._checked.runs.root, record.path)
         found = [
-            *self._of_rows_and_sidecars.values_of(address),
+            *self._of_rows.values_of(address),
             Reliance(labels_need_indices=bool(record.episodes)),
         ]
+        folder, name = os.path.split(plain_path(address))
+        stem = os.path.splitext(name)[0]
+        if stem in self._stems_in_reach or any(
+            stem in _stems_near(one) for one in (folder, self._checked.runs.root)
+        ):
+            found.append(Reliance(has_timed_sidecar=True))
         if address.member is not None:
             columns = self._columns_of(address.base)
             found.append(
@@ -50,7 +57,7 @@ class Reliances:
         return Reliance(*map(any, zip(*found, strict=True)))
 
     @functools.cached_property
-    def _of_rows_and_sidecars(self) -> AddressIndex[Reliance]:
+    def _of_rows(self) -> AddressIndex[Reliance]:
         found: AddressIndex[Reliance] = AddressIndex()
         roles = self._plan.roles
         of_tables = (unit for table in roles.tables.values() for unit in table.units())
@@ -61,17 +68,28 @@ class Reliances:
                 )
                 if any(reliance):
                     found.add(address, reliance)
-        for file, (*_, sidecar) in roles.files.as_added():
-            for address in sidecar.owners if sidecar.role == Role.SIDECAR and _is_timed(file) else ():
-                found.add(address, Reliance(has_timed_sidecar=True))
         return found
+
+    @functools.cached_property
+    def _stems_in_reach(self) -> Index[str, None]:
+        """The stems of the videos that the files of sound and subtitles may go with, whatever their roles."""
+        stems: Index[str, None] = Index()
+        for file, _ in self._plan.roles.files.as_added():
+            for stem in stems_of(file) if is_timed_file(file) else ():
+                stems.add(stem, None)
+        return stems
 
     def _members_with_timed_sidecars(self, archive: str) -> set[Address]:
         samples = self._plan.curator.archive(archive).samples
         return {
-            address for unit, names in samples if any(map(_is_timed, names)) for address, _ in unit.videos
+            address for unit, names in samples if any(map(is_timed_file, names)) for address, _ in unit.videos
         }
 
 
-def _is_timed(file: str) -> bool:
-    return name_of(file).lower().endswith(_TIMED_ENDINGS)
+@functools.lru_cache(maxsize=16)
+def _stems_near(folder: str) -> set[str]:
+    """Return the stems of sound and subtitles in a subfolder such as `subs`, which may be out of reach."""
+    files = (
+        file for name in _FOLDERS_OF_TIMED_FILES for file in glob.iglob(f"{glob.escape(folder)}/{name}/*")
+    )
+    return {stem for file in filter(is_timed_file, files) for stem in stems_of(file)}

@@ -161,7 +161,7 @@ class Roles:
                 self.files.add(file, Found(Role.SIDECAR, folder.extent, tuple(owners[file])))
             elif folder.extent == Extent.SIDECARS:
                 self._add_if_it_is_of_a_shard(file)
-            elif unnamed_stems.isdisjoint(_stems_of(file)):
+            elif unnamed_stems.isdisjoint(stems_of(file)):
                 self.files.add(file, self._by_content(file, folder.extent))
 
     def _namesakes_by_chance(self, folder: Folder, owners: dict[str, list[Address]]) -> Iterator[str]:
@@ -183,7 +183,7 @@ class Roles:
                 yield first  # as `clip_config.yaml`, which no other video has
 
     def _owners_beside(self, file: str, folder: str) -> list[Address]:
-        found = (self._names.with_stem(folder, stem) for stem in _stems_of(file))
+        found = (self._names.with_stem(folder, stem) for stem in stems_of(file))
         return next(filter(None, found), [])
 
     def _owners_elsewhere(self, folder: Folder, files: list[str]) -> dict[str, list[Address]]:
@@ -198,10 +198,10 @@ class Roles:
             return dict.fromkeys(files, of_all)
         owners = {}
         for file in files:
-            found = (self._loose_named(stem, hints) for stem in _stems_of(file))
+            found = (self._loose_named(stem, hints) for stem in stems_of(file))
             owners[file] = next(filter(None, found), [])
         # Anything may be numbered. These are sidecars only if all have a video, and most videos have one.
-        numbered = [file for file in files if _stems_of(file)[-1].isdecimal()]
+        numbered = [file for file in files if stems_of(file)[-1].isdecimal()]
         holders = {holder_of(owner) for file in numbered for owner in owners[file][:1]}
         videos = sum(self._names.videos_in[holder] for holder in holders)
         if not all(owners[file] for file in numbered) or 2 * len(numbered) <= videos:
@@ -278,7 +278,7 @@ class Roles:
         return False
 
 
-def _stems_of(file: str) -> list[str]:
+def stems_of(file: str) -> list[str]:
     """Return what may be its video's stem in a sidecar's name, the longest first.
 
     For `a_pose.en.txt` those are `a_pose.en`, `a_pose` and `a`.

@@ -34,6 +34,8 @@ class Stated(NamedTuple):
     may_be_clip: bool = False  # the row has a range, so its length may be less than the video's
     has_place: bool = False  # it gives a size, a box or a point in the picture
     uses_sound: bool = False
+    numbers_frames: bool = False  # it gives frames by their indices
+    names_timed_file: bool = False  # of sound or subtitles
 
 
 class Row(NamedTuple):

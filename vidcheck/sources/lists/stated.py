@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.lists.ranges import seconds_in
+from vidcheck.sources.lists.reliance import reliance_of
 from vidcheck.sources.lists.rows import Row, Stated, key_of
 
 _QUANTITIES = {
@@ -25,18 +25,16 @@ _COUNTS = ("frames", "height", "width")
 _IN_THOUSANDS = re.compile(r"(?!\d+\.000$)\d{1,3}(?:[,.'\s]\d{3})+")
 _CLIP_WORDS = frozenset({"start", "end", "cut", "offset", "timestamp", "timestamps", "segment", "span"})
 _CROP_WORDS = frozenset({"x", "y", "left", "top", "crop", "bbox", "box"})
-_PLACE_WORD = re.compile(r"width|height|resolution|crop|b?box(es)?|keypoints|polygons?|[xy]([012]|min|max)?")
 CONVERSATION_KEYS = frozenset({"messages", "conversations", "conversation"})
 
 
 def with_stated(row: Row, fields: Mapping[str, Any]) -> Row:
     """Return the row with the numbers that its top-level fields state, if it has just one video.
 
-    Any row also says whether it relies on its videos' size or sound.
+    Any row also says what else it relies on in its videos.
     """
-    has_place, uses_sound = gives_place(tuple(fields)), _uses_sound(fields)
-    if row.paths and (has_place or uses_sound):
-        row = row._replace(stated=Stated(has_place=has_place, uses_sound=uses_sound))
+    if row.paths:
+        row = row._replace(stated=reliance_of(fields))
     if len(row.paths) != 1:
         return row
     if isinstance(size := fields.get("resolution"), dict):  # as Open-Sora-Plan writes it
@@ -50,24 +48,8 @@ def with_stated(row: Row, fields: Mapping[str, Any]) -> Row:
     if not numbers:
         return row
     return row._replace(
-        stated=Stated(may_be_clip=may_be_clip, has_place=has_place, uses_sound=uses_sound, **numbers)
+        stated=Stated(**{**(row.stated or Stated())._asdict(), "may_be_clip": may_be_clip, **numbers})
     )
-
-
-@functools.lru_cache(maxsize=1024)
-def gives_place(names: tuple[str, ...]) -> bool:
-    """Return whether a field with one of these names holds a size, a box or a point in the picture."""
-    return any(_PLACE_WORD.fullmatch(word) for name in names for word in key_of(name).split("_"))
-
-
-def _uses_sound(fields: Mapping[str, Any]) -> bool:
-    """Return whether a row has a flag such as `use_audio_in_video`, or names a video as its sound."""
-    for name, value in fields.items():
-        if "audio" in name.lower() or "sound" in name.lower():
-            texts = map(str, value if isinstance(value, list) else [value])
-            if any(text.lower() in ("true", "1", "yes") or is_video_name(text) for text in texts):
-                return True
-    return False
 
 
 def states_rate(names: tuple[str, ...]) -> bool:
