@@ -28,9 +28,12 @@ def rate_factor(video: Video) -> float | None:
     with ffmpeg_errors(), open_video(video.path, scan.stream_index) as (container, stream):
         codec, profile = stream.codec_context.codec, stream.codec_context.profile
         first = next((bytes(packet)[:_SETTINGS_BYTES] for packet in packets_of(container, stream)), b"")
-        found = _ENCODER_SETTINGS.search((stream.codec_context.extradata or b"") + b"\0" + first)
+        header = stream.codec_context.extradata or b""
+        found = _ENCODER_SETTINGS.search(header + b"\0" + first)
+        # x265 gives lossless video the level 8.5, which sets no limit.
+        has_no_level = scan.codec == "hevc" and header[:1] + header[12:13] == b"\x01\xff"
         is_intra_only = codec.intra_only
-        if (codec.lossless and not codec.lossy) or scan.codec in _MOSTLY_LOSSLESS:
+        if (codec.lossless and not codec.lossy) or scan.codec in _MOSTLY_LOSSLESS or profile == "Lossless":
             return None
     settings = found[1].decode().split() if found else []
     # Only lossless coding takes H.264's highest profile for less than 4:4:4.
@@ -38,6 +41,8 @@ def rate_factor(video: Video) -> float | None:
         profile == "High 4:4:4 Predictive" and scan.chroma != "4:4:4" and scan.bit_depth <= 10
     )
     if bypasses_transform or "lossless" in settings or (scan.codec == "h264" and "qp=0" in settings):
+        return None
+    if has_no_level and not settings:
         return None
     if scan.codec == "vp9" and _has_no_quantiser(video):
         return None

@@ -176,3 +176,12 @@ def _own_tags(container: InputContainer) -> Iterator[tuple[str, str, str]]:
         for name, value in holder.metadata.items():
             if not name.lower().startswith(_TECHNICAL_TAGS) and (name, value) != ("language", "und"):
                 yield kind, name.lower(), value
+    for streams in (
+        container.streams.subtitles,
+        container.streams.audio if len(container.streams.audio) > 1 else (),
+    ):
+        # Among several tracks, or of subtitles, this says which a player takes.
+        yield from (
+            (str(one.type), "disposition", f"{place} {one.disposition!r}")
+            for place, one in enumerate(streams)
+        )
