@@ -51,3 +51,7 @@ def told_plainly(error: Exception) -> str:
 def without_errno(text: str) -> str:
     """Return a text without the "[Errno 2]" that Python puts before the system's own words."""
     return re.sub(r"\[Errno -?\d+\] ", "", text)
+
+
+class NoPlanError(Exception):
+    """No command can make of a video what is asked. The message says why."""

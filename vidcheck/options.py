@@ -109,7 +109,8 @@ READING_OPTIONS = (
         "settings",
         str,
         "WHAT",
-        "What every video must have: `sound` that decodes, whole and in step with the pictures. Repeatable.",
+        "What every video must have: sound, fps=N, short-side=N, size=WxH, keyframe-interval=N, codec=NAME, "
+        "sdr or square-pixels. Repeatable.",
         is_repeatable=True,
     ),
 )
@@ -224,6 +225,8 @@ _CORPUS_OPTIONS = (
 
 # By flag, in the order of `vidcheck check --help`.
 OPTIONS = {option.flag: option for option in (*READING_OPTIONS, *_CORPUS_OPTIONS)}
+# For the commands that check their sources before they do their own work.
+SOURCE_OPTIONS = (*READING_OPTIONS, *(OPTIONS[flag] for flag in ("exclude", "ignore", "root", "list-format")))
 
 
 def values_for(goes_to: str, values: Mapping[str, Any]) -> dict[str, Any]:

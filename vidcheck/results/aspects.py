@@ -17,6 +17,7 @@ class Aspect(StrEnum):
 
     CODEC = "codec"
     CONTAINER = "container"
+    SIZE = "size"
     SIZE_CHANGES = "size-changes"
     ROTATION = "rotation"
     PIXEL_ASPECT = "pixel-aspect"
@@ -49,6 +50,6 @@ GUARDED = frozenset(
     }
 )
 OF_GEOMETRY = frozenset(
-    {Aspect.ODD_SIZE, Aspect.SIZE_CHANGES, Aspect.ROTATION}
+    {Aspect.SIZE, Aspect.ODD_SIZE, Aspect.SIZE_CHANGES, Aspect.ROTATION}
 )  # which sizes and boxes go by
 OF_SOUND = frozenset({Aspect.SOUND_TRACKS, Aspect.EARLY_SOUND})

@@ -37,6 +37,7 @@ class Cure(Enum):
     TRUE_RATE = auto()  # a new file in which `index / fps` is each frame's time
     PAD_SOUND = auto()  # a new file in which silence puts the samples in step with the pictures
     NEWER_LOADER = auto()  # though a new file may get round the release's bug too
+    ENCODE = auto()  # a new file of another rate, size or format, which labels may not fit
     OTHER_LOADER = auto()  # or other options
     FRESH_COPY = auto()
     ACCESS = auto()  # permission to read the file, or `git lfs pull`
@@ -147,6 +148,8 @@ def _cure_for(finding: Finding, blame: Blame) -> Cure:
         return Cure.OTHER_LOADER
     if is_damage(finding.code):
         return Cure.ACCESS if finding.is_out_of_reach else Cure.FRESH_COPY
+    if group_of(finding.code) == Group.REQUIREMENTS:
+        return Cure.ENCODE
     if group_of(finding.code) == Group.SOUND:
         return Cure.PAD_SOUND if finding.code == "sound-out-of-step" else Cure.FRESH_COPY
     if _is_of_false_rate(finding):

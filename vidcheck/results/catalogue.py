@@ -30,6 +30,7 @@ class Group(StrEnum):
 
     DAMAGE = "Damage"
     SOUND = "Sound"
+    REQUIREMENTS = "Requirements"
     LISTS = "Lists"
     LEROBOT = "LeRobot datasets"
     MACHINE = "The machine"

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     OTHER_SIZE = "fixed, but turned or cut so that a stated size or a box would not fit"
     WORSE_SOUND = "fixed, but with sound that is cut or out of step"
     OTHER_CODEC = "of another codec, and not re-encoded"
+    NOT_ENCODED = "not encoded"
     PARTNER = "with another video"
     SHIFTED = "fixed, but so that it would shift against another video of its sample"
     MAY_BE_STALE = "that may go by position"

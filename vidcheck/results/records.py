@@ -115,6 +115,11 @@ class VideoInfo(msgspec.Struct, frozen=True, kw_only=True):
     reference_frames: int | None = None
     fps: float | None = None  # as the header states it or, if it states none, the mean
     time_error_seconds: float | None = None  # the furthest that any frame lies from `index / fps`
+    longest_seek_frames: int | None = (
+        None  # from a keyframe to the next, all of which a seek may have to decode
+    )
+    display_width: int | None = None  # upright, and in square pixels
+    display_height: int | None = None
 
     def breaks_uniformity(self, codec: str | None) -> bool:
         """Return whether a corpus that is to have one codec cannot take it. A depth map keeps its own."""

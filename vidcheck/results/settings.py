@@ -5,32 +5,16 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
 from vidcheck.errors import UsageError
 from vidcheck.options import DEFAULT_SEQUENCE_LENGTH, DEFAULT_TIMEOUT_SECONDS, LEROBOT_TOLERANCE_SECONDS
+from vidcheck.results.target import Target, parse_target
 
 Device = Literal["auto", "cpu", "gpu"]
 Kind = Literal["video", "frame-folder"]  # of an item
-
-
-class Requirements(NamedTuple):
-    """What `--require` asks of every video."""
-
-    sound: bool = False
-
-
-def parse_requirements(texts: Iterable[str]) -> Requirements:
-    """Return what the values of `--require` ask for. Raises UsageError for one that is not known."""
-    requirements = Requirements()
-    for text in texts:
-        if text == "sound":
-            requirements = requirements._replace(sound=True)
-        else:
-            raise UsageError(f"--require takes sound, not {text!r}")
-    return requirements
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,11 +35,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
     has_own_tolerance: bool = False  # the user gave it, so it also holds the times that a loader tells
     skips_forecast: bool = False  # a pipeline has shown that training does not use `fn.readers.video`
-    require: tuple[str, ...] = ()  # what every video must have; see `parse_requirements`
+    require: tuple[str, ...] = ()  # what every video must have; see `parse_target`
+
+    @property
+    def target(self) -> Target:
+        return parse_target(self.require)
 
     @property
     def requires_sound(self) -> bool:
-        return parse_requirements(self.require).sound
+        return self.target.sound
 
     @property
     def kind(self) -> Kind:
@@ -78,8 +66,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             raise UsageError(f"{self.forecast_dali!r} is not a DALI version such as 1.35 or 2.0.0")
         if self.reads > 1 and not self.frame_folders:
             raise UsageError("--reads goes with --frame-folders")
-        if parse_requirements(self.require).sound and self.frame_folders:
-            raise UsageError("--require sound does not go with --frame-folders, which have no sound")
+        if any(self.target) and self.frame_folders:
+            raise UsageError("--require does not go with --frame-folders, since it is about video files")
 
 
 def settings_of(

@@ -20,6 +20,7 @@ CODECS_WITH_HDR = ("hevc", "h264")  # in which ffmpeg writes the mastering displ
 _FFV1 = ("-c:v", "ffv1", "-level", "3")  # for alpha, and the depths that no other encoder holds
 
 _X265 = "bframes=0:open-gop=0:log-level=error"
+_SQUARE_TOLERANCE = Fraction(1, 100)  # scaling to an even size leaves a pixel about this far from square
 _UNSPECIFIED_TAGS = (0, 2, 3)
 
 
@@ -41,21 +42,21 @@ class ExactEncoding(NamedTuple):
                 yield "format=rgba"  # swscale takes a palette to planar RGB by way of YUV
         else:
             # With the range stated on both sides, ffmpeg finds nothing to convert.
-            yield f"setparams=range={_range_of(scan.tags)}"
+            yield f"setparams=range={range_of(scan.tags)}"
             if (scan.pixel_format or "").startswith("yuvj"):
                 yield "scale=in_range=pc:out_range=pc"
         if is_fed:
-            yield from _build_turning_filters(scan.tags.orientation)
+            yield from build_turning_filters(scan.tags.orientation)
             yield _aspect_filter(scan)
         yield f"format={planar}"
         yield from _tagging_filters(scan.tags, is_rgb=planar.startswith("gbr"))
 
     def arguments(self, stock: Stock) -> Iterator[str]:
         is_rgb = exact_format(stock).startswith("gbr")
-        yield from _FFV1 if self.codec == "ffv1" else _encoder_flags(self.codec, None, stock)
+        yield from _FFV1 if self.codec == "ffv1" else encoder_flags(self.codec, None, stock)
         yield from ("-g", str(self.keyframe_interval))
         if not is_rgb:
-            yield from ("-color_range", _range_of(stock.scan.tags))
+            yield from ("-color_range", range_of(stock.scan.tags))
         yield from _colour_tags(stock.scan.tags)
 
     def changes(self, stock: Stock) -> Iterator[Aspect]:
@@ -75,7 +76,7 @@ class Encoding(NamedTuple):
         tags, (width, height) = scan.tags, shown_size(scan)
         new_width, new_height = (width, height) if self.keeps_odd_size else encoded_size(scan)
         if is_fed:  # ffmpeg itself turns a file that has the tag
-            yield from _build_turning_filters(tags.orientation)
+            yield from build_turning_filters(tags.orientation)
         elif len(scan.sizes) > 1:
             yield f"scale={width}:{height}"
         if (new_width, new_height) != (width, height):
@@ -83,7 +84,7 @@ class Encoding(NamedTuple):
         must_convert = is_fed or tags.full_range or tags.matrix != "bt601" or scan.chroma == "other"
         if must_convert or min(width, height) == 1:
             matrices = f"in_color_matrix={tags.matrix}:out_color_matrix={tags.matrix}"
-            ranges = f"in_range={_range_of(tags)}:out_range={self._choose_range(scan)}"
+            ranges = f"in_range={range_of(tags)}:out_range={self._choose_range(scan)}"
             yield f"scale={new_width}:{new_height}:{matrices}:{ranges}:flags=bicubic+accurate_rnd"
         if is_fed:
             yield _aspect_filter(scan)
@@ -91,7 +92,7 @@ class Encoding(NamedTuple):
         yield from _tagging_filters(tags, is_rgb=False)
 
     def arguments(self, stock: Stock) -> Iterator[str]:
-        yield from (*_encoder_flags(self.codec, self.crf, stock), "-g", str(self.keyframe_interval))
+        yield from (*encoder_flags(self.codec, self.crf, stock), "-g", str(self.keyframe_interval))
         if stock.scan.tags.full_range:
             yield from ("-color_range", self._choose_range(stock.scan))
         yield from _colour_tags(stock.scan.tags)
@@ -105,7 +106,7 @@ class Encoding(NamedTuple):
             (Aspect.SIZE_CHANGES, len(scan.sizes) > 1),
             (Aspect.ODD_SIZE, not self.keeps_odd_size and shown_size(scan) != encoded_size(scan)),
             (Aspect.BIT_DEPTH, scan.bit_depth != self.bit_depth),
-            (Aspect.COLOUR_RANGE, self._choose_range(scan) != _range_of(scan.tags)),
+            (Aspect.COLOUR_RANGE, self._choose_range(scan) != range_of(scan.tags)),
         ):
             if is_changed:
                 yield aspect
@@ -129,10 +130,10 @@ def _changes_of_any_encoding(codec: str, stock: Stock) -> Iterator[Aspect]:
         yield Aspect.HDR
 
 
-def _encoder_flags(codec: str, crf: float | None, stock: Stock) -> Iterator[str]:
+def encoder_flags(codec: str, crf: float | None, hdr_of: Stock | None) -> Iterator[str]:
     """Yield the flags for one of `ENCODERS`, which is lossless without a `crf`."""
     yield from ENCODERS[codec]
-    hdr = list(_hdr_parameters(codec, stock))
+    hdr = list(_hdr_parameters(codec, hdr_of)) if hdr_of else []
     if codec == "hevc":
         yield from ("-x265-params", ":".join([_X265, *hdr, *(["lossless=1"] if crf is None else [])]))
     elif codec == "h264" and hdr:
@@ -154,7 +155,7 @@ def _hdr_parameters(codec: str, stock: Stock) -> Iterator[str]:
         yield "{}={},{}".format(levels_name, *stock.light_levels)
 
 
-def _range_of(tags: PictureTags) -> str:
+def range_of(tags: PictureTags) -> str:
     return "pc" if tags.full_range else "tv"
 
 
@@ -173,20 +174,20 @@ def _tagging_filters(tags: PictureTags, *, is_rgb: bool) -> Iterator[str]:
         yield "setparams=" + ":".join(parameters)
 
 
-def _build_turning_filters(orientation: Orientation) -> Iterator[str]:
+def build_turning_filters(orientation: Orientation) -> Iterator[str]:
     if orientation.mirrored:
         yield "hflip"
     for _ in range(orientation.quarter_turns % 4):
         yield "transpose=cclock"
 
 
-def fed_format(scan: Scan) -> str:
+def fed_format(scan: Scan, *, is_tone_mapped: bool = False) -> str:
     """Return the pixel format in which decoded frames are piped to ffmpeg.
 
     They stay in YUV if they are, since a way through RGB softens coloured edges.
     """
     is_planar = re.fullmatch(r"(yuvj?4\d\dp|gray)(\d+le)?", scan.pixel_format or "")
-    return is_planar[0] if is_planar else "rgb24"
+    return is_planar[0] if is_planar and not is_tone_mapped else "rgb24"
 
 
 def shown_size(scan: Scan) -> tuple[int, int]:
@@ -197,6 +198,14 @@ def shown_size(scan: Scan) -> tuple[int, int]:
 
 def shown_pixel_aspect(scan: Scan) -> Fraction:
     return 1 / scan.pixel_aspect if scan.tags.orientation.quarter_turns % 2 else scan.pixel_aspect
+
+
+def display_size(scan: Scan) -> tuple[int, int]:
+    """Return the width and height in square pixels, upright. One side is stretched for that."""
+    (width, height), aspect = shown_size(scan), shown_pixel_aspect(scan)
+    if abs(aspect - 1) <= _SQUARE_TOLERANCE:
+        return width, height
+    return (round(width * aspect), height) if aspect > 1 else (width, round(height / aspect))
 
 
 def encoded_size(scan: Scan) -> tuple[int, int]:

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from vidcheck.checks.traits.causes import with_cause, with_gpu_cause
 from vidcheck.checks.traits.detection import find_traits
+from vidcheck.checks.traits.encoding import display_size
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.checks.traits.fix_plans import suggest
 from vidcheck.checks.traits.predictions.predictor import Predictor
+from vidcheck.checks.traits.requirements import find_unmet_requirement, longest_seek_frames
 from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.attempts import AttemptRunner, ways_to_read
@@ -199,6 +201,7 @@ def _finish_record(
     """Return the record with its findings, the video's facts, and the command that should mend it."""
     timeline, fix = predictor.timeline, None
     record = replace(record, sound=describe_sound(timeline))
+    findings = [*findings, *find_unmet_requirement(timeline, context.settings.target)]
     if context.settings.requires_sound:
         context.show_step("decoding the sound", 0, 0)
         findings = [*findings, *check_sound(path, timeline, context.beat)]
@@ -230,6 +233,9 @@ def _video_info(timeline: Timeline, reference: ReferenceFacts | None) -> VideoIn
         reference_frames=scan.reference_frames,
         fps=fps,
         time_error_seconds=round(furthest.seconds, 6) if furthest else None,
+        longest_seek_frames=longest_seek_frames(scan),
+        display_width=display_size(scan)[0],
+        display_height=display_size(scan)[1],
     )
 
 
