@@ -34,6 +34,9 @@ RECIPES = {
     "early.mkv": f"{BEEP} -vf setpts=PTS+0.5/TB {H264} -c:a flac",
     "mask.mkv": "-vf format=gray,lut=y='bitand(val,192)' -c:v ffv1",
     "rgb.mkv": "-c:v png",
+    "float.mkv": f"{BEEP} {H264} -af volume=3 -c:a pcm_f32le",
+    "surround.mkv": f"{BEEP} {H264} -ac 8 -c:a flac",
+    "unsigned.mp4": "-c:v libx265 -x265-params log-level=none:lossless=1:info=0",
     "qp0.mp4": f"{H264} -qp 0",
     "exact.webm": "-c:v libvpx-vp9 -lossless 1 -pix_fmt yuv420p",
     "alpha.webm": f"{BEEP} -vf format=yuva420p,geq=lum='p(X,Y)':a=2*X -c:v libvpx-vp9 "
@@ -166,6 +169,7 @@ def raw(path, pixel_format, decoder=()):
         ("mask.mkv", "gray"),
         ("rgb.mkv", "rgb24"),
         ("qp0.mp4", "yuv420p"),
+        ("unsigned.mp4", "yuv420p"),
         ("exact.webm", "yuv420p"),
         ("alpha.webm", "yuva420p"),
     ],
@@ -200,6 +204,11 @@ def test_sound_stays_in_step_by_default(mended, name):
     assert (repair["retimed"], repair["reindexed"]) == (False, True)
     assert beep_seconds(repair["output"]) == pytest.approx(beep_seconds(mended[0] / name), abs=0.03)
     assert beep_seconds(repair["output"], joined=True) == pytest.approx(1, abs=0.03)  # so none was cut
+
+
+def test_sound_above_full_scale_is_not_clipped(mended):
+    with av.open(mended[1]["float.mkv"]["output"]) as container:
+        assert max(frame.to_ndarray().max() for frame in container.decode(audio=0)) > 2.9
 
 
 def test_subtitles_keep_their_time(mended):
@@ -243,7 +252,8 @@ def test_labels_that_count_frames_beside_sound_leave_the_choice_to_the_user(tmp_
 
 def test_subtitles_beside_a_video_keep_its_times(tmp_path):
     root = make(tmp_path / "corpus", ["wide.mp4", "qp0.mp4"])
-    (root / "wide.en.srt").write_text("")
+    (root / "subs").mkdir()
+    (root / "subs/wide.en.srt").write_text("")
     assert {name: one["retimed"] for name, one in fix(root).records.items()} == {
         "wide.mp4": False,
         "qp0.mp4": True,

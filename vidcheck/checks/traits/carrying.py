@@ -8,6 +8,8 @@ from vidcheck.results.aspects import Aspect
 
 COPIED_VIDEO = ("h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg")  # which an MP4 takes as they are
 _COPIED_SOUND = ("aac", "mp3", "ac3", "eac3", "alac", "opus")
+_ALAC_CHANNELS = (1, 2, 6)  # of other counts it takes only some layouts
+_WIDE_PCM = {"pcm_f32": "pcm_f32le", "pcm_f64": "pcm_f64le", "pcm_s32": "pcm_s32le"}
 _COPIED_SUBTITLES = ("mov_text", "dvd_subtitle")
 _TEXT_SUBTITLES = ("subrip", "srt", "ass", "ssa", "webvtt", "text")
 # Silence fills each hole of over 20 ms, also one at the start.
@@ -22,11 +24,18 @@ class Cargo(NamedTuple):
     other_videos: tuple[Track, ...]
     has_tags: bool
     pads_sound: bool
-    is_for_mov: bool = False  # which takes no Opus
+    is_beside_ffv1: bool = False
 
     @property
     def has_streams(self) -> bool:
         return bool(self.sound or self.subtitles or self.other_videos)
+
+    @property
+    def is_for_mov(self) -> bool:
+        """Whether the copy must be a MOV, since older releases of ffmpeg put no FFV1 or PCM into an MP4."""
+        return self.is_beside_ffv1 or any(
+            _needs_pcm(track) and not self._is_copied_into_mp4(track) for track in self.sound
+        )
 
     def arguments(self, stock: Stock, video_stream: int, other_input: int) -> Iterator[str]:
         """Yield the flags that go after the video's own. `other_input` is the input that has the cargo."""
@@ -37,7 +46,7 @@ class Cargo(NamedTuple):
             yield from (word for track in tracks for word in ("-map", f"{other_input}:{track.number}"))
         for place, _ in enumerate(self.other_videos, 1):
             yield from (f"-c:v:{place}", "copy")
-        yield from _codec_flags("a", ["copy" if self._copies(track) else "alac" for track in self.sound])
+        yield from _codec_flags("a", [self._sound_codec(track) for track in self.sound])
         if self.pads_sound and self.sound:
             yield from ("-af", _PADDING_FILTER)
         yield from _codec_flags(
@@ -52,6 +61,8 @@ class Cargo(NamedTuple):
             yield from ("-map_chapters", "-1")
         if stock.scan.has_timecode:
             yield from ("-write_tmcd", "0")
+        if self.is_for_mov:
+            yield from ("-f", "mov")
 
     def changes(self, stock: Stock) -> Iterator[Aspect]:
         """Yield what a copy with this cargo may not keep."""
@@ -63,15 +74,28 @@ class Cargo(NamedTuple):
         ):
             if carried != held:
                 yield aspect
-        if not all(map(self._copies, self.sound)):
+        if any(self._sound_codec(track) != "copy" for track in self.sound):
             yield Aspect.SOUND_CODEC
         if any(track.codec not in _COPIED_SUBTITLES for track in self.subtitles):
             yield Aspect.SUBTITLE_FORMAT
 
-    def _copies(self, track: Track) -> bool:
-        """Return whether a track of sound stays as it is. Any other becomes ALAC, which is lossless."""
-        is_refused = self.is_for_mov and track.codec == "opus"
-        return track.codec in _COPIED_SOUND and not self.pads_sound and not is_refused
+    def _sound_codec(self, track: Track) -> str:
+        """Return how a track is written: as it is, or else in a codec that loses nothing more."""
+        if self._is_copied_into_mp4(track) and not (self.is_for_mov and track.codec == "opus"):
+            return "copy"
+        if not _needs_pcm(track):
+            return "alac"
+        return _WIDE_PCM.get(track.codec[:7], "pcm_f32le")
+
+    def _is_copied_into_mp4(self, track: Track) -> bool:
+        return track.codec in _COPIED_SOUND and not self.pads_sound
+
+
+def _needs_pcm(track: Track) -> bool:
+    """Return whether ALAC would clip or round a track's samples, or mix its channels."""
+    return track.codec[:7] in _WIDE_PCM or (
+        track.sound is not None and track.sound.channels not in _ALAC_CHANNELS
+    )
 
 
 def choose_cargoes(stock: Stock, *, has_other_videos: bool, has_tags: bool, pads_sound: bool) -> list[Cargo]:

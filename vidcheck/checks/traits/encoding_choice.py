@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from vidcheck.checks.traits.conforming import Recipe
 from vidcheck.checks.traits.encoding import (
     CODECS_WITH_HDR,
     ENCODERS,
@@ -44,6 +45,7 @@ class FixOptions(msgspec.Struct, frozen=True, kw_only=True):
     crf: float | None = None
     keyframe_interval: int | None = None
     codec: str | None = None
+    recipe: Recipe | None = None  # of `encode`
 
 
 class Readers(NamedTuple):
@@ -73,7 +75,7 @@ def choose_encodings(
 
     With `is_exact`, the formats that lose nothing come first.
     """
-    scan, keyframe_interval = stock.scan, _choose_keyframe_interval(rate, readers, options)
+    scan, keyframe_interval = stock.scan, choose_keyframe_interval(rate, readers, options)
     if is_depth_format(scan.pixel_format):
         fits_hevc = scan.bit_depth <= _DEEPEST_BITS["hevc"] and "hevc" in build.codecs
         encoding = ExactEncoding("hevc" if fits_hevc else "ffv1", keyframe_interval)
@@ -127,7 +129,7 @@ def _choose_exact_codecs(
     return codecs if options.codec else [*codecs, "ffv1"]
 
 
-def _choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOptions) -> int:
+def choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOptions) -> int:
     if options.keyframe_interval:
         return options.keyframe_interval
     if readers.has_nvdec:
@@ -135,13 +137,17 @@ def _choose_keyframe_interval(rate: Fraction, readers: Readers, options: FixOpti
     return max(1, round(_KEYFRAME_SECONDS * rate))
 
 
+def usual_codec(readers: Readers, options: FixOptions, build: FfmpegBuild) -> str:
+    preferred = ("vp9", "h264", "hevc") if readers.lack_h264 else ("h264", "vp9", "hevc")
+    return options.codec or next((codec for codec in preferred if codec in build.codecs), preferred[0])
+
+
 def _choose_formats(
     stock: Stock, readers: Readers, options: FixOptions, build: FfmpegBuild
 ) -> list[tuple[str, int]]:
     """Return each codec and bit depth to try, the deepest first, or none if NVDEC takes the size in none."""
     scan = stock.scan
-    preferred = ("vp9", "h264", "hevc") if readers.lack_h264 else ("h264", "vp9", "hevc")
-    usual = options.codec or next((codec for codec in preferred if codec in build.codecs), preferred[0])
+    usual = usual_codec(readers, options, build)
     fitting = [
         codec for codec in ENCODERS if not readers.has_nvdec or nvdec_takes_size(codec, *encoded_size(scan))
     ]

@@ -102,6 +102,14 @@ def choose_repeats(timeline: Timeline, frame_seconds: Sequence[float]) -> Repeat
     return _repeats_at(best, starts, end_seconds)
 
 
+def repeats_at_rate(timeline: Timeline, frame_seconds: Sequence[float], rate: Fraction) -> Repeats:
+    """Return how pictures at these times fill the video's duration at a given rate, which may drop some."""
+    starts = shown_from(frame_seconds)
+    end_seconds = _end_seconds(timeline, frame_seconds, float(starts[-1]), _median(np.diff(starts)))
+    frames = max(1, round(end_seconds * rate))
+    return Repeats(rate, tuple(np.diff([*_first_frames(starts, rate).clip(max=frames), frames]).tolist()))
+
+
 def shown_from(frame_seconds: Sequence[float]) -> Seconds:
     """Return when each picture appears, counted from the first. The times must not all be the same.
 

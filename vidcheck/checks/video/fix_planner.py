@@ -1,12 +1,14 @@
-"""The one way to the fix plans of a video: for the suggested command, for `--dry-run` and for `fix`."""
+"""The one way to the fix plans of a video: for the suggested command, `--dry-run`, `fix` and `encode`."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from vidcheck.checks.traits.encode_plans import plan_encodes
 from vidcheck.checks.traits.encoding_choice import FixOptions, Readers, installed_ffmpeg
-from vidcheck.checks.traits.fix_plans import FixPlan, plan_fixes
+from vidcheck.checks.traits.fix_plans import plan_fixes
+from vidcheck.checks.traits.planner import FixPlan
 from vidcheck.checks.traits.timing import Timeline
-from vidcheck.checks.video.times import frame_seconds
+from vidcheck.checks.video.times import assumed_frame_seconds, frame_seconds
 from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import LOADERS
 from vidcheck.media.reference import ReferenceFacts
@@ -45,7 +47,7 @@ def plans_for(
 ) -> list[FixPlan]:
     """Return the ways to mend a video, in the order in which to try them.
 
-    Without `reference`, the frames' times are taken from the packets.
+    Without `reference`, the frames' times are taken from the packets. Raises NoPlanError.
     """
     # Where the CPU only stands in, the GPU will take H.264, but a VP9 video is better kept provable.
     lack_h264 = any(
@@ -53,6 +55,9 @@ def plans_for(
         for info in target.loaders
     )
     readers = Readers(needs_of(target.loaders, target.forecasts).uses_nvdec, lack_h264)
+    if target.options.recipe:
+        seconds = assumed_frame_seconds(timeline, reference)
+        return plan_encodes(timeline, stock, findings, readers, target.options, installed_ffmpeg(), seconds)
     seconds = frame_seconds(timeline, reference)
     return plan_fixes(
         timeline, stock, findings, readers, target.options, installed_ffmpeg(), target.keep, seconds

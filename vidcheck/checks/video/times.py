@@ -19,6 +19,14 @@ def frame_seconds(timeline: Timeline, reference: ReferenceFacts | None) -> list[
     return sorted([stamp * numerator / denominator for stamp in stamps if stamp is not None])
 
 
+def assumed_frame_seconds(timeline: Timeline, reference: ReferenceFacts | None) -> list[float]:
+    """Return each frame's time. A bare stream, whose frames have none, goes by its rate."""
+    seconds, rate = frame_seconds(timeline, reference), timeline.scan.rate_from_header or 25
+    if len(seconds) == 1 or len(set(seconds)) > 1:
+        return seconds
+    return [float(index / rate) for index in range(reference.frames if reference else timeline.frames)]
+
+
 def fps_of(timeline: Timeline) -> float | None:
     """Return the rate by which loaders turn an index into a time: the header's, or else the mean."""
     if timeline.scan.rate_from_header:

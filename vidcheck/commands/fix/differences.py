@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from vidcheck.checks.traits.encoding import shown_pixel_aspect, shown_size
-from vidcheck.checks.traits.fix_plans import BRIEF_LEAD_SECONDS
+from vidcheck.checks.traits.planner import BRIEF_LEAD_SECONDS
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.sound import IN_STEP_SECONDS, picture_span
 from vidcheck.media.scan import Scan
@@ -29,7 +29,9 @@ def _in_geometry(old: Stock, new: Stock) -> _Found:
     size, new_size = ("{}x{}".format(*shown_size(scan)) for scan in (before, after))
     if len(before.sizes) > len(after.sizes):
         yield Aspect.SIZE_CHANGES, f"the changes of size (all is now {new_size})"
-    if size != new_size:
+    if max(abs(was - now) for was, now in zip(shown_size(before), shown_size(after), strict=True)) > 1:
+        yield Aspect.SIZE, f"the size ({size} is now {new_size})"
+    elif size != new_size:
         yield Aspect.ODD_SIZE, f"an odd edge ({size} is now {new_size})"
     if before.tags.orientation != after.tags.orientation:
         yield Aspect.ROTATION, f"the rotation tag (the pictures themselves are now {before.tags.orientation})"
@@ -77,7 +79,11 @@ def _in_metadata(old: Stock, new: Stock) -> _Found:
     if gone := sorted(old.side_data - new.side_data):
         yield Aspect.SIDE_DATA, f"side data ({', '.join(name.lower().replace('_', ' ') for name in gone)})"
     if old.scan.container != new.scan.container:
-        container = "MOV" if new.scan.codec == "ffv1" else "MP4"
+        container = (
+            "MOV"
+            if new.scan.codec == "ffv1" or any(one.codec.startswith("pcm") for one in new.sound)
+            else "MP4"
+        )
         yield Aspect.CONTAINER, f"the container ({old.scan.container} is now {container})"
     if old.chapters != new.chapters:
         yield Aspect.CHAPTERS, count_of(old.chapters, "chapter")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vidcheck.checks.traits.fix_plans import FixPlan
+from vidcheck.checks.traits.planner import FixPlan
+from vidcheck.commands.fix.conformed import conformed_pictures, require_plain_form
 from vidcheck.commands.fix.differences import differences
 from vidcheck.commands.fix.likeness import UnlikeError, require_same_values, shown_pictures, worst_psnr_db
 from vidcheck.commands.fix.padding import require_samples_in_step
@@ -40,7 +41,7 @@ class Fidelity(NamedTuple):
             pictures = count_of(len(dropped), "picture")
             yield f"{pictures} shown for less than a frame (index {first_few(dropped)})"
         if timing.start_moves:
-            yield f"the start at {timing.old_seconds[0]:.3f} s (times count from the first frame, now at 0)"
+            yield f"the start at {timing.old_seconds[0]:.3f} s (times count from the first frame)"
 
 
 def prove_fidelity(
@@ -59,16 +60,21 @@ def prove_fidelity(
         timing = match_times(original, reference, output, shifts)
     else:
         timing = measure_retiming(original, reference, output, shifts, is_salvage)
-    if plan.pads_sound:
+    if plan.pads_sound or (plan.conforming and new_stock.sound):
         require_samples_in_step(original, output)
     psnr_db = None
-    if plan.is_exact or is_depth_format(original.scan.pixel_format):
+    if plan.conforming:
+        require_plain_form(original.scan, plan.conforming.geometry, output.scan)
+        pictures = conformed_pictures(original, plan.conforming.geometry), shown_pictures(output)
+        psnr_db = worst_psnr_db(*pictures, timing.old_indices, lossless=False, loses_chroma=True)
+    elif plan.is_exact or is_depth_format(original.scan.pixel_format):
         require_same_values(original, stock, output, timing.old_indices)
     else:
         loses_chroma = original.scan.chroma != output.scan.chroma
         pictures = shown_pictures(original), shown_pictures(output)
         psnr_db = worst_psnr_db(*pictures, timing.old_indices, plan.lossless, loses_chroma)
-    if Aspect.LOSSLESS in plan.may_change and psnr_db is not None:
+    must_be_exact = stock.crf is None if plan.conforming else Aspect.LOSSLESS in plan.may_change
+    if must_be_exact and psnr_db is not None:
         changes[Aspect.LOSSLESS] = "the pictures' exact values"
     rate = None if why_rate_is_false(output, may_start_late=plan.keeps_lead) else output.scan.rate_from_header
     return Fidelity(psnr_db, timing, float(rate) if rate else None, changes)

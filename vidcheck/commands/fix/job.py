@@ -39,6 +39,7 @@ class FixJob:
             if isinstance(task, FixTask):
                 self._by_fingerprint[task.record.fingerprint].append(task)
         self._codec = request.options.codec
+        self.step, self.total = "encoding" if request.options.recipe else "mending", len(self._run)
         self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:

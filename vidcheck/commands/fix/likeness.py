@@ -39,14 +39,20 @@ def shown_pictures(video: Video) -> Generator[Picture, None, None]:
             yield convert(frame, read_tags(frame, scan.tags.orientation), conversion)
 
 
-def raw_frames(video: Video, counts: Sequence[int] | None) -> Generator[bytes, None, None]:
+def raw_frames(
+    video: Video,
+    counts: Sequence[int] | None,
+    frames: Generator[VideoFrame, None, None] | None = None,
+    *,
+    is_tone_mapped: bool = False,
+) -> Generator[bytes, None, None]:
     """Yield a video's frames for ffmpeg to be fed: as they are stored, but all at the first one's size.
 
-    Each comes as often as `counts` says, or else once.
+    Each comes as often as `counts` says, or else once. `frames` may stand for the decoded ones.
     """
-    (width, height), pixel_format = video.scan.sizes[0], fed_format(video.scan)
-    with contextlib.closing(video.decode().frames) as frames:
-        for frame, count in zip(frames, counts or itertools.repeat(1), strict=False):
+    (width, height), pixel_format = video.scan.sizes[0], fed_format(video.scan, is_tone_mapped=is_tone_mapped)
+    with contextlib.closing(frames or video.decode().frames) as source:
+        for frame, count in zip(source, counts or itertools.repeat(1), strict=False):
             if pixel_format == "rgb24":
                 to_rgb = Conversion("accurate-bilinear", size=(height, width))
                 raw = convert(frame, read_tags(frame, AS_STORED), to_rgb).tobytes()

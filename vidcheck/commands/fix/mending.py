@@ -1,31 +1,27 @@
 """Mend one video: try each plan until one is proved. Runs in a worker."""
 
 import contextlib
-import io
-import os
-import shutil
-import uuid
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from vidcheck.checks.traits.detection import find_traits
 from vidcheck.checks.traits.encoding import encoded_size
-from vidcheck.checks.traits.fix_plans import FixPlan, why_size_stays
+from vidcheck.checks.traits.fix_plans import why_size_stays
+from vidcheck.checks.traits.planner import FixPlan
 from vidcheck.checks.traits.rates import choose_repeats
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.fix_planner import FixTarget, plans_for
 from vidcheck.checks.video.times import frame_seconds
 from vidcheck.commands.fix import losses, proof
+from vidcheck.commands.fix.conformed import conformed_feed
 from vidcheck.commands.fix.fidelity import Fidelity, prove_fidelity
 from vidcheck.commands.fix.likeness import (
     UnlikeError,
     raw_frames,
 )
+from vidcheck.commands.fix.outputs import OutputPlace
 from vidcheck.commands.fix.tasks import SOURCE_CHANGED, FixTask
 from vidcheck.commands.fix.times import why_rate_is_false
 from vidcheck.curation.cures import frames_gone
-from vidcheck.errors import BadFileError, CannotCheckError, OverLimitError
+from vidcheck.errors import BadFileError, CannotCheckError, NoPlanError, OverLimitError
 from vidcheck.loaders.context import CheckContext
 from vidcheck.media.opening import regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
@@ -37,16 +33,11 @@ from vidcheck.results.assessment import has_lost_data, needs_true_rate
 from vidcheck.results.records import Record, is_depth_format
 from vidcheck.results.repairs import (
     Kept,
-    Receipt,
     Repair,
     RepairOutcome,
-    read_receipt,
-    receipt_path,
-    write_receipt,
 )
 from vidcheck.sources.storage.stored_files import StorageError
 from vidcheck.system.ffmpeg import FfmpegError, run_ffmpeg
-from vidcheck.system.files import stream_digest, write_atomically
 from vidcheck.system.wording import count_of
 
 # About a twentieth of what one core encodes, so that only a stuck ffmpeg meets its deadline.
@@ -60,7 +51,7 @@ _NEEDS_KEEP = (
 def mend(context: CheckContext, task: FixTask) -> Repair:
     """Return what became of one video. Raises CannotCheckError if the destination cannot be written."""
     if _is_taken_as_unchanged(task):
-        earlier = _Mender(context, "", task).reuse_earlier_repair()
+        earlier = OutputPlace(context, task).earlier_repair()
         if earlier:
             return earlier
     with contextlib.ExitStack() as stack:
@@ -71,7 +62,7 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
         mender = _Mender(_proving_context(context, task), source, task)
         try:
             return mender.mend()
-        except BadFileError as error:
+        except (BadFileError, NoPlanError) as error:
             return mender.without_output("failed", str(error))
         except proof.UnprovableError as error:
             return mender.without_output("unproved", f"no fix can be proved on this machine: {error}")
@@ -81,11 +72,13 @@ def mend(context: CheckContext, task: FixTask) -> Repair:
                 "What was finished is kept; run again to go on"
             ) from None
         finally:
-            mender.clear_partials()
+            mender.place.clear_partials()
 
 
 def _proving_context(context: CheckContext, task: FixTask) -> CheckContext:
     """Return the context for the proof. `--uniform` is for `fn.readers.video`, which reads no depth map."""
+    if recipe := task.request.options.recipe:
+        return proof.for_recipe(context, recipe)
     is_depth = task.record.video is not None and is_depth_format(task.record.video.pixel_format)
     return proof.with_legacy_reader(context) if task.request.options.codec and not is_depth else context
 
@@ -106,22 +99,20 @@ class _Mender:
 
     def __init__(self, context: CheckContext, source: str, task: FixTask) -> None:
         self._context, self._source, self._task = context, source, task
-        self._record, self._request, self._dest_dir = task.record, task.request, Path(task.dest_dir)
-        self._output = self._dest_dir / task.output_name
-        self._timestamps = self._dest_dir / f"{task.output_name}.timestamps.csv"
-        self._receipt_path = receipt_path(self._dest_dir, task.record.path)
-        self._partial = self._receipt_path.with_suffix(f".{uuid.uuid4().hex[:8]}.partial") / task.final_name
+        self._record, self._request = task.record, task.request
+        self.place = OutputPlace(context, task)
+        self._partial = self.place.partial
         self._failed: tuple[Record, FixPlan] | None = None
         self._was_a_copy_read = False  # rightly, by all the loaders
 
     def mend(self) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
-        earlier = self.reuse_earlier_repair()
+        earlier = self.place.earlier_repair()
         if earlier:
             return earlier
-        if refusal := self._refusal_to_overwrite():
-            return refusal
+        if refusal := self.place.why_occupied():
+            return self.without_output("skipped", refusal)
 
         beat, settings = self._context.beat, self._context.settings
         self._video = video = Video(self._source, scan_video(self._source, beat), beat)
@@ -132,13 +123,19 @@ class _Mender:
         findings = [*self._record.findings, *find_traits(timeline, self._reference, settings)]
         is_salvage = has_lost_data(findings)
         if not self._reference.frames or (is_salvage and not self._request.salvage):
-            return frames_gone(self._record.path, findings, can_salvage=self._reference.frames > 0)
+            return frames_gone(
+                self._record.path,
+                findings,
+                can_salvage=self._reference.frames > 0 and not self._request.options.recipe,
+            )
         context, self._stock = self._context, take_stock(video)
         self._keep = self._task.keep_for(context.loaders, self._stock.refers_to_time)
         target = FixTarget(
             context.loaders, context.forecasts, settings.device, self._request.options, self._keep
         )
         plans = plans_for(target, timeline, self._stock, findings, self._reference)
+        if (recipe := self._request.options.recipe) and recipe.keeps_sound:
+            proof.require_whole_sound(video)
         if is_salvage:
             plans = [plan for plan in plans if plan.is_fed]
         if not plans:
@@ -187,7 +184,7 @@ class _Mender:
         return reason or "ffmpeg lacks the encoders in which NVDEC takes this size"
 
     def _why_times_cost_too_much(self, timeline: Timeline) -> str | None:
-        if self._keep != "times":
+        if self._keep != "times" or self._request.options.recipe:
             return None
         repeats = choose_repeats(timeline, frame_seconds(timeline, self._reference))
         if repeats is None or not repeats.is_excessive:
@@ -199,24 +196,8 @@ class _Mender:
             "Cut the video there, or use --keep indices"
         )
 
-    def reuse_earlier_repair(self) -> Repair | None:
-        """Return the repair of an earlier run, if it is of the checked bytes and is still there."""
-        receipt = read_receipt(self._dest_dir, self._record.path)
-        if receipt is None or not self._is_current(receipt):
-            return None
-        self.clear_partials()
-        return self._resolve_paths(receipt.repair)
-
     def without_output(self, outcome: RepairOutcome, reason: str) -> Repair:
         return Repair(path=self._record.path, outcome=outcome, reason=reason)
-
-    def clear_partials(self) -> None:
-        """Remove this video's unfinished outputs, also those of a run that was killed."""
-        for partial in (self._partial.parent, *map(Path, self._task.abandoned)):
-            if partial.is_dir():
-                shutil.rmtree(partial)
-            else:
-                partial.unlink(missing_ok=True)
 
     def _source_is_unchanged(self) -> bool:
         try:
@@ -225,44 +206,11 @@ class _Mender:
             return False
         return self._context.digest_of(self._source) == self._record.file.digest
 
-    def _is_current(self, receipt: Receipt) -> bool:
-        return (
-            receipt.is_proof_for(self._record)
-            and receipt.fingerprint == self._record.fingerprint
-            and receipt.options == repr(self._request.options)
-            and receipt.costs is not None
-            and self._request.allowed_losses.issuperset(receipt.costs)
-            and receipt.keep == self._task.keep_for(self._context.loaders, receipt.has_timed_streams)
-            and not (receipt.repair.reindexed and self._task.must_keep_both(receipt.has_timed_streams))
-            and (receipt.repair.fps is not None or not needs_true_rate(self._record.findings))
-            and self._is_output_of(receipt)
-        )
-
-    def _is_output_of(self, receipt: Receipt) -> bool:
-        """Return whether the file at the output's path is still the one of this receipt."""
-        if receipt.output_name != self._task.output_name or not self._output.is_file():
-            return False
-        return self._context.digest_of(str(self._output)) == receipt.output_digest
-
-    def _refusal_to_overwrite(self) -> Repair | None:
-        """Return the result for a video in whose output's place lies a file of the user's."""
-        receipt, foreign_files = read_receipt(self._dest_dir, self._record.path), []
-        if os.path.lexists(self._output) and not (receipt and self._is_output_of(receipt)):
-            foreign_files.append(self._output)
-        if os.path.lexists(self._timestamps) and not (receipt and self._are_timestamps_of(receipt)):
-            foreign_files.append(self._timestamps)
-        if not foreign_files:
-            return None
-        return self.without_output("skipped", f"{foreign_files[0]} exists, and vidcheck did not write it")
-
-    def _are_timestamps_of(self, receipt: Receipt) -> bool:
-        if receipt.repair.timestamps is None or not self._timestamps.is_file():
-            return False
-        return receipt.timestamps_digest in (None, self._context.digest_of(str(self._timestamps)))
-
     def _deadline_seconds(self, plan: FixPlan) -> float:
         video = self._video
         width, height = video.scan.sizes[0]
+        if plan.conforming:
+            width, height = map(max, (width, height), plan.conforming.geometry.scaled)
         frames = max(len(video.scan.packets), plan.repeats.frames if plan.repeats else 0)
         work_seconds = frames * width * height / _SLOWEST_PIXELS_PER_SECOND
         audio_seconds = float(video.scan.container_duration_seconds or 0) * len(video.scan.audio)
@@ -271,16 +219,17 @@ class _Mender:
     def _apply_and_prove(self, plan: FixPlan, is_salvage: bool) -> Fidelity:
         """Run a plan and check its output. Raises FfmpegError, UnlikeError or BadFileError."""
         video, partial = self._video, str(self._partial)
-        self.clear_partials()
+        self.place.clear_partials()
         self._partial.parent.mkdir(parents=True)
         command = list(plan.command(video.path, partial))
         if "-f" not in plan.after_input:  # the name may end in anything
             command[-1:-1] = ["-f", "mp4"]
+        feed = conformed_feed if plan.conforming else raw_frames
         run_ffmpeg(
             command,
             self._deadline_seconds(plan),
             lambda: video.beat("ffmpeg", None),
-            raw_frames(video, plan.repeats.counts if plan.repeats else None) if plan.is_fed else None,
+            feed(video, plan.repeats.counts if plan.repeats else None) if plan.is_fed else None,
         )
         scan = scan_video(partial, video.beat)
         checked = proof.check_output(self._context, partial, self._record.samplings)
@@ -290,7 +239,7 @@ class _Mender:
             )
         if not plan.repeats and checked.frames != self._reference.frames:
             raise UnlikeError(f"it has {checked.frames} frames and the original {self._reference.frames}")
-        if failures := proof.select_failures(checked):
+        if failures := proof.select_failures(checked, is_strict=bool(plan.conforming)):
             self._failed = self._failed if plan.lossless or plan.is_exact or plan.costs else (checked, plan)
             raise UnlikeError(proof.describe_failure(failures[0]))
         self._was_a_copy_read = True
@@ -321,8 +270,8 @@ class _Mender:
     def _keep_output(self, plan: FixPlan, timeline: Timeline, fidelity: Fidelity, is_salvage: bool) -> Repair:
         if not self._source_is_unchanged():
             return self.without_output("skipped", SOURCE_CHANGED)
-        if refusal := self._refusal_to_overwrite():
-            return refusal
+        if refusal := self.place.why_occupied():
+            return self.without_output("skipped", refusal)
         reference, (psnr_db, timing, fps, changes) = self._reference, fidelity
         lost = losses.lost_frames(timeline, reference) if is_salvage else ()
         if is_salvage:
@@ -360,35 +309,5 @@ class _Mender:
             source_bytes=self._record.file.bytes,
             output_bytes=self._partial.stat().st_size,
         )
-        self._publish(repair, plan, timing.table())
-        return self._resolve_paths(repair)
-
-    def _publish(self, repair: Repair, plan: FixPlan, timestamps: bytes) -> None:
-        """Move the output into place. It appears last, so one that exists always has its receipt."""
-        with open(self._partial, "rb") as file:
-            os.fsync(file.fileno())
-        receipt = Receipt(
-            output_name=self._task.output_name,
-            source_digest=self._record.file.digest or "",
-            output_digest=self._context.digest_of(str(self._partial)),
-            output_bytes=self._partial.stat().st_size,
-            fingerprint=self._record.fingerprint,
-            repair=repair,
-            options=repr(self._request.options),
-            keep=self._keep,
-            costs=tuple(sorted(plan.costs.intersection(repair.changed))),
-            has_timed_streams=self._stock.refers_to_time,
-            has_same_depths=is_depth_format(self._video.scan.pixel_format),
-            timestamps_digest=stream_digest(io.BytesIO(timestamps)) if repair.timestamps else None,
-        )
-        for earlier in (self._output, self._timestamps):  # the new receipt would not know them
-            earlier.unlink(missing_ok=True)
-        write_receipt(self._dest_dir, receipt)
-        self._output.parent.mkdir(parents=True, exist_ok=True)
-        if repair.timestamps:
-            write_atomically(self._timestamps, timestamps)
-        os.replace(self._partial, self._output)
-
-    def _resolve_paths(self, repair: Repair) -> Repair:
-        timestamps = str(self._dest_dir / repair.timestamps) if repair.timestamps else None
-        return replace(repair, output=str(self._output), timestamps=timestamps)
+        costs = tuple(sorted(plan.costs.intersection(changes)))
+        return self.place.publish(repair, timing.table(), self._stock, costs)

@@ -6,12 +6,17 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from vidcheck.checks.traits.conforming import Recipe
 from vidcheck.checks.traits.encoding import ENCODERS
-from vidcheck.checks.traits.fix_plans import FixPlan
+from vidcheck.checks.traits.planner import FixPlan
 from vidcheck.checks.traits.predictions.targets import default_version
+from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.check import check_video
+from vidcheck.checks.video.sound import check_sound
+from vidcheck.errors import NoPlanError
 from vidcheck.loaders.context import CheckContext
 from vidcheck.loaders.registry import FORECAST_LOADER
+from vidcheck.media.reference import Video
 from vidcheck.results.assessment import assess
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record, Sampling
 from vidcheck.results.settings import Forecast
@@ -34,6 +39,22 @@ def with_legacy_reader(context: CheckContext) -> CheckContext:
     )
 
 
+def for_recipe(context: CheckContext, recipe: Recipe) -> CheckContext:
+    """Return a context that requires of a copy what `encode` was asked for, and sound if the run did."""
+    requirements = [
+        *recipe.target.as_requirements(),
+        *(["sound"] if context.settings.requires_sound and recipe.keeps_sound else []),
+    ]
+    return dataclasses.replace(context, settings=replace(context.settings, require=tuple(requirements)))
+
+
+def require_whole_sound(video: Video) -> None:
+    """Raise NoPlanError if a track of sound does not decode, since a new encode would hide the damage."""
+    for finding in check_sound(video.path, Timeline(video.scan), video.beat):
+        if finding.code == "sound-damaged":
+            raise NoPlanError(f"{finding.message}. Get a fresh copy, or give --no-sound")
+
+
 def check_output(context: CheckContext, path: str, samplings: tuple[Sampling, ...]) -> Record:
     """Check a new file with the run's loaders, sampled as its original was.
 
@@ -48,12 +69,16 @@ def check_output(context: CheckContext, path: str, samplings: tuple[Sampling, ..
     return record
 
 
-def select_failures(record: Record) -> list[Finding]:
+def select_failures(record: Record, *, is_strict: bool = False) -> list[Finding]:
     """Return the findings for which an output is rejected.
 
     Colour warnings are not among them, as the output is to look as the original did. Nor is a short video, as
-    no fix makes one longer.
+    no fix makes one longer. With `is_strict` they are, and only a slow read is not.
     """
+    if is_strict:
+        return [
+            finding for finding in record.findings if finding.severity != "note" and finding.code != "slow"
+        ]
     return [finding for finding in record.findings if assess(finding).is_failure]
 
 

@@ -1,13 +1,13 @@
 """What `fix --dry-run` prints: a shell script with the likeliest command for each video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from vidcheck.checks.traits.fix_plans import suggest
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.fix_planner import FixTarget, plans_for
 from vidcheck.commands.fix.tasks import SOURCE_CHANGED, FixTask
-from vidcheck.errors import BadFileError
+from vidcheck.errors import BadFileError, NoPlanError
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 from vidcheck.media.stock import take_stock
@@ -25,6 +25,8 @@ def script_lines(run: Run, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
         if isinstance(task, Repair):
             if task.outcome not in ("not-needed", "unchecked"):
                 yield _comment(task.path, task.reason)
+        elif task.request.options.recipe and task.item.address.is_local_file and not _has_changed(task):
+            yield _line_for(run, task)
         elif task.record.fix is None:
             yield _comment(task.record.path, "it has no command, so vidcheck must decode it")
         elif not task.record.fix.command:
@@ -51,17 +53,28 @@ def _line_for(run: Run, task: FixTask) -> str:
     found, request = manifest.environment, task.request
     keep = task.keep_for(found.loaders, stock.refers_to_time)
     target = FixTarget(found.loaders, found.forecasts, manifest.settings.device, request.options, keep)
-    plans = plans_for(target, Timeline(video.scan), stock, record.findings, None)
+    try:
+        plans = plans_for(target, Timeline(video.scan), stock, record.findings, None)
+    except NoPlanError as error:
+        return _comment(record.path, str(error))
+    if request.options.recipe and plans[0].is_fed:
+        return _comment(record.path, "vidcheck maps its tones itself, and pipes the frames to ffmpeg")
+    if request.options.recipe:
+        return _line_to_run(task, plans[0].command(source, ""))
     if task.must_keep_both(stock.refers_to_time):
         plans = [plan for plan in plans if not plan.repeats or plan.repeats.keeps_indices]
     allowed = [plan for plan in plans if plan.costs <= request.allowed_losses]
     if fix := suggest(allowed, record.findings, source, record.path):
-        output = Path(task.dest_dir) / task.output_name
-        words = [*fix.command[:-1], str(output)]
-        return f"mkdir -p {script_word(str(output.parent))} && {' '.join(map(script_word, words))}"
+        return _line_to_run(task, fix.command)
     if plans and not allowed:
         return _comment(record.path, f"it needs --allow-loss {','.join(sorted(plans[0].costs))}")
     return _comment(record.path, f"no command keeps its {keep}; see --keep")
+
+
+def _line_to_run(task: FixTask, command: Sequence[str]) -> str:
+    output = Path(task.dest_dir) / task.output_name
+    words = [*command[:-1], str(output)]
+    return f"mkdir -p {script_word(str(output.parent))} && {' '.join(map(script_word, words))}"
 
 
 def _has_changed(task: FixTask) -> bool:

@@ -1,7 +1,7 @@
 """What `fix` did, as text. It stays short however many videos there are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import click
 from rich.filesize import decimal
@@ -15,7 +15,7 @@ from vidcheck.results.run_folder import Run
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import codec_name, count_of
 
-_COLOURS = {
+OUTCOME_COLOURS = {
     "fixed": "green",
     "salvaged": "yellow",
     "skipped": "cyan",
@@ -32,9 +32,9 @@ class RepairReport:
         self.remarks: list[str] = []
         self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
         self.has_other_faults = False  # beyond those of the repairs
-        self._source_bytes = self._output_bytes = 0
+        self.source_bytes = self.output_bytes = 0
         self._retimed = self._reindexed = self._restarted = 0
-        self._outcomes: Counter[str] = Counter()
+        self.outcomes: Counter[str] = Counter()
         self._shown: dict[str, list[Repair]] = defaultdict(list)
         self._output_codecs: set[str] = set()
         self._kept_codecs: Counter[str] = Counter()
@@ -50,12 +50,12 @@ class RepairReport:
                 self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
 
     def add(self, repair: Repair) -> None:
-        self._outcomes[repair.outcome] += 1
-        if self._outcomes[repair.outcome] <= _MAX_OF_EACH:
+        self.outcomes[repair.outcome] += 1
+        if self.outcomes[repair.outcome] <= _MAX_OF_EACH:
             self._shown[repair.outcome].append(repair)
         if repair.source_bytes and repair.output_bytes:
-            self._source_bytes += repair.source_bytes
-            self._output_bytes += repair.output_bytes
+            self.source_bytes += repair.source_bytes
+            self.output_bytes += repair.output_bytes
         self._retimed += repair.retimed
         self._reindexed += repair.reindexed
         self._restarted += repair.old_start_seconds is not None
@@ -63,20 +63,25 @@ class RepairReport:
             self._output_codecs.add(repair.codec)
 
     def lines(self) -> Iterator[str]:
-        for outcome, colour in _COLOURS.items():
+        return self.lines_for(OUTCOME_COLOURS)
+
+    def lines_for(self, outcomes: Iterable[str]) -> Iterator[str]:
+        """Yield the first videos with each of these outcomes."""
+        for outcome in outcomes:
+            colour = OUTCOME_COLOURS.get(outcome)
             for repair in sorted(self._shown[outcome], key=lambda repair: repair.path):
                 yield f"{click.style(outcome, fg=colour, bold=True)}  {printable(repair.path)}"
                 details = [repair.reason, *(f"not kept: {loss}" for loss in repair.not_kept)]
                 if repair.source_bytes and repair.output_bytes:
-                    details.append(_compare_sizes(repair.source_bytes, repair.output_bytes))
+                    details.append(compare_sizes(repair.source_bytes, repair.output_bytes))
                 if repair.timestamps:
                     details.append(f"old timestamps: {repair.timestamps}")
                 if repair.output:
                     details.append(f"-> {repair.output}")
                 yield from (f"    {printable(without_errno(detail))}" for detail in details)
-            if (unshown := self._outcomes[outcome] - _MAX_OF_EACH) > 0:
+            if (unshown := self.outcomes[outcome] - _MAX_OF_EACH) > 0:
                 yield f"… and {unshown:,} more {outcome}; --format jsonl lists all."
-            if self._outcomes[outcome]:
+            if self.outcomes[outcome]:
                 yield ""
 
     def totals(self) -> Iterator[str]:
@@ -92,16 +97,16 @@ class RepairReport:
             beside = f" and the rest of the corpus has {rest}" if rest else ""
             yield f"Warning: the outputs are {outputs}{beside}. dali-reader refuses to mix codecs."
             yield "--uniform re-encodes all to the commonest."
-        if self._source_bytes:
-            sizes = _compare_sizes(self._source_bytes, self._output_bytes)
+        if self.source_bytes:
+            sizes = compare_sizes(self.source_bytes, self.output_bytes)
             yield f"In all, {sizes}. A higher --crf gives smaller files."
         yield from self._what_moved()
         yield from map(printable, self.remarks)
         yield from (f"The run is not whole: {gap}." for gap in self.gaps)
         counts = [
-            f"{self._outcomes[o]:,} {o.replace('-', ' ')}"
-            for o in (*_COLOURS, "unchecked", "too-short", "not-needed")
-            if self._outcomes[o]
+            f"{self.outcomes[o]:,} {o.replace('-', ' ')}"
+            for o in (*OUTCOME_COLOURS, "unchecked", "too-short", "not-needed")
+            if self.outcomes[o]
         ]
         yield ", ".join(counts) or "The run has no records."
 
@@ -125,12 +130,12 @@ class RepairReport:
     def exit_code(self) -> int:
         if self.gaps:
             return 3
-        if any(self._outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
+        if any(self.outcomes[outcome] for outcome in ("failed", "frames-gone", "salvaged", "skipped")):
             return 1
-        if self._outcomes["unproved"] or self._lacks_a_check:
+        if self.outcomes["unproved"] or self._lacks_a_check:
             return 3
         return 1 if self.has_other_faults else 0
 
 
-def _compare_sizes(source_bytes: int, output_bytes: int) -> str:
+def compare_sizes(source_bytes: int, output_bytes: int) -> str:
     return f"{decimal(source_bytes)} became {decimal(output_bytes)} ({output_bytes / source_bytes:.1f} times)"

@@ -7,7 +7,7 @@ import numpy as np
 
 from vidcheck.checks.traits.rates import TIE_FRAMES, shown_from
 from vidcheck.checks.traits.timing import Timeline
-from vidcheck.checks.video.times import frame_seconds
+from vidcheck.checks.video.times import assumed_frame_seconds, frame_seconds
 from vidcheck.commands.fix.likeness import UnlikeError
 from vidcheck.media.reference import ReferenceFacts, Video
 from vidcheck.media.stock import Stock
@@ -73,7 +73,10 @@ def match_times(
 
     Times count from the first frame. Only the sound can drift, once the output is found to show these.
     """
-    old, new = frame_seconds(Timeline(original.scan), reference), frame_seconds(Timeline(output.scan), None)
+    old, new = (
+        assumed_frame_seconds(Timeline(original.scan), reference),
+        frame_seconds(Timeline(output.scan), None),
+    )
     frame_length = 1 / float(output.scan.rate_from_header or 1)
     middles = np.array(new) - new[0] + frame_length * (0.5 - TIE_FRAMES)
     old_indices = (np.searchsorted(shown_from(old), middles) - 1).tolist()

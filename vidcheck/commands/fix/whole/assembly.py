@@ -43,6 +43,8 @@ class Assembly:
         totals = (
             f"{outcome.kept:,} as they were, {outcome.mended:,} mended, {len(outcome.left_out):,} left out"
         )
+        if self._curator.policy.takes_only_copies:
+            totals = f"{outcome.mended:,} encoded, {len(outcome.left_out):,} left out"
         if outcome.also_left_out:
             others = count_of(len(outcome.also_left_out), "row or other file", "rows or other files")
             outcome.remarks.append(f"Also left out: {others}.")

@@ -1,7 +1,8 @@
 """One run of `fix --whole`: claim the destination, hear what was mended, and then assemble the corpus."""
 
 import contextlib
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from vidcheck.commands.fix.whole.layout import Layout
 from vidcheck.commands.fix.whole.outcome import Outcome
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
-from vidcheck.curation.mended import References
+from vidcheck.curation.mended import References, RepairOf
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.readiness import hoped_repair
@@ -39,11 +40,20 @@ class WholeJob:
         salvage: bool,
         answers: Answers,
         command: Sequence[str],
+        foresee: RepairOf = hoped_repair,
+        vet: Callable[[CorpusPlan], None] = lambda _: None,
     ) -> None:
-        """Claim the destination and plan. `command` is how `fix` was called, for a question to repeat."""
+        """Claim the destination, and plan by the repairs that `foresee` expects. `vet` may refuse that plan.
+
+        `command` is how `fix` was called, for a question to repeat.
+        """
         self._command = command
         self._runs, self._policy = checked.runs, policy
-        if any(one.settings.quick or one.settings.kind != "video" for one in self._runs.manifests[-1:]):
+        # A copy is checked in full when it is proved, whatever is known of its original.
+        is_quick = (
+            any(one.settings.quick for one in self._runs.manifests[-1:]) and not policy.takes_only_copies
+        )
+        if is_quick or any(one.settings.kind != "video" for one in self._runs.manifests[-1:]):
             raise UsageError("--whole needs a run in which videos were decoded, so not one of --quick")
         self.layout = Layout.of(dest_dir, self._runs.root)
         if salvage and self.layout.works_inside:
@@ -56,11 +66,17 @@ class WholeJob:
         self._corpus, self._earlier = claim(stack, self.layout, checked, answers)
         self.answers = self._corpus.answers
         # What can be asked now is not left until the mending is done, which may take hours.
-        self.first_plan = CorpusPlan(Curator(checked, Policy(), hoped_repair, for_copy=True), self.answers)
+        first_policy = Policy(takes_only_copies=policy.takes_only_copies)
+        self.first_plan = CorpusPlan(Curator(checked, first_policy, foresee, for_copy=True), self.answers)
+        vet(self.first_plan)
         take_possession(self.layout, self._corpus, self._earlier)
         self._stop_for_questions(self.first_plan)
         self._repairs: dict[str, Repair] = {}  # by key
         self._curator = Curator(checked, policy, self._repair_of, for_copy=True)
+
+    def rename(self, new_addresses: Mapping[str, str]) -> None:
+        """Have some of the corpus's files stand under other names."""
+        self.layout = dataclasses.replace(self.layout, renamed=new_addresses)
 
     def take(self, repair: Repair) -> Repair:
         """Note what became of a video, and return it with the path that its output will have in the end."""
@@ -70,13 +86,14 @@ class WholeJob:
         is_passed = repair.outcome == "not-needed" and is_loose_file
         if is_passed and self._curator.checked.is_unchanged(address, record) is False:
             return replace(repair, outcome="unchecked", reason="it has gone or changed since the check")
+        if repair.fixed or self._policy.takes_only_copies:
+            self._repairs[repair.path] = repair
         if not repair.fixed:
             return repair
-        self._repairs[repair.path] = repair
         is_used = isinstance(self._curator.by_record(address, record), Replace)
         if self.layout.works_inside:  # the work folder will be gone
             repair = replace(repair, output=None, timestamps=None)
-        if record and is_too_short(record):
+        if record and is_too_short(record) and not is_used:
             return replace(repair, reason=f"{repair.reason}; not used, since it is shorter than a clip")
         if not is_used or (record and self._fits_no_row(address, record, repair)):
             return replace(repair, reason=f"{repair.reason}; not used, since its labels would not fit")
@@ -100,7 +117,7 @@ class WholeJob:
 
     def _fits_no_row(self, address: Address, record: Record, repair: Repair) -> bool:
         """Return whether only rows name a video, and its mended file fits none of them."""
-        corpus, has_moved = self._curator.corpus, repair.retimed or repair.reindexed
+        corpus, has_moved = self._curator.corpus, repair.retimed or repair.reindexed or repair.changed
         if not has_moved or address.member is not None or address in corpus.loose:
             return False
         rows = [References.of_row(expected) for expected in corpus.rows_naming(address)]

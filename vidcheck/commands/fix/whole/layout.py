@@ -2,7 +2,8 @@
 
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ class Layout:
     dest_dir: Path
     work_dir: Path  # for the mended files and their receipts
     root: str  # of the corpus
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the addresses that files are to stand under
 
     @classmethod
     def of(cls, dest_dir: Path, root: str) -> "Layout":
@@ -66,6 +68,7 @@ class Layout:
 
     def name_of(self, base: str) -> str:
         """Return the name in the destination of the corpus's file at this address."""
+        base = self.renamed.get(base, base)
         if (name := self.name_below_root(base)) is not None:
             return name
         if not Address(base).is_remote:
