@@ -33,7 +33,19 @@ def conclusion_of(job: Job) -> Iterator[str]:
     if settings.quick or job.scope.suspects or job.selection.sample_cutoff is not None:
         command = _full_check(sys.argv[1:], job, run_dir)
         next_line = f"Next: {shell_line(command) if command else check_again(run_dir)}"
+    if settings.quick and settings.require and job.selection.sample_cutoff is None:
+        next_line = _line_to_meet_requirements(run_dir) or next_line
     yield from (counts, next_line)
+
+
+def _line_to_meet_requirements(run_dir: str) -> str | None:
+    from vidcheck.curation.checked import CheckedCorpus
+    from vidcheck.reports.readiness import encode_command
+
+    with contextlib.ExitStack() as stack:
+        runs = MergedRuns(stack, [run_dir])
+        command = encode_command(runs, CheckedCorpus(runs, is_brief=True))
+    return command and f"Next: {command}"
 
 
 def readiness_lines(runs: MergedRuns, answers: Answers) -> list[str]:

@@ -1,10 +1,9 @@
 """`vidcheck fix`."""
 
 import contextlib
-import os
 import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -12,24 +11,24 @@ from msgspec.structs import replace
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.cli import options, terminal
 from vidcheck.cli.answers import answer_flags, answers_for
-from vidcheck.cli.progress import progress
+from vidcheck.cli.repairs import print_script, run_repairs
+from vidcheck.cli.sources import run_for
 from vidcheck.commands.fix.job import FixJob
 from vidcheck.commands.fix.tasks import FixRequest, commonest_codec
 from vidcheck.commands.fix.text import RepairReport
 from vidcheck.commands.fix.whole.job import WholeJob
-from vidcheck.commands.fix.whole.outcome import Outcome
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
+from vidcheck.options import SOURCE_OPTIONS
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
 from vidcheck.results.aspects import GUARDED, Aspect
 from vidcheck.results.journal import Answers
-from vidcheck.results.repairs import Kept, Repair
+from vidcheck.results.repairs import Kept
 from vidcheck.run.merged import MergedRuns
-from vidcheck.system.wording import count_of
 
 
 def _parse_losses(
@@ -42,7 +41,7 @@ def _parse_losses(
 
 
 @click.command("fix")
-@click.argument("run_dir", metavar="RUN", shell_complete=options.complete_path)
+@click.argument("sources", metavar="RUN|SOURCE...", nargs=-1, shell_complete=options.complete_path)
 @click.option(
     "--dest", required=True, type=click.Path(file_okay=False, path_type=Path), help="Where the new files go."
 )
@@ -82,11 +81,12 @@ def _parse_losses(
     help="[default: 15 for DALI on a GPU, else 2 seconds]",
 )
 @click.option("--dry-run", is_flag=True, help="Print the commands as a shell script, and write nothing.")
-@options.answers_config_option
+@options.source_config_option
+@options.flags(SOURCE_OPTIONS)
 @options.flag("jobs")
 @options.format_option
 def command(
-    run_dir: str,
+    sources: tuple[str, ...],
     dest: Path,
     salvage: bool,
     whole: bool,
@@ -101,8 +101,11 @@ def command(
     dry_run: bool,
     jobs: int | None,
     output_format: str,
+    **flags: Any,
 ) -> None:
     """Mend the faulty videos of a run. An output is kept only once it is proved. Originals never change.
+
+    Videos, folders and lists are checked first, as by `check`.
 
     Exit codes: 0 all mended, 1 some remain, 2 bad usage or a question, 3 the run or a proof is incomplete.
     """
@@ -115,6 +118,7 @@ def command(
         )
     if (copy or by_name or by_position) and not whole:
         raise UsageError("--copy, --by-name and --by-position go with --whole")
+    run_dir = run_for(sources, dest, {**flags, "jobs": jobs}, is_quick=False)
     with contextlib.ExitStack() as stack:
         # Only a whole corpus needs its remote folders listed again.
         checked = CheckedCorpus(MergedRuns(stack, [run_dir]), is_brief=not whole)
@@ -137,52 +141,9 @@ def command(
             plan = CorpusPlan(Curator(checked, Policy()), Answers())
             job = FixJob(plan, dest, request)
         if dry_run:
-            sys.stdout.buffer.writelines(os.fsencode(line) + b"\n" for line in job.script())
+            print_script(job)
             return
         report = RepairReport(run, codec)
         report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
-        with (
-            _showing_repairs(report, job, len(run), prints_lines=output_format == "jsonl") as show,
-            contextlib.closing(job.repairs(jobs, terminal.say)) as repairs,
-        ):
-            for repair in repairs:
-                show(corpus.take(repair) if corpus else repair)
-            if corpus:
-                _add_outcome(report, corpus.assemble())
+        run_repairs(job, corpus, report, jobs, output_format)
     raise click.exceptions.Exit(report.exit_code())
-
-
-@contextlib.contextmanager
-def _showing_repairs(
-    report: RepairReport, job: FixJob, total: int, *, prints_lines: bool
-) -> Iterator[Callable[[Repair], None]]:
-    """Give a function that shows one repair, and print the report when the block ends."""
-    with (
-        terminal.finally_printing(lambda: _print_report(report, prints_lines)) as has_result,
-        progress("mending", total, prints_results=prints_lines) as advance,
-    ):
-
-        def show(repair: Repair) -> None:
-            has_result()
-            report.add(repair)
-            if prints_lines:
-                terminal.print_json(repair)
-            advance("", job.without_work)
-
-        yield show
-
-
-def _add_outcome(report: RepairReport, outcome: Outcome) -> None:
-    report.remarks += [f"Warning: {warning}" for warning in outcome.warnings] + outcome.remarks
-    report.has_other_faults = outcome.has_faults
-    if outcome.without_verdict:
-        lines = count_of(outcome.without_verdict, "item")
-        report.gaps.append(f"it has no verdict on {lines} left out, which may be healthy")
-
-
-def _print_report(report: RepairReport, prints_lines: bool) -> None:
-    if prints_lines:
-        for line in report.totals():
-            terminal.say(line)
-    else:
-        terminal.print_lines([*report.lines(), *report.totals()])

@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 from vidcheck.cli.settings_file import SettingsFile, click_type_of, read_settings
 from vidcheck.loaders.pipelines.taking import Taken, take_pipeline
 from vidcheck.loaders.registry import DEFAULTS, names_of
-from vidcheck.options import OPTIONS, Option
+from vidcheck.options import OPTIONS, SOURCE_OPTIONS, Option
 from vidcheck.results.catalogue import catalogue, meaning_of
 from vidcheck.results.settings import parse_loader_options
 
@@ -41,6 +41,13 @@ def _take_settings(ctx: click.Context, _param: click.Parameter, given: str | Non
     ctx.default_map, ctx.meta[_SETTINGS_KEY] = found.values, found
 
 
+def _take_source_settings(ctx: click.Context, param: click.Parameter, given: str | None) -> None:
+    """Take only the settings that say which videos there are and how they are read."""
+    _take_settings(ctx, param, given)
+    names = {option.name for option in SOURCE_OPTIONS}
+    ctx.default_map = {name: value for name, value in ctx.meta[_SETTINGS_KEY].values.items() if name in names}
+
+
 def settings_file() -> SettingsFile:
     """Return the settings file of the running command, which must have `config_option`."""
     found: SettingsFile = click.get_current_context().meta[_SETTINGS_KEY]
@@ -61,6 +68,7 @@ _config_flag = functools.partial(
     help="The settings file; /dev/null for none.  [default: the nearest vidcheck.toml or pyproject.toml]",
 )
 config_option = _config_flag(callback=_take_settings)
+source_config_option = _config_flag(callback=_take_source_settings)
 # For the commands that heed only what the file says of labels, since its other keys are those of `check`.
 answers_config_option = _config_flag(callback=_read_answers)
 format_option = click.option(

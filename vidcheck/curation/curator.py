@@ -56,7 +56,7 @@ class Curator:
         for_copy: bool = False,
     ) -> None:
         self.checked, self.corpus, self._runs = checked, checked.corpus, checked.runs
-        self._policy, self._repair_of, self._for_copy = policy, repair_of, for_copy
+        self.policy, self._repair_of, self._for_copy = policy, repair_of, for_copy
         self.unconfirmed = (
             0  # the videos that are kept, though their storage did not say if they have changed
         )
@@ -75,7 +75,7 @@ class Curator:
             of_videos = [
                 self._as_used(video, was_checked=unit.kind != UnitKind.ENTRY) for video in unit.videos
             ]
-        waived = Reason.UNCHECKED if self._policy.keeps_unchecked else None
+        waived = Reason.UNCHECKED if self.policy.keeps_unchecked else None
         faults = [fault for fault in unit.own_faults if fault.reason != waived]
         if len(of_videos) > 1 and len(set(map(moves_of, of_videos))) > 1:
             faults.append(SHIFTED)
@@ -115,7 +115,9 @@ class Curator:
 
     def by_record(self, address: Address, record: Record | None) -> Decision:
         """Return what becomes of a video, provided that it is still what was checked."""
-        original = verdicts.judge_original(record, self._policy)
+        original = verdicts.judge_original(record, self.policy)
+        if record is not None and self.policy.takes_only_copies:
+            return self._by_copy_alone(address, record)
         if record is None or (repair := self._repair_of(record)) is None:
             return original
         if verdicts.is_too_short(record):
@@ -128,6 +130,15 @@ class Curator:
             if any(referred.refusal_of(record, repair) for referred in rows):
                 return original
         return Replace(repair)  # for the rows that it fits
+
+    def _by_copy_alone(self, address: Address, record: Record) -> Decision:
+        repair = self._repair_of(record)
+        if repair is None or repair.outcome in ("unchecked", "unproved"):
+            return Drop(Reason.UNCHECKED, repair.reason if repair else "")
+        if not repair.fixed:
+            return Drop(Reason.NOT_ENCODED, repair.reason)
+        of_tables = References() if address.member is None else self._columns_of(address.base)
+        return of_tables.refusal_of(record, repair) or Replace(repair)
 
     def archive(self, base: str) -> ArchiveContents:
         """Return an archive's samples, and decide on their videos. A sample stays or leaves whole."""
@@ -246,13 +257,13 @@ class Curator:
         if record.file.digest is None:
             file = of_others = self.video(address)
         else:
-            usable = episodes.file_to_train_on(record, self._repair_of(record), self._policy)
+            usable = episodes.file_to_train_on(record, self._repair_of(record), self.policy)
             file = of_others = self._unless_changed(usable, self.checked.is_unchanged(address, record))
             if file != CHANGED:
                 of_others = episodes.refusal_for_tables(self.checked, address, record) or file
         camera = self.corpus.cameras.get(address)
         lacks_obstacles = self._for_copy and camera is not None and camera.can_open_without_obstacles
-        faults = episodes.faults_by_episode(record, isinstance(file, Replace), lacks_obstacles, self._policy)
+        faults = episodes.faults_by_episode(record, isinstance(file, Replace), lacks_obstacles, self.policy)
         return CameraVerdict(file, faults, of_others)
 
     def _unless_changed(self, decision: Decision, is_unchanged: bool | None) -> Decision:

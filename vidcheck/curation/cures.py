@@ -12,6 +12,8 @@ from vidcheck.results.repairs import Repair
 
 def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -> Repair | None:
     """Return the result for a video on which there is nothing to try, or None if it is to be mended."""
+    if options.recipe:
+        return _settle_without_encoding(record)
     has_other_codec = _has_other_codec(record, options)
     if _is_accepted(record) and not has_other_codec and not _is_too_short(record):
         return Repair(path=record.path, outcome="not-needed", reason="its findings are ignored")
@@ -22,6 +24,10 @@ def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -
         return frames_gone(record.path, record.findings, can_salvage=can_salvage)
     if reason := _explain_unfit_size(record):
         return Repair(path=record.path, outcome="failed", reason=reason)
+    unmet = next((finding for finding in record.findings if assess(finding).cure is Cure.ENCODE), None)
+    if unmet and not has_other_codec:
+        reason = f"{unmet.message}. fix keeps what labels refer to, and `vidcheck encode` changes it"
+        return Repair(path=record.path, outcome="failed", reason=reason)
     if record.fix is not None or has_other_codec:
         return None
     # The check gives no command for a bug that an upgrade ends, nor did earlier releases for a false rate.
@@ -29,6 +35,15 @@ def settle_without_mending(record: Record, salvage: bool, options: FixOptions) -
     if record.video is not None and not cures.isdisjoint({Cure.NEWER_LOADER, Cure.TRUE_RATE}):
         return None
     return _explain_lack_of_plan(record)
+
+
+def _settle_without_encoding(record: Record) -> Repair | None:
+    """Return the result for a video that is damaged or was not scanned. No `--ignore` lets damage through."""
+    if has_lost_data(record.findings):
+        return frames_gone(record.path, record.findings, can_salvage=False)
+    if record.video is None or record.kind != "video":
+        return _explain_lack_of_plan(record)
+    return None
 
 
 def _explain_unfit_size(record: Record) -> str | None:

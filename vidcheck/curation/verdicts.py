@@ -23,6 +23,7 @@ class Policy:
 
     keep: Collection[str] = ()  # "unchecked", "predicted"
     codec: str | None = None
+    takes_only_copies: bool = False  # as `encode` does, so that no original stays
 
     @property
     def keeps_unchecked(self) -> bool:

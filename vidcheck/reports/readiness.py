@@ -8,12 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.readiness import Outlook, Prospect, Readiness
 from vidcheck.errors import UsageError
+from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.journal import Answers, journal_beside, read_journal
 from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
+from vidcheck.results.target import Target
+from vidcheck.run.merged import MergedRuns
 from vidcheck.system.shell import path_argument, shell_line
 from vidcheck.system.wording import count_of, first_few
 
@@ -56,11 +60,30 @@ def readiness_line(readiness: Readiness) -> str:
 def next_command(readiness: Readiness) -> str | None:
     """Return the command that leads on to something to train on, or None if the check must be run again."""
     runs, (counts, _) = readiness.runs, _counts_and_unit(readiness)
+    if (
+        not gaps_in(runs.manifests)
+        and not readiness.is_outdated
+        and (command := encode_command(runs, readiness.checked))
+    ):
+        return command
     is_quick = any(manifest.settings.quick for manifest in runs.manifests[-1:])
     has_no_verdict = counts[Prospect.NOT_CHECKED] == counts.total()
     if is_quick or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
         return None
     return shell_line(_choose_command(readiness, [path_argument(str(run.path)) for run in runs.runs]))
+
+
+def encode_command(runs: MergedRuns, checked: CheckedCorpus) -> str | None:
+    """Return the command that meets what a run requires, if a video misses it."""
+    target = runs.manifests[-1].settings.target if runs.manifests else Target()
+    if not any(target._replace(sound=False)) or len(runs.runs) > 1 or not checked.is_on_this_machine:
+        return None
+    if not any(assess(finding).cure is Cure.ENCODE for record in runs for finding in record.findings):
+        return None
+    run_dir = path_argument(str(runs.runs[0].path))
+    return shell_line(
+        ["vidcheck", "encode", run_dir, "--dest", _choose_destination(checked), *target.encode_flags()]
+    )
 
 
 def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
@@ -71,7 +94,7 @@ def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     if can_fix and (
         counts[Prospect.MENDABLE] or (counts[Prospect.READY] and readiness.needs_more_than_a_list)
     ):
-        return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness), "--whole"]
+        return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness.checked), "--whole"]
     report = ["vidcheck", "report", *run_dirs, *(["--loader", loader] if loader else []), "--format"]
     if not counts[Prospect.READY] and not counts[Prospect.MENDABLE]:
         return [*report, "bad", *_choice_of_list(readiness)]
@@ -96,6 +119,8 @@ def next_step(outlook: Outlook, record: Record) -> str:
     errors = [finding for finding in record.findings if finding.severity == "error"]
     if errors and all(finding.is_loaders_own for finding in errors):
         return "Change the loader or its options, since it fails in this way on any video."
+    if any(assess(finding).cure is Cure.ENCODE for finding in errors):
+        return "Run `vidcheck encode`, which brings it to what is required."
     if record.episodes:
         return "Leave out its bad episodes, as the list from `--format episodes` does."
     return f"Leave it out, as the list from `--format good` does ({decision.reason})."
@@ -113,18 +138,18 @@ def _choice_of_list(readiness: Readiness) -> list[str]:
     return ["--list", lists[0].stored.source] if len(lists) > 1 else []
 
 
-def _choose_destination(readiness: Readiness) -> str:
+def _choose_destination(checked: CheckedCorpus) -> str:
     """Return a folder that is new or holds this corpus, in the current one or else beside the corpus."""
     parent = os.getcwd()
-    while parent != "/" and readiness.checked.corpus.folder_around(parent):
+    while parent != "/" and checked.corpus.folder_around(parent):
         parent = os.path.dirname(parent)
     names = itertools.chain(["ready"], (f"ready-{number}" for number in itertools.count(2)))
     paths = (Path(parent, name) for name in names)
-    return os.path.relpath(next(path for path in paths if _may_be_destination(path, readiness)))
+    return os.path.relpath(next(path for path in paths if _may_be_destination(path, checked)))
 
 
-def _may_be_destination(path: Path, readiness: Readiness) -> bool:
-    if readiness.checked.corpus.folder_around(path):
+def _may_be_destination(path: Path, checked: CheckedCorpus) -> bool:
+    if checked.corpus.folder_around(path):
         return False
     if not os.path.lexists(path):
         return True
@@ -132,4 +157,4 @@ def _may_be_destination(path: Path, readiness: Readiness) -> bool:
         journal = read_journal(journal_beside(path))
     except (OSError, UsageError):
         return False
-    return journal is not None and replace(journal[0], answers=Answers()) == readiness.checked.name()
+    return journal is not None and replace(journal[0], answers=Answers()) == checked.name()

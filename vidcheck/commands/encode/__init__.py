@@ -1,0 +1,1 @@
+"""`vidcheck encode`: what it adds to the planner, the proof and the writer of `fix`."""
