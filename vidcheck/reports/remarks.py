@@ -18,6 +18,7 @@ _Z_95 = 1.96
 
 def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> Iterator[str]:
     settings, environment = manifest.settings, manifest.environment
+    yield from summary.profile.lines()
     if borrowed := [info for info in environment.loaders if info.python]:
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
     yield from (f"{info.id} decoded through {info.backend}." for info in environment.loaders if info.backend)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from vidcheck.checks.traits.risks import RISKY_TRAITS
 from vidcheck.loaders.registry import DALI, library_of
+from vidcheck.reports.profile import Profile
 from vidcheck.results.catalogue import OUTCOME_MEANINGS
 from vidcheck.results.episodes import EpisodeTally
 from vidcheck.results.records import COULD_NOT_CHECK, MIX, NOT_DECODED, Finding, Record, Speed, VideoInfo
@@ -42,6 +43,7 @@ class Summary:
         self.sampled: Counter[str] = Counter()  # statuses
         self.codecs: Counter[str] = Counter()
         self.sizes: Counter[str] = Counter()
+        self.profile = Profile()
         self.kind = "video"
         self.statuses: Counter[str] = Counter()
         self.mixes: Counter[str] = Counter()  # their statuses; they are no items
@@ -69,6 +71,8 @@ class Summary:
             if self._sample_cutoff is not None and is_in_sample(record.path, self._sample_cutoff):
                 self.sampled[record.status] += 1
         self.episodes.add(record)
+        if record.video and record.kind == "video":
+            self.profile.add(record.path, record.video)
         if record.video and record.kind == "video" and not _only_lerobot_reads(record):
             self._count_format(record.video)
         for cause, effects in causes_of(record).items():
