@@ -12,6 +12,7 @@ _ALL = [
     own_cost.noise,
     own_cost.long_video,
     speed.script,
+    speed.encode,
     speed.loaders,
     speed.quick,
     speed.jobs,

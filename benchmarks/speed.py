@@ -23,6 +23,23 @@ def script() -> None:
     show("DALI on the CPU, 30 real clips at 340x256, against the usual script", ours, usual, "s", faster=True)
 
 
+def encode() -> None:
+    folder = corpus(8, 1280, 720, 150, "real")
+    scaling = "fps=25,scale=-2:256:out_color_matrix=bt601:flags=bicubic+accurate_rnd,format=yuv420p"
+    settings = f"-vf {scaling} -c:v libx264 -preset fast -bf 0 -crf 18 -g 50 -c:a copy"
+    each_file = f'ls "$0" | xargs -P2 -I@ ffmpeg -nostdin -v error -i "$0/@" {settings} "$1/@"'
+    with tempfile.TemporaryDirectory() as scratch:
+        bare = measure(["sh", "-c", each_file, folder, scratch]).cpu_seconds
+        command = ["env", f"XDG_STATE_HOME={scratch}", VIDCHECK, "encode", folder, "--dest", f"{scratch}/out"]
+        ours = measure([*command, "--fps", 25, "--short-side", 256, "--loader", "pyav"]).cpu_seconds
+    show(
+        "`encode`, 8 real clips from 720p to 256 rows, CPU time against a bare ffmpeg loop",
+        ours,
+        bare,
+        "s",
+    )
+
+
 def loaders() -> None:
     flags = [f"--loader={name}" for name in ("dali", "decord", "opencv", "torchcodec")]
     together = check(corpus(20, *SMALL), *flags).cpu_seconds
