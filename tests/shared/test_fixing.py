@@ -9,10 +9,18 @@ from shared.chosen import FOR_FIXING
 from shared.shared_runs import LOADERS, SETS, TAKES_ALL, run_of, videos_of
 from support import SHARED, barcodes, check, vidcheck
 
+from vidcheck.results.aspects import GUARDED
+
 pytestmark = pytest.mark.shared
 
 # With the reason that `fix` must give.
 UNMENDABLE = {"h264_one_frame.mp4": "loader's own", "-video-with-dash-.mp4": "NVDEC does not decode 2x2"}
+# What the loaders, or the forecast of DALI's GPU reader, leave no way to keep.
+FORCED_LOSSES = {
+    "bear-vp9-odd-dimensions.webm": {"odd-size"},
+    "h264_two_video_streams.mp4": {"video-streams"},
+    "transparent.webm": {"alpha"},
+}
 
 
 @pytest.mark.xdist_group("observed")
@@ -25,7 +33,8 @@ def test_all_are_mended(name, tmp_path):
         run = shutil.copytree(run, tmp_path / "run")
         (stored,) = (run / "records").iterdir()
         stored.write_text("".join(f"{json.dumps(record)}\n" for record in records.values()))
-    repairs = vidcheck("fix", run, "--dest", tmp_path / "fixed", "--format", "jsonl").records
+    flags = ["--allow-loss", ",".join(GUARDED), "--format", "jsonl"]
+    repairs = vidcheck("fix", run, "--dest", tmp_path / "fixed", *flags).records
     for path, record in records.items():
         repair, fails = repairs[path], any(entry["outcome"] != "agrees" for entry in record["loaders"])
         if path in UNMENDABLE:
@@ -34,6 +43,7 @@ def test_all_are_mended(name, tmp_path):
             assert not record["frames"] or any(word in path for word in ("truncated", "dropped", "zeroed"))
         elif fails:
             assert repair["fixed"], repair
+            assert (path, GUARDED.intersection(repair["changed"])) == (path, FORCED_LOSSES.get(path, set()))
         if repair["fixed"] and name == "fault-videos" and "tiny_motion" not in path:
             assert barcodes(repair["output"]) == barcodes(SHARED / name / path)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import xxhash
+from msgspec.structs import replace
 
 from vidcheck.checks.traits.carrying import COPIED_VIDEO
 from vidcheck.checks.traits.encoding import ENCODERS
@@ -134,6 +135,8 @@ def plan_fixes(
                 plans += [
                     planner.encode(pace, one, planner.cargoes[0], is_fed=True) for one in dict.fromkeys(fed)
                 ]
+    if readers.has_nvdec:  # which has no FFV1
+        plans = [replace(plan, is_long_shot=True) if plan.codec == "ffv1" else plan for plan in plans]
     return sorted(plans, key=lambda plan: (Aspect.SOUND_TRACKS in plan.costs, len(plan.costs)))
 
 

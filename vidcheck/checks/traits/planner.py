@@ -84,6 +84,7 @@ class Planner:
         self._stock, self._scan, self._build = stock, timeline.scan, build
         causes = {finding.cause for finding in findings}
         self._is_other_video_the_fault = "several-video-streams" in causes
+        self._is_odd_size_the_fault = "odd-size" in causes
         self._is_start_the_fault = "late-start" in causes
         self.pads_sound = any(assess(finding).cure is Cure.PAD_SOUND for finding in findings)
         self.is_exact = stock.crf is None or is_only_the_sound_at_fault(findings)
@@ -156,7 +157,8 @@ class Planner:
         return FixPlan(
             lossless=False,
             is_exact=is_exact,
-            is_long_shot=self._keeps_the_fault(cargo, is_cut=is_cut),
+            is_long_shot=self._keeps_the_fault(cargo, is_cut=is_cut)
+            or (self._is_odd_size_the_fault and Aspect.ODD_SIZE not in changes),
             codec=encoding.codec,
             before_input=before_input,
             after_input=(
