@@ -28,8 +28,6 @@ from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
 from vidcheck.errors import UsageError
 from vidcheck.options import SOURCE_OPTIONS
-from vidcheck.results.aspects import GUARDED
-from vidcheck.results.journal import Answers
 from vidcheck.results.target import Fit, Target, parse_rate, parse_size
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.ffmpeg import require_ffmpeg
@@ -58,7 +56,7 @@ _MAX_SIDE = 8192
     help="[default: 15 for DALI on a GPU, else 2 seconds]",
 )
 @click.option(
-    "--crf", type=click.FloatRange(0, 51), metavar="N", help="Quality; lower is larger.  [default: 18]"
+    "--crf", type=click.FloatRange(1, 51), metavar="N", help="Quality; lower is larger.  [default: 18]"
 )
 @click.option(
     "--codec", type=click.Choice(list(ENCODERS)), help="[default: h264, or vp9 if a loader lacks it]"
@@ -116,14 +114,14 @@ def command(
         fix_options = FixOptions(
             crf=crf, keyframe_interval=target.keyframe_interval, codec=target.codec, recipe=recipe
         )
-        request = FixRequest(options=fix_options, keep="times", allowed_losses=GUARDED)
+        request = FixRequest(options=fix_options, keep="times")
         policy, foresee = Policy(takes_only_copies=True), functools.partial(expected_copy, recipe)
+        answers = replace(answers_for(checked.runs.root, by_name, by_position), keep=None)
         if dry_run:
-            plan = CorpusPlan(Curator(checked, policy, foresee), Answers())
+            plan = CorpusPlan(Curator(checked, policy, foresee), answers)
             refuse_labels_that_would_break(plan, recipe)
             print_script(FixJob(plan, dest, request))
             return
-        answers = replace(answers_for(checked.runs.root, by_name, by_position), keep=None)
         vet = functools.partial(refuse_labels_that_would_break, recipe=recipe)
         corpus = WholeJob(
             stack, checked, dest, policy, False, answers, ["vidcheck", *sys.argv[1:]], foresee, vet

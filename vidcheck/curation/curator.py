@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vidcheck.curation import episodes, verdicts
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.episodes import CameraVerdict
-from vidcheck.curation.mended import OF_EPISODES, References, RepairOf, moves_of, no_repair
+from vidcheck.curation.mended import OF_EPISODES, References, RepairOf, moves_of, no_repair, record_of_copy
 from vidcheck.curation.samples import CheckedArchive
 from vidcheck.curation.verdicts import Policy
 from vidcheck.results.decisions import (
@@ -217,9 +217,14 @@ class Curator:
             return decision
         if was_checked and (unmet := verdicts.unmet_expectation(record, expected)):
             return unmet
-        if isinstance(decision, Replace):
-            return References.of_row(expected).refusal_of(record, decision.repair) or decision
-        return decision
+        if not isinstance(decision, Replace):
+            return decision
+        refusal = References.of_row(expected).refusal_of(record, decision.repair)
+        return (
+            refusal
+            or verdicts.unmet_expectation(record_of_copy(record, decision.repair), expected)
+            or decision
+        )
 
     def _as_a_whole(self, archive: ArchiveContents) -> Decision:
         """Return the decision on a row that names an archive."""

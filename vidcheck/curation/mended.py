@@ -125,6 +125,14 @@ class References(NamedTuple):
         return None
 
 
+def record_of_copy(record: Record, repair: Repair) -> Record:
+    """Return a record with the length and the rate of a copy, by which its rows' ranges are judged."""
+    if not (record.video and repair.reindexed and repair.frames and repair.fps):
+        return record
+    video = replace(record.video, fps=repair.fps, duration_seconds=repair.frames / repair.fps)
+    return replace(record, frames=repair.frames, video=video)
+
+
 def named_columns(names: Sequence[str]) -> NamedColumns:
     """Return what a table refers to, going by the names of its columns."""
     return NamedColumns(range_keys(names, COLUMNS) is not None, counts_frames(names), gives_place(names))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from vidcheck.checks.traits.conforming import Recipe, geometry_for
+from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.readiness import Outlook, Prospect, Readiness
 from vidcheck.errors import UsageError
@@ -78,12 +80,22 @@ def encode_command(runs: MergedRuns, checked: CheckedCorpus) -> str | None:
     target = runs.manifests[-1].settings.target if runs.manifests else Target()
     if not any(target._replace(sound=False)) or len(runs.runs) > 1 or not checked.is_on_this_machine:
         return None
-    if not any(assess(finding).cure is Cure.ENCODE for record in runs for finding in record.findings):
+    if target.codec not in (None, *ENCODERS) or any(side % 2 for side in target.size or ()):
+        return None  # `encode` writes no such video
+    has_miss = needs_upscale = False
+    for record in runs:
+        if record.video and any(assess(finding).cure is Cure.ENCODE for finding in record.findings):
+            display = record.video.display_width or 1, record.video.display_height or 1
+            has_miss, needs_upscale = True, needs_upscale or geometry_for(display, Recipe(target)).is_enlarged
+    if not has_miss:
         return None
-    run_dir = path_argument(str(runs.runs[0].path))
-    return shell_line(
-        ["vidcheck", "encode", run_dir, "--dest", _choose_destination(checked), *target.encode_flags()]
-    )
+    flags = [
+        "--dest",
+        _choose_destination(checked),
+        *target.encode_flags(),
+        *(["--upscale"] if needs_upscale else []),
+    ]
+    return shell_line(["vidcheck", "encode", path_argument(str(runs.runs[0].path)), *flags])
 
 
 def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:

@@ -58,6 +58,7 @@ class Repair(msgspec.Struct, frozen=True, kw_only=True):
     reindexed: bool = False  # pictures were repeated or dropped, so an index now means another picture
     fps: float | None = None  # the output's, if `index / fps` was proved to be each frame's time
     old_start_seconds: float | None = None  # the first frame's time, if that has changed
+    frames: int | None = None  # of the output
     changed: tuple[Aspect, ...] = ()  # what `not_kept` says, by name, apart from times and indices
 
 

@@ -19,6 +19,7 @@ SQUARE = "color=0x406080:s=128x64:r=30:d=0.6,drawbox=8:8:32:32:white:fill"
 PQ = "format=yuv420p10le,setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc"
 RECIPES = {
     "anamorphic.mkv": f"-i {SQUARE},scale=64:64,setsar=2",
+    "odd.webm": "-i testsrc=s=97x65:r=30:d=0.3 -pix_fmt yuv420p",
     "interlaced.ts": f"-i {SQUARE} -c:v mpeg2video -q:v 2 -flags +ilme+ildct -vf setfield=tff",
     "bt709.mov": f"-i {SQUARE} -vf scale=out_color_matrix=bt709:out_range=pc,format=yuv422p "
     "-colorspace bt709 -color_range pc",
@@ -61,7 +62,15 @@ def test_only_the_damaged_and_the_small_are_left_out_and_the_rest_meets_the_targ
     left_out = {name: one["reason"] for name, one in outcome.records.items() if not one["fixed"]}
     assert (outcome.code, left_out.keys()) == (1, {"small.mp4", "h264_truncated.mp4"}), left_out
     assert "--upscale" in left_out["small.mp4"]
-    names = {"anamorphic.mp4", "interlaced.mp4", "bt709.mp4", "hdr.mp4", "numbers.mp4", "turned.mp4"}
+    names = {
+        "odd.mp4",
+        "anamorphic.mp4",
+        "interlaced.mp4",
+        "bt709.mp4",
+        "hdr.mp4",
+        "numbers.mp4",
+        "turned.mp4",
+    }
     assert {path.name for path in (top / "out").iterdir()} == {*names, "anamorphic.txt", "left-out.tsv"}
     required = [
         f"--require={one}" for one in ("fps=12", "short-side=60", "codec=h264", "sdr", "square-pixels")
@@ -157,10 +166,35 @@ def test_a_list_comes_along_unless_it_states_what_would_change(tmp_path, fields,
         assert first_picture(tmp_path / "out/a.mkv").shape == (60, 106, 3)
 
 
+def test_a_json_sidecar_that_states_the_size_stops_it_until_it_is_waived(tmp_path):
+    (root := tmp_path / "c").mkdir()
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-f", "lavfi", *RECIPES["odd.webm"].split(), root / "a.webm"], check=True
+    )
+    (root / "a.json").write_text('{"video_metadata": {"width": 97}}')
+    assert "--by-name '*.json'" in run(tmp_path, "c", "--dest", "out").err
+    assert run(tmp_path, "c", "--dest", "out", "--by-name", "*.json").code == 0
+
+
+def test_a_row_is_judged_against_the_copy(tmp_path):
+    (root := tmp_path / "c").mkdir()
+    encode(root / "a.mp4", numbered(24))
+    (root / "list.txt").write_text("a.mp4 0 0.1 0.9\na.mp4 1 0.8 0.95\n")
+    flags = ["--fps", "4", "--list-format", "dali", "--sequence-length", "1", "--forecast-dali", "2.0"]
+    assert run(tmp_path, "c/list.txt", "--dest", "out", *flags).code == 1
+    assert (tmp_path / "out/list.txt").read_text() == "a.mp4 0 0.1 0.9\n"
+
+
+def test_a_video_is_not_moved_against_the_subtitles_beside_it(tmp_path):
+    write_video(tmp_path / "a.mkv", Track(end=2.6), pictures_start=0.6)
+    (tmp_path / "a.srt").write_text("")
+    assert "out of step with the sound or subtitles beside it" in run(tmp_path, "a.mkv", "--dest", "out").out
+
+
 def test_the_command_that_a_check_suggests_meets_its_requirements(tmp_path):
     (root := tmp_path / "c").mkdir()
     encode(root / "a.mp4", numbered(24))
-    required = ["--require", "fps=29.97", "--require", "size=64x48", "--require", "keyframe-interval=5"]
+    required = ["--require", "fps=29.97", "--require", "size=320x160", "--require", "keyframe-interval=5"]
     checked = run(tmp_path, "c", "--quick", "--out", "run", *required, command="check")
     assert (checked.code, "unmet-requirement" in checked.out) == (1, True)
     assert run(tmp_path, *shlex.split(checked.out.splitlines()[-1])[3:]).code == 0

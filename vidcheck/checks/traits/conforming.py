@@ -77,12 +77,16 @@ class Conforming(NamedTuple):
             f"in_color_matrix={tags.matrix}:in_range={range_of(tags)}:out_color_matrix=bt601:out_range=tv"
         )
         yield "scale={}:{}:{}:flags=bicubic+accurate_rnd".format(*scaled, colours)
-        yield "format=yuv420p"
+        # At an odd size each chroma sample stands for less than two pixels, so the edge is cut in 4:4:4.
+        is_odd = any(side % 2 for side in scaled)
+        yield from ("format=yuv444p" if is_odd else "format=yuv420p", _BT601_TAGS)
         if scaled[0] > size[0] or scaled[1] > size[1]:
             yield "crop={}:{}:{}:{}:exact=1".format(*size, *map(margin_of, scaled, size))
         elif scaled != size:
             yield "pad={}:{}:{}:{}".format(*size, *map(margin_of, size, scaled))
-        yield from ("setsar=1", _BT601_TAGS)
+        if is_odd:
+            yield from ("scale=flags=bicubic+accurate_rnd", "format=yuv420p")
+        yield "setsar=1"
 
     def arguments(self, stock: Stock) -> Iterator[str]:
         yield from (*encoder_flags(self.codec, self.crf, None), "-g", str(self.keyframe_interval))

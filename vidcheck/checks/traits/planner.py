@@ -170,7 +170,7 @@ class Planner:
                 *cargo.arguments(stock, 0 if is_fed else scan.stream_index, int(has_second_input)),
             ),
             may_change=frozenset(changes),
-            costs=self._costs_of(changes),
+            costs=frozenset() if conforming else self._costs_of(changes),  # which is what was asked for
             pads_sound=cargo.pads_sound and bool(cargo.sound),
             conforming=conforming,
             rate=pace.rate,

@@ -201,10 +201,10 @@ def _finish_record(
     """Return the record with its findings, the video's facts, and the command that should mend it."""
     timeline, fix = predictor.timeline, None
     record = replace(record, sound=describe_sound(timeline))
-    findings = [*findings, *find_unmet_requirement(timeline, context.settings.target)]
     if context.settings.requires_sound:
         context.show_step("decoding the sound", 0, 0)
         findings = [*findings, *check_sound(path, timeline, context.beat)]
+    findings = [*findings, *find_unmet_requirement(timeline, context.settings.target)]
     # What is only unusual about the file comes after all that was seen or is predicted.
     findings = sorted(findings, key=lambda finding: finding.severity == "note" and finding.stage == "scan")
     if needs_fix(findings) and not has_lost_data(findings):

@@ -1,9 +1,12 @@
 """What `encode` would do to a corpus's labels, told from the records before anything is encoded."""
 
+import contextlib
 import itertools
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from vidcheck.checks.traits.conforming import Recipe, geometry_for
 from vidcheck.checks.traits.encoding_choice import FixOptions
@@ -11,12 +14,15 @@ from vidcheck.curation.cures import settle_without_mending
 from vidcheck.curation.labels.roles import Role
 from vidcheck.curation.mended import References
 from vidcheck.curation.plan import CorpusPlan
-from vidcheck.errors import UsageError
+from vidcheck.errors import OverLimitError, UsageError
 from vidcheck.results.aspects import Aspect
 from vidcheck.results.decisions import Reason
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair
 from vidcheck.sources.addresses import Address
+from vidcheck.sources.lists.rows import Row
+from vidcheck.sources.lists.stated import with_stated
+from vidcheck.sources.row_expectations import StatedNumbers
 
 _RATE_TOLERANCE = 5e-4
 _WHAT_A_ROW_SAYS = {
@@ -67,9 +73,11 @@ def refuse_labels_that_would_break(plan: CorpusPlan, recipe: Recipe) -> None:
         refusal = referred.refusal_of(record, copy) if record and copy and copy.fixed else None
         if refusal and refusal.reason in _WHAT_A_ROW_SAYS:
             fault = _WHAT_A_ROW_SAYS[refusal.reason].format(address.key_under(corpus.root))
+            is_sidecar = holder in plan.roles.files and holder not in plan.roles.tables
+            waiver = ". If training does not use that, give --by-name '*.json'" if is_sidecar else ""
             raise UsageError(
                 f"nothing was encoded: {holder} {fault}. Encode the videos without it and label them "
-                "afterwards, or use `vidcheck fix`, which keeps what labels refer to"
+                f"afterwards, or use `vidcheck fix`, which keeps what labels refer to{waiver}"
             )
 
 
@@ -82,9 +90,21 @@ def _references(plan: CorpusPlan) -> Iterator[tuple[str, Address, References]]:
             for address, expected in unit.videos
             if expected
         )
+    for file, (*_, sidecar) in plan.roles.files.as_added():
+        if sidecar.role == Role.SIDECAR and file.lower().endswith(".json") and not plan.is_by_name(file):
+            yield from ((file, address, _of_sidecar(plan, file, address)) for address in sidecar.owners)
     for base in corpus.archives:
         if any(referred := References.of_columns(checked.storage.file_at(base))):
             yield from ((base, address, referred) for address in checked.runs.members_of(base))
+
+
+def _of_sidecar(plan: CorpusPlan, file: str, video: Address) -> References:
+    """Return what a JSON sidecar relies on, as a row with its fields would."""
+    with contextlib.suppress(ValueError, RecursionError, OSError, OverLimitError):
+        fields = json.loads(Path(plan.roles.local_path(file)).read_bytes())
+        if isinstance(fields, dict) and (stated := with_stated(Row(1, None, (video,)), fields).stated):
+            return References.of_row([StatedNumbers(((1, stated),))])
+    return References()
 
 
 def new_names(plan: CorpusPlan) -> dict[str, str] | None:

@@ -97,7 +97,7 @@ def _in_sound(old: Stock, new: Stock) -> _Found:
         return
     if changed := _codecs_changed(old.sound, new.sound):
         yield Aspect.SOUND_CODEC, f"the sound's codec ({changed})"
-    cut_seconds = _lead_seconds(old) - _lead_seconds(new)
+    cut_seconds = sound_lead_seconds(old) - sound_lead_seconds(new)
     if cut_seconds > IN_STEP_SECONDS:
         is_brief = cut_seconds <= BRIEF_LEAD_SECONDS + picture_span(Timeline(old.scan)).reorder_delay_seconds
         yield (
@@ -118,7 +118,7 @@ def _codecs_changed(old: Sequence[Track], new: Sequence[Track]) -> str:
     return ", ".join(f"{codec_name(was)} is now {codec_name(now)}" for was, now in dict.fromkeys(pairs))
 
 
-def _lead_seconds(stock: Stock) -> float:
+def sound_lead_seconds(stock: Stock) -> float:
     """Return for how long sound is heard before the first frame."""
     starts = [
         one.sound.start_seconds for one in stock.sound if one.sound and one.sound.start_seconds is not None

@@ -2,16 +2,18 @@
 
 import contextlib
 
+from vidcheck.checks.traits.conforming import Recipe
 from vidcheck.checks.traits.detection import find_traits
 from vidcheck.checks.traits.encoding import encoded_size
 from vidcheck.checks.traits.fix_plans import why_size_stays
-from vidcheck.checks.traits.planner import FixPlan
+from vidcheck.checks.traits.planner import BRIEF_LEAD_SECONDS, FixPlan
 from vidcheck.checks.traits.rates import choose_repeats
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.fix_planner import FixTarget, plans_for
 from vidcheck.checks.video.times import frame_seconds
 from vidcheck.commands.fix import losses, proof
 from vidcheck.commands.fix.conformed import conformed_feed
+from vidcheck.commands.fix.differences import sound_lead_seconds
 from vidcheck.commands.fix.fidelity import Fidelity, prove_fidelity
 from vidcheck.commands.fix.likeness import (
     UnlikeError,
@@ -134,8 +136,8 @@ class _Mender:
             context.loaders, context.forecasts, settings.device, self._request.options, self._keep
         )
         plans = plans_for(target, timeline, self._stock, findings, self._reference)
-        if (recipe := self._request.options.recipe) and recipe.keeps_sound:
-            proof.require_whole_sound(video)
+        if recipe := self._request.options.recipe:
+            self._require_fit_to_encode(recipe)
         if is_salvage:
             plans = [plan for plan in plans if plan.is_fed]
         if not plans:
@@ -143,6 +145,17 @@ class _Mender:
                 "failed", self._why_times_cost_too_much(timeline) or self._why_no_codec()
             )
         return self._try_in_turn(plans, timeline, is_salvage)
+
+    def _require_fit_to_encode(self, recipe: Recipe) -> None:
+        """Raise NoPlanError if a new encode would hide damaged sound, or part a video from its sidecars."""
+        lead_seconds = sound_lead_seconds(self._stock)
+        if self._task.reliance.has_timed_sidecar and lead_seconds > BRIEF_LEAD_SECONDS:
+            raise NoPlanError(
+                f"its first frame would move from {lead_seconds:.2f} s to 0, "
+                "out of step with the sound or subtitles beside it"
+            )
+        if recipe.keeps_sound:
+            proof.require_whole_sound(self._video)
 
     def _try_in_turn(self, plans: list[FixPlan], timeline: Timeline, is_salvage: bool) -> Repair:
         """Keep the first copy that is proved and loses only what it may, or say what is in the way."""
@@ -170,6 +183,8 @@ class _Mender:
                 return self._keep_output(plan, timeline, fidelity, is_salvage)
             needed.append(losses)
             refusal = refusal or self._ask_to_allow(losses, fidelity, reason)
+        if self._request.options.crf is not None and self._was_a_copy_read:
+            reason += ". A lower --crf, or none, may give a copy that can be proved"
         known_reason = refusal or self._why_times_cost_too_much(timeline) or self._blame_loader()
         return self.without_output("failed", known_reason or f"no cure was proved; in the last, {reason}")
 
@@ -305,6 +320,7 @@ class _Mender:
             retimed=timing.drifts,
             reindexed=timing.reindexes,
             fps=fps,
+            frames=len(timing.old_indices),
             old_start_seconds=round(timing.old_seconds[0], 6) if timing.start_moves else None,
             source_bytes=self._record.file.bytes,
             output_bytes=self._partial.stat().st_size,
