@@ -60,7 +60,7 @@ def test_in_a_shared_file_a_fault_condemns_only_its_episodes_and_a_new_table_is_
     ("text", "reach"),
     [
         ('{"content": [{"video": "a.mp4", "video_start": 1, "video_end": "2.5"}, {"video": "b.mp4"}]}', 2.5),
-        ('{"video": "a.mp4", "start": 1, "end": 2}', None),
+        ('{"video": "a.mp4", "start": 1, "end": 2}', 2),
         ("path;Start Time;End Time\na.mp4;0,5;1,5\n", 1.5),
         ("path,start,end\na.mp4,00:00:01,01:02.5\n", 62.5),
         ("path,youtube_id,time_start,time_end\na.mp4,x,100,110\n", None),
