@@ -203,7 +203,7 @@ def test_the_plugin_requires_sound(videos, tmp_path):
 
 
 def test_an_unknown_requirement_is_refused(videos):
-    with pytest.raises(ValueError, match="--require takes sound, not 'audio'"):
+    with pytest.raises(ValueError, match=r"--require takes sound, .* not 'audio'"):
         api.check(videos, loaders="pyav", require=["audio"])
 
 
