@@ -136,14 +136,13 @@ def test_colours_orientation_and_sound_stay_as_a_player_gives_them(tmp_path):
         ["ffmpeg", "-v", "error", *picture, *beep, "-c:v", "copy", "-c:a", "aac", root / "sound.mkv"],
         check=True,
     )
-    repairs = fix(root).records
+    repairs = fix(root, "--allow-loss", "odd-size").records  # which DALI's GPU reader is forecast to misread
     with av.open(repairs["turned.mp4"]["output"]) as container:
         frame = next(container.decode(video=0))
         expected = np.rot90(next(numbered())).astype(int)
         assert (frame.rotation, np.median(abs(frame.to_ndarray(format="rgb24") - expected)) <= 2) == (0, True)
     assert "bit depth (10 is now 8)" in repairs["turned.mp4"]["not_kept"]
-    with av.open(repairs["odd.webm"]["output"]) as container:
-        assert (container.streams.video[0].width, container.streams.video[0].height) == (161, 121)
+    assert "an odd edge (161x121 is now 160x120)" in repairs["odd.webm"]["not_kept"]
     with av.open(repairs["sound.mkv"]["output"]) as container:
         loud = next(frame.time for frame in container.decode(audio=0) if abs(frame.to_ndarray()).max() > 0.5)
         loud -= container.streams.video[0].start_time * container.streams.video[0].time_base
