@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.labels.columns import Column, column_of_files
@@ -137,10 +137,10 @@ def _stem_of(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def tables_alike(tables: Iterable[Column]) -> Iterator[Step]:
+def tables_alike(tables: Sequence[Column]) -> Iterator[Step]:
     """Yield the lists of one split that have as many rows, and do not all name the same videos."""
     by_length = defaultdict(list)
-    for table in tables:
+    for table in tables if len(tables) > 1 else ():
         if any(address.member for unit in table.units() for address, _ in unit.videos):
             continue  # it goes with its shard, and shards are compared themselves
         by_length[splits_in(os.path.basename(table.name)), len(table)].append(table)
