@@ -132,7 +132,7 @@ def test_s3_names_with_brackets_and_empty_folders(tmp_path):
         records = check(*(f"s3://corpus/v/{source}" for source in sources), "--quick", env=env).records
         assert sorted(records) == ["deep/er/a.mp4", "take[1].mp4", "title [id].mp4"]
         program = (
-            "from vidcheck.sources import remote, stored_files\n"
+            "from vidcheck.sources.storage import remote, stored_files\n"
             "folders, files = remote.tree_under(stored_files.StoredFile('s3://corpus/v'))\n"
             "print(*folders, len(files))"
         )

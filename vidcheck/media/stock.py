@@ -175,7 +175,8 @@ def _own_tags(container: InputContainer) -> Iterator[tuple[str, str, str]]:
     for kind, holder in holders:
         for name, value in holder.metadata.items():
             if not name.lower().startswith(_TECHNICAL_TAGS) and (name, value) != ("language", "und"):
-                yield kind, name.lower(), value
+                # Newer releases of FFmpeg join the values of a tag that an MP4 has in two places.
+                yield from ((kind, name.lower(), part) for part in value.split(";"))
     for streams in (
         container.streams.subtitles,
         container.streams.audio if len(container.streams.audio) > 1 else (),

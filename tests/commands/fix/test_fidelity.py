@@ -24,7 +24,7 @@ MASTERING = (
 HDR_TAGS = "setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc"
 RECIPES = {
     "sound.mp4": f"{BEEP} {H264} -c:a aac",
-    "tracks.mkv": f"{BEEP} -map 0 -map 1 -map 1 -map 1 {H264} -c:a:0 flac -c:a:1 libopus -c:a:2 ac3 "
+    "tracks.mkv": f"{BEEP} -map 0 -map 1 -map 1 -map 1 {H264} -c:a:0 flac -c:a:1 opus -strict -2 -c:a:2 ac3 "
     "-metadata:s:a:1 language=deu",
     "subtitles.mkv": f"-i cues.srt -i chapters.txt -map 0 -map 1 -map_chapters 2 {H264} -c:s ass",
     "phone.mov": f"{BEEP} {H264} -c:a aac -timecode 01:00:00:00 -metadata location=+48.1+011.5/ "
@@ -40,7 +40,7 @@ RECIPES = {
     "qp0.mp4": f"{H264} -qp 0",
     "exact.webm": "-c:v libvpx-vp9 -lossless 1 -pix_fmt yuv420p",
     "alpha.webm": f"{BEEP} -vf format=yuva420p,geq=lum='p(X,Y)':a=2*X -c:v libvpx-vp9 "
-    "-auto-alt-ref 0 -c:a libopus",
+    "-auto-alt-ref 0 -c:a opus -strict -2",
     "odd.webm": "-vf scale=65:49,gblur=4 -c:v libvpx-vp9 -crf 30 -b:v 0 -pix_fmt yuv420p",
     "hdr.mp4": f"-vf format=yuv420p10le,{HDR_TAGS} -color_primaries 9 -color_trc 16 -colorspace 9 "
     f"-c:v libx265 -x265-params log-level=none:{MASTERING}",
@@ -101,7 +101,8 @@ def mended(tmp_path_factory):
 
 def unstated_differences(old, new, said):
     def tags(holder):
-        return {(name.lower(), value) for name, value in holder.get("tags", {}).items()}
+        stated = holder.get("tags", {}).items()  # ffprobe 9 joins the values of a tag that stands twice
+        return {(name.lower(), part) for name, value in stated for part in value.split(";")}
 
     for kind in {stream["codec_type"] for stream in old["streams"]}:
         before, after = ([one for one in file["streams"] if one["codec_type"] == kind] for file in (old, new))
@@ -203,7 +204,10 @@ def test_sound_stays_in_step_by_default(mended, name):
     repair = mended[1][name]
     assert (repair["retimed"], repair["reindexed"]) == (False, True)
     assert beep_seconds(repair["output"]) == pytest.approx(beep_seconds(mended[0] / name), abs=0.03)
-    assert beep_seconds(repair["output"], joined=True) == pytest.approx(1, abs=0.03)  # so none was cut
+    heard_seconds = beep_seconds(mended[0] / name, joined=True)
+    assert beep_seconds(repair["output"], joined=True) == pytest.approx(
+        heard_seconds, abs=0.03
+    )  # none was cut
 
 
 def test_sound_above_full_scale_is_not_clipped(mended):
@@ -282,9 +286,8 @@ def test_the_proof_reads_the_copy_under_the_name_that_it_will_have(tmp_path):
 )
 def test_silence_puts_required_sound_in_step_and_the_pictures_stay(tmp_path, name, sound_filter):
     (root := tmp_path / "corpus").mkdir()
-    words = (
-        f"ffmpeg -v error -f lavfi -i testsrc2=s=96x64:r=10:d=1.4 {BEEP} -af {sound_filter} {H264} -c:a aac"
-    )
+    codec = "aac" if name.endswith(".mp4") else "flac"  # for AAC in Matroska, ffmpeg 4.4 moves frames
+    words = f"ffmpeg -v error -f lavfi -i testsrc2=s=96x64:r=10:d=1.4 {BEEP} -af {sound_filter} {H264} -c:a {codec}"
     subprocess.run([*words.split(), root / name], check=True)
     assert beep_seconds(root / name, joined=True) < 0.7
     repair = fix(root, checking=["--require", "sound"]).records[name]
