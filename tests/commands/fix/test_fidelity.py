@@ -287,7 +287,8 @@ def test_the_proof_reads_the_copy_under_the_name_that_it_will_have(tmp_path):
 def test_silence_puts_required_sound_in_step_and_the_pictures_stay(tmp_path, name, sound_filter):
     (root := tmp_path / "corpus").mkdir()
     codec = "aac" if name.endswith(".mp4") else "flac"  # for AAC in Matroska, ffmpeg 4.4 moves frames
-    words = f"ffmpeg -v error -f lavfi -i testsrc2=s=96x64:r=10:d=1.4 {BEEP} -af {sound_filter} {H264} -c:a {codec}"
+    inputs = f"-f lavfi -i testsrc2=s=96x64:r=10:d=1.4 {BEEP}"
+    words = f"ffmpeg -v error {inputs} -af {sound_filter} {H264} -c:a {codec}"
     subprocess.run([*words.split(), root / name], check=True)
     assert beep_seconds(root / name, joined=True) < 0.7
     repair = fix(root, checking=["--require", "sound"]).records[name]
