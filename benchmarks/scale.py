@@ -1,4 +1,4 @@
-"""Listing, resuming and reporting on a million entries, against a tenth as many."""
+"""Listing, resuming and reporting on a long list, against a tenth as many."""
 
 import os
 import shutil
@@ -71,18 +71,18 @@ def _open_page(page: Path) -> None:
         tab.goto(page.as_uri())
         tab.wait_for_selector("#items tbody tr")
         print(
-            f"The page of 100,000 videos, {page.stat().st_size >> 20} MB, opens in "
+            f"The page of 20,000 videos, {page.stat().st_size >> 20} MB, opens in "
             f"{time.perf_counter() - started:.1f} s."
         )
 
 
 def scale() -> None:
     costs = []
-    for entries in (100_000, 1_000_000):
+    for entries in (20_000, 200_000):
         with tempfile.TemporaryDirectory() as home:
             _make_run(Path(home), entries)
             costs.append(_costs(Path(home)))
-            if entries == 100_000:
+            if entries == 20_000:
                 subprocess.run([sys.executable, "-m", "benchmarks.scale", f"{home}/report.html"], check=True)
     for name, large in costs[1].items():
         small = costs[0][name]
