@@ -70,7 +70,8 @@ test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for 
 	$(PYTEST) -m versions
 	$(PYTEST) sample_videos $(VERSIONS)
 
-# The wheel, away from the checkout, at both ends of what pyproject.toml admits.
+# The wheel, away from the checkout, at both ends of what pyproject.toml admits. It has no pyarrow there,
+# which the stored runs of 0.3 need.
 SHORT_SUITE := $(abspath $(wildcard $(addprefix tests/,test_builds.py test_entry_point.py cli/test_check.py media/test_*.py results pytest_plugin)))
 OLDEST := .tools/conda-3.11
 NEWEST := .tools/conda-3.14
@@ -84,7 +85,7 @@ test-pythons: install $(OLDEST)/bin/python $(NEWEST)/bin/python  # micromamba
 		.tools/dist/*.whl pytest pytest-xdist hypothesis
 	$(NEWEST)/bin/python tests/install_loaders.py
 	for home in $(OLDEST) $(NEWEST); do \
-		(cd $$home && bin/pytest $(IN_PARALLEL) -m 'not ($(EXTRA_MARKS))' -k 'not baseline' $(SHORT_SUITE)) || exit; \
+		(cd $$home && bin/pytest $(IN_PARALLEL) -m 'not ($(EXTRA_MARKS))' -k 'not (baseline or release_0_3)' $(SHORT_SUITE)) || exit; \
 	done
 
 test-browser: $(VENV)/.playwright  # chromium on PATH

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
+from av.sidedata.sidedata import Type as SideDataType
 from av.video.frame import VideoFrame
 
 from vidcheck.media.opening import ffmpeg_errors, open_video, video_streams
@@ -115,8 +116,8 @@ def take_stock(video: Video) -> Stock:
 def _first_side_data(video: Video) -> dict[str, bytes]:
     with contextlib.closing(video.decode().frames) as frames:
         first: VideoFrame | None = next(frames, None)
-    kinds: Any = first.side_data if first else {}
-    return {kind.name: bytes(kinds[kind]) for kind in kinds.keys()}  # noqa: SIM118 - it iterates otherwise
+    found = ((kind, first.side_data.get(kind)) for kind in SideDataType) if first else ()
+    return {kind.name: bytes(content) for kind, content in found if content is not None}
 
 
 def _read_mastering(stored: bytes) -> Mastering:
