@@ -135,19 +135,19 @@ def command(
 
 
 def _meeting_requirements(asked: Target, required: Target) -> Target:
-    """Return the target with what `--require` says of all that no flag does."""
+    """Return the target of the flags, with what `--require` asks for wherever no flag was given."""
     has_size = asked.size or asked.short_side
-    short_side = required.short_side and required.short_side + required.short_side % 2
     return asked._replace(
         fps=asked.fps or required.fps,
         size=asked.size if has_size else required.size,
-        short_side=asked.short_side if has_size or required.size else short_side,
+        short_side=asked.short_side if has_size else required.short_side_to_encode,
         keyframe_interval=asked.keyframe_interval or required.keyframe_interval,
         codec=asked.codec or required.codec,
     )
 
 
 def _refuse_contradictions(target: Target, fit: Fit | None) -> None:
+    """Raise UsageError for a target that `encode` cannot meet, or flags that do not go together."""
     if target.size and target.short_side:
         raise UsageError("give --size or --short-side, not both")
     if fit and target.short_side:

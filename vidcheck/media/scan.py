@@ -56,7 +56,6 @@ class Scan:
     audio: tuple[Audio, ...]
     sound: tuple[TrackPackets, ...]  # of each audio stream
     stream_count: int  # of every kind
-    has_chapters: bool
     has_timecode: bool
     sizes: tuple[tuple[int, int], ...]  # width and height, in order of appearance
     coded_size: tuple[int, int]  # of the first, before it is cropped
@@ -132,7 +131,6 @@ def scan_video(path: str, beat: ReportProgress, stream_index: int | None = None)
             audio=tuple(map(_describe_audio, container.streams.audio)),
             sound=sound.tracks(),
             stream_count=len(container.streams),
-            has_chapters=bool(container.chapters()),
             has_timecode=any("timecode" in map(str.lower, one.metadata) for one in (container, stream)),
             sizes=tuple(reader.sizes) or (header_size,),
             coded_size=reader.coded_size or header_size,

@@ -9,6 +9,7 @@ from av.video.frame import VideoFrame
 # AVColorSpace values by swscale's names. FFmpeg takes an untagged picture for BT.601.
 _MATRICES = {1: "bt709", 4: "fcc", 7: "smpte240m", 9: "bt2020", 10: "bt2020"}
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
+UNSPECIFIED_TAGS = (0, 2, 3)  # of a matrix, primaries or a transfer
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG
 _ORDINARY_PRIMARIES = (0, 1, 2, 3, 5, 6, 7)  # not stated, BT.709, and those of standard definition
 

@@ -11,6 +11,7 @@ Fit = Literal["crop", "pad"]
 
 _KNOWN = "sound, sdr, square-pixels, fps=N, short-side=N, size=WxH, keyframe-interval=N or codec=NAME"
 _CODEC_ALIASES = {"h.264": "h264", "avc": "h264", "h265": "hevc", "h.265": "hevc"}
+_RATE_TOLERANCE = Fraction(1, 2000)  # half of what parts 29.97 from 30
 _MAX_RATE = 1000
 _NTSC = Fraction(1000, 1001)
 
@@ -25,6 +26,17 @@ class Target(NamedTuple):
     sdr: bool = False
     square_pixels: bool = False
 
+    @property
+    def short_side_to_encode(self) -> int | None:
+        """The even short side at which `encode` meets this, or None if a whole size or none is asked for."""
+        if self.size or not self.short_side:
+            return None
+        return self.short_side + self.short_side % 2
+
+    def misses_rate(self, rate: Fraction | float) -> bool:
+        """Return whether this asks for a frame rate, and for another than the given one."""
+        return self.fps is not None and abs(Fraction(rate) / self.fps - 1) > _RATE_TOLERANCE
+
     def as_requirements(self) -> Iterator[str]:
         """Yield the values of `--require` that ask for this."""
         for field, value in self._asdict().items():
@@ -37,10 +49,9 @@ class Target(NamedTuple):
     def encode_flags(self) -> Iterator[str]:
         """Yield the flags with which `encode` meets this. Its every copy is SDR, and has square pixels."""
         size = self.size and "{}x{}".format(*self.size)
-        short_side = None if size or not self.short_side else self.short_side + self.short_side % 2
         for flag, value in (
             ("--fps", self.fps),
-            ("--short-side", short_side),
+            ("--short-side", self.short_side_to_encode),
             ("--size", size),
             ("--keyframe-interval", self.keyframe_interval),
             ("--codec", self.codec),

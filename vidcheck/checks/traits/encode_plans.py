@@ -12,7 +12,7 @@ from vidcheck.checks.traits.encoding_choice import (
     choose_keyframe_interval,
     usual_codec,
 )
-from vidcheck.checks.traits.planner import BRIEF_LEAD_SECONDS, FixPlan, Pace, Planner
+from vidcheck.checks.traits.planner import BRIEF_LEAD_SECONDS, UNHEARD_SECONDS, FixPlan, Pace, Planner
 from vidcheck.checks.traits.predictions.nvdec import nvdec_takes_size
 from vidcheck.checks.traits.rates import choose_repeats, constant_rate, repeats_at_rate
 from vidcheck.checks.traits.timing import Timeline
@@ -21,12 +21,8 @@ from vidcheck.media.stock import Stock
 from vidcheck.results.records import Finding, is_depth_format
 from vidcheck.system.wording import codec_name
 
-_CRFS = (
-    18.0,
-    12.0,
-    4.0,
-)  # the finer ones are for frames that are too noisy or too alike to prove at the first
-_UNHEARD_START_SECONDS = 0.02
+# The finer ones are for frames that are too noisy or too alike to prove at the first.
+_CRFS = (18.0, 12.0, 4.0)
 
 
 def plan_encodes(
@@ -91,9 +87,7 @@ def _choose_cargoes(planner: Planner, timeline: Timeline, recipe: Recipe) -> Ite
         yield cargo._replace(sound=())
         return
     tracks = [track.sound for track in cargo.sound if track.sound]
-    starts_late = any(
-        (one.start_seconds or 0) - timeline.start_seconds > _UNHEARD_START_SECONDS for one in tracks
-    )
+    starts_late = any((one.start_seconds or 0) - timeline.start_seconds > UNHEARD_SECONDS for one in tracks)
     if not (starts_late or planner.lead_seconds > BRIEF_LEAD_SECONDS or any(one.gaps for one in tracks)):
         yield cargo
     yield cargo._replace(pads_sound=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vidcheck.media.scan import Scan
 from vidcheck.media.stock import Stock
-from vidcheck.media.tags import Orientation, PictureTags
+from vidcheck.media.tags import UNSPECIFIED_TAGS, Orientation, PictureTags
 from vidcheck.media.values import planar_format
 from vidcheck.results.aspects import Aspect
 
@@ -21,7 +21,6 @@ _FFV1 = ("-c:v", "ffv1", "-level", "3")  # for alpha, and the depths that no oth
 
 _X265 = "bframes=0:open-gop=0:log-level=error"
 _SQUARE_TOLERANCE = Fraction(1, 100)  # scaling to an even size leaves a pixel about this far from square
-_UNSPECIFIED_TAGS = (0, 2, 3)
 
 
 def encoder_of(codec: str) -> str:
@@ -170,7 +169,7 @@ def _tagging_filters(tags: PictureTags, *, is_rgb: bool) -> Iterator[str]:
     stated = {"color_primaries": tags.primaries, "color_trc": tags.transfer}
     if not is_rgb:
         stated["colorspace"] = tags.colorspace
-    if parameters := [f"{name}={value}" for name, value in stated.items() if value not in _UNSPECIFIED_TAGS]:
+    if parameters := [f"{name}={value}" for name, value in stated.items() if value not in UNSPECIFIED_TAGS]:
         yield "setparams=" + ":".join(parameters)
 
 
@@ -220,5 +219,5 @@ def _colour_tags(tags: PictureTags) -> Iterator[str]:
         ("-color_primaries", tags.primaries),
         ("-color_trc", tags.transfer),
     ):
-        if value not in _UNSPECIFIED_TAGS:
+        if value not in UNSPECIFIED_TAGS:
             yield from (flag, str(value))

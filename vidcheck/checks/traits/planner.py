@@ -17,7 +17,7 @@ from vidcheck.results.aspects import GUARDED, Aspect
 from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.records import Finding
 
-_UNHEARD_SECONDS = 0.02  # by which sound may move against a picture whose times are kept
+UNHEARD_SECONDS = 0.02  # by which sound may move against a picture whose times are kept
 BRIEF_LEAD_SECONDS = 0.1  # of sound before the first frame, as priming and B-frames give an ordinary file
 
 
@@ -72,6 +72,7 @@ class FixPlan(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def is_only_the_sound_at_fault(findings: Sequence[Finding]) -> bool:
+    """Return whether all that a new file could mend is sound that is out of step."""
     return {assess(finding).cure for finding in findings if assess(finding).is_mendable} == {Cure.PAD_SOUND}
 
 
@@ -98,6 +99,7 @@ class Planner:
         self.lead_seconds = max(0.0, timeline.start_seconds - min(starts, default=timeline.start_seconds))
 
     def remux(self, remux: Remux, rate: Fraction, cargo: Cargo) -> FixPlan:
+        """Return the plan that copies the video's packets into a new container, with this cargo."""
         stock, is_cut = self._stock, self.pads_sound or remux.cuts_lead
         changes = {
             *cargo.changes(stock),
@@ -126,15 +128,15 @@ class Planner:
     def encode(
         self, pace: Pace, encoding: Encoding | ExactEncoding | Conforming, cargo: Cargo, *, is_fed: bool
     ) -> FixPlan:
+        """Return the plan that encodes the pictures again. With `is_fed`, they are piped to ffmpeg."""
         stock, scan, is_exact = self._stock, self._scan, isinstance(encoding, ExactEncoding)
         cargo = cargo._replace(is_beside_ffv1=encoding.codec == "ffv1")
         # The picture will start at 0, so sound that began before it must move back as far.
-        slack_seconds = min(0.5 / pace.rate, _UNHEARD_SECONDS) if pace.repeats else 0.5 / pace.rate
+        slack_seconds = min(0.5 / pace.rate, UNHEARD_SECONDS) if pace.repeats else 0.5 / pace.rate
         moves_cargo = cargo.has_streams and not pace.keeps_uneven_times and self.lead_seconds > slack_seconds
         has_second_input = moves_cargo or (is_fed and (cargo.has_streams or bool(stock.tags)))
-        has_second_input |= (
-            bool(cargo.other_videos) and not pace.keeps_uneven_times
-        )  # which `-r` would retime
+        if cargo.other_videos and not pace.keeps_uneven_times:
+            has_second_input = True  # or `-r` would retime those too
         conforming = encoding if isinstance(encoding, Conforming) else None
         piped_format = fed_format(scan, is_tone_mapped=bool(conforming) and scan.tags.is_hdr_or_wide_gamut)
         before_input, pacing_filters = self._pacing(pace, piped_format if is_fed else None)
@@ -145,7 +147,8 @@ class Planner:
             filters = ",".join([*deinterlacing, *pacing_filters, *encoding.filters(stock, is_fed)])
         else:
             filters = ",".join([*encoding.filters(stock, is_fed), *pacing_filters])
-        filtering = ("-filter:v:0" if cargo.other_videos else "-vf", filters)
+        changes_nothing = filters == f"format={scan.pixel_format}"
+        filtering = () if changes_nothing else ("-filter:v:0" if cargo.other_videos else "-vf", filters)
         is_cut = self.pads_sound or not (pace.keeps_uneven_times or pace.keeps_lead)
         changes = {
             *cargo.changes(stock),
@@ -163,9 +166,7 @@ class Planner:
             before_input=before_input,
             after_input=(
                 *self._timing_flags(pace),
-                *(
-                    () if filters == f"format={scan.pixel_format}" else filtering
-                ),  # which would change nothing
+                *filtering,
                 *encoding.arguments(stock),
                 *cargo.arguments(stock, 0 if is_fed else scan.stream_index, int(has_second_input)),
             ),

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from fractions import Fraction
 
 from vidcheck.checks.traits.encoding import display_size, shown_size
 from vidcheck.checks.traits.rates import constant_rate, is_uneven
@@ -11,8 +10,6 @@ from vidcheck.media.scan import Scan
 from vidcheck.results.records import Finding
 from vidcheck.results.target import Target
 from vidcheck.system.wording import codec_name
-
-_RATE_TOLERANCE = Fraction(1, 2000)  # half of what parts 29.97 from 30
 
 
 def find_unmet_requirement(timeline: Timeline, target: Target) -> list[Finding]:
@@ -39,7 +36,7 @@ def _misses(timeline: Timeline, target: Target) -> Iterator[tuple[str, str]]:
         rate = constant_rate(timeline)
         if is_uneven(timeline, rate):
             yield "fps", f"its rate varies, and is not a constant {float(target.fps):.5g} fps"
-        elif abs(rate / target.fps - 1) > _RATE_TOLERANCE:
+        elif target.misses_rate(rate):
             yield "fps", f"it has {float(rate):.5g} fps, not {float(target.fps):.5g}"
     if target.short_side and (side := min(map(min, scan.sizes))) < target.short_side:
         yield "short-side", f"its short side is {side}, less than {target.short_side}"

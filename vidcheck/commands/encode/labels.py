@@ -24,7 +24,6 @@ from vidcheck.sources.lists.rows import Row
 from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.row_expectations import StatedNumbers
 
-_RATE_TOLERANCE = 5e-4
 _WHAT_A_ROW_SAYS = {
     Reason.REINDEXED: "counts frames of {}, and they would be other frames",
     Reason.OTHER_RATE: "states the rate of {}, which would change",
@@ -48,14 +47,13 @@ def expected_copy(recipe: Recipe, record: Record) -> Repair:
     changed = [Aspect.SIZE] if geometry.size != (video.width, video.height) or "rotation" in codes else []
     if record.sound and not recipe.keeps_sound:
         changed.append(Aspect.SOUND_TRACKS)
-    has_other_rate = rate is not None and abs((video.fps or 0) / float(rate) - 1) > _RATE_TOLERANCE
     return Repair(
         path=record.path,
         outcome="fixed",
         fixed=True,
         reason="",
         changed=tuple(changed),
-        reindexed=has_other_rate or "variable-rate" in codes,
+        reindexed=recipe.target.misses_rate(video.fps or 0) or "variable-rate" in codes,
         fps=float(rate) if rate else video.fps,
     )
 

@@ -35,7 +35,7 @@ def conformed_pictures(video: Video, geometry: Geometry) -> Generator[Picture, N
 
 
 def conformed_feed(video: Video, counts: tuple[int, ...] | None) -> Generator[bytes, None, None]:
-    """Yield the frames for ffmpeg to be fed: progressive and tone-mapped, but as they are stored."""
+    """Yield the frames for ffmpeg to be fed: progressive and tone-mapped, not yet turned or scaled."""
     return raw_frames(
         video, counts, _plain_frames(video), is_tone_mapped=video.scan.tags.is_hdr_or_wide_gamut
     )

@@ -9,12 +9,12 @@ from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.sound import IN_STEP_SECONDS, picture_span
 from vidcheck.media.scan import Scan
 from vidcheck.media.stock import Stock, Track
+from vidcheck.media.tags import UNSPECIFIED_TAGS
 from vidcheck.results.aspects import Aspect
 from vidcheck.system.wording import codec_name, count_of, first_few
 
 _Found = Iterator[tuple[Aspect, str]]
 
-_UNSPECIFIED_TAGS = (0, 2, 3)
 _ASPECT_TOLERANCE = 1e-3  # a codec stores a pixel's shape as a fraction of small numbers
 
 
@@ -68,7 +68,7 @@ def _is_yuv(scan: Scan) -> bool:
 def _in_metadata(old: Stock, new: Stock) -> _Found:
     before, after = old.scan.tags, new.scan.tags
     pairs = [(before.primaries, after.primaries), (before.transfer, after.transfer)]
-    is_retagged = any(was != now and was not in _UNSPECIFIED_TAGS for was, now in pairs)
+    is_retagged = any(was != now and was not in UNSPECIFIED_TAGS for was, now in pairs)
     if is_retagged or (before.matrix != after.matrix and _is_yuv(old.scan) and _is_yuv(new.scan)):
         yield Aspect.COLOUR_TAGS, "the colour tags"
     # An encoder may state light levels of 0, which says that they are not known.

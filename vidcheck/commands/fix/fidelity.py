@@ -47,9 +47,9 @@ class Fidelity(NamedTuple):
 def prove_fidelity(
     original: Video, stock: Stock, reference: ReferenceFacts, output: Video, plan: FixPlan, is_salvage: bool
 ) -> Fidelity:
-    """Compare each frame of an output with the original's picture of that index or, with repeats, that time.
+    """Compare an output's streams, tags, times, sound and pictures with the original's, and say what differs.
 
-    Raises UnlikeError.
+    Raises UnlikeError for a difference that the plan does not allow.
     """
     new_stock = take_stock(output)
     changes = differences(stock, new_stock)

@@ -1,4 +1,4 @@
-"""Whether a video keeps its times or its indices, where the user has not said."""
+"""What labels and sidecars rely on in a video, by which it keeps its times or its indices."""
 
 import functools
 import glob
@@ -36,6 +36,7 @@ class Reliances:
         self._timed_members_of = functools.lru_cache(maxsize=1)(self._members_with_timed_sidecars)
 
     def of(self, record: Record) -> Reliance:
+        """Return all that the rows, columns and sidecars of a record's video rely on, taken together."""
         address = Address.of_key(self._checked.runs.root, record.path)
         found = [
             *self._of_rows.values_of(address),
