@@ -12,8 +12,9 @@ import click
 import platformdirs
 
 from vidcheck.cli import options, terminal
-from vidcheck.cli.conclusion import conclusion_of
+from vidcheck.cli.conclusion import conclusion_of, upgrade_lines
 from vidcheck.cli.progress import progress
+from vidcheck.commands.diff.upgrade import Upgrades
 from vidcheck.errors import CannotCheckError
 from vidcheck.media import native
 from vidcheck.options import OPTIONS, values_for
@@ -66,10 +67,11 @@ def _run_and_print(job: Job, output_format: str) -> TextReport:
     """Run the job, print its records in this format and then the report, and return the report."""
     report = TextReport(job.selection.sample_cutoff)
     prints_lines = output_format != "text"
-    annotations = Annotations(job.corpus.root)
+    annotations, upgrades = Annotations(job.corpus.root), Upgrades()
 
     def show(record: Record) -> None:
         report.add(record)
+        upgrades.add_releases_in(record)
         if output_format == "jsonl":
             terminal.print_json(record)
         elif output_format == "github":
@@ -77,7 +79,7 @@ def _run_and_print(job: Job, output_format: str) -> TextReport:
                 terminal.print_result(line.encode())
 
     with (
-        terminal.finally_printing(lambda: _print_report(job, report, prints_lines)) as has_result,
+        terminal.finally_printing(lambda: _print_report(job, report, upgrades, prints_lines)) as has_result,
         progress("checking", job.total, prints_results=prints_lines, activity=job.activity) as advance,
         contextlib.redirect_stdout(sys.stderr),  # Ray reports a lost node there
         contextlib.closing(job.records()) as records,
@@ -107,8 +109,9 @@ def _new_run_dir() -> Path:
     return platformdirs.user_state_path("vidcheck") / "runs" / name
 
 
-def _print_report(job: Job, report: TextReport, prints_lines: bool) -> None:
+def _print_report(job: Job, report: TextReport, upgrades: Upgrades, prints_lines: bool) -> None:
     said = [
+        *upgrade_lines(upgrades, job.scope.out if job.is_finished else None),
         *remarks(report.summary, job.manifest, job.together),
         *_own_remarks(job, report),
     ]

@@ -3,11 +3,14 @@
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from vidcheck.cli import options
+from vidcheck.cli import options, terminal
 from vidcheck.cli.answers import answers_for
+from vidcheck.commands.diff.upgrade import Upgrades
 from vidcheck.reports.remarks import check_again
 from vidcheck.results.journal import Answers
+from vidcheck.results.run_folder import Run
 from vidcheck.run.job import Job
 from vidcheck.run.merged import MergedRuns
 from vidcheck.sources.storage.urls import holds_secret
@@ -36,6 +39,19 @@ def conclusion_of(job: Job) -> Iterator[str]:
     if settings.quick and settings.require and job.selection.sample_cutoff is None:
         next_line = _line_to_meet_requirements(run_dir) or next_line
     yield from (counts, next_line)
+
+
+def upgrade_lines(upgrades: Upgrades, run_dir: Path | None) -> list[str]:
+    """Return the summary of each upgrade within one run. Its pixels are measured if the folder is given."""
+    for upgrade in (one for one in upgrades if one.with_other_pixels.count):
+        if run_dir is None:
+            upgrade.why_unmeasured = "the check was stopped"
+        else:
+            from vidcheck.commands.diff.pixel_gap import measure_pixels
+
+            run = Run(run_dir)
+            measure_pixels(upgrade, run, run, terminal.say)
+    return list(upgrades.lines())
 
 
 def _line_to_meet_requirements(run_dir: str) -> str | None:

@@ -6,9 +6,11 @@ import click
 
 from vidcheck.cli import options, terminal
 from vidcheck.commands.diff.changes import Change, Differ
-from vidcheck.commands.diff.pixel_gap import with_pixel_gap
+from vidcheck.commands.diff.pixel_gap import with_distance
 from vidcheck.commands.diff.text import DiffReport
 from vidcheck.errors import CannotCheckError
+from vidcheck.reports.loader_names import release_names
+from vidcheck.results.manifests import read_manifests
 from vidcheck.results.run_folder import Run
 from vidcheck.system.wording import count_of
 
@@ -32,14 +34,15 @@ def command(run_a: str, run_b: str, fail_on: str, output_format: str) -> None:
     def changes() -> Iterator[Change]:
         for change in differ.changes():
             if change.change == "different-pixels":
-                change = with_pixel_gap(change, before, after, terminal.say)
+                change = with_distance(change, differ.upgrades, before, after, terminal.say)
             if output_format == "jsonl":
                 terminal.print_json(change)
             yield change
 
-    report = DiffReport(changes())
+    loaders = [info for one in read_manifests(before.path, after.path) for info in one.environment.loaders]
+    report = DiffReport(changes(), release_names(loaders))
     if output_format == "text":
-        terminal.print_lines(report.lines(differ.added_bad))
+        terminal.print_lines(report.lines(differ.added_bad, differ.upgrades))
     if not report.regressions and not any(record.path in after for record in before):
         raise CannotCheckError(
             "the runs have no path in common, so nothing was compared; give both the same --root"

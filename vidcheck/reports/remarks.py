@@ -7,6 +7,7 @@ from vidcheck.loaders import arguments
 from vidcheck.loaders.needs import needs_of
 from vidcheck.loaders.registry import DALI, LOADERS, library_of
 from vidcheck.loaders.specs import installed_but_unchecked
+from vidcheck.reports.loader_names import release_names, where_they_ran
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
 from vidcheck.system.interpreters import active_python, advice_on_environment
@@ -21,6 +22,7 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     yield from summary.profile.lines()
     if borrowed := [info for info in environment.loaders if info.python]:
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
+    yield from where_they_ran(release_names(environment.loaders))
     yield from (f"{info.id} decoded through {info.backend}." for info in environment.loaders if info.backend)
     if gpus := summary.gpu_names():
         yield f"Decoded on: {', '.join(gpus)}."

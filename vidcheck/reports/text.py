@@ -8,6 +8,7 @@ from vidcheck.errors import without_errno
 from vidcheck.reports.group_text import describe_briefly, describe_in_full
 from vidcheck.reports.groups import Groups
 from vidcheck.reports.item_text import COLOURS
+from vidcheck.reports.loader_names import with_release_names
 from vidcheck.reports.own_faults import OwnFaults
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import meaning_of
@@ -27,6 +28,7 @@ class TextReport:
         self._groups, self._own_faults = Groups(), OwnFaults()
 
     def add(self, record: Record) -> None:
+        record = with_release_names(record)
         self.summary.add(record)
         self._groups.add(self._own_faults.take_from(record))
 
@@ -120,7 +122,8 @@ def _loader_lines(summary: Summary) -> Iterator[str]:
     header = ["Loaders", "version", "device", *seen, *(["frames/s", "clips/s"] if summary.speeds else [])]
     rows = []
     for key, counts in summary.outcomes.items():
-        row = [printable(text or "-") for text in (key.id, key.version, key.ran_on)]
+        name = key.id.removesuffix(f" {key.version}")
+        row = [printable(text or "-") for text in (name, key.version, key.ran_on)]
         row += [f"{counts[outcome]:,}" for outcome in seen]
         if summary.speeds:
             speed = summary.speeds.get(key, Speed())

@@ -20,6 +20,17 @@ class KnownFault(msgspec.Struct, frozen=True, omit_defaults=True):
     count: int | None = None
 
 
+class PixelProfile(msgspec.Struct, frozen=True, kw_only=True):
+    """What is kept of a loader's right frames of one video, to compare another release's with. In levels."""
+
+    frames: int  # from the first
+    mean_rgb: tuple[float, float, float]
+    # The root mean square distance from the reference, converted accurately, unless the sizes differ.
+    from_reference: float | None
+    # That of the frame which is furthest from the fitted conversion, unless the video has a wrong frame.
+    from_own_conversion: float | None
+
+
 class Behaviour(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One loader on one video. No checksum of a wrong frame is in it."""
 
@@ -35,7 +46,9 @@ class Behaviour(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     pixels_digest: str | None = None
     conversion: str | None = None
     faults: tuple[KnownFault, ...] = ()
-    unstable: bool = False  # it fails in another way from run to run, so no fault is recorded
+    pixels: PixelProfile | None = None
+    # It fails in another way from run to run, so its faults are the kinds that were seen, at any index.
+    unstable: bool = False
 
 
 Baseline = dict[str, dict[str, Behaviour]]  # by relative path, then by loader id

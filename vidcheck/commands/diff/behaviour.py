@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from vidcheck.loaders.releases import version_of
 from vidcheck.loaders.specs import name_in
 from vidcheck.results.assessment import Blame, Blocker, assess, first_blocking
 from vidcheck.results.baseline import Behaviour, KnownFault
+from vidcheck.results.catalogue import is_damage
 from vidcheck.results.records import Finding, Record
 
 # Stale memory can show another frame in one run and no frame in the next.
@@ -15,6 +18,8 @@ _WRONG_PICTURE = ("wrong-frame", "pixels-diverge")
 # These follow from the machine's load, from a setting, and from the conversion, which a baseline holds.
 _NOT_BEHAVIOUR = ("slow", "too-short", "washed-out")
 _BREAKS = ("loader-error", "hang", "crash")
+# What is certain of an unstable entry that names no fault, as those of releases before 0.4 do.
+_UNNAMED_FAULTS = ("loader-error", "crash", "frame-count")
 
 _Kind = tuple[str, str | None]  # a fault's code and stage
 
@@ -81,6 +86,8 @@ def _is_behaviour(finding: Finding) -> bool:
 
 def new_faults(before: Behaviour, after: Behaviour) -> list[KnownFault]:
     """Return the faults that are of a new kind, or come at another index, or reach more frames."""
+    if before.unstable:
+        return [fault for fault in after.faults if not _was_seen_in_unstable(fault, before, after)]
     known, present = _measure_extents(before.faults), _measure_extents(after.faults)
 
     def is_known(kind: _Kind) -> bool:
@@ -90,6 +97,46 @@ def new_faults(before: Behaviour, after: Behaviour) -> list[KnownFault]:
         return bool(new.indices & old.indices) and new.frames <= old.frames
 
     return [fault for fault in after.faults if not is_known(_kind_of(fault))]
+
+
+def _was_seen_in_unstable(fault: KnownFault, before: Behaviour, after: Behaviour) -> bool:
+    """Return whether an unstable entry excuses a fault: one of a kind that this very release has shown."""
+    if is_damage(fault.code):
+        return before.file_digest == after.file_digest
+    if (before.version, before.device) != (after.version, after.device):
+        return False
+    if not before.faults:
+        return fault.code in _UNNAMED_FAULTS
+    # Where a read breaks off varies, and with it the stage.
+    return _kind_of(fault)[0] in {_kind_of(known)[0] for known in before.faults}
+
+
+def common_part(runs: Sequence[Behaviour]) -> Behaviour:
+    """Return what several runs of one loader agree on. One that reads stale memory differs in each."""
+    first = runs[0]
+    if all(run == first for run in runs):
+        return first
+    codes = sorted({fault.code for run in runs for fault in run.faults})
+    varying = dict.fromkeys(("outcome", "frames_decoded", "pixels_digest", "conversion"))
+    return replace(first, **varying, faults=tuple(map(KnownFault, codes)), unstable=True)
+
+
+def leading_right_frames(behaviour: Behaviour) -> int:
+    """Return how many frames a loader read rightly in order, before its first wrong one."""
+    faults = [fault.index for fault in behaviour.faults if fault.stage == "order" and fault.index is not None]
+    return (
+        min(behaviour.frames_decoded or 0, behaviour.frames or 0, *faults) if behaviour.pixels_digest else 0
+    )
+
+
+def has_other_pixels(before: Behaviour, after: Behaviour) -> bool:
+    """Return whether frames of the same file that both read rightly have different pixels."""
+    frames = {leading_right_frames(before), leading_right_frames(after)}
+    if before.file_digest != after.file_digest or 0 in frames:
+        return False
+    if frames == {before.frames_decoded} == {after.frames_decoded}:
+        return before.pixels_digest != after.pixels_digest
+    return before.conversion != after.conversion  # the digests are of different frames
 
 
 def changed_counts(before: Behaviour, after: Behaviour) -> list[str]:

@@ -13,9 +13,11 @@ from vidcheck.commands.diff.behaviour import (
     conversion_change,
     findings_for,
     gpu_change,
+    has_other_pixels,
     new_faults,
     predecessor,
 )
+from vidcheck.commands.diff.upgrade import Upgrades
 from vidcheck.curation.verdicts import Policy, drop_for, judge_original
 from vidcheck.results.assessment import Blocker, first_blocking
 from vidcheck.results.baseline import Behaviour
@@ -59,6 +61,7 @@ class Differ:
     def __init__(self, run_a: Run, run_b: Run, fails_on_added: bool = False) -> None:
         self._run_a, self._run_b, self._fails_on_added = run_a, run_b, fails_on_added
         self.added_bad = self.added_unchecked = 0  # known once `changes` has ended
+        self.upgrades = Upgrades()  # whole before the first change that many videos share
         self._shared: dict[Change, list[str]] = defaultdict(list)
         self._refused: dict[tuple[str | None, str | None, str], list[tuple[_Side, _Side]]] = defaultdict(list)
         self._decoded_codecs: set[tuple[str | None, str]] = set()
@@ -108,6 +111,8 @@ class Differ:
                 _Side(record, name, behaviour_of(record, name), findings_for(record, name))
                 for record, name in zip((before, after), ids, strict=True)
             )
+            if a.loader_id and b.loader_id:
+                self.upgrades.between(a.loader_id, b.loader_id).add(before.path, a.behaviour, b.behaviour)
             if message := gpu_change(a.behaviour, b.behaviour):
                 self._share_change(_make_change(a, b, "other-gpu", message))
             codec = after.video.codec if after.video else ""
@@ -134,9 +139,8 @@ class Differ:
             if not a.behaviour.checked:
                 message += " (it was not checked before)"
             yield _make_change(a, b, "newly-failing", message, regression=True)
-        elif not _was_decoded(a):
-            if not b.errors:
-                self._share_change(_make_change(a, b, "newly-checked", "the first run did not decode them"))
+        elif not _was_decoded(a) and not b.errors:
+            self._share_change(_make_change(a, b, "newly-checked", "the first run did not decode them"))
         elif a.errors and not b.errors:
             yield _make_change(a, b, "fixed", f"it was {_format_finding(a.errors[0])}")
         elif fresh := _find_new_errors(a, b):
@@ -149,7 +153,7 @@ class Differ:
             is_fixed = bool(a.errors) and not b.errors
             regression = same_bytes and not is_fixed
             yield _make_change(a, b, "frame-count", "; ".join(counts), regression=regression)
-        elif same_bytes and _reads_right(a) and _reads_right(b) and old.pixels_digest != new.pixels_digest:
+        elif has_other_pixels(old, new):
             message = conversion_change(old.conversion, new.conversion)
             self._share_change(_make_change(a, b, "different-pixels", message))
 
@@ -210,16 +214,6 @@ def _pair_loaders(before: Record, after: Record) -> list[tuple[str | None, str |
 def _find_new_errors(a: _Side, b: _Side) -> list[Finding]:
     fresh = {(fault.code, fault.stage) for fault in new_faults(a.behaviour, b.behaviour)}
     return [finding for finding in b.errors if (finding.code, finding.stage) in fresh]
-
-
-def _reads_right(side: _Side) -> bool:
-    """Say whether a loader read the video in order without error.
-
-    Only then does its digest cover the same frames as another's.
-    """
-    return bool(side.behaviour.pixels_digest) and not any(
-        error.stage in ("order", "sample") for error in side.errors
-    )
 
 
 def _format_finding(finding: Finding) -> str:

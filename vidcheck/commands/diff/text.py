@@ -1,15 +1,16 @@
 """The changes between two runs, as text."""
 
-import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import click
 
 from vidcheck.commands.diff.changes import Change
+from vidcheck.commands.diff.upgrade import Upgrades
+from vidcheck.reports.loader_names import where_they_ran
 from vidcheck.reports.text import heading
 from vidcheck.system.shell import printable
-from vidcheck.system.wording import count_of, first_few
+from vidcheck.system.wording import count_of
 
 _TITLES = {
     "other-gpu": "On another GPU",
@@ -18,7 +19,7 @@ _TITLES = {
     "newly-failing": "Newly failing",
     "new-fault": "Failing in a new way",
     "frame-count": "Changed frame count",
-    "different-pixels": "Right frames, different pixels",
+    "different-pixels": "Converted differently",
     "fixed": "Fixed",
     "newly-checked": "Newly checked, and right",
     "bytes-changed": "Changed bytes",
@@ -29,7 +30,9 @@ _MAX_CHANGES = 25
 
 
 class DiffReport:
-    def __init__(self, changes: Iterable[Change]) -> None:
+    def __init__(self, changes: Iterable[Change], names: Mapping[str, str]) -> None:
+        """Take all the changes. `names` has what the text calls a loader, if that is not its id."""
+        self._names = names
         self.regressions = 0
         self._counts: Counter[str] = Counter()
         self._shown: dict[str, list[Change]] = defaultdict(list)
@@ -39,30 +42,29 @@ class DiffReport:
             if self._counts[change.change] <= _MAX_CHANGES:
                 self._shown[change.change].append(change)
 
-    def lines(self, added_bad: int) -> Iterator[str]:
-        """Yield the changes by kind, and then the verdict, which mentions any bad videos that were added."""
+    def lines(self, added_bad: int, upgrades: Upgrades) -> Iterator[str]:
+        """Yield the changes by kind, the summary of each upgrade, and then the verdict."""
         for kind in (kind for kind in _TITLES if kind in self._shown):
             yield heading(_TITLES[kind])
             loaders = None
             for change in sorted(self._shown[kind], key=_name_loaders):
                 if _name_loaders(change) not in (loaders, ""):
                     loaders = _name_loaders(change)
-                    yield f"  {printable(loaders)}"
+                    ids = filter(None, (change.loader_a, change.loader_b))
+                    names = dict.fromkeys(self._names.get(one, one) for one in ids)
+                    yield f"  {printable(' -> '.join(names))}"
                 yield f"    {printable(f'{_name_subject(change)}: {change.message}')}"
-                if kind == "different-pixels" and len(paths := change.paths or ()) > 1:
-                    names = first_few(paths, _MAX_CHANGES)
-                    yield from (
-                        f"      {line}"
-                        for line in textwrap.wrap(printable(names), 100, break_on_hyphens=False)
-                    )
             if (unshown := self._counts[kind] - _MAX_CHANGES) > 0:
                 yield f"    … and {unshown:,} more; --format jsonl lists all"
             yield ""
+        yield from map(printable, (*upgrades.lines(), *where_they_ran(self._names)))
         if self.regressions:
             yield click.style(f"{count_of(self.regressions, 'regression')}.", fg="red")
         elif added_bad:
             videos = count_of(added_bad, "added video is", "added videos are")
             yield f"No regression among the others, but {videos} bad; --fail-on added fails on that."
+        elif self._counts["different-pixels"]:
+            yield "No video fails anew, but the pixels changed."
         else:
             yield "No regression." if self._counts else "Nothing changed."
 
