@@ -39,7 +39,8 @@ def test_a_failure_reads_like_the_finding(run):
 
 @pytest.mark.slow
 def test_a_baseline_lets_known_faults_pass_and_nothing_else(run, tmp_path):
-    assert "2 passed" in run(*UPDATE, behaves="ShiftsAfterSeek")
+    printed = run(*UPDATE, behaves="ShiftsAfterSeek")
+    assert "accepts 2 new faults" in printed and "b.mp4: wrong-frame [adapter.py:Loader]" in printed
     recorded = (tmp_path / "baseline.json").read_text()
     assert list(json.loads(recorded)["videos"]) == ["b.mp4", "clips/a.mp4"]
     assert "2 passed" in run(*BASELINE, behaves="ShiftsAfterSeek")
@@ -84,9 +85,11 @@ def test_a_failure_that_differs_from_run_to_run_is_recorded_as_unstable(run, tmp
 
 def test_another_release_of_the_loader_is_held_to_the_baseline(run):
     run(*UPDATE, behaves="Faithful")
-    assert "the pixels changed" in run(
-        *BASELINE, behaves="Rounds", loader=f"adapter.py:Loader@{sys.executable}"
-    )
+    other = {"behaves": "Rounds", "loader": f"adapter.py:Loader@{sys.executable}"}
+    printed = run(*BASELINE, "--vidcheck-allow-pixel-change=60", **other)
+    assert (run.code, "the pixels changed" in printed, "\nok " in printed) == (1, True, False)
+    furthest_db = re.search(r"and ([\d.]+) dB on the furthest", printed)[1]
+    assert "2 passed" in run(*BASELINE, f"--vidcheck-allow-pixel-change={furthest_db}", **other)
 
 
 def test_unchecked_is_a_skip_and_a_loader_that_checked_nothing_fails_the_run(run):

@@ -1,7 +1,10 @@
 """What the plugin makes of records, without running a loader."""
 
+import pytest
 from msgspec.structs import replace
 
+from vidcheck.commands.diff.behaviour import common_part
+from vidcheck.commands.diff.upgrade import Upgrade
 from vidcheck.pytest_plugin.tally import Tally, attempts_in
 from vidcheck.pytest_plugin.verdict import behaviours, departures, gpu_remarks, lost_checks
 from vidcheck.results.records import Finding, LoaderResult, Record, not_checked, with_findings
@@ -75,4 +78,44 @@ def test_another_gpu_is_said_and_fails_nothing_by_itself():
     ]
     assert list(gpu_remarks(other, READER, unnamed)) == [
         f"{READER} ran on B, and its baseline does not say on which GPU it was recorded"
+    ]
+
+
+def failing(code, outcome, version="1.35.0", index=0):
+    found = Finding(code=code, severity="error", stage="order", index=index, loader=READER)
+    return record_of({READER: outcome}, found, version=version)
+
+
+@pytest.mark.parametrize("names_its_faults", [True, False], ids=["today", "before 0.4"])
+def test_an_unstable_entry_excuses_only_what_that_release_was_seen_to_do(names_its_faults):
+    entry = common_part(
+        [behaviours(failing("loader-error", "error", index=i), READER)[READER] for i in (1, 2)]
+    )
+    known = {READER: entry if names_its_faults else replace(entry, faults=())}
+    assert entry.unstable
+    assert departures(failing("loader-error", "error", index=9), READER, known) == []
+    assert departures(record_of({READER: "agrees"}), READER, known) == []
+    assert departures(failing("loader-error", "error", "2.0.0"), READER, known)
+    for code in ("wrong-frame", "pixels-diverge", "hang"):
+        assert departures(failing(code, "differs"), READER, known) == [f"{READER}: new fault: {code}"]
+
+
+def test_the_summary_puts_a_failure_that_went_silent_first():
+    right, upgrade = record_of({READER: "agrees"}), Upgrade(READER, READER)
+    videos = {
+        "cured": (failing("hang", "hang"), right),
+        "new": (right, failing("crash", "crash", "2.0.0")),
+        "right": (right, right),
+        "same": (failing("hang", "hang"), failing("hang", "hang", "2.0.0")),
+        "silent": (failing("unsupported", "unsupported"), failing("wrong-frame", "differs", "2.0.0")),
+    }
+    for path, records in videos.items():
+        upgrade.add(path, *(behaviours(record, READER)[READER] for record in records))
+    assert list(upgrade.lines()) == [
+        "From dali-reader 1.35.0 to 2.0.0",
+        "  Loud before, and now silently wrong, 1 video: silent (unsupported, now wrong-frame)",
+        "  New failures, 1 video: new (crash)",
+        "  Cured, 1 video: cured (hang)",
+        "  Fail in both, 1 video: same (hang)",
+        "  Right in both, 1 video",
     ]

@@ -27,6 +27,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--vidcheck-update", action="store_true", help="Record the present behaviour in the baseline.")
     add(
+        "--vidcheck-allow-pixel-change",
+        type=float,
+        metavar="DB",
+        help="Pass right frames that are at least this close to the baseline's, as PSNR.",
+    )
+    add(
         "--vidcheck-allow-unchecked",
         action="store_true",
         help="Pass if a loader checked no video, and let an update record a checked video as unchecked.",
@@ -53,6 +59,11 @@ def _add_option(parser: pytest.Parser, flag: str, help_text: str | None = None) 
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.vidcheck_update and not config.option.vidcheck_baseline:
         raise pytest.UsageError("--vidcheck-update needs --vidcheck-baseline FILE")
+    if (allowed_db := config.option.vidcheck_allow_pixel_change) is not None:
+        if not config.option.vidcheck_baseline:
+            raise pytest.UsageError("--vidcheck-allow-pixel-change needs --vidcheck-baseline FILE")
+        if not allowed_db > 0:
+            raise pytest.UsageError("--vidcheck-allow-pixel-change takes a number of dB above 0")
     has_videos = config.option.vidcheck or config.option.vidcheck_pipeline
     if config.option.vidcheck_baseline and not has_videos:
         raise pytest.UsageError("--vidcheck-baseline needs --vidcheck DIR or --vidcheck-pipeline")

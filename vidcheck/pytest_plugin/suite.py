@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import textwrap
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,28 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from vidcheck.commands.diff.behaviour import common_part, has_other_pixels, leading_right_frames, new_faults
+from vidcheck.commands.diff.pixel_change import change_from_baseline
+from vidcheck.commands.diff.upgrade import Upgrades
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.arguments import DALI_OPTIONS
 from vidcheck.loaders.registry import DALI, library_of
 from vidcheck.loaders.specs import default_loaders, name_in, specs_of
 from vidcheck.pytest_plugin.tally import Attempt, Tally, attempts_in
 from vidcheck.pytest_plugin.verdict import (
+    Pair,
     behaviours,
     cautions,
-    common_part,
     departures,
     entries_of,
     gpu_remarks,
     lost_checks,
+    pairs_in,
     unrecorded_warnings,
 )
 from vidcheck.pytest_plugin.workers import Workers, settings_in
 from vidcheck.reports.item_text import describe
+from vidcheck.reports.loader_names import release_names, where_they_ran, with_release_names
 from vidcheck.results.baseline import Baseline, Behaviour, read_baseline, write_baseline
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import COULD_NOT_CHECK, Record
@@ -42,7 +48,7 @@ from vidcheck.system.shell import printable
 from vidcheck.system.wording import count_of, first_few
 
 _REPEATS_OF_A_FAILURE = 3
-_MAX_CAUTIONS = 50
+_MAX_LINES = 50
 _ACCEPTS_A_LOSS = "--vidcheck-update with --vidcheck-allow-unchecked accepts this."
 
 
@@ -61,7 +67,10 @@ class _Told(msgspec.Struct):
     observed: _Observed | None = None
     attempts: list[Attempt] = []
     cautions: list[str] = []  # of a test that does not fail
-    gpu_remarks: list[str] = []
+    remarks: list[str] = []  # on where the loaders ran
+    key: str = ""
+    pairs: list[Pair] = []
+    accepted: list[str] = []  # the faults that an update adds to the baseline
 
 
 def register(config: pytest.Config) -> None:
@@ -95,6 +104,7 @@ class Suite:
             )
         self.updates: bool = flags.vidcheck_update
         self.allows_unchecked: bool = flags.vidcheck_allow_unchecked
+        self.allowed_pixel_change_db: float | None = flags.vidcheck_allow_pixel_change
         self._baseline_path: Path | None = flags.vidcheck_baseline and start / flags.vidcheck_baseline
         self.baseline: Baseline = {}
         if self._baseline_path and self._baseline_path.exists():
@@ -104,7 +114,9 @@ class Suite:
             raise UsageError(f"the baseline {self._baseline_path} does not exist; --vidcheck-update makes it")
         self._observed: list[_Observed] = []
         self._cautions: dict[str, None] = {}
-        self._gpu_remarks: set[str] = set()
+        self._remarks: set[str] = set()
+        self._accepted: list[str] = []
+        self._upgrades = Upgrades()
         self._tally = Tally()
         self._is_controller = not hasattr(config, "workerinput")
 
@@ -121,7 +133,7 @@ class Suite:
         settings = replace(self._settings, loaders=(spec,))
         if self._taken.target is None or library_of(name_in(spec)) == DALI:
             return settings
-        return without_loader_options(replace(settings, skips_forecast=True), list(DALI_OPTIONS))
+        return without_loader_options(replace(settings, forecast_dali=None), list(DALI_OPTIONS))
 
     def _excludes(self, key: str, address: Address) -> bool:
         return self.workers.rules.excludes(key, address)
@@ -153,8 +165,23 @@ class Suite:
         if told.observed:
             self._observed.append(told.observed)
         self._cautions |= dict.fromkeys(told.cautions)
-        self._gpu_remarks.update(told.gpu_remarks)
+        self._remarks.update(told.remarks)
+        self._accepted += told.accepted
         self._tally.add(told.attempts)
+        for pair in told.pairs:
+            self._add_to_upgrade(told.key, pair)
+
+    def _add_to_upgrade(self, key: str, pair: Pair) -> None:
+        if pair.earlier_id is None or pair.now.device is None:
+            return
+        upgrade = self._upgrades.between(pair.earlier_id, pair.loader_id)
+        upgrade.add(key, pair.before, pair.now)
+        if not has_other_pixels(pair.before, pair.now):
+            return
+        if change := change_from_baseline(pair.before, pair.now):
+            upgrade.pixel_changes[key] = change
+        else:
+            upgrade.why_unmeasured = "the baseline has no figures on them; update it with the old release"
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self.workers.close()
@@ -184,13 +211,14 @@ class Suite:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         self._show_idle_loaders(terminalreporter)
         if self._cautions:
-            terminalreporter.section("vidcheck: warnings and predictions", yellow=True)
-            for line in sorted(self._cautions)[:_MAX_CAUTIONS]:
-                terminalreporter.line(line)
-            if len(self._cautions) > _MAX_CAUTIONS:
-                terminalreporter.line(f"... and {len(self._cautions) - _MAX_CAUTIONS:,} more")
+            _show_section(terminalreporter, "warnings and predictions", sorted(self._cautions))
             terminalreporter.line("--vidcheck-fail-on=warning makes a warning or a prediction fail its test.")
-        for remark in sorted(self._gpu_remarks):
+        if upgrade_lines := list(self._upgrades.lines()):
+            _show_section(terminalreporter, "what has changed since the baseline", upgrade_lines)
+        if self._accepted:
+            title = f"the baseline accepts {count_of(len(self._accepted), 'new fault')}"
+            _show_section(terminalreporter, title, sorted(self._accepted))
+        for remark in sorted(self._remarks):
             terminalreporter.line(printable(f"vidcheck: {remark}"))
         if lost := sorted(f"{one.name}[{one.spec}]" for one in self._observed if one.loses_a_check):
             terminalreporter.line(
@@ -233,6 +261,14 @@ class Suite:
         return [name for name in self.baseline if name not in keys and is_absent(name)]
 
 
+def _show_section(terminalreporter: Any, title: str, lines: list[str]) -> None:
+    terminalreporter.section(f"vidcheck: {title}", yellow=True)
+    for line in lines[:_MAX_LINES]:
+        terminalreporter.line(printable(line))
+    if len(lines) > _MAX_LINES:
+        terminalreporter.line(f"... and {len(lines) - _MAX_LINES:,} more")
+
+
 class Videos(pytest.Collector):
     def __init__(self, *, suite: Suite, **node: Any) -> None:
         super().__init__(**node)
@@ -262,47 +298,77 @@ class VideoTest(pytest.Item):
         key = self._video.key
         known = suite.baseline.get(key, {})
         self.told.attempts = attempts_in(record, self._spec)
-        self.told.gpu_remarks = list(gpu_remarks(record, self._spec, known))
+        self.told.remarks = [
+            *gpu_remarks(record, self._spec, known),
+            *where_they_ran(release_names(record.loaders)),
+        ]
+        pairs = [self._with_profile(pair, record) for pair in pairs_in(record, self._spec, known)]
+        self.told.key, self.told.pairs = key, pairs
         if suite.updates:
-            self._record(record, known)
+            self._record(record, known, pairs)
         record = with_ignored(record, suite.workers.rules.ignored_codes(key, self._video.address))
         if not suite.updates:
-            self._fail_if_worse(record, known)
-        self.told.cautions = [printable(f"{key}: {line}") for line in cautions(record)]
+            self._fail_if_worse(record, known, pairs)
+        record = with_release_names(record)
+        self.told.cautions = [f"{key}: {line}" for line in cautions(record)]
         if reasons := [finding.message for finding in record.findings if finding.code == COULD_NOT_CHECK]:
             raise pytest.skip.Exception(printable(f"not checked: {reasons[0]}"), _use_item_location=True)
 
-    def _record(self, record: Record, known: dict[str, Behaviour]) -> None:
+    def _with_profile(self, pair: Pair, record: Record) -> Pair:
+        """Return the pair with figures on the frames that the baseline has them for, if those changed."""
+        stored = pair.before.pixels
+        if (
+            stored
+            and stored.frames <= leading_right_frames(pair.now)
+            and has_other_pixels(pair.before, pair.now)
+        ):
+            return replace(pair, now=self._profiled(pair, record, stored.frames))
+        return pair
+
+    def _profiled(self, pair: Pair, record: Record, frames: int) -> Behaviour:
+        if not frames or (pair.now.pixels and pair.now.pixels.frames == frames):
+            return pair.now
+        result = next(result for result in record.loaders if result.id == pair.loader_id)
+        settings = self._suite.settings_for(self._spec)
+        return replace(pair.now, pixels=self._suite.workers.profile(self._video, settings, result, frames))
+
+    def _record(self, record: Record, known: dict[str, Behaviour], pairs: list[Pair]) -> None:
         """Give the record to the baseline, or fail if that would lose a check without the user's leave."""
         lost = lost_checks(record, self._spec, known)
         if lost and not self._suite.allows_unchecked:
-            lines = [*map(printable, lost), "", *map(click.unstyle, describe(record)), ""]
-            pytest.fail(
-                "\n".join([*lines, f"The baseline keeps what it has. {_ACCEPTS_A_LOSS}"]), pytrace=False
-            )
-        self.told.observed = _Observed(self._video.key, self._spec, self._recordable(record), bool(lost))
+            advice = f"The baseline keeps what it has. {_ACCEPTS_A_LOSS}"
+            pytest.fail(_failure_text(lost, record, advice), pytrace=False)
+        recordable, names = self._recordable(record, pairs), release_names(record.loaders)
+        self.told.observed = _Observed(self._video.key, self._spec, recordable, bool(lost))
+        for pair in pairs:
+            codes = dict.fromkeys(fault.code for fault in new_faults(pair.before, recordable[pair.loader_id]))
+            name = names.get(pair.loader_id, pair.loader_id)
+            self.told.accepted += [f"{self._video.key}: {code} [{name}]" for code in codes]
 
-    def _fail_if_worse(self, record: Record, known: dict[str, Behaviour]) -> None:
-        changes, lines = departures(record, self._spec, known), list(map(click.unstyle, describe(record)))
+    def _fail_if_worse(self, record: Record, known: dict[str, Behaviour], pairs: list[Pair]) -> None:
+        changes = departures(record, self._spec, known, pairs, self._suite.allowed_pixel_change_db)
         if changes:
             is_loss = bool(lost_checks(record, self._spec, known))
             advice = _ACCEPTS_A_LOSS if is_loss else "--vidcheck-update accepts this."
-            lines = [*map(printable, changes), "", *lines, "", advice]
+            pytest.fail(_failure_text(changes, record, advice), pytrace=False)
         is_strict = self._suite.workers.option("fail-on") == "warning"
-        if (
-            changes
-            or (changes is None and record.status == "error")
-            or (is_strict and unrecorded_warnings(record, changes is not None))
-        ):
-            pytest.fail("\n".join(lines), pytrace=False)
+        has_warning = is_strict and unrecorded_warnings(record, changes is not None)
+        if has_warning or (changes is None and record.status == "error"):
+            pytest.fail(_failure_text([], record, ""), pytrace=False)
 
-    def _recordable(self, record: Record) -> dict[str, Behaviour]:
+    def _recordable(self, record: Record, pairs: list[Pair]) -> dict[str, Behaviour]:
         settings, runs = self._suite.settings_for(self._spec), [behaviours(record, self._spec)]
         if any(result.outcome in ("error", "crash") for result in record.loaders):
             for _ in range(_REPEATS_OF_A_FAILURE):
                 with contextlib.closing(Workers(self.config)) as fresh:
                     runs.append(behaviours(fresh.check(self._video, settings), self._spec))
-        return common_part(runs)
+        recordable = {}
+        for pair in pairs:
+            common = common_part([run[pair.loader_id] for run in runs if pair.loader_id in run])
+            recordable[pair.loader_id] = (
+                common if common.unstable else self._profiled(pair, record, leading_right_frames(common))
+            )
+        return recordable
 
     def reportinfo(self) -> tuple[str, int, str]:
         return (
@@ -310,3 +376,10 @@ class VideoTest(pytest.Item):
             0,
             f"{self.name} (vidcheck)",
         )  # pytest turns the dots of a bare name into ::
+
+
+def _failure_text(changes: list[str], record: Record, advice: str) -> str:
+    """Return the text of a failed test. The video's status is left out, since it may well be `ok`."""
+    _status, *findings = map(click.unstyle, describe(with_release_names(record)))
+    parts = ["\n".join(map(printable, changes)), textwrap.dedent("\n".join(findings)), advice]
+    return "\n\n".join(filter(None, parts))

@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 import click
-from msgspec.structs import replace
+import msgspec
 
 from vidcheck.commands.diff.behaviour import (
     behaviour_of,
     changed_counts,
     conversion_change,
     gpu_change,
+    has_other_pixels,
     new_faults,
     predecessor,
 )
+from vidcheck.commands.diff.pixel_change import change_from_baseline, floor_db
 from vidcheck.loaders.registry import members_of
 from vidcheck.loaders.specs import name_in, split_spec
 from vidcheck.reports.item_text import describe_finding
+from vidcheck.reports.loader_names import release_names
 from vidcheck.results.baseline import Behaviour
 from vidcheck.results.records import Record
 
@@ -25,17 +28,6 @@ def behaviours(record: Record, spec: str) -> dict[str, Behaviour]:
     if not record.loaders:
         return {spec: behaviour_of(record, None)}
     return {result.id: behaviour_of(record, result.id) for result in record.loaders}
-
-
-def common_part(runs: Sequence[dict[str, Behaviour]]) -> dict[str, Behaviour]:
-    """Return what several runs agree on. A loader that reads uninitialised memory differs in each."""
-    varying = dict.fromkeys(("outcome", "frames_decoded", "pixels_digest", "conversion"))
-    return {
-        loader_id: first
-        if all(run.get(loader_id) == first for run in runs)
-        else replace(first, **varying, faults=(), unstable=True)
-        for loader_id, first in runs[0].items()
-    }
 
 
 def entries_of(spec: str, known: dict[str, Behaviour]) -> set[str]:
@@ -51,36 +43,55 @@ def _relatives(spec: str, known: dict[str, Behaviour]) -> dict[str, Behaviour]:
     return {key: known[key] for key in known if name_in(key) in (name, *members_of(name))}
 
 
-def _pairs(
-    record: Record, spec: str, known: dict[str, Behaviour]
-) -> Iterator[tuple[str, Behaviour, Behaviour]]:
-    """Yield each loader's id, the entry of the video's baseline that it is held to, and what it does now."""
+class Pair(msgspec.Struct, frozen=True):
+    """What one loader does with a video now, beside the entry of the baseline that it is held to."""
+
+    loader_id: str
+    now: Behaviour
+    earlier_id: str | None = None
+    before: Behaviour = Behaviour(checked=False)
+
+
+def pairs_in(record: Record, spec: str, known: dict[str, Behaviour]) -> list[Pair]:
+    """Return a pair for each loader of the record. `known` is the video's part of the baseline."""
     relatives = _relatives(spec, known)
     versions = {key: behaviour.version for key, behaviour in relatives.items()}
+    pairs = []
     for loader_id, now in behaviours(record, spec).items():
         earlier = predecessor(loader_id, now.version, versions)
         if earlier is None and not record.loaders:
             earlier = max(relatives, key=lambda key: relatives[key].checked, default=None)
-        yield loader_id, relatives[earlier] if earlier else Behaviour(checked=False), now
+        pairs.append(Pair(loader_id, now, earlier, relatives[earlier]) if earlier else Pair(loader_id, now))
+    return pairs
 
 
-def departures(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str] | None:
-    """Return how the record departs from the video's baseline, or None if that lacks this loader."""
+def departures(
+    record: Record,
+    spec: str,
+    known: dict[str, Behaviour],
+    pairs: Sequence[Pair] | None = None,
+    allowed_db: float | None = None,
+) -> list[str] | None:
+    """Return how the record departs from the video's baseline, or None if that lacks this loader.
+
+    `pairs` are the record's, with the profiles of their pixels. A change of `allowed_db` or more passes.
+    """
     if not _relatives(spec, known):
         return None
-    found = lost_checks(record, spec, known)
-    for loader_id, before, now in _pairs(record, spec, known):
-        if now.checked or not before.checked:
-            found += [f"{loader_id}: {text}" for text in _differences(before, now)]
+    found, names = lost_checks(record, spec, known), release_names(record.loaders)
+    for pair in pairs or pairs_in(record, spec, known):
+        if pair.now.checked or not pair.before.checked:
+            name = names.get(pair.loader_id, pair.loader_id)
+            found += [f"{name}: {text}" for text in _differences(pair.before, pair.now, allowed_db)]
     return found
 
 
 def lost_checks(record: Record, spec: str, known: dict[str, Behaviour]) -> list[str]:
     """Return a line for each loader that the video's baseline has as checked, and that did not check it."""
     lost = [
-        f"{loader_id}: the baseline has it as checked, and now it is not"
-        for loader_id, before, now in _pairs(record, spec, known)
-        if before.checked and not now.checked
+        f"{pair.loader_id}: the baseline has it as checked, and now it is not"
+        for pair in pairs_in(record, spec, known)
+        if pair.before.checked and not pair.now.checked
     ]
     if not record.loaders:
         return lost
@@ -93,7 +104,9 @@ def lost_checks(record: Record, spec: str, known: dict[str, Behaviour]) -> list[
 
 def gpu_remarks(record: Record, spec: str, known: dict[str, Behaviour]) -> Iterator[str]:
     """Yield a line for each loader that ran on a GPU, or whose baseline was recorded on one."""
-    for loader_id, before, now in _pairs(record, spec, known):
+    names = release_names(record.loaders)
+    for pair in pairs_in(record, spec, known):
+        loader_id, before, now = names.get(pair.loader_id, pair.loader_id), pair.before, pair.now
         if now.device is None:
             continue
         if before.gpu and before.gpu != now.gpu:
@@ -117,12 +130,27 @@ def cautions(record: Record) -> Iterator[str]:
         yield f"it would hang dali-reader before DALI {release}; see --vidcheck-forecast-dali"
 
 
-def _differences(before: Behaviour, now: Behaviour) -> Iterator[str]:
+def _describe_other_pixels(before: Behaviour, now: Behaviour, allowed_db: float | None) -> Iterator[str]:
+    """Yield a line if frames that were right before are right with other pixels, beyond what is allowed."""
+    digests = {before.pixels_digest, now.pixels_digest}
+    is_other_with_same_faults = before.faults == now.faults and len(digests - {None}) == 2
+    if not has_other_pixels(before, now) and not is_other_with_same_faults:
+        return
+    change = change_from_baseline(before, now) if has_other_pixels(before, now) else None
+    text = f"the pixels changed; {conversion_change(before.conversion, now.conversion)}"
+    if change is None or change.psnr_db is None:
+        yield text + ("" if allowed_db is None else "; how far is not known")
+    elif allowed_db is None or change.psnr_db < allowed_db:
+        yield f"{text}; {'at least ' if change.is_bound else ''}{floor_db(change.psnr_db)} dB apart"
+
+
+def _differences(before: Behaviour, now: Behaviour, allowed_db: float | None) -> Iterator[str]:
     """Yield what got worse or changed for one loader, and then what may explain it."""
-    faults = [fault for fault in new_faults(before, now) if not before.unstable or fault.code == "hang"]
-    found = [f"new fault: {fault.code}" for fault in faults] + changed_counts(before, now)
-    if before.pixels_digest and now.pixels_digest and before.pixels_digest != now.pixels_digest:
-        found.append(f"the pixels changed; {conversion_change(before.conversion, now.conversion)}")
+    found = [f"new fault: {fault.code}" for fault in new_faults(before, now)]
+    is_cured = now.outcome == "agrees" and before.outcome != "agrees" and before.frames == now.frames
+    if not is_cured:
+        found += changed_counts(before, now)
+    found += _describe_other_pixels(before, now, allowed_db)
     yield from dict.fromkeys(found)
     if found:
         yield from _changed_circumstances(before, now)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pytest
@@ -11,13 +11,14 @@ import pytest
 from vidcheck.cli.settings_file import read_settings
 from vidcheck.loaders.pipelines.taking import Taken, take_pipeline
 from vidcheck.options import OPTIONS, READING_OPTIONS
+from vidcheck.results.baseline import PixelProfile
 from vidcheck.results.ignoring import with_ignored
-from vidcheck.results.records import Record
+from vidcheck.results.records import LoaderResult, Record
 from vidcheck.results.settings import Settings, parse_loader_options, settings_of
 from vidcheck.run.plan import make_plan
 from vidcheck.run.request import without_list_options
 from vidcheck.run.tasks import CheckTask
-from vidcheck.run.worker import CheckWorker
+from vidcheck.run.worker import CheckWorker, WorkerLostError
 from vidcheck.sources.addresses import Address, located
 from vidcheck.sources.items import Item, video_at
 from vidcheck.sources.storage.urls import public
@@ -76,6 +77,21 @@ class Workers:
         return with_ignored(record, self.rules.ignored_codes(item.key, item.address))
 
     def check(self, item: Item, settings: Settings) -> Record:
+        with self._worker_for(settings) as worker:
+            return worker.check(CheckTask(item))
+
+    def profile(
+        self, item: Item, settings: Settings, result: LoaderResult, frames: int
+    ) -> PixelProfile | None:
+        """Read a video's first frames again through one loader, and return their profile if that works."""
+        from vidcheck.commands.diff.profiling import profile_in_worker
+
+        with self._worker_for(settings) as worker, contextlib.suppress(WorkerLostError):
+            return worker.call(profile_in_worker, item, result, frames)
+        return None
+
+    @contextlib.contextmanager
+    def _worker_for(self, settings: Settings) -> Iterator[CheckWorker]:
         settings = without_list_options(settings)
         key = to_json(settings)
         if key not in self._workers:
@@ -83,7 +99,7 @@ class Workers:
                 make_plan(settings, self._say, str(self._config.invocation_params.dir))
             )
         try:
-            return self._workers[key].check(CheckTask(item))
+            yield self._workers[key]
         except BaseException:  # such as a test's time limit: its answer must not reach the next test
             self._workers.pop(key).close()
             raise

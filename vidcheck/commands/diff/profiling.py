@@ -69,7 +69,7 @@ class Profiler:
         finally:
             supervisor.process.abandon_request()
         if len(checksums) < self._frames or (
-            is_whole and pixels.digest_of(checksums) != self._result.pixels_digest
+            self._is_whole and pixels.digest_of(checksums) != self._result.pixels_digest
         ):
             raise NotMeasuredError(f"{self._result.name} no longer gives the pixels that were recorded")
 
