@@ -31,9 +31,11 @@ class Loader:
     library: Library | None = None  # unknown for the user's own
     devices: tuple[str, ...] = ("cpu",)  # the one that training code takes by default comes first
     family: str | None = None  # a name that brings in several
-    wraps_others: bool = False  # it decodes through another loader's library, so `all` leaves it out
+    is_niche: bool = False  # few use it, or it decodes through another loader, so it runs only if named
+    operator: str = ""  # what its library's users call it
     upsampling: str = "fast-bilinear"  # its known conversion, which is tried first; one of UPSAMPLINGS
     clips_only: bool = False  # it reads evenly spaced clips and nothing else
+    seeks: bool = True  # or else it reads only in order
     rewinds: bool = False  # any call, even one for the next frame, may decode from the start of the video
     keeps_decoders: bool = False  # on a GPU, for as long as its process lives
     uses_nvdec: bool = False  # on a GPU, and with no other decoder to fall back on
@@ -76,15 +78,28 @@ _VIDEO_LOADERS = {
     FORECAST_LOADER: replace(
         _DALI_READER,
         adapter="dali_legacy:LegacyReader",
+        operator="fn.readers.video",
         devices=("gpu",),
         keeps_decoders=False,
         has_forecast=True,
         mixing_hazards=("codec", "size"),
     ),
     "dali-experimental": replace(
-        _DALI_READER, adapter="dali_experimental:ExperimentalReader", drains_decoder_since="1.48"
+        _DALI_READER,
+        adapter="dali_experimental:ExperimentalReader",
+        operator="fn.experimental.readers.video",
+        drains_decoder_since="1.48",
     ),
-    "dali-decoder": replace(_DALI_OPERATOR, adapter="dali_decoder:Decoder", rewinds=True),
+    "dali-decoder": replace(
+        _DALI_OPERATOR, adapter="dali_decoder:Decoder", operator="fn.decoders.video", rewinds=True
+    ),
+    "dali-input": replace(
+        _DALI_OPERATOR,
+        adapter="dali_input:VideoInput",
+        operator="fn.experimental.inputs.video",
+        is_niche=True,
+        seeks=False,
+    ),
     "torchcodec": Loader(
         "torchcodec:TorchCodec",
         Library(
@@ -95,6 +110,7 @@ _VIDEO_LOADERS = {
             releases.torchcodec_pins,
             releases.explain_torchcodec_import,
         ),
+        operator="VideoDecoder",
         devices=("cpu", "gpu"),
         upsampling="fast-bicubic",
         ignored_options=frozenset({"dimension_order"}),
@@ -103,6 +119,7 @@ _VIDEO_LOADERS = {
     "decord": Loader(
         "decord:Decord",
         Library("decord", "decord", "decord"),
+        operator="VideoReader",
         # Its FFmpeg finds no stream where it has no decoder.
         unsupported_texts=("cannot find video stream with wanted index",),
         cause_texts={"Failed to measure duration": "header-count"},
@@ -116,6 +133,7 @@ _VIDEO_LOADERS = {
     "opencv": Loader(
         "opencv:OpenCV",
         _OPENCV,
+        operator="cv2.VideoCapture",
         upsampling="sited-bicubic",
         unsupported_texts=(
             "Could not find decoder for codec",
@@ -127,13 +145,14 @@ _VIDEO_LOADERS = {
     "pyav": Loader(
         "pyav:PyAV",
         Library("PyAV", "av", "av"),
+        operator="InputContainer",
         upsampling="sited-bilinear",
         cause_texts={"UnicodeDecodeError: 'utf-8' codec": "non-utf8-tag"},
     ),
 }
 _WRAPPER = Loader(
     "",
-    wraps_others=True,
+    is_niche=True,
     unsupported_texts=tuple(
         text for one in _VIDEO_LOADERS.values() if not one.uses_nvdec for text in one.unsupported_texts
     ),
@@ -142,12 +161,14 @@ _VIDEO_LOADERS |= {
     "transformers": replace(
         _WRAPPER,
         adapter="transformers:Transformers",
+        operator="load_video",
         library=Library("transformers", "transformers", "transformers", pins=releases.transformers_pins),
         upsampling="sited-bilinear",
     ),
     "qwen-vl": replace(
         _WRAPPER,
         adapter="qwen_vl:QwenVL",
+        operator="fetch_video",
         library=Library("qwen-vl-utils", "qwen_vl_utils", "qwen-vl-utils", pins=releases.qwen_vl_pins),
         upsampling="fast-bicubic",
     ),
@@ -174,7 +195,7 @@ def own_loader(target: str, imports_dali: bool) -> Loader:
 def members_of(name: str, kind: Kind = "video") -> list[str]:
     """Return the loaders that a family's name or `all` means. Any other name means itself."""
     if name == ALL:
-        return [member for member, loader in LOADERS[kind].items() if not loader.wraps_others]
+        return [member for member, loader in LOADERS[kind].items() if not loader.is_niche]
     return [member for member, loader in LOADERS[kind].items() if name == loader.family] or [name]
 
 

@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from support import SAMPLES, check, codes, snapshot, stand_in, vidcheck
 
 from vidcheck.commands.repro.script import templates
+from vidcheck.loaders.registry import LOADERS
 
 # Each sample whose fault is not damage, with one cheap loader that fails on it.
 CHEAP = [
@@ -34,7 +36,12 @@ def run_script(folder, *arguments, **variables):
 
 def assert_reproduces(folder, sample):
     assert len((folder / "repro.py").read_text().splitlines()) < 50
-    assert len(list(folder.glob("twin.*"))) == 1
+    (twin,) = (path for path in folder.glob("twin.*") if path.suffix != ".zip")
+    if twin.suffix != ".mp4":
+        assert zipfile.ZipFile(folder / "twin.zip").read(twin.name) == twin.read_bytes()
+    script = (folder / "repro.py").read_text()
+    assert script in (folder / "REPORT.md").read_text()
+    assert script.index("def read()") < script.index("os.fork()")
     shown = run_script(folder)
     assert (shown.returncode, shown.stdout.count("expected: "), shown.stdout.count("came: ")) == (1, 1, 1)
     assert run_script(folder, SAMPLES / "h264_clean.mp4").returncode == 0
@@ -49,7 +56,8 @@ def test_each_faulty_sample_gets_a_failing_twin(sample, loader, code, tmp_path):
     flags = ("--loader", loader, "--device", "cpu", "--finding", code)
     done = vidcheck("repro", SAMPLES / sample, *flags, "--dest", tmp_path)
     assert done.code == 0, done.out
-    assert f": {code}" in (tmp_path / "REPORT.md").read_text().splitlines()[0]
+    title = (tmp_path / "REPORT.md").read_text().splitlines()[0]
+    assert f": {LOADERS['video'][loader].operator} " in title and code not in title
     assert_reproduces(tmp_path, sample)
 
 
@@ -108,7 +116,7 @@ def test_a_full_folder_and_an_own_adapter_are_refused(loader, complaint, tmp_pat
 )
 def test_a_script_exits_with_1_only_for_its_fault(code, library, status, came, tmp_path):
     script = templates().get_template("decord.py.jinja")
-    values = {"loader": "decord", "version": "0", "way": "length", "options": {}, "twin_name": None}
+    values = {"loader": "decord", "title": "It fails", "way": "length", "options": {}, "twin_name": None}
     seconds = 1 if code == "hang" else 600
     source = script.render(values, code=code, words=["bad", "packet"], timeout_seconds=seconds)
     (tmp_path / "repro.py").write_text(source)

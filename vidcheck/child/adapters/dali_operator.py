@@ -11,7 +11,7 @@ import numpy as np
 from .contract import Adapter, BadOptionError, NotInstalledError, Setup
 
 # These choose which frames come out, and vidcheck must do that itself.
-_RESERVED_OPTIONS = ("frames", "start_frame", "end_frame", "uniform_sample", "device")
+_RESERVED_OPTIONS = ("frames", "start_frame", "end_frame", "uniform_sample", "device", "blocking", "no_copy")
 _KERNEL_ROUNDS_SINCE = (1, 53)  # the older colour kernel cuts off the fraction, which no schema shows
 _FLOAT_ERROR_LEVELS = 1e-3
 

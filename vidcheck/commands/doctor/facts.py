@@ -125,7 +125,7 @@ def _ask_nvcc() -> Nvcc | None:
 def _try_installed_loaders(device: Device) -> tuple[LoaderInfo, ...]:
     tried: list[LoaderInfo] = []
     for name, loader in LOADERS["video"].items():
-        if loader.library is None or loader.wraps_others:
+        if loader.library is None or loader.is_niche:
             continue
         modules = [loader.library.module]
         if modules_in(python_for(modules, active_python()), modules):

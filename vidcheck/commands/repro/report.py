@@ -1,7 +1,9 @@
 """Write the folder that goes with a bug report."""
 
+import io
 import os
 import platform
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +21,9 @@ from vidcheck.results.settings import Environment
 from vidcheck.system.driver import find_driver
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import codec_name, count_of
+
+_GITHUB_ENDINGS = (".mp4", ".mov", ".webm")
+_GITHUB_MAX_BYTES = 10_000_000
 
 
 class _Release(NamedTuple):
@@ -43,12 +48,24 @@ def write_folder(dest: str, found: Reproduction, original: Record, environment: 
     files = {"repro.py": found.script.encode(), "REPORT.md": _report(found, original, environment).encode()}
     if found.twin:
         files[found.twin.name] = found.twin.path.read_bytes()
+    if found.twin and (archive := archive_name(found)):
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
+            zipped.writestr(zipfile.ZipInfo(found.twin.name), files[found.twin.name], zipfile.ZIP_DEFLATED)
+        files[archive] = packed.getvalue()
     refuse_unless_empty(dest)
     os.makedirs(dest, exist_ok=True)
     for name, data in files.items():
         with Path(dest, name).open("xb") as file:
             file.write(data)
     return list(files)
+
+
+def archive_name(found: Reproduction) -> str | None:
+    """Return the name of the zip file for a twin that GitHub would not take as an attachment."""
+    twin = found.twin
+    if twin is None or (twin.name.endswith(_GITHUB_ENDINGS) and twin.path.stat().st_size < _GITHUB_MAX_BYTES):
+        return None
+    return "twin.zip"
 
 
 def _report(found: Reproduction, original: Record, environment: Environment) -> str:
@@ -59,6 +76,7 @@ def _report(found: Reproduction, original: Record, environment: Environment) -> 
         .get_template("REPORT.md.jinja")
         .render(
             found=found,
+            archive=archive_name(found),
             finding=found.finding,
             twin=found.twin,
             twin_bytes=found.twin and found.twin.path.stat().st_size,

@@ -57,7 +57,9 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def write_script(fault: ObservedFault, reads: Reads, twin_name: str | None, words: list[str]) -> str:
+def write_script(
+    fault: ObservedFault, reads: Reads, title: str, twin_name: str | None, words: list[str]
+) -> str:
     """Return the script's source. `words` are those by which it knows the loader's error."""
     run, finding = fault.run, fault.finding
     spec, settings = run.loader.spec, run.settings
@@ -65,8 +67,8 @@ def write_script(fault: ObservedFault, reads: Reads, twin_name: str | None, word
     never_turns = spec.loader.library == DALI or spec.name == "pyav"
     is_unturned = any(warning.code == "rotation-ignored" for warning in run.in_order.warnings)
     values = {
+        "title": title,
         "loader": spec.name,
-        "version": run.loader.info.version,
         "code": finding.code,
         "way": reads.way,
         "probes": [list(probe) for probe in reads.probes],
@@ -96,7 +98,8 @@ def _dali_values(run: LoaderRun, reads: Reads, options: Mapping[str, Any]) -> di
     values: dict[str, Any] = {"options": arguments, "known": known}
     reader = _READERS.get(run.loader.spec.name)
     if reader is None:
-        return values
+        is_padded = arguments.get("last_sequence_policy") == "pad"
+        return values | {"length": 1 if is_padded else run.settings.sequence_length}
     for name in ("sequence_length", "stride", "step", "enable_timestamps"):
         arguments.pop(name, None)
     if "file_list_include_preceding_frame" in known:

@@ -14,6 +14,7 @@ from vidcheck.commands.repro.faults import LOSSES, ObservedFault, error_words, f
 from vidcheck.commands.repro.privacy import redactor_for
 from vidcheck.commands.repro.script import FAULT_SHOWN, ScriptRun, run_script, write_script
 from vidcheck.commands.repro.search import MAX_HANGS, MAX_TRIES, SMALL_SIZE, TwinSearch
+from vidcheck.commands.repro.titles import title_of
 from vidcheck.commands.repro.twin import NoTwinError, make_twin, muxer_and_ending
 from vidcheck.loaders.context import CheckContext
 from vidcheck.media.reference import Video
@@ -40,6 +41,7 @@ class Reproduction(NamedTuple):
     """A script for a fault, and what it printed. No text holds the original's path, name or tags."""
 
     finding: Finding  # on the twin, if there is one
+    title: str
     script: str
     on_faulty: ScriptRun
     on_clean: ScriptRun | None  # None if no clean video could be made
@@ -154,14 +156,16 @@ class _Reproducer:
         """Return the script with the fewest reads that shows the fault, or else the last that was tried."""
         run = fault.run
         redact = redactor_for(run.path)
-        words = error_words(redact(fault.failure.text)) if fault.failure else []
+        error_text = redact(fault.failure.text) if fault.failure else ""
+        title, words = title_of(fault, error_text), error_words(error_text)
         for reads in fault.reads_to_try():
-            script = write_script(fault, reads, twin.name if twin else None, words)
+            script = write_script(fault, reads, title, twin.name if twin else None, words)
             ran = run_script(script, run.path, run.loader.spec, self._folder, self._context.beat)
             if ran.status == FAULT_SHOWN:
                 break
         return Reproduction(
             finding=replace(fault.finding, message=redact(fault.finding.message)),
+            title=title,
             script=script,
             on_faulty=ran._replace(printed=redact(ran.printed)),
             on_clean=None,

@@ -47,7 +47,7 @@ def loaders_among(mapped: Sequence[str], thread_names: Sequence[str]) -> dict[st
     """Return the loaders whose compiled code is among these mapped files, each with one such file."""
     found = {}
     for name, loader in LOADERS["video"].items():
-        if loader.library is None or loader.wraps_others:
+        if loader.library is None or loader.is_niche:
             continue
         if loader.library == DALI and name != _dali_reader_in(thread_names):
             continue
