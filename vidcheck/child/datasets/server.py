@@ -15,6 +15,7 @@ from ..adapters.contract import BadOptionError
 from ..inventory import is_installed
 from ..user import import_target, is_library
 from ..wire import Channel, connect
+from .bare_pipeline import Epoch, is_pipeline
 from .batching import Batch, Batching
 from .forks import Forks
 from .samples import describe_exception, leaves, random_state, seed_everything, summarise
@@ -157,6 +158,8 @@ class DatasetServer:
             importlib.import_module("torch.utils.data")  # now, and not within a sample's deadline
         seed_everything(0)  # so that every worker builds the same split
         made = factory() if callable(factory) else factory
+        if is_pipeline(made):
+            made = Epoch(made)
         self._made: Any = made
         is_loader = hasattr(made, "dataset") and hasattr(made, "collate_fn")
         self._loader: Any = made if is_loader else None
