@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from vidcheck.loaders.needs import needs_of
-from vidcheck.loaders.registry import DALI, FORECAST_LOADER
+from vidcheck.loaders.registry import DALI, FORECAST_LOADER, members_of
 from vidcheck.loaders.releases import installed_dali_builds
-from vidcheck.loaders.specs import LoaderSpec, is_dali_presumed
+from vidcheck.loaders.specs import LoaderSpec, default_loaders, is_dali_presumed, split_spec
 from vidcheck.results.settings import Forecast, LoaderInfo, Settings
 from vidcheck.system.interpreters import python_for
 
@@ -21,14 +21,16 @@ def default_version(other_python: str | None) -> str:
 def forecasts_for(
     settings: Settings, specs: Sequence[LoaderSpec], found: Sequence[LoaderInfo], other_python: str | None
 ) -> list[Forecast]:
-    """Return a forecast for each DALI in a run whose legacy reader does not really run."""
-    if settings.kind != "video" or settings.skips_forecast:
+    """Return a forecast for each `fn.readers.video` that a run stands for, and that does not really run."""
+    if settings.kind != "video":
         return []
+    named = map(split_spec, settings.loaders or default_loaders("video", other_python))
+    environments = {environment for name, environment in named if FORECAST_LOADER in members_of(name)}
     version_by_id = {info.id: info.version for info in found}
     version_by_environment = {
         spec.environment: version_by_id.get(spec.id) or spec.version_to_install
         for spec in specs
-        if spec.loader.library == DALI
+        if spec.loader.library == DALI and spec.environment in environments
     }
     if settings.forecast_dali or is_dali_presumed(settings, specs):
         version_by_environment = {None: settings.forecast_dali}
