@@ -47,7 +47,8 @@ from vidcheck.system.interpreters import active_python
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import count_of, first_few
 
-_REPEATS_OF_A_FAILURE = 3
+# Of a loader that raises or crashes. An unstable one must show each kind of fault that it is to be excused.
+_RUNS_IF_ALIKE, _RUNS_IF_UNSTABLE = 4, 10
 _MAX_LINES = 50
 _ACCEPTS_A_LOSS = "--vidcheck-update with --vidcheck-allow-unchecked accepts this."
 
@@ -359,7 +360,7 @@ class VideoTest(pytest.Item):
     def _recordable(self, record: Record, pairs: list[Pair]) -> dict[str, Behaviour]:
         settings, runs = self._suite.settings_for(self._spec), [behaviours(record, self._spec)]
         if any(result.outcome in ("error", "crash") for result in record.loaders):
-            for _ in range(_REPEATS_OF_A_FAILURE):
+            while len(runs) < (_RUNS_IF_ALIKE if runs.count(runs[0]) == len(runs) else _RUNS_IF_UNSTABLE):
                 with contextlib.closing(Workers(self.config)) as fresh:
                     runs.append(behaviours(fresh.check(self._video, settings), self._spec))
         recordable = {}
