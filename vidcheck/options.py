@@ -56,6 +56,15 @@ READING_OPTIONS = (
         "Take the reader, its arguments and its videos from the DALI pipeline or iterator that this returns.",
         completes="path",
     ),
+    Option(
+        "pipeline-arg",
+        "pipeline",
+        str,
+        "KEY=VALUE",
+        "An argument for the pipeline's factory. Repeatable.",
+        is_repeatable=True,
+        renamed_to="pipeline_args",
+    ),
     Option("reader", "pipeline", str, "NAME", "Which reader of the pipeline to check, if they differ."),
     Option("device", "settings", choices=("auto", "cpu", "gpu"), default="auto", shows_default=True),
     Option(
@@ -225,6 +234,8 @@ _CORPUS_OPTIONS = (
 
 # By flag, in the order of `vidcheck check --help`.
 OPTIONS = {option.flag: option for option in (*READING_OPTIONS, *_CORPUS_OPTIONS)}
+# Each of these holds KEY=VALUE pairs.
+KEYWORD_OPTIONS = ("loader_options", "pipeline_args")
 # For the commands that check their sources before they do their own work.
 SOURCE_OPTIONS = (*READING_OPTIONS, *(OPTIONS[flag] for flag in ("exclude", "ignore", "root", "list-format")))
 
@@ -232,6 +243,4 @@ SOURCE_OPTIONS = (*READING_OPTIONS, *(OPTIONS[flag] for flag in ("exclude", "ign
 def values_for(goes_to: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of these values, by name, that belong to the settings or to the scope."""
     names = {option.name for option in OPTIONS.values() if option.goes_to == goes_to}
-    if goes_to == "settings":
-        names.add("skips_forecast")  # no flag gives it, only a pipeline
     return {name: value for name, value in values.items() if name in names}

@@ -51,7 +51,9 @@ def test_a_wrong_range_and_a_changed_file_are_not_ready(corpus, tmp_path):
     assert readiness.startswith(
         "Ready to train on: 1 of 3 videos; 1 is unfit in another way; 1 was not checked"
     )
-    assert readiness.endswith("list.csv has changed.") and f"check again with --out {run}" in step
+    assert readiness.endswith("list.csv has changed.") and step.startswith(
+        f"Next: vidcheck check --out {run} "
+    )
     root.rename(tmp_path / "moved")
     assert "is not on this machine" in vidcheck("report", run).out.splitlines()[-2]
 

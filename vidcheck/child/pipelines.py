@@ -15,21 +15,13 @@ import sys
 from typing import Any, Iterator
 
 from .adapters.contract import BadOptionError
+from .dali_graphs import OPERATORS, GraphNotes
 from .datasets.samples import describe_exception
 from .user import import_target
 from .wire import connect
 
-# By the name of the schema. The old names are aliases.
-_READERS = {
-    "readers__Video": "fn.readers.video",
-    "VideoReader": "fn.readers.video",
-    "readers__VideoResize": "fn.readers.video_resize",
-    "VideoReaderResize": "fn.readers.video_resize",
-    "experimental__readers__Video": "fn.experimental.readers.video",
-}
-_DECODERS = ("decoders__Video", "experimental__decoders__Video", "experimental__inputs__Video")
+_DYNAMIC_MODE = "nvidia.dali.experimental.dynamic"
 _MAX_WRAPPERS = 4  # such as a list, in an iterator, in the user's class, in a tuple
-_FED = object()  # in place of the value of an argument that another operator gives
 
 
 class _PipelineRan(BaseException):
@@ -57,42 +49,13 @@ class _ForAnyReader(dict):  # type: ignore[type-arg]
         return self._meta
 
 
-class _Recorder:
-    """A record of the arguments that DALI is given. Creating one patches DALI to build nothing."""
+class _Recorder(GraphNotes):
+    """The pipelines that the user's code builds. Creating one patches DALI to build nothing."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.built: list[Any] = []
-        # DALI cannot read an argument back from a spec. Each spec is kept, so that its id stays its own.
-        self._specs: dict[int, tuple[Any, dict[str, Any]]] = {}
-        self._note_arguments()
         self._prevent_building()
-
-    def arguments_of(self, spec: Any) -> dict[str, Any]:
-        return self._specs.setdefault(id(spec), (spec, {}))[1]
-
-    def _note_arguments(self) -> None:
-        from nvidia.dali.backend import OpSpec
-
-        def note(method: str, value_of: Any) -> None:
-            original = getattr(OpSpec, method)
-
-            def add(spec: Any, name: str, *values: Any, **keywords: Any) -> Any:
-                self.arguments_of(spec)[name] = value_of(values)
-                return original(spec, name, *values, **keywords)
-
-            setattr(OpSpec, method, add)
-
-        note("AddArg", lambda values: values[0])
-        note("AddArgEmptyList", lambda _: [])
-        note("AddArgumentInput", lambda _: _FED)
-        original_copy = OpSpec.copy
-
-        def copy(spec: Any) -> Any:
-            new = original_copy(spec)
-            self.arguments_of(new).update(self.arguments_of(spec))
-            return new
-
-        OpSpec.copy = copy
 
     def _prevent_building(self) -> None:
         from nvidia.dali import Pipeline
@@ -103,6 +66,7 @@ class _Recorder:
                 _define_graph(pipeline)
                 pipeline._pipe, pipeline._built = _NoBackend(), True
                 self.built.append(pipeline)
+                self.readers_of(pipeline)  # DALI would read their lists now
 
         original_init = _DaliBaseIterator.__init__
 
@@ -129,13 +93,32 @@ def _pipelines_in(made: Any, depth: int = 0) -> Iterator[Any]:
 
     if isinstance(made, Pipeline):
         yield made
+    elif type(made).__module__.startswith(_DYNAMIC_MODE) and getattr(made, "_schema_name", None) in OPERATORS:
+        raise _dynamic_mode_error(made._schema_name)
     elif depth < _MAX_WRAPPERS and not inspect.ismodule(made):
         fields = made if isinstance(made, dict) else getattr(made, "__dict__", {})
         for part in made if isinstance(made, (list, tuple)) else list(fields.values()):
             yield from _pipelines_in(part, depth + 1)
 
 
-def _make_pipelines(target: str, recorder: _Recorder) -> tuple[list[Any], bool]:
+def _dynamic_mode_error(schema: str | None) -> BadOptionError:
+    loaders = {
+        "fn.readers.video": "dali-reader",
+        "fn.readers.video_resize": "dali-reader",
+        "fn.experimental.readers.video": "dali-experimental",
+    }
+    if schema is None:
+        choice = (
+            "dali-reader for readers.Video, dali-experimental for experimental.readers.Video, or dali-decoder"
+        )
+    else:
+        choice = loaders.get(OPERATORS[schema], "dali-decoder")
+    return BadOptionError(
+        f"it uses DALI's dynamic mode, which has no graph. Give its videos as sources, with --loader {choice}"
+    )
+
+
+def _make_pipelines(target: str, arguments: dict[str, Any], recorder: _Recorder) -> tuple[list[Any], bool]:
     """Return the factory's pipelines, and whether it was stopped because it began to run one."""
     try:
         factory = import_target(target)[1]
@@ -144,63 +127,51 @@ def _make_pipelines(target: str, recorder: _Recorder) -> tuple[list[Any], bool]:
             'importing it runs a pipeline; put that under `if __name__ == "__main__":`'
         ) from None
     try:
-        made = _call(factory) if callable(factory) else factory
+        made = _call(factory, arguments) if callable(factory) or arguments else factory
     except _PipelineRan:
         return recorder.built, True
     pipelines = list({id(pipeline): pipeline for pipeline in _pipelines_in(made)}.values())
+    if not pipelines and _DYNAMIC_MODE in sys.modules:
+        raise _dynamic_mode_error(None)
     if not pipelines:
         raise BadOptionError(f"it gives {type(made).__name__}, and not a DALI pipeline or iterator")
     return pipelines, False
 
 
-def _call(factory: Any) -> Any:
+def _call(factory: Any, arguments: dict[str, Any]) -> Any:
+    # What `pipeline_def` makes also takes the pipeline's own arguments, such as `batch_size`.
+    from nvidia.dali import Pipeline
+
+    own = inspect.signature(Pipeline).parameters if getattr(factory, "_is_pipeline_def", False) else ()
     try:
-        inspect.signature(factory).bind()
+        signature = inspect.signature(factory)
+        signature.bind(
+            **{
+                key: value
+                for key, value in arguments.items()
+                if key in signature.parameters or key not in own
+            }
+        )
     except TypeError as error:
-        raise BadOptionError(f"a factory is called without arguments, and this one is {error}") from None
-    return factory()
+        raise BadOptionError(f"{error}; each argument is given as --pipeline-arg KEY=VALUE") from None
+    return factory(**arguments)
 
 
-def _plain(value: Any) -> Any:
-    """Return a value that JSON can hold. One of DALI's enumerations becomes its name."""
-    if isinstance(value, (list, tuple)):
-        return list(map(_plain, value))
-    return value if type(value) in (bool, int, float, str) else str(getattr(value, "name", value))
-
-
-def _describe_reader(operator: Any, arguments: dict[str, Any]) -> dict[str, Any]:
-    given = {key: value for key, value in arguments.items() if key[0] != "_" and key != "preserve_name"}
-    return {
-        "operator": _READERS[operator._op.schema_name],
-        "name": None if operator.name.startswith("__") else operator.name,  # DALI makes up such names
-        "device": given.pop("device"),
-        "arguments": {key: _plain(value) for key, value in given.items() if value is not _FED},
-        "fed_arguments": [key for key, value in given.items() if value is _FED],
-    }
-
-
-def _describe(target: str) -> dict[str, Any]:
+def _describe(target: str, arguments: dict[str, Any]) -> dict[str, Any]:
     import nvidia.dali
 
     recorder = _Recorder()
-    pipelines, was_stopped = _make_pipelines(target, recorder)
+    pipelines, was_stopped = _make_pipelines(target, arguments, recorder)
     for pipeline in pipelines:
         _define_graph(pipeline)
-    # In the order of their definition, since the graph's own differs between releases.
-    operators = [
-        (number, getattr(operator._op, "schema_name", None), operator)
-        for number, pipeline in enumerate(pipelines)
-        for operator in sorted(pipeline._ops, key=lambda one: one.id)
-    ]
     return {
         "dali_version": str(nvidia.dali.__version__),
         "working_dir": os.getcwd(),
         "was_stopped": was_stopped,
-        "has_decoder": any(schema in _DECODERS for _, schema, _ in operators),
         "readers": [
-            {**_describe_reader(operator, recorder.arguments_of(operator.spec)), "pipeline": number}
-            for number, schema, operator in operators
-            if schema in _READERS
+            {**reader, "pipeline": number}
+            for number, pipeline in enumerate(pipelines)
+            for reader in recorder.readers_of(pipeline)
         ],
     }
 
@@ -213,7 +184,7 @@ def main() -> None:
     request = channel.receive()
     try:
         os.chdir(request["working_dir"])
-        reply = {"event": "done", **_describe(request["target"])}
+        reply = {"event": "done", **_describe(request["target"], request["arguments"])}
     except (Exception, SystemExit) as error:
         usage_error = str(error) if isinstance(error, BadOptionError) else None
         reply = {"event": "error", "usage_error": usage_error, **describe_exception(error)}

@@ -1,10 +1,11 @@
 """`vidcheck check`."""
 
 import contextlib
+import dataclasses
 import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from vidcheck.results.records import Record
 from vidcheck.results.settings import settings_of
 from vidcheck.run.job import Job
 from vidcheck.run.request import scope_from, with_pipeline
-from vidcheck.system.shell import shell_line
+from vidcheck.system.shell import shell_line, without_flags
 from vidcheck.system.wording import count_of
 
 _LONG_RUN_NS = 60 * 10**9  # after which it is worth saying that vidcheck could be faster
@@ -53,6 +54,7 @@ def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags:
     if taken.remarks and sys.stderr.isatty():
         terminal.say(taken.remarks[0])  # the report says it too, but that may be hours away
     scope = with_pipeline(scope_from(sources, taken.values, rules), taken)
+    scope = dataclasses.replace(scope, full_command=_full_command(sys.argv[1:]))
     job = Job(scope, settings_of(**values_for("settings", taken.values)), terminal.say)
     _stop_if_without_videos(job)
     report = _run_and_print(job, output_format)
@@ -61,6 +63,15 @@ def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags:
     if exit_code == 0 and job.corpus.unread_rows:
         exit_code = 3
     raise click.exceptions.Exit(exit_code)
+
+
+def _full_command(arguments: Sequence[str]) -> list[str]:
+    """Return this command's words without --out and the flags that check less, if there are such words."""
+    from_file = options.settings_file().values
+    if from_file.get("sample"):  # which no flag turns off
+        return []
+    name, *words = without_flags(arguments, ("--sample", "--out"), ("--quick", "--suspects"))
+    return [name, *(f"--no-{flag}" for flag in ("quick", "suspects") if from_file.get(flag)), *words]
 
 
 def _run_and_print(job: Job, output_format: str) -> TextReport:

@@ -1,19 +1,17 @@
 """The last lines of `check` and `report`: how much of the corpus is ready, and the command to run next."""
 
 import contextlib
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from vidcheck.cli import options, terminal
+from vidcheck.cli import terminal
 from vidcheck.cli.answers import answers_for
 from vidcheck.commands.diff.upgrade import Upgrades
-from vidcheck.reports.remarks import check_again
+from vidcheck.reports.next_check import check_again
 from vidcheck.results.journal import Answers
 from vidcheck.results.run_folder import Run
 from vidcheck.run.job import Job
 from vidcheck.run.merged import MergedRuns
-from vidcheck.sources.storage.urls import holds_secret
 from vidcheck.system.shell import path_argument, shell_line
 
 
@@ -29,16 +27,16 @@ def conclusion_of(job: Job) -> Iterator[str]:
         yield f"Next: {shell_line(['vidcheck', 'report', run_dir, '--format', 'good'])}"
         return
     if settings.quick:
-        counts, next_line = "Ready to train on: not known until the videos are decoded.", ""
+        lines = ["Ready to train on: not known until the videos are decoded.", ""]
     else:
         with contextlib.ExitStack() as stack:
-            counts, next_line = readiness_lines(MergedRuns(stack, [run_dir]), answers_for(job.corpus.root))
+            lines = readiness_lines(MergedRuns(stack, [run_dir]), answers_for(job.corpus.root))
+    *counts, next_line = lines
     if settings.quick or job.scope.suspects or job.selection.sample_cutoff is not None:
-        command = _full_check(sys.argv[1:], job, run_dir)
-        next_line = f"Next: {shell_line(command) if command else check_again(run_dir)}"
+        next_line = f"Next: {check_again(job.manifest, run_dir)}"
     if settings.quick and settings.require and job.selection.sample_cutoff is None:
         next_line = _line_to_meet_requirements(run_dir) or next_line
-    yield from (counts, next_line)
+    yield from (*counts, next_line)
 
 
 def upgrade_lines(upgrades: Upgrades, run_dir: Path | None) -> list[str]:
@@ -65,27 +63,11 @@ def _line_to_meet_requirements(run_dir: str) -> str | None:
 
 
 def readiness_lines(runs: MergedRuns, answers: Answers) -> list[str]:
-    """Return the line that counts what is ready, and the line that says what to do next."""
+    """Return the lines on what is ready, and last the line that says what to do next."""
     # These bring in PyAV and NumPy, which a scan and a list need not wait for.
     from vidcheck.curation.readiness import Readiness
-    from vidcheck.reports.readiness import next_command, readiness_line
+    from vidcheck.reports.readiness import mixing_lines, next_command, readiness_line
 
     readiness = Readiness(runs, answers)
-    step = next_command(readiness) or check_again(str(runs.runs[0].path))
-    return [readiness_line(readiness), f"Next: {step}"]
-
-
-def _full_check(arguments: Sequence[str], job: Job, run_dir: str) -> list[str] | None:
-    """Return this command without the flags that check less, unless it cannot be shown or run again."""
-    if any(map(holds_secret, arguments)) or any(stored.is_piped for stored in job.manifest.lists):
-        return None
-    if options.settings_file().values.get("sample"):  # which no flag turns off
-        return None
-    words, remaining = ["vidcheck"], iter(arguments)
-    for word in remaining:
-        if word in ("--sample", "--out"):
-            next(remaining)  # its value
-        elif word.partition("=")[0] not in ("--quick", "--suspects", "--sample", "--out"):
-            words.append(word)
-    from_file = [f"--no-{name}" for name in ("quick", "suspects") if options.settings_file().values.get(name)]
-    return [*words[:2], "--out", run_dir, *from_file, *words[2:]]
+    step = next_command(readiness) or check_again(None, str(runs.runs[0].path))
+    return [*mixing_lines(readiness), readiness_line(readiness), f"Next: {step}"]

@@ -14,16 +14,18 @@ from vidcheck.cli.answers import answer_flags, answers_for
 from vidcheck.cli.repairs import print_script, run_repairs
 from vidcheck.cli.sources import run_for
 from vidcheck.commands.fix.job import FixJob
-from vidcheck.commands.fix.tasks import FixRequest, commonest_codec
+from vidcheck.commands.fix.tasks import FixRequest
 from vidcheck.commands.fix.text import RepairReport
 from vidcheck.commands.fix.whole.job import WholeJob
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
+from vidcheck.curation.mixing import common_codec, formats_by_reader, names_legacy_reader, would_mix_codecs
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
-from vidcheck.errors import UsageError
+from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.options import SOURCE_OPTIONS
+from vidcheck.reports.next_check import check_again, lacked_gpu
 from vidcheck.reports.remarks import remark_on_unchecked_loaders
 from vidcheck.results.aspects import GUARDED, Aspect
 from vidcheck.results.journal import Answers
@@ -53,7 +55,12 @@ def _parse_losses(
     "--copy/--no-copy", default=None, help="With --whole: real files instead of links to the originals."
 )
 @answer_flags
-@click.option("--uniform", is_flag=True, help="Also re-encode healthy videos that lack the commonest codec.")
+@click.option(
+    "--uniform/--no-uniform",
+    default=None,
+    help="Also re-encode healthy videos that lack the commonest codec.  "
+    "[default: with --whole, if dali-reader needs it]",
+)
 @click.option(
     "--keep",
     type=click.Choice(["indices", "times"]),
@@ -93,7 +100,7 @@ def command(
     copy: bool | None,
     by_name: tuple[str, ...],
     by_position: tuple[str, ...],
-    uniform: bool,
+    uniform: bool | None,
     keep: Kept | None,
     allowed_losses: frozenset[Aspect],
     crf: float | None,
@@ -124,7 +131,9 @@ def command(
         checked = CheckedCorpus(MergedRuns(stack, [run_dir]), is_brief=not whole)
         (run,) = checked.runs.runs
         refuse_dest_in_corpus(dest, checked)
-        codec = commonest_codec(run) if uniform else None
+        if whole:
+            _refuse_if_no_loader_ran(checked, run_dir)
+        codec = _uniform_codec(checked, uniform, whole)
         fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
         answers = answers_for(checked.runs.root, by_name, by_position)
         answers = replace(answers, keep=keep or answers.keep, makes_copies=copy)
@@ -147,3 +156,19 @@ def command(
         report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
         run_repairs(job, corpus, report, jobs, output_format)
     raise click.exceptions.Exit(report.exit_code())
+
+
+def _refuse_if_no_loader_ran(checked: CheckedCorpus, run_dir: str) -> None:
+    if checked.manifests and all(map(lacked_gpu, checked.manifests)):
+        raise CannotCheckError(
+            "no loader ran for want of a GPU, so the corpus would be empty. Without one, first: "
+            + check_again(checked.manifests[-1], run_dir)
+        )
+
+
+def _uniform_codec(checked: CheckedCorpus, is_asked: bool | None, is_whole: bool) -> str | None:
+    """Return the codec that every video is to have, if the user asks for one or their reader needs it."""
+    if is_asked is False or not (is_asked or (is_whole and names_legacy_reader(checked.manifests))):
+        return None
+    formats = formats_by_reader(checked)
+    return common_codec(formats) if is_asked or would_mix_codecs(formats) else None

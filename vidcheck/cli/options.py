@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 from vidcheck.cli.settings_file import SettingsFile, click_type_of, read_settings
 from vidcheck.loaders.pipelines.taking import Taken, take_pipeline
 from vidcheck.loaders.registry import DEFAULTS, names_of
-from vidcheck.options import OPTIONS, SOURCE_OPTIONS, Option
+from vidcheck.options import KEYWORD_OPTIONS, OPTIONS, SOURCE_OPTIONS, Option
 from vidcheck.results.catalogue import catalogue, meaning_of
 from vidcheck.results.settings import parse_loader_options
 
@@ -119,5 +119,5 @@ def with_pipeline_taken(values: Mapping[str, Any], sources: Sequence[str] | None
     """Return a command's options as the API takes them, with its pipeline's filled in if it has one."""
     context = click.get_current_context()
     given = {name for name in values if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
-    parsed = {**values, "loader_options": parse_loader_options(values["loader_options"])}
+    parsed = {**values, **{name: parse_loader_options(values[name]) for name in KEYWORD_OPTIONS}}
     return take_pipeline(parsed, given, sources, os.getcwd(), settings_file().folder)

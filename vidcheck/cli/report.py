@@ -15,6 +15,7 @@ from vidcheck.cli.conclusion import readiness_lines
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.mended import no_repair, repair_in
+from vidcheck.curation.mixing import common_codec, formats_by_reader, has_mixed_codecs, names_legacy_reader
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_to_replace_source
 from vidcheck.curation.verdicts import Policy
@@ -88,7 +89,10 @@ def command(
         file = stack.enter_context(_opened(output, runs))
         if output_format in _LIST_FORMATS:
             repair_of = functools.partial(repair_in, fixed) if fixed else no_repair
-            plan = CorpusPlan(Curator(CheckedCorpus(runs), Policy(keep), repair_of), answers)
+            checked = CheckedCorpus(runs)
+            formats = formats_by_reader(checked) if names_legacy_reader(runs.manifests) else []
+            policy = Policy(keep, common_codec(formats) if has_mixed_codecs(formats) else None)
+            plan = CorpusPlan(Curator(checked, policy, repair_of), answers)
             _write_list(plan, file, output_format == "good", fixed, source)
         elif output_format == "episodes":
             _write_episodes(runs, file, Policy(keep))

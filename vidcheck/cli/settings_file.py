@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.loaders.specs import moved_spec
-from vidcheck.options import OPTIONS, Option
+from vidcheck.options import KEYWORD_OPTIONS, OPTIONS, Option
 from vidcheck.results.ignoring import require_ignorable
 from vidcheck.results.journal import Answers
 from vidcheck.sources.addresses import located
@@ -122,7 +122,7 @@ def click_type_of(option: Option) -> "click.ParamType[Any]":
 
 def _value_of(option: Option, value: Any, folder: Path) -> Any:
     """Return a value of the file as the flag would give it. A path starts at the file's folder."""
-    if option.name == "loader_options" and isinstance(value, dict):
+    if option.name in KEYWORD_OPTIONS and isinstance(value, dict):
         value = [f"{key}={inner!r}" for key, inner in value.items()]
     given = value if option.is_repeatable and isinstance(value, list) else [value]
     values = [

@@ -11,8 +11,15 @@ from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.cures import settle_without_mending
+from vidcheck.curation.mixing import (
+    common_codec,
+    formats_by_reader,
+    has_mixed_codecs,
+    stands_for_legacy_reader,
+    would_mix_codecs,
+)
 from vidcheck.curation.plan import CorpusPlan
-from vidcheck.curation.verdicts import Policy, judge_original
+from vidcheck.curation.verdicts import Policy, judge_original, refusal_for_codec
 from vidcheck.errors import UsageError
 from vidcheck.results.assessment import has_lost_data
 from vidcheck.results.decisions import Decision, Drop, Keep, Reason, Replace
@@ -45,7 +52,13 @@ class Readiness:
 
     def __init__(self, runs: MergedRuns, answers: Answers) -> None:
         self.runs, self.checked = runs, CheckedCorpus(runs, is_brief=True)
-        self._curator = Curator(self.checked, Policy(), hoped_repair, for_copy=True)
+        needs_one_codec = stands_for_legacy_reader(self.checked.manifests)
+        has_readers = any(one.pipeline.by_reader for one in self.checked.manifests)
+        self.formats = formats_by_reader(self.checked) if needs_one_codec or has_readers else []
+        self.needs_uniform = needs_one_codec and would_mix_codecs(self.formats)
+        codec = common_codec(self.formats) if needs_one_codec and has_mixed_codecs(self.formats) else None
+        repair_of = functools.partial(hoped_repair, codec=codec)
+        self._curator = Curator(self.checked, Policy(codec=codec), repair_of, for_copy=True)
         self._plan: CorpusPlan | None = None
         with contextlib.suppress(UsageError):  # `fix` says why an answer cannot hold
             self._plan = CorpusPlan(self._curator, answers)
@@ -60,11 +73,12 @@ class Readiness:
 
     @property
     def needs_more_than_a_list(self) -> bool:
-        """Whether labels go with the videos by position, or may, so that a list alone would mispair them."""
+        """Whether a filtered list will not do: training reads folders, or labels may go by position."""
         if self._plan is None:
             return True
         loses_nothing = not self.rows_left_out and self.videos[Prospect.READY] == self.videos.total()
-        return not loses_nothing and (self._plan.has_steps or bool(self._plan.questions()))
+        reads_folders = any(one.pipeline.has_file_root for one in self.checked.manifests)
+        return not loses_nothing and (reads_folders or self._plan.has_steps or bool(self._plan.questions()))
 
     def outlook_of(self, record: Record) -> Outlook | None:
         """Return what will become of a record's video. A mix, or a shard with odd samples, is no video."""
@@ -114,14 +128,16 @@ class Readiness:
         return Prospect.UNFIT
 
 
-def hoped_repair(record: Record) -> Repair | None:
+def hoped_repair(record: Record, codec: str | None = None) -> Repair | None:
     """Return a repair that changes no time or index, if `fix` has a cure to try on the video."""
-    if record.status == "ok":  # as nearly all of a large corpus are
+    if record.status == "ok" and not refusal_for_codec(
+        record, Policy(codec=codec)
+    ):  # as nearly all of a large corpus are
         return None
     decision = judge_original(record, Policy())
     if isinstance(decision, Drop) and decision.lacks_verdict:
         return None
-    if settle_without_mending(record, salvage=False, options=FixOptions()) is not None:
+    if settle_without_mending(record, salvage=False, options=FixOptions(codec=codec)) is not None:
         return None
     fps = record.video.fps if record.video else None
     return Repair(path=record.path, outcome="fixed", fixed=True, reason="", fps=fps)

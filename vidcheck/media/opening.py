@@ -107,6 +107,22 @@ def open_video(
         yield container, stream
 
 
+def holds_still_picture(path: str) -> bool:
+    """Return whether FFmpeg finds a video stream in a file that is only a picture, or a sound's cover art."""
+    try:
+        regular_file(path)
+        with open(path, "rb") as file:
+            start = file.read(256)
+        if start.isascii() and b"\0" not in start and not re.match(rb"P[1-7]\s", start):
+            return False  # it is text, as the labels beside a million videos are
+        # Without a name to go by, FFmpeg knows a picture by its content.
+        with open(path, "rb") as file, _open_container(f"/proc/self/fd/{file.fileno()}") as container:
+            is_picture = container.format.name.endswith("_pipe")
+            return bool(container.streams.video) and (is_picture or not video_streams(container))
+    except (BadFileError, av.FFmpegError, OSError):
+        return False
+
+
 def _open_container(path: str, demuxer_options: dict[str, str] | None = None) -> InputContainer:
     options = {
         **(demuxer_options or {}),

@@ -37,7 +37,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="Pass if a loader checked no video, and let an update record a checked video as unchecked.",
     )
-    for flag in ("reader", "device", "loader-option", "sequence-length", "stride", "timeout", "require"):
+    for flag in (
+        "pipeline-arg",
+        "reader",
+        "device",
+        "loader-option",
+        "sequence-length",
+        "stride",
+        "timeout",
+        "require",
+    ):
         _add_option(parser, flag)
     _add_option(parser, "forecast-dali", "The DALI whose fn.readers.video is predicted.")
     _add_option(parser, "fail-on", "With warning, predictions fail too.")

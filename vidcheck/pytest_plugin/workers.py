@@ -10,7 +10,7 @@ import pytest
 
 from vidcheck.cli.settings_file import read_settings
 from vidcheck.loaders.pipelines.taking import Taken, take_pipeline
-from vidcheck.options import OPTIONS, READING_OPTIONS
+from vidcheck.options import KEYWORD_OPTIONS, OPTIONS, READING_OPTIONS
 from vidcheck.results.baseline import PixelProfile
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import LoaderResult, Record
@@ -29,7 +29,7 @@ _SESSION_OPTIONS = (*READING_OPTIONS, OPTIONS["list-format"])
 
 def settings_in(taken: Taken) -> Settings:
     """Return the settings among a session's options. A name that is no setting raises TypeError."""
-    others = ("pipeline", "reader", "list_format")
+    others = ("pipeline", "pipeline_args", "reader", "list_format")
     return settings_of(**{name: value for name, value in taken.values.items() if name not in others})
 
 
@@ -57,7 +57,7 @@ class Workers:
         key = repr([sources, overrides])
         if key not in self._taken:
             values = {option.name: self.option(option.flag) for option in _SESSION_OPTIONS}
-            values["loader_options"] = parse_loader_options(values["loader_options"] or ())
+            values |= {name: parse_loader_options(values[name] or ()) for name in KEYWORD_OPTIONS}
             values = {name: value for name, value in values.items() if value is not None}
             flags = {option.name for option in _SESSION_OPTIONS if self._flag(option.flag) is not None}
             start = str(self._config.invocation_params.dir)

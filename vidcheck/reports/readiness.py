@@ -13,6 +13,8 @@ from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.readiness import Outlook, Prospect, Readiness
 from vidcheck.errors import UsageError
+from vidcheck.reports.next_check import check_command, lacked_gpu
+from vidcheck.reports.remarks import remark_on_mixed_formats
 from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.journal import Answers, journal_beside, read_journal
@@ -59,8 +61,19 @@ def readiness_line(readiness: Readiness) -> str:
     return line
 
 
+def mixing_lines(readiness: Readiness) -> list[str]:
+    """Return the warnings on each reader of a pipeline that has several. A summary has those on one alone."""
+    manifest, together = readiness.runs.manifests[-1], readiness.runs.together
+    lines = (
+        line
+        for formats in (readiness.formats if manifest.pipeline.by_reader else ())
+        for line in remark_on_mixed_formats(formats.codecs, formats.sizes, manifest, together)
+    )
+    return list(dict.fromkeys(lines))
+
+
 def next_command(readiness: Readiness) -> str | None:
-    """Return the command that leads on to something to train on, or None if the check must be run again."""
+    """Return the command that leads on to something to train on, or None for a check that is not known."""
     runs, (counts, _) = readiness.runs, _counts_and_unit(readiness)
     if (
         not gaps_in(runs.manifests)
@@ -70,8 +83,10 @@ def next_command(readiness: Readiness) -> str | None:
         return command
     is_quick = any(manifest.settings.quick for manifest in runs.manifests[-1:])
     has_no_verdict = counts[Prospect.NOT_CHECKED] == counts.total()
-    if is_quick or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
-        return None
+    ran_no_loader = bool(runs.manifests) and all(map(lacked_gpu, runs.manifests))
+    if is_quick or ran_no_loader or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
+        is_one_check = len(runs.runs) == len(readiness.checked.manifests) == 1
+        return check_command(runs.manifests[-1], str(runs.runs[0].path)) if is_one_check else None
     return shell_line(_choose_command(readiness, [path_argument(str(run.path)) for run in runs.runs]))
 
 
@@ -106,7 +121,8 @@ def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     if can_fix and (
         counts[Prospect.MENDABLE] or (counts[Prospect.READY] and readiness.needs_more_than_a_list)
     ):
-        return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness.checked), "--whole"]
+        flags = ["--whole", *(["--uniform"] if readiness.needs_uniform else [])]
+        return ["vidcheck", "fix", *run_dirs, "--dest", _choose_destination(readiness.checked), *flags]
     report = ["vidcheck", "report", *run_dirs, *(["--loader", loader] if loader else []), "--format"]
     if not counts[Prospect.READY] and not counts[Prospect.MENDABLE]:
         return [*report, "bad", *_choice_of_list(readiness)]

@@ -1,6 +1,7 @@
 """What to know of a run beyond its findings: what did not run, and what holds for the whole corpus."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from vidcheck.loaders import arguments
@@ -11,7 +12,6 @@ from vidcheck.reports.loader_names import release_names, where_they_ran
 from vidcheck.reports.summary import Summary
 from vidcheck.results.manifests import Manifest, Together
 from vidcheck.system.interpreters import active_python, advice_on_environment
-from vidcheck.system.shell import path_argument, shell_line
 from vidcheck.system.wording import codec_name, count_of, ran_elsewhere
 
 _Z_95 = 1.96
@@ -43,14 +43,8 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
     yield from _remark_on_episodes(summary)
     if together:
         yield from together.remarks
-    if not together or environment.forecasts:  # a reader that is only forecast was not tried together either
-        yield from _remark_on_mixed_formats(summary, manifest, was_asked_together=bool(together))
-
-
-def check_again(run_dir: str) -> str:
-    """Return the advice for a run that lacks verdicts, where its command is not known or cannot be shown."""
-    folder = shell_line([path_argument(run_dir)])
-    return f"run the whole check again with --out {folder}, which reuses what it can."
+    if not manifest.pipeline.by_reader:  # or else only the corpus can say which videos share a reader
+        yield from remark_on_mixed_formats(summary.codecs, summary.sizes, manifest, together)
 
 
 def remark_on_unchecked_loaders(checked: Collection[str]) -> Iterator[str]:
@@ -105,11 +99,6 @@ def _remark_on_what_did_not_run(manifest: Manifest) -> Iterator[str]:
     elif not settings.loaders and not dali:
         names = ", ".join(info.name for info in loaders)
         yield f"No loader was named and DALI is not installed, so these were checked: {names}."
-    elif settings.skips_forecast and settings.device == "gpu" and any(info.unavailable for info in dali):
-        yield (
-            "The pipeline's reader did not run, and only dali-reader can be forecast. "
-            "--device cpu runs this reader on the CPU instead."
-        )
     elif settings.device == "auto" and any(info.device == "cpu" for info in dali):
         yield "No GPU is visible, so DALI decoded on the CPU. Its GPU decoders can behave differently."
 
@@ -140,20 +129,25 @@ def _remark_on_episodes(summary: Summary) -> Iterator[str]:
         yield f"{count_of(episodes.total(), 'episode')}: {counts}."
 
 
-def _remark_on_mixed_formats(summary: Summary, manifest: Manifest, was_asked_together: bool) -> Iterator[str]:
+def remark_on_mixed_formats(
+    codecs: Counter[str], sizes: Counter[str], manifest: Manifest, together: Together | None
+) -> Iterator[str]:
+    """Yield a warning for each way in which the videos of one reader differ, and that was not tried."""
     environment = manifest.environment
+    if together and not environment.forecasts:  # a reader that is only forecast was not tried together either
+        return
     hazards = needs_of(environment.loaders, environment.forecasts).mixing_hazards
-    if was_asked_together:
+    if together:
         advice = "only a GPU can try that"
     else:
         advice = "--together tries that on a GPU" if environment.forecasts else "--together tries that"
-    if "codec" in hazards and len(summary.codecs) > 1:
-        codecs = ", ".join(f"{count:,} {codec_name(codec)}" for codec, count in summary.codecs.most_common(5))
-        yield f"Warning: mixed codecs ({codecs}). One dali-reader refuses such a mix; {advice}."
-    if "size" in hazards and len(summary.sizes) > 1:
-        sizes = ", ".join(f"{count:,} at {size}" for size, count in summary.sizes.most_common(3))
-        more = ", …" if len(summary.sizes) > 3 else ""
-        yield f"Warning: mixed sizes ({sizes}{more}). Such a mix can break a DALI reader on a GPU; {advice}."
+    if "codec" in hazards and len(codecs) > 1:
+        counts = ", ".join(f"{count:,} {codec_name(codec)}" for codec, count in codecs.most_common(5))
+        yield f"Warning: mixed codecs ({counts}). One dali-reader refuses such a mix; {advice}."
+    if "size" in hazards and len(sizes) > 1:
+        counts = ", ".join(f"{count:,} at {size}" for size, count in sizes.most_common(3))
+        more = ", …" if len(sizes) > 3 else ""
+        yield f"Warning: mixed sizes ({counts}{more}). Such a mix can break a DALI reader on a GPU; {advice}."
 
 
 def wilson_interval(faulty: int, checked: int) -> tuple[float, float]:

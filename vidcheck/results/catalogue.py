@@ -10,6 +10,7 @@ import msgspec
 
 # The cause of a fault that a later release of the loader does not have.
 LOADER_RELEASE = "loader-release"
+STILL_PICTURE = "still-picture"
 
 # What a loader did with a video, and then the two things that can be said of it besides.
 OUTCOME_MEANINGS = {

@@ -51,6 +51,14 @@ class Together(msgspec.Struct, frozen=True):
     remarks: tuple[str, ...]
 
 
+class PipelineFacts(msgspec.Struct, frozen=True):
+    """What is known of training because a run took its reader from a DALI pipeline."""
+
+    dali_version: str | None = None
+    by_reader: Lockstep = ()  # the sources of each reader, if there are several that differ
+    has_file_root: bool = False  # training reads the folders themselves, so a filtered list is of no use
+
+
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """What one writer of a run was asked to check, and with what."""
 
@@ -74,6 +82,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     finished: bool = False
     unread_rows: int = 0  # which should name a video, but from which none could be taken
     lockstep: tuple[Lockstep, ...] = ()
+    pipeline: PipelineFacts = PipelineFacts()
+    # The words after `vidcheck` that check all of these sources in full, without --out. There are none if
+    # they cannot be shown or run again.
+    full_command: tuple[str, ...] = ()
 
 
 def store_list(run_dir: Path, stored: StoredList, path: str) -> None:

@@ -34,7 +34,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     reads: int = 1
     tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
     has_own_tolerance: bool = False  # the user gave it, so it also holds the times that a loader tells
-    skips_forecast: bool = False  # a pipeline has shown that training does not use `fn.readers.video`
     require: tuple[str, ...] = ()  # what every video must have; see `parse_target`
 
     @property
@@ -44,6 +43,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def requires_sound(self) -> bool:
         return self.target.sound
+
+    @property
+    def takes_short_videos(self) -> bool:
+        """Whether the reader spreads a clip over any video, repeating frames where that has too few."""
+        return bool(self.loader_options.get("uniform_sample"))
 
     @property
     def kind(self) -> Kind:
@@ -143,7 +147,7 @@ def parse_loader_options(texts: Iterable[str]) -> dict[str, Any]:
         except (ValueError, SyntaxError, TypeError):
             options[key] = value
     if malformed:
-        raise UsageError(f"a loader option is written KEY=VALUE, not {' or '.join(malformed)}")
+        raise UsageError(f"an option or an argument is written KEY=VALUE, not {' or '.join(malformed)}")
     return options
 
 

@@ -19,6 +19,7 @@ def check(
     *,
     loaders: str | Iterable[str] | None = None,
     pipeline: str | None = None,
+    pipeline_args: Mapping[str, object] | None = None,
     reader: str | None = None,
     device: Device = "auto",
     loader_options: Mapping[str, object] | None = None,

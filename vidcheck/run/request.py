@@ -13,7 +13,6 @@ from vidcheck.errors import UsageError
 from vidcheck.loaders.arguments import DALI_LIST_UNITS
 from vidcheck.loaders.pipelines.readers import list_format_in
 from vidcheck.loaders.pipelines.taking import Taken
-from vidcheck.loaders.registry import DALI
 from vidcheck.loaders.specs import is_dali_presumed, specs_of
 from vidcheck.options import values_for
 from vidcheck.results.manifests import DaliClips
@@ -44,6 +43,7 @@ class Scope:
     allow_empty: bool = False
     rules: PathRules = field(default_factory=PathRules)
     taken: Taken | None = None  # from a pipeline
+    full_command: Sequence[str] = ()  # see `Manifest`
 
     def __post_init__(self) -> None:
         for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):
@@ -106,16 +106,18 @@ def _root_in(run_dir: Path, corpus: Corpus) -> str:
 
 
 def _dali_clips_in(settings: Settings) -> DaliClips | None:
-    """Return how DALI would cut a list's ranges into clips, if it is a loader or is forecast."""
+    """Return how DALI would cut a list's ranges into clips, if one of its readers runs or is forecast."""
     if not settings.forecast_dali:
         specs = specs_of(settings, True, os.getcwd(), None if settings.loaders else active_python())
-        if not any(spec.loader.library == DALI for spec in specs) and not is_dali_presumed(settings, specs):
+        if not any(spec.loader.clips_only for spec in specs) and not is_dali_presumed(settings, specs):
             return None
     options = settings.loader_options
     return DaliClips(
         settings.sequence_length,
         settings.stride,
-        pads=bool(options.get("pad_sequences")) or options.get("pad_mode", "none") != "none",
+        pads=settings.takes_short_videos
+        or bool(options.get("pad_sequences"))
+        or options.get("pad_mode", "none") != "none",
         rounds_outwards=bool(options.get("file_list_include_preceding_frame")),
     )
 

@@ -6,7 +6,14 @@ import time
 
 import xxhash
 
-from vidcheck.results.manifests import Manifest, Together, read_manifests, store_list, writers_of
+from vidcheck.results.manifests import (
+    Manifest,
+    PipelineFacts,
+    Together,
+    read_manifests,
+    store_list,
+    writers_of,
+)
 from vidcheck.results.records import Record
 from vidcheck.results.run_folder import RecordReader, Run, RunWriter, Written, create_run, is_run
 from vidcheck.results.settings import Environment, Settings
@@ -14,9 +21,10 @@ from vidcheck.run.request import Scope
 from vidcheck.run.resume import fingerprint_of
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.corpus import Corpus
+from vidcheck.sources.discovery import STDIN
 from vidcheck.sources.items import Item
 from vidcheck.sources.partitions import PartitionSelector
-from vidcheck.sources.storage.urls import public
+from vidcheck.sources.storage.urls import holds_secret, public
 from vidcheck.system.encoding import to_json
 from vidcheck.system.index import Index
 
@@ -49,6 +57,15 @@ class RunStore:
             for video_list in corpus.lists:
                 if video_list.path is not None and not video_list.has_secrets:
                     store_list(run_dir, video_list.stored, video_list.path)
+        videos = scope.taken.videos if scope.taken else None
+        is_piped = any(
+            one.stored.source in scope.full_command and one.stored.is_piped for one in corpus.lists
+        )
+        can_repeat = (
+            not is_piped
+            and STDIN not in scope.full_command
+            and not any(map(holds_secret, scope.full_command))
+        )
         manifest = Manifest(
             started_at_ns=time.time_ns(),
             working_dir=os.getcwd(),
@@ -62,7 +79,9 @@ class RunStore:
             settings=settings,
             environment=environment,
             fingerprint=fingerprint_of(settings, environment),
-            lockstep=tuple(scope.taken.videos.lockstep) if scope.taken and scope.taken.videos else (),
+            lockstep=tuple(videos.lockstep) if videos else (),
+            pipeline=scope.taken.facts if scope.taken else PipelineFacts(),
+            full_command=tuple(scope.full_command) if can_repeat else (),
             shard=scope.shard,
             suspects=scope.suspects,
             sample_cutoff=sample_cutoff,

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 
 def printable(text: str) -> str:
@@ -18,6 +18,22 @@ def shell_line(words: Iterable[str]) -> str:
 def path_argument(path: str) -> str:
     """Return a path so that no command takes it for a flag."""
     return f"./{path}" if path.startswith("-") else path
+
+
+def without_flags(
+    words: Iterable[str], with_value: Container[str], switches: Container[str] = ()
+) -> list[str]:
+    """Return a command's words without some flags, and without the values of those that take one."""
+    kept: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        if word == "--":
+            return [*kept, word, *remaining]
+        if word in with_value:
+            next(remaining, None)
+        elif word not in switches and word.partition("=")[0] not in with_value:
+            kept.append(word)
+    return kept
 
 
 def _quoted(word: str) -> str:

@@ -1,6 +1,8 @@
 """Pipelines as users write them. They run in a folder that has the videos and the list which they name."""
 
 import os
+import sys
+import tempfile
 import time
 
 from nvidia.dali import Pipeline, fn, ops, pipeline_def, types
@@ -78,3 +80,54 @@ def hangs():
 
 def returns_nothing():
     on_cpu()
+
+
+def with_temporary_list(rows, device="cpu"):
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as listed:
+        pipeline = Pipeline(1, 1, None)
+        with pipeline:
+            reader = fn.experimental.readers.video(device=device, file_list=listed.name, sequence_length=8)
+            pipeline.set_outputs(*reader)
+        listed.write(rows)  # DALI reads it only when it builds
+        listed.flush()
+        pipeline.build()
+    return pipeline
+
+
+@pipeline_def(batch_size=1, num_threads=1, device_id=None)
+def decoder():
+    encoded, _ = fn.readers.file(files=["a.mp4"])
+    return fn.decoders.video(
+        encoded, device="cpu", start_frame=fn.random.choice(9), sequence_length=4, stride=2
+    )
+
+
+@pipeline_def(batch_size=1, num_threads=1, device_id=None)
+def streaming(policy):
+    return fn.experimental.inputs.video(name="v", sequence_length=8, last_sequence_policy=policy)
+
+
+@pipeline_def(batch_size=1, num_threads=1, device_id=None)
+def spread(uniform_sample):
+    return fn.experimental.readers.video(
+        filenames=["short.mp4"], sequence_length=99, uniform_sample=uniform_sample
+    )
+
+
+def dynamic():
+    import nvidia.dali.experimental.dynamic as ndd
+
+    return ndd.experimental.readers.Video(filenames=["a.mp4"], sequence_length=4, device="cpu")
+
+
+@pipeline_def(batch_size=1, num_threads=1, device_id=0)
+def from_roots(roots):
+    return tuple(
+        fn.readers.video(device="gpu", file_root=root, sequence_length=8)[0] for root in roots.split()
+    )
+
+
+if __name__ == "__main__":
+    bare = from_roots(sys.argv[1])
+    bare.build()
+    bare.run()

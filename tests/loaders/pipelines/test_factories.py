@@ -1,16 +1,32 @@
 """Real DALI pipelines, from the factory to the verdict."""
 
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import DALI_RELEASE, ROOT, check, codes, finding, needs, result, vidcheck
+from PIL import Image
+from support import (
+    DALI_RELEASE,
+    ROOT,
+    SAMPLES,
+    check,
+    codes,
+    finding,
+    needs,
+    result,
+    started,
+    vidcheck,
+    wait_until,
+)
 
 import vidcheck as api
 from vidcheck.errors import CannotCheckError, UsageError
+from vidcheck.loaders.environments import interpreter_with, requirements_of
 from vidcheck.loaders.pipelines.graph import find_factory, graph_of
+from vidcheck.loaders.registry import DALI
 from vidcheck.system.driver import find_driver
 
 
@@ -111,3 +127,129 @@ def test_a_gpu_pipeline_runs_on_the_gpu():
     assert codes(records["a.mp4"], "error") == set()
     assert result(records["a.mp4"], f"dali-reader{DALI_RELEASE}")["outcome"] == "agrees"
     assert finding(records["vfr.mp4"], "loader-error")["basis"] == "observed"
+
+
+def follow(printed):
+    """Runs the command that comes last."""
+    return vidcheck(*shlex.split(printed.splitlines()[-1].removeprefix("Next: vidcheck ")))
+
+
+def bare_dali_reads(root):
+    return (
+        subprocess.run([sys.executable, "train.py", root], capture_output=True, timeout=120).returncode == 0
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.ffmpeg
+def test_a_temporary_list_is_read_while_it_exists_and_is_delivered():
+    rows = "rows=a.mp4 0\ngone.mp4 1\n"
+    first = vidcheck(
+        "check", "--pipeline", "train.py:with_temporary_list", "--pipeline-arg", rows, "--out", "../run"
+    )
+    assert "Ready to train on: 1 of 2 videos" in first.out
+    assert vidcheck("report", "../run", "--format", "good").out == "a.mp4 0\n"
+    vidcheck("fix", "../run", "--dest", "../ready", "--whole")
+    assert [path.read_text() for path in Path("../ready").glob("*.txt")] == ["a.mp4 0\n"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("factory", "arguments", "loader"),
+    [
+        ("decoder", {}, "dali-decoder"),
+        *(("streaming", {"policy": one}, "dali-input") for one in ("pad", "partial")),
+    ],
+)
+def test_a_decoder_is_checked_on_the_given_sources_and_no_reader_is_forecast(factory, arguments, loader):
+    options = {"pipeline": f"train.py:{factory}", "pipeline_args": arguments, "jobs": 1}
+    # The streaming operator of 2.0 itself fails at the end of the second, on the CPU.
+    for record in api.check(["a.mp4", "vfr.mp4"][: 1 if arguments else 2], **options):
+        assert (record.status, record.loaders[0].id, record.loaders[0].frames_decoded) == (
+            "ok",
+            loader,
+            record.frames,
+        )
+    with pytest.raises(UsageError, match="give the videos as sources"):
+        api.check(**options)
+
+
+@pytest.mark.versions
+def test_uniform_sample_takes_a_short_video():
+    shutil.copy(SAMPLES / "vp9_clean.mp4", "short.mp4")
+    python = interpreter_with(tuple(requirements_of(DALI, "2.4.0", None)), print)
+    for is_uniform, status in ((True, "ok"), (False, "warning")):
+        (record,) = api.check(
+            pipeline=f"train.py:spread@{python}", pipeline_args={"uniform_sample": is_uniform}
+        )
+        bare = subprocess.run(
+            [python, "-c", f"import train; train.spread({is_uniform}).run()"], capture_output=True
+        )
+        assert (record.status, bare.returncode == 0) == (status, is_uniform)
+
+
+@pytest.mark.slow
+def test_a_dynamic_reader_and_a_missing_argument_are_told_the_way():
+    with pytest.raises(UsageError, match=r"--loader dali-experimental$"):
+        graph("dynamic")
+    with pytest.raises(UsageError, match=r"'policy'.*--pipeline-arg"):
+        graph("streaming")
+
+
+@pytest.mark.slow
+def test_dataset_takes_one_epoch_of_a_bare_pipeline():
+    done = vidcheck("dataset", "train.py:on_cpu", "--format", "jsonl")
+    assert (done.code, len(done.lines)) == (0, 2)  # three clips, in batches of two
+
+
+@pytest.mark.slow
+@pytest.mark.ffmpeg
+def test_without_a_gpu_the_printed_commands_lead_to_a_corpus():
+    if find_driver().gpus:
+        pytest.skip("a GPU is visible")
+    Path("list.txt").write_text("a.mp4 0\nvfr.mp4 1\n")
+    first = vidcheck("check", "--pipeline", "train.py:on_gpu", "--out", "../run")
+    refused = vidcheck("fix", "../run", "--dest", "../ready", "--whole")
+    assert (refused.code, Path("../ready").exists(), "--device cpu" in refused.err) == (3, False, True)
+    assert "Ready to train on: 1 of 2 videos; fix can probably mend 1." in follow(first.out).out
+
+
+@pytest.mark.simulated
+def test_a_thumbnail_and_another_codec_leave_a_file_root_that_dali_reads(corpus):
+    corpus(
+        dict.fromkeys(["a/1.mp4", "b/2.mp4"], "h264_clean.mp4") | {"b/3.mp4": "vp9_clean.mp4"}, folder="root"
+    )
+    Image.new("RGB", (64, 64)).save("../root/b/2.jpg")
+    Path("../root/b/2.txt").write_text("a caption")
+    assert not bare_dali_reads("../root")
+    first = vidcheck(
+        "check", "--pipeline", "train.py:from_roots", "--pipeline-arg", "roots=../root", "--out", "../run"
+    )
+    assert (
+        "still-picture" in first.out
+        and "Ready to train on: 2 of 4 videos; fix can probably mend 1" in first.out
+    )
+    follow(first.out)
+    assert sorted(path.name for path in Path("ready").glob("*/*")) == ["1.mp4", "2.mp4", "2.txt", "3.mp4"]
+    assert bare_dali_reads("ready")
+
+
+@pytest.mark.simulated
+def test_stuck_names_the_picture_on_which_a_file_root_hangs(corpus):
+    corpus({"a/clip.mp4": "h264_clean.mp4"}, folder="root")
+    Image.new("RGB", (256, 144)).save("../root/a/clip.jpg")
+    with started([sys.executable, "train.py", "../root"]) as job:
+        wait_until(
+            lambda: any(one.resolve().suffix == ".jpg" for one in Path(f"/proc/{job.pid}/fd").iterdir())
+        )
+        done = vidcheck("stuck", job.pid, "--interval", 0.5)
+        job.kill()
+    assert (done.code, "clip.jpg" in done.out, "still-picture" in done.out) == (1, True, True), done.out
+
+
+@pytest.mark.simulated
+def test_formats_are_mixed_only_within_one_reader(corpus):
+    corpus({"a/1.mp4": "h264_clean.mp4"}, folder="low")
+    corpus({"a/1.mp4": "vp9_clean.mp4"}, folder="high")
+    done = vidcheck("check", "--pipeline", "train.py:from_roots", "--pipeline-arg", "roots=../low ../high")
+    assert "mixed" not in done.out and "Ready to train on: 2 of 2 videos." in done.out

@@ -54,7 +54,7 @@ def test_a_flag_wins_over_the_pipeline_and_the_pipeline_over_the_settings_file(t
 
 def test_dali_means_the_pipelines_reader_and_no_other_is_forecast(take):
     values = take(reader(EXPERIMENTAL, filenames=["a.mp4"]), loaders=["decord", "dali@2.4.0"]).values
-    assert (values["loaders"], values["skips_forecast"]) == (("dali-experimental@2.4.0", "decord"), True)
+    assert (values["loaders"], values["forecast_dali"]) == (("dali-experimental@2.4.0", "decord"), None)
 
 
 @pytest.mark.parametrize(

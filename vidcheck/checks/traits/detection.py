@@ -27,7 +27,7 @@ def find_traits(timeline: Timeline, reference: ReferenceFacts | None, settings: 
         *_find_picture_traits(timeline.scan, reference),
     ]
     span_frames = 1 + (settings.sequence_length - 1) * settings.stride
-    if frames < span_frames:
+    if frames < span_frames and not settings.takes_short_videos:
         message = f"it has {count_of(frames, 'frame')} and a clip needs {span_frames}"
         severity: Severity = "warning" if settings.has_own_sequence_length else "note"
         findings.append(Finding(code="too-short", severity=severity, stage="scan", message=message))

@@ -31,12 +31,13 @@ from vidcheck.checks.video.times import fps_of, frame_seconds, furthest_from_rat
 from vidcheck.checks.video.wrong_times import warn_of_times
 from vidcheck.errors import BadFileError, OverLimitError, told_plainly
 from vidcheck.loaders.context import CheckContext
-from vidcheck.media.opening import regular_file
+from vidcheck.media.opening import holds_still_picture, regular_file
 from vidcheck.media.reference import ReferenceFacts, Video
-from vidcheck.media.scan import scan_video
+from vidcheck.media.scan import Scan, scan_video
 from vidcheck.media.steadiness import note_unsteady_picture
 from vidcheck.media.stock import take_stock
 from vidcheck.results.assessment import has_lost_data, needs_fix
+from vidcheck.results.catalogue import STILL_PICTURE
 from vidcheck.results.records import (
     NOT_DECODED,
     FileInfo,
@@ -115,7 +116,7 @@ def _check_file(
     context: CheckContext, item: Item, path: str, record: Record, only_if_suspect: bool, new_sink: NewSink
 ) -> CheckedVideo:
     """Take a video through its steps: scan, decode and compare, probe, judge, record."""
-    settings, video = context.settings, Video(path, scan_video(path, context.beat), context.beat)
+    settings, video = context.settings, Video(path, _scan_unless_picture(context, path), context.beat)
     timeline = Timeline(video.scan)
     checks = checks_for(item.expectations, timeline, context)
     samplings = samplings_in(item.expectations)
@@ -150,6 +151,23 @@ def _check_file(
     findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
     return CheckedVideo(_finish_record(context, item, record, path, predictor, findings, reference), runs)
+
+
+def _scan_unless_picture(context: CheckContext, path: str) -> Scan:
+    """Scan a video. Raises BadFileError, also for a picture that `fn.readers.video` would be given."""
+
+    def refuse_picture() -> None:
+        if context.needs.has_legacy_reader and holds_still_picture(path):
+            raise BadFileError(STILL_PICTURE, "it is a picture, on which fn.readers.video hangs or raises")
+
+    try:
+        scan = scan_video(path, context.beat)
+    except BadFileError:
+        refuse_picture()
+        raise
+    if len(scan.packets) == 1:
+        refuse_picture()
+    return scan
 
 
 def _judged(checks: Sequence[ExpectationCheck], findings: list[Finding], observed: Observed) -> list[Finding]:

@@ -4,23 +4,20 @@ import contextlib
 import functools
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import msgspec
 import xxhash
 
-from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.checks.video.fix_planner import default_keep
 from vidcheck.commands.fix.keeping import Reliance
 from vidcheck.curation.cures import settle_without_mending
 from vidcheck.curation.labels.names import plain_path
-from vidcheck.errors import UsageError
 from vidcheck.results.aspects import Aspect
-from vidcheck.results.assessment import has_lost_data
-from vidcheck.results.records import Record, is_depth_format
+from vidcheck.results.records import Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
 from vidcheck.results.run_folder import Run
 from vidcheck.results.settings import LoaderInfo
@@ -28,7 +25,6 @@ from vidcheck.sources.addresses import Address
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item, video_at
 from vidcheck.sources.storage.urls import is_url
-from vidcheck.system.wording import codec_name
 
 SOURCE_CHANGED = "the source has changed since the check; check it again"
 
@@ -123,17 +119,6 @@ def in_archive_order(tasks: Iterable[FixTask], corpus: Corpus) -> list[FixTask]:
         return base, 0 if member is None else positions_in(base).get(member, 0)
 
     return sorted(tasks, key=order)
-
-
-def commonest_codec(run: Run) -> str | None:
-    """Return the codec that most of a run's sound videos have. Raises UsageError if `fix` cannot write it."""
-    sound = (record.video for record in run if record.video and not has_lost_data(record.findings))
-    codecs = Counter(video.codec for video in sound if not is_depth_format(video.pixel_format))
-    codec = max(sorted(codecs), key=lambda codec: (codecs[codec], codec in ENCODERS), default=None)
-    if codec is not None and codec not in ENCODERS:
-        known = ", ".join(map(codec_name, ENCODERS))
-        raise UsageError(f"the commonest codec is {codec_name(codec)}, and --uniform writes only {known}")
-    return codec
 
 
 def output_name(address: Address, run: Run) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import stat
 import tempfile
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import IO
 
 from vidcheck.commands.stuck.deadlines import with_deadline
 from vidcheck.commands.stuck.proc import OpenFile, Process
+from vidcheck.commands.stuck.program import DALI_THREADS
 from vidcheck.errors import BadFileError
 from vidcheck.sources.addresses import is_archive_name
 from vidcheck.sources.archives.columns import VIDEO_START
@@ -21,6 +23,8 @@ from vidcheck.sources.storage.stored_files import StoredFile
 _READ_AHEAD_BYTES = 256 << 10
 # It may also have taken the next sample's first members, to learn that a sample is whole.
 _EARLIER_VIDEOS = 2
+# JPEG, PNG, BMP, TIFF, WebP, and MP3 with a tag, in which a `file_root` reader may find a video stream.
+_PICTURE_START = re.compile(rb"\xff\xd8\xff|\x89PNG|BM|II\*\0|MM\0\*|RIFF....WEBP|ID3", re.DOTALL)
 
 
 class Storage:
@@ -32,12 +36,14 @@ class Storage:
 
     def videos_of(self, process: Process) -> list[OpenFile]:
         """Return the videos and archives that a process holds. Without a usual ending, content decides."""
+        has_dali = any(thread.name.startswith(DALI_THREADS) for thread in process.threads.values())
         return [
             file
             for file in process.files
             if is_video_name(file.path)
             or is_archive_name(file.path)
-            or VIDEO_START.match(self._start_of(file))
+            or VIDEO_START.match(start := self._start_of(file))
+            or (has_dali and _PICTURE_START.match(start))
         ]
 
     def reach(self, file: OpenFile) -> str | None:

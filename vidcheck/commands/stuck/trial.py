@@ -11,6 +11,7 @@ from vidcheck.errors import CannotCheckError
 from vidcheck.loaders.registry import FORECAST_LOADER, members_of
 from vidcheck.loaders.specs import name_in
 from vidcheck.results.assessment import Blame, assess
+from vidcheck.results.catalogue import STILL_PICTURE
 from vidcheck.results.records import COULD_NOT_CHECK, Finding, Record
 from vidcheck.results.settings import Settings
 from vidcheck.run.job import Job
@@ -46,7 +47,11 @@ def hang_in(record: Record, settings: Settings) -> Finding | None:
 
     One that the user ignores counts, since it stops the job all the same.
     """
-    hangs = [f for f in record.findings if f.code == "hang" and assess(f).blame is not Blame.LOADER_ITSELF]
+    hangs = [
+        f
+        for f in record.findings
+        if f.code in ("hang", STILL_PICTURE) and assess(f).blame is not Blame.LOADER_ITSELF
+    ]
     hangs = [finding for finding in hangs if finding.severity != "note" or finding.ignored]
     # A check may also forecast DALI's reader for a job that does not use it.
     if not any(FORECAST_LOADER in members_of(name_in(loader)) for loader in settings.loaders):

@@ -24,12 +24,13 @@ def lockstep_readers(curator: Curator) -> Iterator[Step]:
     for readers in dict.fromkeys(one for manifest in curator.checked.manifests for one in manifest.lockstep):
         by_length = defaultdict(list)
         for sources in readers:
-            column = chained(sources[0], [_column_of_source(source, curator) for source in sources])
+            column = chained(sources[0], [column_of_source(source, curator) for source in sources])
             by_length[len(column)].append(column)
         yield from (columns for columns in by_length.values() if len(columns) > 1)
 
 
-def _column_of_source(source: str, curator: Curator) -> Column:
+def column_of_source(source: str, curator: Curator) -> Column:
+    """Return the units of one source of a reader: a list, a folder or a file."""
     corpus = curator.corpus
     for video_list in corpus.lists:
         if video_list.original == source:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -24,7 +25,7 @@ _TIMEOUTS_FOR_FACTORY = 10  # it imports a framework, and may search a corpus
 
 
 class Reader(msgspec.Struct, frozen=True):
-    """A video reader, as the user's code made it."""
+    """A video reader or decoder, as the user's code made it."""
 
     operator: str
     device: Literal["cpu", "gpu", "mixed"]
@@ -32,17 +33,22 @@ class Reader(msgspec.Struct, frozen=True):
     name: str | None = None
     fed_arguments: tuple[str, ...] = ()  # those that other operators give
     pipeline: int = 0  # which of the factory's it is in
+    temporary_list: str | None = None  # the content of its `file_list`, if the user's code wrote that itself
 
     @property
     def is_legacy(self) -> bool:
-        return self.operator != "fn.experimental.readers.video"
+        return self.operator in ("fn.readers.video", "fn.readers.video_resize")
+
+    @property
+    def opens_files(self) -> bool:
+        """Whether it names its videos itself. A decoder is handed their bytes."""
+        return "readers" in self.operator
 
 
 class Graph(msgspec.Struct, frozen=True):
     readers: tuple[Reader, ...]
     dali_version: str
     working_dir: str  # as the factory left it
-    has_decoder: bool = False  # a video operator that is no reader
     was_stopped: bool = False  # the factory began to run a pipeline
 
 
@@ -72,13 +78,14 @@ def find_factory(text: str, working_dir: str, start_dir: str | None = None) -> F
     return Factory(text, target, start_dir or working_dir, python, environment)
 
 
-def graph_of(factory: Factory, timeout_seconds: float) -> Graph:
+def graph_of(factory: Factory, timeout_seconds: float, arguments: Mapping[str, Any] | None = None) -> Graph:
     """Run the factory, and return what its pipelines hold. Raises UsageError or CannotCheckError."""
     failed = f"the pipeline {factory.text} cannot be made"
     if not modules_in(factory.python, [DALI.module]):
         raise CannotCheckError(f"{failed}: DALI is not installed. {advice_on_environment()}, or add @PYTHON")
     with contextlib.closing(ChildProcess(child_command("pipelines", factory.python))) as process:
-        process.send({"target": factory.target, "working_dir": factory.working_dir})
+        request = {"target": factory.target, "working_dir": factory.working_dir}
+        process.send({**request, "arguments": dict(arguments or {})})
         try:
             reply = process.receive(lambda waited: waited > _TIMEOUTS_FOR_FACTORY * timeout_seconds)
         except (ProcessDiedError, ProcessOverdueError, ProcessTooLargeError) as error:

@@ -6,13 +6,19 @@ from typing import Any
 from vidcheck.errors import UsageError
 from vidcheck.loaders import arguments
 from vidcheck.loaders.pipelines.graph import Graph, Reader
-from vidcheck.loaders.registry import FORECAST_LOADER
+from vidcheck.loaders.registry import LOADERS
 from vidcheck.sources.expectations import FRAMES, SECONDS
 from vidcheck.system.wording import count_of
 
 VIDEO_ARGUMENTS = ("filenames", "file_root", "file_list")
 
-_NOT_FOR_LOADER = {*arguments.DALI_IGNORED, *arguments.DALI_FRAME_CHOICES, *arguments.DALI_LIST_UNITS}
+_NOT_FOR_LOADER = {
+    *arguments.DALI_IGNORED,
+    *arguments.DALI_FRAME_CHOICES,
+    *arguments.DALI_LIST_UNITS,
+    "image_type",
+}
+_NOT_FOR_LOADER -= {"uniform_sample"}  # which says that no video is too short
 
 
 def chosen_readers(graph: Graph, choice: str | None) -> list[Reader]:
@@ -21,8 +27,7 @@ def chosen_readers(graph: Graph, choice: str | None) -> list[Reader]:
     `choice` is a reader's name, or its number among those that differ.
     """
     if not graph.readers:
-        advice = "; check its decoder with --loader dali-decoder" if graph.has_decoder else ""
-        raise UsageError(f"its outputs come from no video reader{advice}")
+        raise UsageError("its outputs come from no video reader or decoder")
     by_way: dict[str, list[Reader]] = {}
     for reader in graph.readers:
         by_way.setdefault(f"{described(reader)} {list_format_of(reader)}", []).append(reader)
@@ -51,9 +56,9 @@ def _entry(number: int, readers: Sequence[Reader]) -> str:
 
 def _refuse_if_unbuildable(reader: Reader) -> None:
     """Raise UsageError for what DALI itself would refuse, had the pipeline been built."""
-    if reader.device not in (("gpu",) if reader.is_legacy else ("cpu", "gpu")):
+    if reader.device.replace("mixed", "gpu") not in LOADERS["video"][loader_of(reader)].devices:
         raise UsageError(f'DALI has no {reader.operator} with device="{reader.device}"')
-    if "sequence_length" not in reader.arguments:
+    if reader.opens_files and "sequence_length" not in reader.arguments:
         raise UsageError(f"its {reader.operator} lacks sequence_length")
     if len(given := [key for key in VIDEO_ARGUMENTS if reader.arguments.get(key)]) > 1:
         raise UsageError(f"its {reader.operator} has {' and '.join(given)}, and DALI takes only one")
@@ -67,7 +72,12 @@ def _refuse_if_unbuildable(reader: Reader) -> None:
 
 
 def loader_of(reader: Reader) -> str:
-    return FORECAST_LOADER if reader.is_legacy else "dali-experimental"
+    operator = reader.operator.removesuffix("_resize")
+    return next(name for name, loader in LOADERS["video"].items() if loader.operator == operator)
+
+
+def device_of(reader: Reader) -> str:
+    return "cpu" if reader.device == "cpu" else "gpu"
 
 
 def list_format_of(reader: Reader) -> str | None:
@@ -86,25 +96,28 @@ def list_format_in(given: Mapping[str, Any]) -> str | None:
 def decoding_arguments(reader: Reader) -> dict[str, Any]:
     """Return the arguments that the check repeats, with those that shape a clip first."""
     given = {"sequence_length": None, "stride": 1} | dict(sorted(reader.arguments.items()))
-    return {key: value for key, value in given.items() if key not in _NOT_FOR_LOADER and key != "image_type"}
+    if not reader.opens_files:
+        given.pop("pad_mode", None)  # it concerns frames past the end, which are not asked for
+        given.pop("fill_value", None)
+    return {key: value for key, value in given.items() if key not in _NOT_FOR_LOADER and value is not None}
 
 
 def described(reader: Reader) -> str:
     given = ", ".join(f"{key}={value}" for key, value in decoding_arguments(reader).items())
-    return f"{reader.operator} on the {reader.device.upper()}, with {given}"
+    return f"{reader.operator} on the {device_of(reader).upper()}, with {given}"
 
 
 def remarks_on(reader: Reader) -> Iterator[str]:
     """Yield what the check leaves out of this reader's work."""
     given = reader.arguments
-    unnamed = {*VIDEO_ARGUMENTS, *arguments.DALI_RESIZING}
+    unnamed = {"uniform_sample", *VIDEO_ARGUMENTS, *arguments.DALI_RESIZING}
     if ignored := sorted((given.keys() & arguments.DALI_IGNORED) - unnamed):
         yield f"Ignored, since decoding does not depend on them: {', '.join(ignored)}."
     if reader.operator == "fn.readers.video_resize":
         yield "fn.readers.video_resize is checked without its resize, as fn.readers.video."
     if fed := sorted(set(reader.fed_arguments) - arguments.DALI_IGNORED):
         yield f"Not taken, since other operators give them, so their defaults are checked: {', '.join(fed)}."
-    if choices := [key for key in arguments.DALI_FRAME_CHOICES if given.get(key)]:
+    if choices := [key for key in (*arguments.DALI_FRAME_CHOICES, "uniform_sample") if given.get(key)]:
         yield f"Not checked: the frames that {', '.join(choices)} picks. vidcheck asks for clips of its own."
     if given.get("image_type", "RGB") != "RGB":
         yield f"The reader gives {given['image_type']}, and is checked in RGB."

@@ -10,9 +10,9 @@ from vidcheck.loaders.arguments import DALI_OPTIONS
 from vidcheck.loaders.pipelines import readers
 from vidcheck.loaders.pipelines.graph import Factory, Graph, Reader, find_factory, graph_of
 from vidcheck.loaders.pipelines.videos import ReaderVideos, could_be_file_list, videos_of
-from vidcheck.loaders.registry import LOADERS
 from vidcheck.loaders.specs import split_spec
 from vidcheck.options import DEFAULT_TIMEOUT_SECONDS
+from vidcheck.results.manifests import PipelineFacts
 from vidcheck.results.settings import settings_of
 from vidcheck.sources.expectations import FRAMES
 
@@ -27,6 +27,7 @@ class Taken:
     remarks: list[str] = field(default_factory=list)
     videos: ReaderVideos | None = None  # unless sources were given
     target: str | None = None
+    facts: PipelineFacts = field(default_factory=PipelineFacts)
 
 
 def take_pipeline(
@@ -42,8 +43,8 @@ def take_pipeline(
     way to it. `sources` is None where no corpus is wanted.
     """
     if not values.get("pipeline"):
-        if values.get("reader") and "reader" in flags:
-            raise UsageError("--reader goes with --pipeline")
+        if any(values.get(name) and name in flags for name in ("reader", "pipeline_args")):
+            raise UsageError("--reader and --pipeline-arg go with --pipeline")
         return Taken(dict(values))
     if values.get("frame_folders"):
         raise UsageError("a pipeline reads videos, so --pipeline does not go with --frame-folders")
@@ -52,9 +53,12 @@ def take_pipeline(
         sources = None  # as when no video of a pull request has changed, which does not mean all of them
     factory = find_factory(values["pipeline"], working_dir, None if is_flag else settings_dir)
     timeout = values.get("timeout")
-    graph = graph_of(factory, settings_of(timeout=timeout or DEFAULT_TIMEOUT_SECONDS).timeout_seconds)
-    # The settings file's reader is one of its own pipeline.
-    choice = values.get("reader") if "reader" in flags or not is_flag else None
+    # The settings file's reader and arguments are those of its own pipeline.
+    choice, arguments = (
+        values.get(name) if name in flags or not is_flag else None for name in ("reader", "pipeline_args")
+    )
+    timeout_seconds = settings_of(timeout=timeout or DEFAULT_TIMEOUT_SECONDS).timeout_seconds
+    graph = graph_of(factory, timeout_seconds, arguments)
     return taken_from(factory, graph, {**values, "reader": choice}, flags, sources)
 
 
@@ -73,11 +77,11 @@ def taken_from(
     except UsageError as error:
         raise UsageError(f"the pipeline {factory.text}: {error}") from None
     reader = chosen[0]
-    own = readers.decoding_arguments(reader) | {"device": reader.device}
+    own = readers.decoding_arguments(reader) | {"device": readers.device_of(reader)}
     if videos or any(map(could_be_file_list, sources or ())):
         own["list_format"] = readers.list_format_of(reader)
     merged, overridden = _merged(own, values, flags)
-    merged |= _loaders_and_forecast(reader, factory, graph, values)
+    merged |= _loaders_and_forecast(reader, factory, graph, merged)
     remarks = [f"From {factory.text}, in DALI {graph.dali_version}: {readers.described(reader)}."]
     if videos:
         remarks += _remarks_on_videos(videos, merged["list_format"], graph.working_dir)
@@ -85,9 +89,14 @@ def taken_from(
         remarks.append("The sources that were given replace its videos.")
     if overridden:
         remarks.append(f"Checked with what you gave in place of the pipeline's own: {', '.join(overridden)}.")
+    if reader.is_legacy and merged["device"] == "cpu":
+        remarks.append("It runs only on a GPU, so it is forecast, and fn.experimental.readers.video decodes.")
     if graph.was_stopped:
         remarks.append("The factory was stopped where it began to run the pipeline.")
-    return Taken(merged, [*remarks, *readers.remarks_on(reader)], videos, factory.target)
+    facts = PipelineFacts(
+        graph.dali_version, videos.by_reader if videos else (), bool(videos and videos.roots)
+    )
+    return Taken(merged, [*remarks, *readers.remarks_on(reader)], videos, factory.target, facts)
 
 
 def _base_dirs(factory: Factory, graph: Graph) -> list[str]:
@@ -130,22 +139,19 @@ def _loaders_and_forecast(
     environments: list[str | None] = []
     for spec in [named] if isinstance(named, str) else named:
         loader, environment = split_spec(spec)
-        if loader in (name, LOADERS["video"][name].family):
+        if loader in (name, "dali"):
             environments.append(environment)
         else:
             others.append(spec)
+    if reader.is_legacy and values["device"] == "cpu":
+        name = "dali"  # whose other reader runs there
     for environment in environments or [None]:
         place = environment or factory.environment
         own.append(f"{name}@{place}" if place else name)
     forecast = values.get("forecast_dali")
     if reader.is_legacy and not any(environments):
         forecast = forecast or graph.dali_version
-    names_legacy = any(split_spec(spec)[0] in ("dali-reader", "all") for spec in others)
-    return {
-        "loaders": tuple(dict.fromkeys([*own, *others])),
-        "forecast_dali": forecast,
-        "skips_forecast": not (reader.is_legacy or forecast or names_legacy),
-    }
+    return {"loaders": tuple(dict.fromkeys([*own, *others])), "forecast_dali": forecast}
 
 
 def _remarks_on_videos(videos: ReaderVideos, list_format: str | None, working_dir: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ import jinja2
 
 import vidcheck
 from vidcheck.curation.readiness import Readiness
+from vidcheck.reports.next_check import check_again
 from vidcheck.reports.page.code_spans import split_message, split_prose
 from vidcheck.reports.page.details import as_json
 from vidcheck.reports.page.episodes import episode_rows
@@ -19,7 +20,6 @@ from vidcheck.reports.page.steps import step_for
 from vidcheck.reports.page.table import Table
 from vidcheck.reports.page.totals import STATUS_MEANINGS, totals_of
 from vidcheck.reports.readiness import next_command, readiness_line
-from vidcheck.reports.remarks import check_again
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import catalogue, meaning_of
 from vidcheck.results.journal import Answers
@@ -61,7 +61,7 @@ def page_pieces(
     return environment.get_template("page.html").generate(
         headline=readiness_line(readiness) if readiness else count_of(summary.total, item_noun),
         command=next_command(readiness) if readiness else None,
-        check_again=check_again(str(runs.runs[0].path)) if readiness else None,
+        check_again=check_again(None, str(runs.runs[0].path)) if readiness else None,
         corpus=_describe_corpus(runs),
         date=_describe_date(runs),
         summary=summary,
