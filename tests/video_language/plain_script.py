@@ -21,15 +21,20 @@ HANG_SECONDS = 30
 if LIBRARY == "qwen-vl":
     from qwen_vl_utils import fetch_video
 else:
+    from transformers import Qwen3VLVideoProcessor
     from transformers.video_utils import load_video
+
+    PROCESSOR = Qwen3VLVideoProcessor()
 __import__({"opencv": "cv2", "pyav": "av"}.get(BACKEND, BACKEND))  # once, and not in each fork
 
 
 def sample(path):
     if LIBRARY == "qwen-vl":
         frames, metadata = fetch_video({"video": path, "fps": 2}, return_video_metadata=True)
+    elif BACKEND == "torchcodec":
+        frames, metadata = PROCESSOR.fetch_videos(path, PROCESSOR.sample_frames)
     else:
-        frames, metadata = load_video(path, fps=2, backend=BACKEND)
+        frames, metadata = load_video(path, backend=BACKEND, sample_indices_fn=PROCESSOR.sample_frames)
     if not isinstance(frames, np.ndarray):
         frames = frames.byte().permute(0, 2, 3, 1).numpy()
     return frames, list(metadata["frames_indices"]), metadata["fps"]

@@ -16,9 +16,9 @@ pytestmark = pytest.mark.video_language
 PYTHON = ROOT / ".tools/video-language/bin/python"
 # vidcheck follows a loader to the stream that it reads, and warns. The plain script does not.
 READS_ANOTHER_STREAM = {("transformers", "pyav"): {"nasa_13013.mp4"}}
-WAYS = [("transformers", "pyav"), ("qwen-vl", "torchcodec")]
+WAYS = [("transformers", "torchcodec"), ("qwen-vl", "torchcodec")]
 if TAKES_ALL:
-    WAYS += [("transformers", backend) for backend in ("torchcodec", "decord", "opencv")]
+    WAYS += [("transformers", backend) for backend in ("pyav", "decord", "opencv")]
     WAYS += [("qwen-vl", "decord")]
 
 
@@ -42,7 +42,8 @@ def test_the_videos_that_a_plain_script_finds_are_named_and_then_mended(library,
     rows = [{"video": name, "conversations": [], "fps": 2} for name in sorted(os.listdir(corpus))]
     (corpus / "train.json").write_text(json.dumps(rows))
 
-    flags = ["--loader-option", f"backend={backend}", "--timeout", 10, "--jobs", 1, "--out", tmp_path / "run"]
+    named = [] if (library, backend) == WAYS[0] else ["--loader-option", f"backend={backend}"]
+    flags = [*named, "--timeout", 10, "--jobs", 1, "--out", tmp_path / "run"]
     records = check(corpus / "train.json", *flags, loaders=[f"{library}@{PYTHON}"]).records
     assert not [name for name, record in records.items() if record["status"] == "unchecked"]
     damaged = {
@@ -91,3 +92,19 @@ def test_qwen_gets_a_rows_own_limits_and_another_back_end_is_checked_anew(tmp_pa
     listed.write_text(json.dumps(rows[:1]))
     refused = vidcheck("fix", tmp_path / "run", "--whole", "--dest", tmp_path / "ready")
     assert (refused.code, "train.json has changed since the check" in refused.err) == (3, True)
+
+
+def test_the_default_sample_is_that_of_a_real_processor():
+    script = """
+import itertools
+from transformers import Qwen3VLVideoProcessor
+from transformers.video_utils import VideoMetadata
+from vidcheck.child.adapters.transformers import indices_as_processor
+
+real = Qwen3VLVideoProcessor()
+ways = [(None, None), (0.5, None), (30, None), (None, 7)]
+for total, rate, (fps, count) in itertools.product([1, 3, 72, 99999], [12, 29.97], ways):
+    metadata = VideoMetadata(total, rate)
+    assert list(real.sample_frames(metadata, count, fps)) == list(indices_as_processor(fps, count, metadata))
+"""
+    subprocess.run([PYTHON, "-c", script], cwd=ROOT, check=True)

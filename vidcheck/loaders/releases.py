@@ -49,8 +49,16 @@ def torchcodec_pins(version: Version, _driver_cuda_major: int | None) -> list[st
 
 
 def transformers_pins(version: Version, _driver_cuda_major: int | None) -> list[str]:
-    """Return what to install for a release of transformers, with the back ends that need no torch."""
-    return [f"transformers=={version}", "pillow", "av", "decord", "opencv-python-headless"]
+    """Return what to install for a release of transformers, with a processor's back end and the others."""
+    return [
+        f"transformers=={version}",
+        "pillow",
+        "torch",
+        "torchcodec",
+        "av",
+        "decord",
+        "opencv-python-headless",
+    ]
 
 
 def qwen_vl_pins(version: Version, _driver_cuda_major: int | None) -> list[str]:

@@ -69,6 +69,7 @@ def write_script(
     values = {
         "title": title,
         "loader": spec.name,
+        "backend": (run.loader.info.backend or "").partition(" ")[0],
         "code": finding.code,
         "way": reads.way,
         "probes": [list(probe) for probe in reads.probes],
