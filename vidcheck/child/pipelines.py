@@ -55,6 +55,7 @@ class _Recorder(GraphNotes):
     def __init__(self) -> None:
         super().__init__()
         self.built: list[Any] = []
+        self.readers_at_build: dict[int, list[dict[str, Any]]] = {}
         self._prevent_building()
 
     def _prevent_building(self) -> None:
@@ -66,7 +67,7 @@ class _Recorder(GraphNotes):
                 _define_graph(pipeline)
                 pipeline._pipe, pipeline._built = _NoBackend(), True
                 self.built.append(pipeline)
-                self.readers_of(pipeline)  # DALI would read their lists now
+                self.readers_at_build[id(pipeline)] = self.readers_of(pipeline)  # with their lists as of now
 
         original_init = _DaliBaseIterator.__init__
 
@@ -171,7 +172,7 @@ def _describe(target: str, arguments: dict[str, Any]) -> dict[str, Any]:
         "readers": [
             {**reader, "pipeline": number}
             for number, pipeline in enumerate(pipelines)
-            for reader in recorder.readers_of(pipeline)
+            for reader in recorder.readers_at_build.get(id(pipeline)) or recorder.readers_of(pipeline)
         ],
     }
 

@@ -19,7 +19,13 @@ from vidcheck.commands.fix.text import RepairReport
 from vidcheck.commands.fix.whole.job import WholeJob
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
-from vidcheck.curation.mixing import common_codec, formats_by_reader, names_legacy_reader, would_mix_codecs
+from vidcheck.curation.mixing import (
+    Formats,
+    codec_rule,
+    formats_by_reader,
+    mixed_once_mended,
+    names_legacy_reader,
+)
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_dest_in_corpus
 from vidcheck.curation.verdicts import Policy
@@ -133,8 +139,9 @@ def command(
         refuse_dest_in_corpus(dest, checked)
         if whole:
             _refuse_if_no_loader_ran(checked, run_dir)
-        codec = _uniform_codec(checked, uniform, whole)
-        fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval, codec=codec)
+        readers = _uniform_readers(checked, uniform, whole)
+        codec_of = codec_rule(readers)
+        fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval)
         answers = answers_for(checked.runs.root, by_name, by_position)
         answers = replace(answers, keep=keep or answers.keep, makes_copies=copy)
         request = FixRequest(
@@ -143,16 +150,18 @@ def command(
         corpus = None
         if whole:
             typed = ["vidcheck", *sys.argv[1:]]
-            corpus = WholeJob(stack, checked, dest, Policy(codec=codec), salvage, answers, typed)
+            corpus = WholeJob(stack, checked, dest, Policy(codec_of=codec_of), salvage, answers, typed)
             request = replace(request, keep=corpus.answers.keep, keeps_names=True)
-            job = FixJob(corpus.first_plan, corpus.layout.work_dir, request)
+            job = FixJob(corpus.first_plan, corpus.layout.work_dir, request, codec_of)
         else:
             plan = CorpusPlan(Curator(checked, Policy()), Answers())
-            job = FixJob(plan, dest, request)
+            job = FixJob(plan, dest, request, codec_of)
         if dry_run:
             print_script(job)
             return
-        report = RepairReport(run, codec)
+        report = RepairReport(
+            run, is_uniform=bool(readers) or any(one.pipeline.by_reader for one in checked.manifests)
+        )
         report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
         run_repairs(job, corpus, report, jobs, output_format)
     raise click.exceptions.Exit(report.exit_code())
@@ -166,9 +175,9 @@ def _refuse_if_no_loader_ran(checked: CheckedCorpus, run_dir: str) -> None:
         )
 
 
-def _uniform_codec(checked: CheckedCorpus, is_asked: bool | None, is_whole: bool) -> str | None:
-    """Return the codec that every video is to have, if the user asks for one or their reader needs it."""
+def _uniform_readers(checked: CheckedCorpus, is_asked: bool | None, is_whole: bool) -> list[Formats]:
+    """Return the readers whose videos are each to have one codec, because the user or the reader asks."""
     if is_asked is False or not (is_asked or (is_whole and names_legacy_reader(checked.manifests))):
-        return None
+        return []
     formats = formats_by_reader(checked)
-    return common_codec(formats) if is_asked or would_mix_codecs(formats) else None
+    return formats if is_asked and len(formats) == 1 else mixed_once_mended(formats)

@@ -15,7 +15,12 @@ from vidcheck.cli.conclusion import readiness_lines
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.mended import no_repair, repair_in
-from vidcheck.curation.mixing import common_codec, formats_by_reader, has_mixed_codecs, names_legacy_reader
+from vidcheck.curation.mixing import (
+    codec_rule,
+    formats_by_reader,
+    names_legacy_reader,
+    with_mixed_codecs,
+)
 from vidcheck.curation.plan import CorpusPlan
 from vidcheck.curation.protection import refuse_to_replace_source
 from vidcheck.curation.verdicts import Policy
@@ -91,7 +96,7 @@ def command(
             repair_of = functools.partial(repair_in, fixed) if fixed else no_repair
             checked = CheckedCorpus(runs)
             formats = formats_by_reader(checked) if names_legacy_reader(runs.manifests) else []
-            policy = Policy(keep, common_codec(formats) if has_mixed_codecs(formats) else None)
+            policy = Policy(keep, codec_rule(with_mixed_codecs(formats)))
             plan = CorpusPlan(Curator(checked, policy, repair_of), answers)
             _write_list(plan, file, output_format == "good", fixed, source)
         elif output_format == "episodes":

@@ -12,14 +12,14 @@ from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.cures import settle_without_mending
 from vidcheck.curation.mixing import (
-    common_codec,
+    codec_rule,
     formats_by_reader,
-    has_mixed_codecs,
+    mixed_once_mended,
     stands_for_legacy_reader,
-    would_mix_codecs,
+    with_mixed_codecs,
 )
 from vidcheck.curation.plan import CorpusPlan
-from vidcheck.curation.verdicts import Policy, judge_original, refusal_for_codec
+from vidcheck.curation.verdicts import CodecOf, Policy, any_codec, judge_original
 from vidcheck.errors import UsageError
 from vidcheck.results.assessment import has_lost_data
 from vidcheck.results.decisions import Decision, Drop, Keep, Reason, Replace
@@ -55,10 +55,10 @@ class Readiness:
         needs_one_codec = stands_for_legacy_reader(self.checked.manifests)
         has_readers = any(one.pipeline.by_reader for one in self.checked.manifests)
         self.formats = formats_by_reader(self.checked) if needs_one_codec or has_readers else []
-        self.needs_uniform = needs_one_codec and would_mix_codecs(self.formats)
-        codec = common_codec(self.formats) if needs_one_codec and has_mixed_codecs(self.formats) else None
-        repair_of = functools.partial(hoped_repair, codec=codec)
-        self._curator = Curator(self.checked, Policy(codec=codec), repair_of, for_copy=True)
+        self.needs_uniform = needs_one_codec and bool(mixed_once_mended(self.formats))
+        codec_of = codec_rule(with_mixed_codecs(self.formats) if needs_one_codec else [])
+        repair_of = functools.partial(hoped_repair, codec_of=codec_of)
+        self._curator = Curator(self.checked, Policy(codec_of=codec_of), repair_of, for_copy=True)
         self._plan: CorpusPlan | None = None
         with contextlib.suppress(UsageError):  # `fix` says why an answer cannot hold
             self._plan = CorpusPlan(self._curator, answers)
@@ -128,11 +128,11 @@ class Readiness:
         return Prospect.UNFIT
 
 
-def hoped_repair(record: Record, codec: str | None = None) -> Repair | None:
+def hoped_repair(record: Record, codec_of: CodecOf = any_codec) -> Repair | None:
     """Return a repair that changes no time or index, if `fix` has a cure to try on the video."""
-    if record.status == "ok" and not refusal_for_codec(
-        record, Policy(codec=codec)
-    ):  # as nearly all of a large corpus are
+    codec = codec_of(record)
+    has_other_codec = record.video is not None and record.video.breaks_uniformity(codec)
+    if record.status == "ok" and not has_other_codec:  # as nearly all of a large corpus are
         return None
     decision = judge_original(record, Policy())
     if isinstance(decision, Drop) and decision.lacks_verdict:

@@ -1,6 +1,6 @@
 """What a record says of its video's fitness. Nothing here looks at a file."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from vidcheck.results.assessment import Blocker, assess, first_blocking
@@ -17,12 +17,19 @@ _GROUNDS = (
 )
 
 
+CodecOf = Callable[[Record], str | None]  # gives the codec that a video must have, if there is one
+
+
+def any_codec(_record: Record) -> None:
+    """Ask for no codec."""
+
+
 @dataclass(frozen=True)
 class Policy:
     """What the user lets in, and what they ask of every video."""
 
     keep: Collection[str] = ()  # "unchecked", "predicted"
-    codec: str | None = None
+    codec_of: CodecOf = any_codec
     takes_only_copies: bool = False  # as `encode` does, so that no original stays
 
     @property
@@ -43,7 +50,7 @@ def judge_original(record: Record | None, policy: Policy) -> Keep | Drop:
 
 def refusal_for_codec(record: Record, policy: Policy) -> Drop | None:
     """Return why a video is left out of a corpus that is to have one codec, if it has another."""
-    if record.video and record.video.breaks_uniformity(policy.codec):
+    if record.video and record.video.breaks_uniformity(policy.codec_of(record)):
         return Drop(Reason.OTHER_CODEC, record.video.codec)
     return None
 

@@ -1,6 +1,7 @@
 """The check that gives a run the verdicts which it lacks."""
 
 import os
+import re
 
 from vidcheck.loaders.registry import FORECAST_LOADER
 from vidcheck.loaders.releases import version_of
@@ -43,8 +44,12 @@ def _on_cpu(manifest: Manifest, words: list[str]) -> list[str]:
     """Return a check's words for the CPU, where `fn.readers.video` is forecast and its sibling decodes."""
     flags, release = ["--device", "cpu"], manifest.pipeline.dali_version
     loaders = [spec.replace(FORECAST_LOADER, "dali", 1) for spec in manifest.settings.loaders]
-    if release and version_of(release) > version_of(_LAST_WITH_H264_ON_CPU):
-        loaders = [f"{spec.partition('@')[0]}@{_LAST_WITH_H264_ON_CPU}" for spec in loaders]
+    releases = [release, *(forecast.version for forecast in manifest.environment.forecasts)]
+    releases += [spec.partition("@")[2] for spec in loaders if re.search(r"^dali.*@\d", spec)]
+    if any(one and version_of(one) > version_of(_LAST_WITH_H264_ON_CPU) for one in releases):
+        loaders = list(
+            dict.fromkeys(f"{spec.partition('@')[0]}@{_LAST_WITH_H264_ON_CPU}" for spec in loaders)
+        )
         if manifest.environment.forecasts:
             flags += ["--forecast-dali", manifest.environment.forecasts[0].version]
     elif release and not any(word.startswith("--loader") and "option" not in word for word in words):

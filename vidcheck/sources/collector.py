@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
+from collections.abc import Container
 from typing import IO
 
 from vidcheck.errors import BadFileError, OverLimitError, UsageError
@@ -32,7 +33,9 @@ from vidcheck.system.wording import count_of
 class Collector:
     """A corpus while its sources are being searched."""
 
-    def __init__(self, kind: Kind, storage: Storage, listings: Listings) -> None:
+    def __init__(self, kind: Kind, storage: Storage, listings: Listings, named: Container[str] = ()) -> None:
+        """`named` are files that will be added whatever their names are."""
+        self._named = named
         self.kind, self.storage, self._listings = kind, storage, listings
         self.sources: list[str] = []
         self.bases: set[str] = set()  # the folders from which the root is worked out
@@ -213,8 +216,9 @@ class Collector:
         is_wanted = is_video_name if self.kind == "video" else is_frame_name
         for name in names:
             if is_apple_double(name) or not (is_wanted(name) or self._is_found_archive(name)):
-                self.pass_over(name)
-                if not os.path.exists(path := os.path.join(folder, name)):  # a folder there would be searched
+                if (path := os.path.join(folder, name)) not in self._named:
+                    self.pass_over(name)
+                if not os.path.exists(path):  # a folder there would be searched
                     self._linked_folders.append(os.path.realpath(path))
             elif not is_wanted(name):
                 self._archives.setdefault(os.path.join(folder, name))

@@ -57,7 +57,9 @@ class _NoMatchError(UsageError):
 
 def find_corpus(spec: CorpusSpec, run_dir: Path | None = None) -> Corpus:
     """Search the sources. Raises UsageError, or CannotCheckError if storage does not answer."""
-    found = Collector(spec.kind, Storage(spec.timeout_seconds), Listings(*filter(None, [run_dir])))
+    found = Collector(
+        spec.kind, Storage(spec.timeout_seconds), Listings(*filter(None, [run_dir])), spec.videos
+    )
     search = Search(spec, found)
     if search.root is not None and not is_url(search.root) and not os.path.isdir(search.root):
         raise UsageError(f"the root {spec.root} is not a folder")

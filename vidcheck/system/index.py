@@ -47,7 +47,7 @@ class Index(Generic[K, V]):
     def __len__(self) -> int:
         return int(next(self._rows("SELECT count(DISTINCT key) FROM entry"))[0])
 
-    def __contains__(self, key: K) -> bool:
+    def __contains__(self, key: Any) -> bool:
         return bool(self._pickles_of(key))
 
     def __iter__(self) -> Iterator[K]:

@@ -114,6 +114,16 @@ def spread(uniform_sample):
     )
 
 
+def rewrites():
+    pipelines = []
+    for video in ("a.mp4", "vfr.mp4"):
+        with open("list.txt", "w") as listed:
+            listed.write(f"{video} 0\n")
+        pipelines.append(on_cpu())
+        pipelines[-1].build()
+    return pipelines
+
+
 def dynamic():
     import nvidia.dali.experimental.dynamic as ndd
 

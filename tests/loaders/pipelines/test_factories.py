@@ -150,7 +150,7 @@ def test_a_temporary_list_is_read_while_it_exists_and_is_delivered():
     assert "Ready to train on: 1 of 2 videos" in first.out
     assert vidcheck("report", "../run", "--format", "good").out == "a.mp4 0\n"
     vidcheck("fix", "../run", "--dest", "../ready", "--whole")
-    assert [path.read_text() for path in Path("../ready").glob("*.txt")] == ["a.mp4 0\n"]
+    assert [path.read_text() for path in Path("../ready").glob("*.txt")] == ["../ready/a.mp4 0\n"]
 
 
 @pytest.mark.slow
@@ -229,6 +229,7 @@ def test_a_thumbnail_and_another_codec_leave_a_file_root_that_dali_reads(corpus)
         "still-picture" in first.out
         and "Ready to train on: 2 of 4 videos; fix can probably mend 1" in first.out
     )
+    assert "Passed over 1 file without a video's ending (.txt)" in first.out
     follow(first.out)
     assert sorted(path.name for path in Path("ready").glob("*/*")) == ["1.mp4", "2.mp4", "2.txt", "3.mp4"]
     assert bare_dali_reads("ready")
@@ -245,6 +246,8 @@ def test_stuck_names_the_picture_on_which_a_file_root_hangs(corpus):
         done = vidcheck("stuck", job.pid, "--interval", 0.5)
         job.kill()
     assert (done.code, "clip.jpg" in done.out, "still-picture" in done.out) == (1, True, True), done.out
+    rest = next(line for line in done.out.splitlines() if "vidcheck check" in line)
+    assert "error  a/clip.jpg" in vidcheck(*shlex.split(rest)[1:]).out
 
 
 @pytest.mark.simulated
@@ -253,3 +256,33 @@ def test_formats_are_mixed_only_within_one_reader(corpus):
     corpus({"a/1.mp4": "vp9_clean.mp4"}, folder="high")
     done = vidcheck("check", "--pipeline", "train.py:from_roots", "--pipeline-arg", "roots=../low ../high")
     assert "mixed" not in done.out and "Ready to train on: 2 of 2 videos." in done.out
+
+
+@pytest.mark.slow
+def test_a_list_that_is_rewritten_between_builds_counts_twice():
+    assert {record.path for record in api.check(pipeline="train.py:rewrites", quick=True)} == {
+        "a.mp4",
+        "vfr.mp4",
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.ffmpeg
+def test_each_reader_gets_its_own_commonest_codec(corpus):
+    corpus(
+        dict.fromkeys(["a/1.mp4", "a/2.mp4"], "h264_clean.mp4") | {"a/3.mp4": "vp9_clean.mp4"}, folder="train"
+    )
+    corpus(dict.fromkeys(["a/4.mp4", "a/5.mp4"], "vp9_clean.mp4"), folder="val")
+    arguments = [
+        "--pipeline",
+        "train.py:from_roots",
+        "--pipeline-arg",
+        "roots=../train ../val",
+        "--device",
+        "cpu",
+    ]
+    assert "Ready to train on: 4 of 5" in vidcheck("check", *arguments, "--out", "../run").out
+    assert len(vidcheck("report", "../run", "--format", "good").out.splitlines()) == 4
+    repairs = vidcheck("fix", "../run", "--dest", "../new", "--uniform", "--format", "jsonl").records
+    assert [path for path, repair in repairs.items() if repair["fixed"]] == ["train/a/3.mp4"]
+    assert vidcheck("check", *arguments[:3], "roots=../train", "--quick").code == 1

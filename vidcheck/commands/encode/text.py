@@ -13,7 +13,7 @@ from vidcheck.system.wording import count_of
 
 class EncodeReport(RepairReport):
     def __init__(self, run: Run) -> None:
-        super().__init__(run, uniform_codec=None)
+        super().__init__(run, is_uniform=False)
         self._lost: Counter[str] = Counter()
 
     def add(self, repair: Repair) -> None:

@@ -13,6 +13,7 @@ from vidcheck.commands.fix.mending import mend
 from vidcheck.commands.fix.script import script_lines
 from vidcheck.commands.fix.tasks import FixRequest, FixTask, fix_tasks, in_archive_order
 from vidcheck.curation.plan import CorpusPlan
+from vidcheck.curation.verdicts import CodecOf, any_codec
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import RECEIPTS_DIR, Repair
@@ -26,26 +27,29 @@ from vidcheck.system.wording import codec_name
 class FixJob:
     """Mends the faulty videos of one run into a folder."""
 
-    def __init__(self, plan: CorpusPlan, dest_dir: Path, request: FixRequest) -> None:
+    def __init__(
+        self, plan: CorpusPlan, dest_dir: Path, request: FixRequest, codec_of: CodecOf = any_codec
+    ) -> None:
         checked = plan.curator.checked
         self._corpus, self._dest_dir = checked.corpus, dest_dir.absolute()
         (self._run,) = checked.runs.runs
         self._tasks = functools.partial(
-            fix_tasks, self._run, self._corpus, self._dest_dir, request, Reliances(plan).of
+            fix_tasks, self._run, self._corpus, self._dest_dir, request, Reliances(plan).of, codec_of
         )
         # Each video is proved with the loaders that it was checked with, and a run folder may hold several.
         self._by_fingerprint: dict[str | None, list[FixTask]] = defaultdict(list)
         for task in self._tasks():
             if isinstance(task, FixTask):
                 self._by_fingerprint[task.record.fingerprint].append(task)
-        self._codec = request.options.codec
         self.step, self.total = "encoding" if request.options.recipe else "mending", len(self._run)
         self.without_work = 0
 
     def repairs(self, jobs: int | None, say: Say) -> Generator[Repair, None, None]:
         """Yield a result for every record, as they finish."""
-        if self._by_fingerprint:
-            _require_encoder(self._codec, say)
+        for codec in {
+            task.request.options.codec for tasks in self._by_fingerprint.values() for task in tasks
+        }:
+            _require_encoder(codec, say)
         for fingerprint, tasks in self._by_fingerprint.items():
             plan = plan_of(manifest_of(self._run.path, fingerprint), say)
             with contextlib.closing(WorkerPool(plan, plan.jobs(jobs), _mend, len(tasks))) as pool:

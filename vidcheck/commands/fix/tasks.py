@@ -10,12 +10,14 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 import xxhash
+from msgspec.structs import replace
 
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.checks.video.fix_planner import default_keep
 from vidcheck.commands.fix.keeping import Reliance
 from vidcheck.curation.cures import settle_without_mending
 from vidcheck.curation.labels.names import plain_path
+from vidcheck.curation.verdicts import CodecOf
 from vidcheck.results.aspects import Aspect
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
@@ -76,13 +78,17 @@ def fix_tasks(
     dest_dir: Path,
     request: FixRequest,
     reliance_of: Callable[[Record], Reliance],
+    codec_of: CodecOf,
 ) -> Iterator[FixTask | Repair]:
     """Yield for each record a task or, where there is nothing to try, the result."""
     abandoned = defaultdict(list)
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
     for record in run:
-        if result := settle_without_mending(record, request.salvage, request.options):
+        own = request
+        if codec := codec_of(record):
+            own = replace(request, options=replace(request.options, codec=codec))
+        if result := settle_without_mending(record, own.salvage, own.options):
             yield result
             continue
         address = Address.of_key(corpus.root, record.path)
@@ -98,7 +104,7 @@ def fix_tasks(
             record=record,
             dest_dir=str(dest_dir),
             output_name=name,
-            request=request,
+            request=own,
             reliance=reliance_of(record),
             abandoned=tuple(abandoned.get(receipt_path(dest_dir, record.path).stem, ())),
         )

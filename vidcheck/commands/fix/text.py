@@ -27,7 +27,7 @@ _MAX_OF_EACH = 15
 
 
 class RepairReport:
-    def __init__(self, run: Run, uniform_codec: str | None) -> None:
+    def __init__(self, run: Run, is_uniform: bool) -> None:
         manifests = read_manifests(run.path)
         self.remarks: list[str] = []
         self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
@@ -39,13 +39,13 @@ class RepairReport:
         self._output_codecs: set[str] = set()
         self._kept_codecs: Counter[str] = Counter()
         environments = [manifest.environment for manifest in manifests]
-        self._concerns_dali = any(
+        self._concerns_dali = not is_uniform and any(
             needs_of(one.loaders, one.forecasts).has_legacy_reader for one in environments
         )
         self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
         for record in run:
             if not record.fix and record.status != "error":
-                if record.video and not uniform_codec:
+                if record.video and not is_uniform:
                     self._kept_codecs[record.video.codec] += 1
                 self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
 

@@ -1,10 +1,12 @@
 """The videos that a pipeline's readers name, found as DALI finds them."""
 
+import contextlib
 import itertools
 import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO
 
 from msgspec.structs import replace
@@ -33,7 +35,7 @@ class ReaderVideos:
     origins: list[str] = field(default_factory=list)  # in words
     lockstep: list[Lockstep] = field(default_factory=list)
     by_reader: Lockstep = ()  # the sources of each reader, if there are several that differ
-    copies: dict[str, IO[bytes]] = field(default_factory=dict)  # of temporary lists, by their content
+    copies: dict[str, IO[bytes]] = field(default_factory=dict)  # of temporary lists, by content
 
     def absolute(self, path: str) -> str:
         return path if is_url(path) else located(self.base_dir, path)
@@ -72,10 +74,13 @@ def videos_of(readers: Sequence[Reader], base_dirs: Sequence[str]) -> ReaderVide
 
 
 def _with_lasting_list(reader: Reader, videos: ReaderVideos) -> Reader:
-    """Return the reader with a copy in place of a temporary list. The copy lasts as long as `videos`."""
+    """Return the reader with a copy in place of a list that has not lasted."""
     content, listed = reader.temporary_list, reader.arguments.get("file_list", "")
-    if content is None or (os.path.exists(listed) and not _is_temporary(listed)):
+    if content is None:
         return reader
+    with contextlib.suppress(OSError):
+        if not _is_temporary(listed) and Path(listed).read_bytes() == os.fsencode(content):
+            return reader
     if content not in videos.copies:
         copy = videos.copies[content] = tempfile.TemporaryFile()  # noqa: SIM115
         copy.write(os.fsencode(content))

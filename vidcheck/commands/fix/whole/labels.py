@@ -1,5 +1,6 @@
 """Deliver what a corpus has besides videos, each file as its role says."""
 
+import dataclasses
 import fnmatch
 import functools
 import glob
@@ -223,6 +224,9 @@ class LabelDelivery:
         namesake = os.path.join(stored.base_dir, file_name)
         if namesake in self._roles.files and namesake != video_list.original:
             name = _prefixed(name)
+        if any(manifest.pipeline.dali_version for manifest in self._curator.checked.manifests):
+            # DALI goes by the folder that training runs in, from where the old rows lead to the originals.
+            rewrite = dataclasses.replace(rewrite, new_base_dir=stored.base_dir)
         path = write_at_free_name(self._destination, name, rewrite.write, self._outcome)
         self._delivered_tables.append(path)
         self._new_folders.setdefault(os.path.dirname(video_list.original), os.path.dirname(name))
