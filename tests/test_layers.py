@@ -16,7 +16,7 @@ LAYERS = [
     "loaders",
     "checks.traits",
     "checks.compare",
-    "checks.video checks.episodes checks.frame_folders checks.together checks.__init__",
+    "checks.video checks.episodes checks.frame_folders checks.together checks.watched checks.__init__",
     "run",
     "curation",
     "reports",

@@ -87,6 +87,9 @@ READING_OPTIONS = (
         "stride", "settings", int, "N", "The step between a clip's frames.", default=1, shows_default=True
     ),
     Option(
+        "seeks", "settings", bool, help="With --no-seeks, read only in order, as many jobs do.", default=True
+    ),
+    Option(
         "forecast-dali",
         "settings",
         str,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import faulthandler
 import importlib
 import itertools
@@ -14,6 +15,7 @@ from .gpu_in_use import name_of_gpu_in_use
 from .inventory import is_installed
 from .stopwatch import STOPWATCH
 from .user import imported_user_files, load_user_adapter
+from .watching.values import restored
 from .wire import GROUP_BYTES, GROUPS, SLOTS_PER_GROUP, Channel, PictureSlots, connect
 
 MAX_ERROR_CHARACTERS = 8000
@@ -86,8 +88,12 @@ class Server:
     def name_gpu(self) -> dict[str, Any]:
         return {"gpu": name_of_gpu_in_use(self.setup.gpu_index)}
 
-    def open(self, path: str, asks_length: bool = False) -> dict[str, Any]:
-        self.video = self.adapter(path, self.setup)
+    def open(self, path: str, options: dict[str, Any] | None, asks_length: bool = False) -> dict[str, Any]:
+        """Open a video. `options` are those that a job gave this one reader, in place of the run's."""
+        setup = self.setup
+        if options is not None:
+            setup = dataclasses.replace(setup, options={key: restored(options[key]) for key in options})
+        self.video = self.adapter(path, setup)
         declared = self.video.frames_declared() if asks_length else None  # DALI builds a pipeline for it
         return {"frames_declared": None if declared is None else int(declared)}
 
@@ -99,6 +105,15 @@ class Server:
     def read_probes(self, probes: list[list[int]]) -> None:
         for indices, pictures in zip(probes, self.video.read_probes(probes)):
             self._send_pictures(pictures, len(indices) + 1)
+            self._end_part()
+
+    def repeat_calls(self, calls: list[tuple[str, list[Any]]]) -> None:
+        for method, arguments in calls:
+            try:
+                pictures = list(self.video.repeat(method, restored(arguments)))
+            except Exception:  # the job went on after it too
+                pictures = []
+            self._send_pictures(pictures, len(pictures))
             self._end_part()
 
     def read_times(self, probes: list[list[float]], by_rate: bool) -> None:

@@ -41,11 +41,17 @@ def _take_settings(ctx: click.Context, _param: click.Parameter, given: str | Non
     ctx.default_map, ctx.meta[_SETTINGS_KEY] = found.values, found
 
 
-def _take_source_settings(ctx: click.Context, param: click.Parameter, given: str | None) -> None:
-    """Take only the settings that say which videos there are and how they are read."""
-    _take_settings(ctx, param, given)
-    names = {option.name for option in SOURCE_OPTIONS}
-    ctx.default_map = {name: value for name, value in ctx.meta[_SETTINGS_KEY].values.items() if name in names}
+def config_option_for(table: Iterable[Option]) -> Callable[[F], F]:
+    """Return a decorator that gives a command `--config`, and takes only these options from the file."""
+    names = {option.name for option in table}
+
+    def take_some(ctx: click.Context, param: click.Parameter, given: str | None) -> None:
+        _take_settings(ctx, param, given)
+        ctx.default_map = {
+            name: value for name, value in ctx.meta[_SETTINGS_KEY].values.items() if name in names
+        }
+
+    return _config_flag(callback=take_some)
 
 
 def settings_file() -> SettingsFile:
@@ -68,7 +74,7 @@ _config_flag = functools.partial(
     help="The settings file; /dev/null for none.  [default: the nearest vidcheck.toml or pyproject.toml]",
 )
 config_option = _config_flag(callback=_take_settings)
-source_config_option = _config_flag(callback=_take_source_settings)
+source_config_option = config_option_for(SOURCE_OPTIONS)
 # For the commands that heed only what the file says of labels, since its other keys are those of `check`.
 answers_config_option = _config_flag(callback=_read_answers)
 format_option = click.option(
@@ -97,7 +103,9 @@ def flag(name: str) -> Callable[[F], F]:
 
 def _flag_for(option: Option) -> Callable[[F], F]:
     if option.value_type is bool:
-        return click.option(f"--{option.flag}/--no-{option.flag}", option.name, help=option.help)
+        return click.option(
+            f"--{option.flag}/--no-{option.flag}", option.name, default=option.default, help=option.help
+        )
     help_text = option.help and option.help.format(
         loaders=", ".join(names_of("video")),
         default_loaders="; else ".join(map(", ".join, DEFAULTS["video"])),

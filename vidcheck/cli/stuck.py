@@ -70,6 +70,8 @@ def _flags_to_repeat(values: Mapping[str, Any]) -> Iterator[str]:
     context = click.get_current_context()
     for option in READING_OPTIONS:
         is_given = context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE
-        if is_given and option.flag not in ("loader", "timeout"):
+        if is_given and option.value_type is bool:
+            yield f"--{'' if values[option.name] else 'no-'}{option.flag}"
+        elif is_given and option.flag not in ("loader", "timeout"):
             for value in values[option.name] if option.is_repeatable else [values[option.name]]:
                 yield from (f"--{option.flag}", str(value))

@@ -1,6 +1,6 @@
 """The calls with which a loader reads an item once, and what is observed of them on the way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from vidcheck.errors import UsageError
@@ -27,8 +27,18 @@ Allowance = Callable[[], float]  # seconds; a function, since the reference's pa
 class LoaderClient:
     """A call that fails raises LoaderFailedError. A picture is valid only until the next is taken."""
 
-    def __init__(self, process: LoaderProcess, frame_pixels: int = 0, set_up_seconds: float = 0.0) -> None:
-        """`set_up_seconds` is added to the deadline of the first picture after each opening."""
+    def __init__(
+        self,
+        process: LoaderProcess,
+        frame_pixels: int = 0,
+        set_up_seconds: float = 0.0,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`set_up_seconds` is added to the deadline of the first picture after each opening.
+
+        `options` are given to the loader in place of the run's.
+        """
+        self._options = options
         self._process, self._spec = process, process.spec
         self._set_up_seconds, self._is_set_up = set_up_seconds, False
         self.longest_wait_seconds = 0.0
@@ -42,7 +52,7 @@ class LoaderClient:
     def begin_opening(self, path: str) -> None:
         """Start to open a video, so that several loaders do so at once. `frames_declared` waits for it."""
         self._path, self._is_set_up = path, False
-        self._process.request("open", path=path, asks_length=True)
+        self._process.request("open", path=path, options=self._options, asks_length=True)
 
     def frames_declared(self, allowance: Allowance) -> int | None:
         """Wait until the video is open, and return how many frames the loader says that it has."""
@@ -53,7 +63,7 @@ class LoaderClient:
 
     def open(self, path: str, allowance: Allowance) -> None:
         self._path, self._is_set_up = path, False
-        self._process.request("open", path=path)
+        self._process.request("open", path=path, options=self._options)
         self._opening_seconds = self.await_reply(allowance)["own_seconds"]
 
     @property
@@ -74,6 +84,13 @@ class LoaderClient:
         decoders = len(probes) if self._spec.loader.rewinds else len(set(map(len, probes)))
         self._request_pictures("read_probes", decoders=decoders, probes=probes)
         return self._groups_of_pictures(len(probes), allowance)
+
+    def repeat_calls(
+        self, calls: Sequence[tuple[str, Sequence[Any]]], allowance: Allowance
+    ) -> Iterator[Iterator[Picture]]:
+        """Return, for each of a job's methods and its arguments in turn, the pictures that it gives now."""
+        self._request_pictures("repeat_calls", decoders=1, calls=calls)
+        return self._groups_of_pictures(len(calls), allowance)
 
     def read_times(
         self, probes: Sequence[Sequence[float]], by_rate: bool, allowance: Allowance

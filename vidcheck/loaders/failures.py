@@ -190,8 +190,10 @@ def explain_failed_start(
     return join_command(reason, command.format(pip=f"{shlex.quote(python)} -m pip install"))
 
 
-def reason_of(text: str, scratch_dir: str) -> str:
+def reason_of(text: str, scratch_dir: str | None = None) -> str:
     """Reduce a loader's error to one short line that is the same from run to run."""
-    text = re.sub(re.escape(scratch_dir) + r"/[\w.-]*", "<video>", _WRAPPING.sub(" ", text))
+    text = _WRAPPING.sub(" ", text)
+    if scratch_dir is not None:
+        text = re.sub(re.escape(scratch_dir) + r"/[\w.-]*", "<video>", text)
     line = " ".join(text.split())
     return line if len(line) <= _MAX_REASON_CHARACTERS else line[: _MAX_REASON_CHARACTERS - 1] + "…"

@@ -70,6 +70,7 @@ class LoaderProcess:
             gpu_index=gpu_index,
             sequence_length=self._settings.sequence_length,
             scratch_dir=self.scratch_dir,
+            seeks=self._settings.seeks,
         )
 
     def request(self, operation: str, **arguments: object) -> None:

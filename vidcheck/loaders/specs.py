@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -106,6 +107,11 @@ def split_spec(text: str, kind: Kind = "video") -> tuple[str, str | None]:
     if environment and _is_version(environment) and (":" in name or name == ALL):
         raise UsageError(f"{name} has no version to install: give an interpreter's path after the @")
     return name, environment
+
+
+def spec_in(name: str, python: str) -> str:
+    """Return the spec of a loader in an interpreter, which is left out if that is vidcheck's own."""
+    return name if os.path.dirname(python) == os.path.dirname(sys.executable) else f"{name}@{python}"
 
 
 def name_in(loader_id: str) -> str:

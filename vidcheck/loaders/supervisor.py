@@ -5,8 +5,9 @@ import dataclasses
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import xxhash
 from msgspec.structs import replace
@@ -46,9 +47,11 @@ class LoaderSupervisor:
         self.known_clip: str | None = None  # the one that it decoded
         self.own_symptoms: frozenset[Symptom] | None = None  # its faults on that clip, once they are known
 
-    def new_client(self, frame_pixels: int = 0, set_up_seconds: float = 0.0) -> LoaderClient:
+    def new_client(
+        self, frame_pixels: int = 0, set_up_seconds: float = 0.0, options: Mapping[str, Any] | None = None
+    ) -> LoaderClient:
         """Return a client for one reading of an item, whose frames have at most this many pixels."""
-        return LoaderClient(self.process, frame_pixels, set_up_seconds)
+        return LoaderClient(self.process, frame_pixels, set_up_seconds, options)
 
     def prepare(self, *, fresh: bool = False, counts: bool = True) -> None:
         """Have a process ready for the next item. One that `counts` brings it nearer to its replacement.

@@ -48,6 +48,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "require",
     ):
         _add_option(parser, flag)
+    add(
+        "--vidcheck-no-seeks",
+        dest="vidcheck_seeks",
+        action="store_false",
+        default=None,
+        help="Read only in order.",
+    )
     _add_option(parser, "forecast-dali", "The DALI whose fn.readers.video is predicted.")
     _add_option(parser, "fail-on", "With warning, predictions fail too.")
 

@@ -17,7 +17,7 @@ from vidcheck.commands.diff.pixel_change import change_from_baseline
 from vidcheck.commands.diff.upgrade import Upgrades
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.arguments import DALI_OPTIONS
-from vidcheck.loaders.registry import DALI, library_of
+from vidcheck.loaders.registry import DALI, FORECAST_LOADER, library_of
 from vidcheck.loaders.specs import default_loaders, name_in, specs_of
 from vidcheck.pytest_plugin.tally import Attempt, Tally, attempts_in
 from vidcheck.pytest_plugin.verdict import (
@@ -45,7 +45,7 @@ from vidcheck.sources.storage.urls import is_url, public
 from vidcheck.system.encoding import from_json, to_json
 from vidcheck.system.interpreters import active_python
 from vidcheck.system.shell import printable
-from vidcheck.system.wording import count_of, first_few
+from vidcheck.system.wording import codec_name, count_of, first_few
 
 # Of a loader that raises or crashes. An unstable one must show each kind of fault that it is to be excused.
 _RUNS_IF_ALIKE, _RUNS_IF_UNSTABLE = 4, 10
@@ -70,6 +70,7 @@ class _Told(msgspec.Struct):
     cautions: list[str] = []  # of a test that does not fail
     remarks: list[str] = []  # on where the loaders ran
     key: str = ""
+    codec: str | None = None  # if the video goes to `fn.readers.video`, which takes only one
     pairs: list[Pair] = []
     accepted: list[str] = []  # the faults that an update adds to the baseline
 
@@ -117,6 +118,7 @@ class Suite:
         self._cautions: dict[str, None] = {}
         self._remarks: set[str] = set()
         self._accepted: list[str] = []
+        self._codecs: set[str] = set()
         self._upgrades = Upgrades()
         self._tally = Tally()
         self._is_controller = not hasattr(config, "workerinput")
@@ -168,6 +170,7 @@ class Suite:
         self._cautions |= dict.fromkeys(told.cautions)
         self._remarks.update(told.remarks)
         self._accepted += told.accepted
+        self._codecs.update(filter(None, [told.codec]))
         self._tally.add(told.attempts)
         for pair in told.pairs:
             self._add_to_upgrade(told.key, pair)
@@ -195,6 +198,12 @@ class Suite:
         ):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
             session.shouldfail = "vidcheck: failed, since a loader checked nothing"  # above the last line
+        if len(self._codecs) > 1 and not self._taken.facts.by_reader:
+            codecs = " and ".join(map(codec_name, sorted(self._codecs)))
+            mix = f"one fn.readers.video refuses a mix of {codecs}"
+            self._cautions[mix] = None
+            if self._taken.target or self.workers.option("fail-on") == "warning":
+                session.exitstatus, session.shouldfail = pytest.ExitCode.TESTS_FAILED, f"vidcheck: {mix}"
         self._update_baseline()
 
     def _update_baseline(self) -> None:
@@ -305,6 +314,8 @@ class VideoTest(pytest.Item):
         ]
         pairs = [self._with_profile(pair, record) for pair in pairs_in(record, self._spec, known)]
         self.told.key, self.told.pairs = key, pairs
+        if record.video and any(result.name == FORECAST_LOADER for result in record.loaders):
+            self.told.codec = record.video.codec
         if suite.updates:
             self._record(record, known, pairs)
         record = with_ignored(record, suite.workers.rules.ignored_codes(key, self._video.address))

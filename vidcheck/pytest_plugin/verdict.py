@@ -11,6 +11,7 @@ from vidcheck.commands.diff.behaviour import (
     conversion_change,
     gpu_change,
     has_other_pixels,
+    is_checked_as_far,
     new_faults,
     predecessor,
 )
@@ -90,8 +91,9 @@ def lost_checks(record: Record, spec: str, known: dict[str, Behaviour]) -> list[
     """Return a line for each loader that the video's baseline has as checked, and that did not check it."""
     lost = [
         f"{pair.loader_id}: the baseline has it as checked, and now it is not"
+        + (" after seeks" if pair.now.checked else "")
         for pair in pairs_in(record, spec, known)
-        if pair.before.checked and not pair.now.checked
+        if pair.before.checked and not is_checked_as_far(pair.before, pair.now)
     ]
     if not record.loaders:
         return lost

@@ -50,7 +50,7 @@ class Workers:
         return self.file.values.get(OPTIONS[flag].name) if given is None else given
 
     def _flag(self, flag: str) -> Any:
-        return self._config.getoption(f"--vidcheck-{flag}", None)
+        return self._config.getoption(f"vidcheck_{flag.replace('-', '_')}", None)
 
     def taken(self, sources: Sequence[str] | None = None, **overrides: Any) -> Taken:
         """Return the session's options, and its pipeline's, with these arguments of `vidcheck.check`."""

@@ -108,12 +108,13 @@ def _detail_lines(finding: Finding) -> Iterator[str]:
 def select_main_findings(findings: Sequence[Finding]) -> list[Finding]:
     """Return the findings worth showing where room is short.
 
-    Of a damaged file that is the damage, since loaders must then fail. Of a forecast it is the first finding.
+    Of a damaged file that is the damage, since loaders must then fail, and the line at which a job hides
+    that. Of a forecast it is the first finding.
     """
     damage = [finding for finding in findings if is_damage(finding.code) and finding.severity == "error"]
     predictions = {finding.loader: finding for finding in findings[::-1] if finding.basis == "predicted"}
     kept = [finding for finding in findings if finding.basis == "observed" or finding in predictions.values()]
-    return damage or kept
+    return damage + [one for one in kept if one.code == "swallowed-error"] if damage else kept
 
 
 def describe_finding(finding: Finding) -> str:

@@ -20,6 +20,7 @@ from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.journal import Answers, journal_beside, read_journal
 from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
+from vidcheck.results.settings import EXTENT_MEANINGS
 from vidcheck.results.target import Target
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.shell import path_argument, shell_line
@@ -47,6 +48,8 @@ def readiness_line(readiness: Readiness) -> str:
     if unchecked := counts[Prospect.NOT_CHECKED]:
         parts.append(count_of(unchecked, "was not checked", "were not checked"))
     line = f"Ready to train on: {counts[Prospect.READY]:,} of {count_of(counts.total(), unit)}"
+    if extents := {one.settings.extent for one in readiness.checked.manifests} - {None}:
+        line += f", for {' and '.join(EXTENT_MEANINGS[str(one)] for one in sorted(extents, key=str))}"
     if readiness.rows_left_out:
         parts.append(f"{count_of(readiness.rows_left_out, 'row')} of usable videos must be left out")
     if any(mix.status == "error" for mix in readiness.runs.mixes()):

@@ -86,6 +86,8 @@ def _remark_on_predictions(summary: Summary, manifest: Manifest) -> Iterator[str
 def _remark_on_what_did_not_run(manifest: Manifest) -> Iterator[str]:
     settings, loaders = manifest.settings, manifest.environment.loaders
     dali = [info for info in loaders if library_of(info.name) == DALI]
+    if settings.quick and manifest.pipeline.is_watched:
+        return
     if settings.quick:
         yield "With --quick no loader ran, so no video counts as checked."
     elif settings.kind == "frame-folder":
@@ -148,6 +150,18 @@ def remark_on_mixed_formats(
         counts = ", ".join(f"{count:,} at {size}" for size, count in sizes.most_common(3))
         more = ", …" if len(sizes) > 3 else ""
         yield f"Warning: mixed sizes ({counts}{more}). Such a mix can break a DALI reader on a GPU; {advice}."
+
+
+def refuses_its_codecs(codecs: Collection[str], manifest: Manifest, is_strict: bool) -> bool:
+    """Return whether videos of several codecs share one `fn.readers.video`: surely or, if strict, maybe."""
+    needs, pipeline = (
+        needs_of(manifest.environment.loaders, manifest.environment.forecasts),
+        manifest.pipeline,
+    )
+    is_one_reader = not pipeline.by_reader and bool(
+        pipeline.dali_version or pipeline.has_file_root or is_strict
+    )
+    return len(codecs) > 1 and needs.has_legacy_reader and is_one_reader
 
 
 def wilson_interval(faulty: int, checked: int) -> tuple[float, float]:

@@ -46,6 +46,7 @@ class Behaviour(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     pixels_digest: str | None = None
     conversion: str | None = None
     faults: tuple[KnownFault, ...] = ()
+    extent: str | None = None
     pixels: PixelProfile | None = None
     # It fails in another way from run to run, so its faults are the kinds that were seen, at any index.
     unstable: bool = False

@@ -57,6 +57,7 @@ class PipelineFacts(msgspec.Struct, frozen=True):
     dali_version: str | None = None
     by_reader: Lockstep = ()  # the sources of each reader, if there are several that differ
     has_file_root: bool = False  # training reads the folders themselves, so a filtered list is of no use
+    is_watched: bool = False  # it was seen in a running job
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from vidcheck.errors import BadFileError
-from vidcheck.results.settings import LoaderInfo
+from vidcheck.results.settings import Extent, LoaderInfo
 
 SCHEMA = 1
 
@@ -89,6 +89,7 @@ class LoaderResult(msgspec.Struct, frozen=True, kw_only=True):
     evidence: str | None = None
     gpu: str | None = None  # its name, as the driver gives it
     speed: Speed | None = None
+    extent: Extent | None = None  # the only reads that it holds for
 
 
 class FileInfo(msgspec.Struct, frozen=True, kw_only=True):

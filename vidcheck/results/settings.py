@@ -15,6 +15,8 @@ from vidcheck.results.target import Target, parse_target
 
 Device = Literal["auto", "cpu", "gpu"]
 Kind = Literal["video", "frame-folder"]  # of an item
+Extent = Literal["in-order", "watched"]
+EXTENT_MEANINGS = {"in-order": "reading in order", "watched": "the reads that the job made"}
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +36,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     reads: int = 1
     tolerance_seconds: float = LEROBOT_TOLERANCE_SECONDS
     has_own_tolerance: bool = False  # the user gave it, so it also holds the times that a loader tells
+    seeks: bool = True  # or else each video is only read in order
+    is_watched: bool = False  # only the reads that a job made are judged
     require: tuple[str, ...] = ()  # what every video must have; see `parse_target`
 
     @property
@@ -43,6 +47,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def requires_sound(self) -> bool:
         return self.target.sound
+
+    @property
+    def extent(self) -> Extent | None:
+        """Which reads a result holds for, unless that is all of them."""
+        if self.is_watched:
+            return "watched"
+        return None if self.seeks else "in-order"
 
     @property
     def takes_short_videos(self) -> bool:
@@ -86,9 +97,15 @@ def settings_of(
     **others: Any,
 ) -> Settings:
     """Return the settings for these options, which have the names and types of the Python API."""
+    specs, options = (
+        (loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
+        dict(loader_options or {}),
+    )
+    if not any(":" in spec for spec in specs):  # an adapter of the user's may take any option
+        others["device"] = _take_device(options, others.get("device", "auto"))
     return Settings(
-        loaders=(loaders,) if isinstance(loaders, str) else tuple(loaders or ()),
-        loader_options=dict(loader_options or {}),
+        loaders=specs,
+        loader_options=options,
         sequence_length=DEFAULT_SEQUENCE_LENGTH if sequence_length is None else sequence_length,
         has_own_sequence_length=sequence_length is not None,
         timeout_seconds=float(timeout),
@@ -98,6 +115,19 @@ def settings_of(
         require=(require,) if isinstance(require, str) else tuple(sorted(set(require or ()))),
         **others,
     )
+
+
+def _take_device(options: dict[str, Any], device: str) -> str:
+    """Remove what says where to decode from options that were pasted from a call, and return the device."""
+    if re.fullmatch(r"(decord\.)?cpu\(\w*\)", str(options.get("ctx"))):
+        del options["ctx"]  # decord runs nowhere else
+    if match := re.fullmatch(
+        r"(?:torch\.device\(.)?(cpu|cuda|gpu|mixed)(:\d+)?(.\))?", str(options.get("device"))
+    ):
+        pasted = "cpu" if match[1] == "cpu" else "gpu"
+        del options["device"]
+        return pasted if device == "auto" else device
+    return device
 
 
 class LoaderInfo(msgspec.Struct, frozen=True, kw_only=True):

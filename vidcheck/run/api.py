@@ -25,6 +25,7 @@ def check(
     loader_options: Mapping[str, object] | None = None,
     sequence_length: int | None = None,
     stride: int = 1,
+    seeks: bool = True,
     forecast_dali: str | None = None,
     quick: bool = False,
     suspects: bool = False,

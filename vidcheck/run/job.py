@@ -149,6 +149,7 @@ class Job:
             fingerprint=self.manifest.fingerprint,
             replaces_ns=(earlier.checked_at_ns or 0) if earlier else 0,
             ignored_codes=self.selection.ignored_codes(item),
+            watched=self.scope.watched(item.address) if self.scope.watched else None,
         )
 
     def _record_without_work(
@@ -169,6 +170,8 @@ class Job:
     def _can_reuse(self, earlier: Record, task: CheckTask, shorter_timeouts: set[str]) -> bool:
         if self._settings.reads > 1:
             return False  # repeated reads test the storage as it is now
+        if task.watched is not None:
+            return False  # another job makes other reads
         if not ran_on(earlier, self._gpu_names):
             return False
         may_only_scan = self._settings.quick or task.only_if_suspect

@@ -61,7 +61,9 @@ def _part_for(loader_id: str, parts: Sequence[Part]) -> Part:
             if result.id == loader_id and result.outcome != "unavailable":
                 settings = part.manifest and part.manifest.settings
                 asked = settings and [settings.loader_options, settings.sequence_length, settings.stride]
-                newest.setdefault(to_json([result.version, result.device, result.gpu, asked]), part)
+                newest.setdefault(
+                    to_json([result.version, result.device, result.gpu, result.extent, asked]), part
+                )
     if not newest:  # it was only forecast, or could not be run
         return next((part for part in parts if part.findings_of(loader_id)), parts[0])
 

@@ -87,7 +87,7 @@ def _with_reason_for_no_gpu(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
 
 def plan_of(manifest: Manifest, say: Say) -> Plan:
     """Plan an earlier run's loaders as they are now. A run that only scanned gets those that it named."""
-    settings = msgspec.structs.replace(_with_its_default_named(manifest), quick=False)
+    settings = msgspec.structs.replace(_with_its_default_named(manifest), quick=False, is_watched=False)
     then_active = next((info.python for info in manifest.environment.loaders if info.python), None)
     # Its default loader must not turn into another one because its environment has since been removed.
     if then_active and not os.path.exists(then_active):

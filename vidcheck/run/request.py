@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
+from vidcheck.checks.watched.calls import WatchedVideo
 from vidcheck.errors import UsageError
 from vidcheck.loaders.arguments import DALI_LIST_UNITS
 from vidcheck.loaders.pipelines.readers import list_format_in
@@ -18,7 +19,7 @@ from vidcheck.options import values_for
 from vidcheck.results.manifests import DaliClips
 from vidcheck.results.run_folder import is_run, read_root
 from vidcheck.results.settings import Settings
-from vidcheck.sources.addresses import is_inside
+from vidcheck.sources.addresses import Address, is_inside
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.discovery import CorpusSpec, find_corpus
 from vidcheck.sources.globs import PathRules
@@ -43,6 +44,7 @@ class Scope:
     allow_empty: bool = False
     rules: PathRules = field(default_factory=PathRules)
     taken: Taken | None = None  # from a pipeline
+    watched: Callable[[Address], WatchedVideo] | None = None  # gives what a job did with each video
     full_command: Sequence[str] = ()  # see `Manifest`
 
     def __post_init__(self) -> None:

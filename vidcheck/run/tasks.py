@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.checks.together.examples import Example
+from vidcheck.checks.watched.calls import WatchedVideo
 from vidcheck.results.ignoring import with_ignored
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.sources.expectations import judged_by, labels_digest
@@ -24,14 +25,18 @@ class CheckTask(msgspec.Struct, frozen=True):
     # When the record that this one replaces was made. That machine's clock may have been ahead.
     replaces_ns: int = 0
     ignored_codes: tuple[str, ...] = ()
+    watched: WatchedVideo | None = None  # the reads to judge, in place of vidcheck's own
 
     def run(self, context: "CheckContext") -> Record:
         """Check the item in the worker's process, which alone pays for importing the decoders."""
         from vidcheck.checks.frame_folders.check import check_folder
         from vidcheck.checks.video.check import check_video
+        from vidcheck.checks.watched.check import check_watched
 
         if isinstance(self.item, FlawedShard):
             return self.record_of(*self.item.findings)
+        if self.watched is not None:
+            return self.finished(check_watched(context, self.item, self.watched).record)
         if self.item.kind == "frame-folder":
             return self.finished(check_folder(context, self.item))
         return self.finished(check_video(context, self.item, only_if_suspect=self.only_if_suspect).record)

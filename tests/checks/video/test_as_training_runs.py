@@ -7,6 +7,8 @@ import pytest
 from make_samples import encode, numbered
 from support import SAMPLES, check, codes, finding, findings, stand_in, vidcheck
 
+from vidcheck.results.settings import parse_loader_options, settings_of
+
 pytestmark = pytest.mark.slow
 
 ADAPTER = """
@@ -137,3 +139,18 @@ def test_a_longer_timeout_checks_again_only_what_hung(corpus, tmp_path):
     second = check(root, *flags, 30, loaders=loaders).records
     assert (codes(first["hang.mp4"]), second["hang.mp4"]["status"]) == ({"hang"}, "ok")
     assert second["h264_clean.mp4"] == first["h264_clean.mp4"]
+
+
+def test_without_seeks_only_the_read_in_order_counts(corpus, tmp_path):
+    arguments = [corpus("h264_open_gop.mp4"), "--out", tmp_path / "run"]
+    in_order = check(*arguments, "--no-seeks", loaders=["pyav"])
+    assert (in_order.code, in_order.record["loaders"][0]["probes"]) == (0, [])
+    assert "1 of 1 video, for reading in order" in in_order.err
+    assert check(*arguments, loaders=["pyav"]).code == 1  # and so it was not resumed
+
+
+def test_a_pasted_device_is_taken():
+    settings = settings_of(
+        loader_options=parse_loader_options(["ctx=cpu(0), num_threads=1", 'device="cuda:0"'])
+    )
+    assert (settings.loader_options, settings.device) == ({"num_threads": 1}, "gpu")

@@ -92,6 +92,10 @@ class SeekComparison:
         found.sort(key=lambda entry: (places[entry.probe], entry.frame_index))
         return SeekVerdict(self._frames, found, self._as_in_order, self._find_first_unknown(found))
 
+    def fault_of(self, index: int, checksum: int) -> WrongPicture | None:
+        """Return the fault of a picture that was added, once `verdict` has been asked."""
+        return self._faults.get((index, checksum))
+
     def _find_first_unknown(self, found: Sequence[WrongAfterSeek]) -> tuple[int, Picture] | None:
         for _, index, fault in found:
             for checksum, offset in self._offsets.get(index, {}).items():

@@ -86,7 +86,7 @@ class AttemptRunner:
         self, purpose: Purpose, read: InOrderRead, traits: Sequence[Finding], time_probes: tuple[Probe, ...]
     ) -> Attempt:
         """Complete an attempt whose first read in order is made, and return all that was observed."""
-        read = self._with_best_conversion(read)
+        read = self.with_best_conversion(read)
         run = Prober(self.supervisor, read, self.reader.show_step).probe(traits, time_probes)
         return Attempt(
             purpose,
@@ -95,7 +95,7 @@ class AttemptRunner:
             read.client.longest_wait_seconds,
         )
 
-    def _with_best_conversion(self, read: InOrderRead) -> InOrderRead:
+    def with_best_conversion(self, read: InOrderRead) -> InOrderRead:
         """Read in order up to twice more while another conversion fits better, and return the best read."""
         for _ in range(_MAX_REFITS):
             before, read = read.run, self._refit(read)

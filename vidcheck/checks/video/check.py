@@ -1,7 +1,8 @@
 """Check one video, from its file to its record. Runs in a worker."""
 
+import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -60,17 +61,32 @@ class CheckedVideo(NamedTuple):
     runs: Sequence[LoaderRun] = ()
 
 
+# Given the item, its local path and its record so far, returns what was found. It may raise BadFileError.
+Examine = Callable[[Item, str, Record], CheckedVideo]
+
+
 def check_video(
-    context: CheckContext, item: Item, *, only_if_suspect: bool = False, new_sink: NewSink = lambda _: None
+    context: CheckContext,
+    item: Item,
+    *,
+    only_if_suspect: bool = False,
+    new_sink: NewSink = lambda _: None,
+    examine: Examine | None = None,
 ) -> CheckedVideo:
-    """Check a video, and return a record whatever is wrong with the file or the machine."""
+    """Check a video, and return a record whatever is wrong with the file or the machine.
+
+    `examine` takes the place of the usual reads.
+    """
     record = Record(path=item.key, status="unchecked")
+    examine = examine or functools.partial(
+        _check_file, context, only_if_suspect=only_if_suspect, new_sink=new_sink
+    )
     try:
         context.beat("read", None)
         context.show_step("reading the file and its packets", 0, 0)
         with context.made_local(item) as path:
             record = replace(record, file=_file_info(context, item, path))
-            checked = _check_or_blame_file(context, item, path, record, only_if_suspect, new_sink)
+            checked = _check_or_blame_file(context, item, path, record, examine)
             # Decoders report failing storage, or a file that is still being written, as damage.
             if checked.record.status != "error" or _has_digest(context, path, record.file.digest):
                 return checked if isinstance(item, LocalItem) else _without_path(checked, path)
@@ -99,11 +115,11 @@ def _has_digest(context: CheckContext, path: str, digest: str | None) -> bool:
 
 
 def _check_or_blame_file(
-    context: CheckContext, item: Item, path: str, record: Record, only_if_suspect: bool, new_sink: NewSink
+    context: CheckContext, item: Item, path: str, record: Record, examine: Examine
 ) -> CheckedVideo:
     """Check a local file. If that breaks off, no loader is left in the middle of an answer."""
     try:
-        return _check_file(context, item, path, record, only_if_suspect, new_sink)
+        return examine(item, path, record)
     except BaseException as error:
         for supervisor in context.supervisors:
             supervisor.process.abandon_request()
@@ -130,7 +146,7 @@ def _check_file(
             findings = _judged(
                 checks, [*traits, _ONLY_SCANNED, *predictions, *time_warnings], Observed(traits)
             )
-            return CheckedVideo(_finish_record(context, item, record, path, predictor, findings, None))
+            return CheckedVideo(finish_record(context, item, record, path, predictor, findings, None))
 
     reader = InOrderReader(settings, new_sink, context.show_step, context.has_spare_core)
     runs: list[LoaderRun] = []
@@ -150,7 +166,7 @@ def _check_file(
     findings += warn_of_times(timeline, reference, traits, samplings, settings, runs)
     findings = _judged(checks, [*traits, *findings], Observed(traits, reference, runs))
     record = replace(record, frames=reference.frames, loaders=tuple(results))
-    return CheckedVideo(_finish_record(context, item, record, path, predictor, findings, reference), runs)
+    return CheckedVideo(finish_record(context, item, record, path, predictor, findings, reference), runs)
 
 
 def _scan_unless_picture(context: CheckContext, path: str) -> Scan:
@@ -192,7 +208,7 @@ def _judge_loaders(
             findings += _with_causes(observed, run, predictor)
     findings += predictor.forecast(context.forecasts)
     for run in runs:
-        if run.opened:
+        if run.opened and run.settings.seeks:
             findings += predictor.races(run.loader)
     return results, findings
 
@@ -207,7 +223,7 @@ def _with_causes(findings: Sequence[Finding], run: LoaderRun, predictor: Predict
         yield finding
 
 
-def _finish_record(
+def finish_record(
     context: CheckContext,
     item: Item,
     record: Record,

@@ -85,6 +85,7 @@ def _result(run: LoaderRun, outcome: Outcome) -> LoaderResult:
         conversion=read.conversion,
         probes=tuple(map(str, run.probes)),
         speed=_speed(run),
+        extent=run.settings.extent,
     )
 
 
@@ -131,6 +132,9 @@ def _side_findings(run: LoaderRun) -> Iterator[Finding]:
     if run.told and run.frames_declared not in (None, run.reference.frames):
         message = f"it samples from {run.frames_declared} frames, and the video has {run.reference.frames}"
         yield Finding(code="frame-count", severity="warning", stage="sample", message=message)
+    elif run.opened and not run.settings.seeks and run.frames_declared not in (None, run.reference.frames):
+        message = f"it declares {run.frames_declared} frames, and the video has {run.reference.frames}"
+        yield Finding(code="frame-count", severity="warning", message=f"{message}, so do not count on that")
     if run.first_try:
         yield run.first_try
 
@@ -199,7 +203,7 @@ def _failure_findings(failures: Sequence[Failure], codec: str) -> Iterator[Findi
 def _count_findings(run: LoaderRun) -> Iterator[Finding]:
     frames, delivered = len(run.in_order.expected), len(run.in_order.delivered)
     counts = []
-    if run.frames_declared not in (None, frames):
+    if run.frames_declared not in (None, frames) and run.settings.seeks:
         counts.append(f"declares {run.frames_declared}")
     if delivered > frames or (run.reached_end and delivered != frames):
         counts.append(f"delivers {delivered}")

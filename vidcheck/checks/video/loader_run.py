@@ -1,7 +1,8 @@
 """What one loader was seen to do with one video, as plain values, before it is put into words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from vidcheck.checks.compare.comparison import InOrderVerdict
 from vidcheck.checks.compare.fitting import Explanation
@@ -33,6 +34,7 @@ class ReadOptions:
     explanation: Explanation | None = None  # in place of one fitted to the first picture
     other_stream_index: int | None = None  # the one to compare with, in place of FFmpeg's choice
     sampling: Sampling | None = None  # the loader picks some frames itself, and is not asked for all
+    loader_options: Mapping[str, Any] | None = None  # in place of the run's
 
     @property
     def stage(self) -> str:

@@ -50,7 +50,7 @@ class LoaderSide:
         reference: ReferenceFacts,
     ) -> None:
         frame_pixels = max(width * height for width, height in video.scan.sizes)
-        self._client = supervisor.new_client(frame_pixels, set_up_seconds(video.scan))
+        self._client = supervisor.new_client(frame_pixels, set_up_seconds(video.scan), options.loader_options)
         self._video = video
         self._packets = len(video.scan.packets)
         self._comparison: Comparison | None = None

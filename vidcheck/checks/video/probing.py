@@ -39,7 +39,7 @@ class Prober:
         run, comparison = self._run, self._comparison
         if comparison is None or any(one.how in ("unsupported", "machine") for one in run.failures):
             return run
-        if run.options.sampling is not None or not run.loader.spec.loader.seeks:
+        if run.options.sampling is not None or not (run.loader.spec.loader.seeks and run.settings.seeks):
             return run
         if run.loader.features.reads_by_time:
             self._planned += time_probes

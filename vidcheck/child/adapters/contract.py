@@ -46,6 +46,7 @@ class Setup:
     sequence_length: int
     options: dict[str, Any]
     scratch_dir: str
+    seeks: bool = True
 
 
 class Adapter(ABC):
@@ -132,6 +133,10 @@ class Adapter(ABC):
 
     def sample(self, sampling: dict[str, float]) -> Sample:
         """Return the frames that the loader picks. `sampling` has those `sampling_keys` that a row gives."""
+        raise NotImplementedError
+
+    def repeat(self, method: str, arguments: Sequence[Any]) -> Iterable[Picture]:
+        """Make a call that was recorded in a job, and return any pictures. Only some libraries have this."""
         raise NotImplementedError
 
     def cpu_fallback(self) -> str | None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
+from ..watching.values import pictures_in
 from .contract import Adapter, Picture, Setup, keywords_of, takes_keyword
 from .links import utf8_name
 
@@ -48,3 +49,6 @@ class Decord(Adapter):
         if len(indices) == 1:
             return [self._reader[indices[0]].asnumpy()]
         return list(self._reader.get_batch(list(indices)).asnumpy())
+
+    def repeat(self, method: str, arguments: Sequence[Any]) -> Iterable[Picture]:
+        return pictures_in(getattr(self._reader, method)(*arguments)) or ()

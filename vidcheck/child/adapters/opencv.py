@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 from .contract import Adapter, Picture, Setup
 from .links import utf8_name
@@ -54,6 +54,10 @@ class OpenCV(Adapter):
             if frame is None:
                 raise RuntimeError(f"VideoCapture.read() gave no frame at {time:.3f} s")
             yield frame
+
+    def repeat(self, method: str, arguments: Sequence[Any]) -> Iterable[Picture]:
+        result = getattr(self._capture, method)(*arguments)
+        return [result[1][..., ::-1]] if isinstance(result, tuple) and result[0] else []
 
     def close(self) -> None:
         self._capture.release()

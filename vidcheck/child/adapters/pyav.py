@@ -43,8 +43,8 @@ class PyAV(Adapter):
         self._container: Any = av.open(path)
         self._stream = _best_stream(self._container)
 
-    def frames_declared(self) -> int:
-        return self._frames_declared
+    def frames_declared(self) -> int | None:
+        return self._frames_declared if self.setup.seeks else None  # only code that seeks counts the packets
 
     def read_in_order(self) -> Iterator[Picture]:
         return (self._to_rgb(frame) for frame in self._container.decode(self._stream))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Iterator, Sequence
 
+from ..watching.values import pictures_in
 from .contract import Adapter, Picture, Setup, keywords_of, takes_keyword
 from .links import utf8_name
 
@@ -53,6 +54,9 @@ class TorchCodec(Adapter):
 
     def read_played_at(self, seconds: Sequence[float]) -> Iterable[Picture]:
         return list(_channels_last(self._decoder.get_frames_played_at(list(seconds)).data))
+
+    def repeat(self, method: str, arguments: Sequence[Any]) -> Iterable[Picture]:
+        return pictures_in(getattr(self._decoder, method)(*arguments)) or ()
 
     def cpu_fallback(self) -> str | None:
         status = getattr(self._decoder, "cpu_fallback", None)  # older releases cannot say

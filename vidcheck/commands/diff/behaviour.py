@@ -73,6 +73,7 @@ def behaviour_of(record: Record, loader_id: str | None) -> Behaviour:
         frames_decoded=result.frames_decoded,
         pixels_digest=result.pixels_digest,
         conversion=result.conversion,
+        extent=result.extent,
         faults=faults,
     )
 
@@ -119,6 +120,11 @@ def common_part(runs: Sequence[Behaviour]) -> Behaviour:
     codes = sorted({fault.code for run in runs for fault in run.faults})
     varying = dict.fromkeys(("outcome", "frames_decoded", "pixels_digest", "conversion"))
     return replace(first, **varying, faults=tuple(map(KnownFault, codes)), unstable=True)
+
+
+def is_checked_as_far(before: Behaviour, after: Behaviour) -> bool:
+    """Return whether the later check was made, and covers every kind of read that the earlier did."""
+    return after.checked and (not before.checked or after.extent in (None, before.extent))
 
 
 def leading_right_frames(behaviour: Behaviour) -> int:

@@ -14,6 +14,7 @@ from vidcheck.commands.diff.behaviour import (
     findings_for,
     gpu_change,
     has_other_pixels,
+    is_checked_as_far,
     new_faults,
     predecessor,
 )
@@ -25,6 +26,7 @@ from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import Finding, Record
 from vidcheck.results.run_folder import RecordReader, Run
+from vidcheck.results.settings import EXTENT_MEANINGS
 from vidcheck.system.wording import codec_name, count_of, first_few
 
 _MAX_NAMED_FRAMES = 8
@@ -125,12 +127,14 @@ class Differ:
 
     def _compare_sides(self, a: _Side, b: _Side) -> Iterator[Change]:
         """Yield this video's own changes between two loaders, and note those that many videos may share."""
-        if b.behaviour.checked:
+        if is_checked_as_far(a.behaviour, b.behaviour):
             yield from self._compare_errors(a, b)
             yield from self._compare_frames(a, b)
         elif _was_decoded(a):
             unchecked = first_blocking(b.findings, Blocker.UNCHECKED)
             reason = unchecked.message if unchecked else "the second run did not use this loader"
+            if b.behaviour.extent:
+                reason = f"the second run holds only for {EXTENT_MEANINGS[b.behaviour.extent]}"
             self._share_change(_make_change(a, b, "no-longer-checked", reason, regression=True))
 
     def _compare_errors(self, a: _Side, b: _Side) -> Iterator[Change]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 
-from vidcheck.commands.diff.behaviour import behaviour_of, has_other_pixels, new_faults
+from vidcheck.commands.diff.behaviour import behaviour_of, has_other_pixels, is_checked_as_far, new_faults
 from vidcheck.commands.diff.pixel_change import PixelChange, describe_changes
 from vidcheck.loaders.releases import version_of
 from vidcheck.loaders.specs import name_in
@@ -133,7 +133,7 @@ class Upgrades:
 def _fate_of(before: Behaviour, after: Behaviour) -> tuple[Fate, str]:
     """Return what became of a video, and the codes of the faults that show it."""
     old, new = _failure_codes(before), _failure_codes(after)
-    if not after.checked:
+    if not is_checked_as_far(before, after):
         return Fate.LOST, ""
     if fresh := {fault.code for fault in new_faults(before, after) if _is_failure(fault)}:
         if old & _LOUD and not old & _LOUD & new and fresh & _SILENT:

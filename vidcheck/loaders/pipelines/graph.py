@@ -58,6 +58,7 @@ class Factory(NamedTuple):
     working_dir: str
     python: str | None  # None for vidcheck's own
     environment: str | None  # what must follow a loader's @ for it to run in the same Python
+    is_watched: bool = False  # it is no code, but what `watch` saw of a job
 
 
 def find_factory(text: str, working_dir: str, start_dir: str | None = None) -> Factory:

@@ -9,11 +9,14 @@ from vidcheck.errors import UsageError
 from vidcheck.loaders.arguments import DALI_OPTIONS
 from vidcheck.loaders.pipelines import readers
 from vidcheck.loaders.pipelines.graph import Factory, Graph, Reader, find_factory, graph_of
+from vidcheck.loaders.pipelines.stored import stored_pipeline
 from vidcheck.loaders.pipelines.videos import ReaderVideos, could_be_file_list, videos_of
-from vidcheck.loaders.specs import split_spec
+from vidcheck.loaders.registry import FORECAST_LOADER, members_of
+from vidcheck.loaders.specs import name_in, split_spec
 from vidcheck.options import DEFAULT_TIMEOUT_SECONDS
 from vidcheck.results.manifests import PipelineFacts
 from vidcheck.results.settings import settings_of
+from vidcheck.sources.addresses import located
 from vidcheck.sources.expectations import FRAMES
 
 _WITH_OWN_FLAGS = ("sequence_length", "stride", "device", "list_format")  # the rest are loader options
@@ -45,21 +48,44 @@ def take_pipeline(
     if not values.get("pipeline"):
         if any(values.get(name) and name in flags for name in ("reader", "pipeline_args")):
             raise UsageError("--reader and --pipeline-arg go with --pipeline")
-        return Taken(dict(values))
+        return _with_file_root(values, sources, working_dir)
     if values.get("frame_folders"):
         raise UsageError("a pipeline reads videos, so --pipeline does not go with --frame-folders")
     is_flag = "pipeline" in flags
     if "allow_empty" in flags and not is_flag and not sources:
         sources = None  # as when no video of a pull request has changed, which does not mean all of them
-    factory = find_factory(values["pipeline"], working_dir, None if is_flag else settings_dir)
     timeout = values.get("timeout")
     # The settings file's reader and arguments are those of its own pipeline.
     choice, arguments = (
         values.get(name) if name in flags or not is_flag else None for name in ("reader", "pipeline_args")
     )
     timeout_seconds = settings_of(timeout=timeout or DEFAULT_TIMEOUT_SECONDS).timeout_seconds
-    graph = graph_of(factory, timeout_seconds, arguments)
+    if stored := stored_pipeline(values["pipeline"], working_dir):
+        factory, graph = stored
+    else:
+        factory = find_factory(values["pipeline"], working_dir, None if is_flag else settings_dir)
+        graph = graph_of(factory, timeout_seconds, arguments)
     return taken_from(factory, graph, {**values, "reader": choice}, flags, sources)
+
+
+def _with_file_root(values: Mapping[str, Any], sources: Sequence[str] | None, working_dir: str) -> Taken:
+    """Return the options as they are. A source that a loader option calls the `file_root` is read as one."""
+    root = (values.get("loader_options") or {}).get("file_root")
+    if root is None or [located(working_dir, one) for one in sources or ()] != [
+        located(working_dir, str(root))
+    ]:
+        return Taken(dict(values))
+    loaders = values.get("loaders") or ["dali"]
+    is_legacy = any(
+        FORECAST_LOADER in members_of(name_in(spec))
+        for spec in ([loaders] if isinstance(loaders, str) else loaders)
+    )
+    reader = Reader(
+        "fn.readers.video" if is_legacy else "fn.experimental.readers.video", "gpu", {"file_root": str(root)}
+    )
+    return Taken(
+        dict(values), [], videos_of([reader], [working_dir]), facts=PipelineFacts(has_file_root=True)
+    )
 
 
 def taken_from(
@@ -94,7 +120,10 @@ def taken_from(
     if graph.was_stopped:
         remarks.append("The factory was stopped where it began to run the pipeline.")
     facts = PipelineFacts(
-        graph.dali_version, videos.by_reader if videos else (), bool(videos and videos.roots)
+        graph.dali_version,
+        videos.by_reader if videos else (),
+        bool(videos and videos.roots),
+        factory.is_watched,
     )
     return Taken(merged, [*remarks, *readers.remarks_on(reader)], videos, factory.target, facts)
 

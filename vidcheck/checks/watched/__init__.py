@@ -1,0 +1,1 @@
+"""Judge the pictures that a job really got from one video."""
