@@ -143,3 +143,23 @@ def test_the_interpreter_is_that_of_the_virtual_environment(tmp_path):
     with running(tmp_path, "-c", script, __file__, python="env/bin/python") as job:
         program = program_of(look_at(job.pid).processes[job.pid])
     assert (program.loaders, program.python) == (("pyav",), str(tmp_path / "env/bin/python"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", ["while True: sum(range(999))", "queue.Queue().get()"])
+def test_a_job_that_computes_or_waits_while_it_holds_a_risky_video_is_only_possible(tmp_path, then):
+    needs("decord")
+    script = (
+        f"import decord, queue, sys\nr = decord.VideoReader(sys.argv[1])\nr[0]\nprint(flush=True)\n{then}"
+    )
+    with running(tmp_path, "-c", script, SAMPLES / "h264_long_preroll.mp4") as job:
+        outcome = stuck(job, "--timeout", 0.3)
+    assert (outcome.code, "vidcheck watch" in outcome.out, "stuck on" in outcome.out) == (3, True, False)
+
+
+@pytest.mark.slow
+def test_a_launcher_is_told_how_to_find_the_ranks(tmp_path):
+    (tmp_path / "srun").symlink_to(sys.executable)
+    with running(tmp_path, "-c", HOLDS.format(1), __file__, python=tmp_path / "srun") as job:
+        outcome = stuck(job, interval=0.01)
+    assert (outcome.code, "scontrol listpids" in outcome.out) == (3, True)

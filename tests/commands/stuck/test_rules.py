@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 from support import SAMPLES
 
-from vidcheck.commands.stuck import deadlines, held
+from vidcheck.commands.stuck import deadlines, held, proc
 from vidcheck.commands.stuck.activity import activity_of
 from vidcheck.commands.stuck.lists import lines_naming
 from vidcheck.commands.stuck.proc import OpenFile, Process, Thread, process_of
@@ -135,3 +135,11 @@ def test_the_lines_that_name_a_video(tmp_path):
     (tmp_path / "a/a 1.mp4").symlink_to(tmp_path / "blob")
     assert lines_naming(f"{tmp_path}/blob", str(listed), [str(tmp_path)]) == (2, 5)
     assert lines_naming("/some/root/b/a 1.mp4", str(listed), [str(tmp_path)]) == (1,)
+
+
+def test_a_descriptor_without_a_position_is_still_seen(tmp_path):
+    (tmp_path / "fd").mkdir()
+    (tmp_path / "fdinfo").mkdir()
+    (tmp_path / "fd/3").symlink_to("/data/a.mp4")
+    (tmp_path / "fdinfo/3").write_text("flags:\t0100000\n")
+    assert proc._read_descriptor(str(tmp_path), "3").path == "/data/a.mp4"

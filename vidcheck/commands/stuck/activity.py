@@ -21,7 +21,7 @@ class Activity:
     held: tuple[OpenFile, ...]  # its videos and shards
     suspects: tuple[OpenFile, ...] = ()  # those that it may hang on, most likely first
     is_reading: bool = False  # it may have suspects even so, if one of its threads is caught in a loop
-    is_outside_loader: bool = False  # it was seen to wait for a timer, a socket or the like
+    is_outside_loader: bool = False  # it was seen to wait for a timer or the like, so it is tried last
 
 
 def activity_of(before: Process | None, after: Process, held: Sequence[OpenFile]) -> Activity:

@@ -45,6 +45,22 @@ def find_listings(video: str, processes: Iterable[Process]) -> tuple[Listed, ...
     return tuple(found)
 
 
+def class_root_of(video: str) -> str | None:
+    """Return the folder above a file's own, if it holds only folders of videos, as a `file_root` does."""
+    root = os.path.dirname(os.path.dirname(video))
+
+    def holds_only_folders() -> bool:
+        names = [name for name in os.listdir(root) if not name.startswith(".")]
+        folders = [name for name in names if os.path.isdir(os.path.join(root, name))]
+        return not any(map(is_video_name, names)) and all(
+            any(map(is_video_name, os.listdir(os.path.join(root, name)))) for name in folders[:_MAX_LISTS]
+        )
+
+    with contextlib.suppress(OSError):
+        return root if with_deadline(holds_only_folders) else None
+    return None
+
+
 def _names_of_lists(process: Process) -> Iterator[str]:
     names = [file.path for file in process.files if file.is_read_only]
     for word in with_deadline(functools.partial(arguments_of, process.pid)):

@@ -77,18 +77,23 @@ def no_permission(pid: int) -> CannotCheckError:
     return CannotCheckError(f"no permission to look at process {pid}; run this as the job's user")
 
 
-def look_at(root_pid: int) -> Look:
-    """Return the process and all its descendants, less those that have ended and this command itself."""
+def descendants_of(root_pid: int) -> list[int]:
+    """Return the processes below one, the nearest first, with no branch through this command itself."""
     children = defaultdict(list)
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(*_GONE, PermissionError):
-            children[int(_stat(f"/proc/{pid}")[1][1])].append(pid)
-    look, pending = Look(), [root_pid]
-    while pending:
-        pid = pending.pop(0)
-        if pid == os.getpid():
-            continue
-        pending += children.pop(pid, [])
+            if pid != os.getpid():
+                children[int(_stat(f"/proc/{pid}")[1][1])].append(pid)
+    found = children.pop(root_pid, [])
+    for pid in found:
+        found += children.pop(pid, [])
+    return found
+
+
+def look_at(root_pid: int) -> Look:
+    """Return the process and all its descendants, less those that have ended and this command itself."""
+    look = Look()
+    for pid in [] if root_pid == os.getpid() else [root_pid, *descendants_of(root_pid)]:
         try:
             if process := _read_process(pid):
                 look.processes[pid] = process
@@ -142,13 +147,13 @@ def _read_descriptor(folder: str, descriptor: str) -> OpenFile | None:
     if not path.startswith("/") or path.startswith(("/proc/", "/sys/")):
         return None
     info = _fields(f"{folder}/fdinfo/{descriptor}")
-    access = int(info["flags"], 8) & os.O_ACCMODE
+    access = int(info.get("flags", "0"), 8) & os.O_ACCMODE
     if access == os.O_WRONLY:
         return None
     return OpenFile(
         link,
         path.removesuffix(_DELETED),
-        int(info["pos"]),
+        int(info.get("pos", 0)),  # a sandbox's /proc may lack it
         inode=info.get("ino", ""),
         mount=info.get("mnt_id", ""),
         is_deleted=path.endswith(_DELETED),

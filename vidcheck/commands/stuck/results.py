@@ -9,7 +9,7 @@ from vidcheck.commands.stuck.lists import Listed
 from vidcheck.results.records import Basis, Finding
 
 Verdict = Literal[
-    "found", "possible", "predicted", "unchecked", "stopped", "no-hang", "advancing", "no-video"
+    "found", "possible", "predicted", "unchecked", "stopped", "no-hang", "advancing", "no-video", "elsewhere"
 ]
 
 
@@ -33,7 +33,8 @@ class Hang(msgspec.Struct, frozen=True, kw_only=True):
     basis: Basis
     findings: tuple[Finding, ...]  # the hang, and then its cause if that is known
     lists: tuple[Listed, ...] = ()
-    is_only_held: bool = False  # its processes were seen to wait for something else
+    is_only_held: bool = False  # none of its processes was seen to be inside the loader
+    class_root: str | None = None  # the folder that a DALI reader seems to have as its `file_root`
 
 
 class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,4 +48,6 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return {"found": 1, "possible": 3, "predicted": 3, "unchecked": 3}.get(self.verdict, 0)
+        return {"found": 1, "possible": 3, "predicted": 3, "unchecked": 3, "elsewhere": 3}.get(
+            self.verdict, 0
+        )

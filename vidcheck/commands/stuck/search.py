@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from vidcheck.commands.stuck.activity import Activity, activity_of
 from vidcheck.commands.stuck.deadlines import with_deadline
 from vidcheck.commands.stuck.held import Storage, members_near
-from vidcheck.commands.stuck.lists import find_listings
+from vidcheck.commands.stuck.lists import class_root_of, find_listings
 from vidcheck.commands.stuck.proc import Look, OpenFile, look_at, no_permission, process_of
 from vidcheck.commands.stuck.program import Program, program_of
 from vidcheck.commands.stuck.results import Diagnosis, Hang, ProcessSummary, Verdict
+from vidcheck.commands.stuck.stacks import is_inside_loader
 from vidcheck.commands.stuck.trial import Candidate, Trial, hang_in
 from vidcheck.errors import CannotCheckError
-from vidcheck.loaders.registry import FORECAST_LOADER
+from vidcheck.loaders.registry import DALI, FORECAST_LOADER, library_of
 from vidcheck.loaders.specs import name_in, split_spec
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Settings
@@ -26,6 +27,8 @@ from vidcheck.sources.archives.formats import TAR, format_of
 from vidcheck.sources.folders import is_video_name
 from vidcheck.system.wording import count_of, first_few
 
+# These only ask a daemon to start the job, whose processes are then no descendants of theirs.
+_LAUNCHERS = ("srun", "sbatch", "salloc", "docker", "docker-compose", "podman", "nerdctl", "kubectl", "ssh")
 _SHARD_SECONDS = 120  # to reach the job's offset, which in a compressed shard means reading up to it
 
 
@@ -116,7 +119,10 @@ class _Search:
         has_advanced = self._has_advanced or any(one.is_reading for one in holders)
         if has_advanced and not any(one.state == "spins" and not one.is_reading for one in holders):
             return "advancing"
-        return "no-hang" if holders else "no-video"
+        if holders:
+            return "no-hang"
+        is_launcher = any(one.process.name in _LAUNCHERS for one in self._activities)
+        return "elsewhere" if is_launcher else "no-video"
 
     def _hangs_of(self, activities: Sequence[Activity], reserved: int) -> list[Hang]:
         by_program = defaultdict(list)
@@ -232,7 +238,14 @@ class _Search:
             basis=hang.basis,
             findings=(hang, cause) if cause else (hang,),
             lists=find_listings(file.path, self._look.processes.values()),
-            is_only_held=all(
-                one.is_outside_loader for one in self._activities if one.process.pid in candidate.pids
-            ),
+            is_only_held=not any(map(self._is_inside_loader, candidate.pids)),
+            class_root=class_root_of(file.path)
+            if library_of(name) == DALI and not candidate.member
+            else None,
         )
+
+    def _is_inside_loader(self, pid: int) -> bool:
+        try:
+            return with_deadline(functools.partial(is_inside_loader, self._look.processes[pid]))
+        except OSError:
+            return False

@@ -20,13 +20,17 @@ _STATES: dict[State, str] = {
     "stopped": "is stopped",
 }
 _VERDICTS: dict[Verdict, str] = {
-    "possible": "The job was seen to wait outside its loader, so that video need not be why it stands still.",
+    "possible": "The job was not seen inside its loader, so it may only compute or wait while it holds that "
+    "video.\n`vidcheck watch -- COMMAND` settles that.",
     "predicted": "No hang was seen, since the job's loader did not run here. The above is a prediction.",
     "unchecked": "No video was found to hang the job, but not everything could be checked.",
     "stopped": "A process of the job is stopped, by a signal or a debugger. Let it go on, and look again.",
     "no-hang": "The job stands still in a video, but none that was checked hangs its loader with these "
     "options.\nIt seems to be busy with something else, or to wait for it.",
     "advancing": "The job is advancing through its videos.",
+    "elsewhere": "This process only starts the job, which runs elsewhere. On the node or in the container, "
+    "find its ranks\nwith `scontrol listpids JOB`, `docker top NAME` or `pgrep -af python`, "
+    "and give one of those.",
     "no-video": "The job holds no video open. One that it reads from memory or a URL cannot be seen.",
 }
 
@@ -90,10 +94,12 @@ def _next_steps(hang: Hang, flags: Sequence[str]) -> Iterator[str]:
             yield printable(f"    Take it out of {listed.path}, {lines}.")
         if not hang.lists:
             yield "    Take it out of the job's list or folder."
-    rest = hang.lists[0].path if hang.lists else os.path.dirname(hang.path)
+    rest = [hang.lists[0].path if hang.lists else os.path.dirname(hang.path)]
+    if hang.class_root and not hang.lists:
+        rest = [hang.class_root, "--loader-option", f"file_root={hang.class_root}"]
     yield "    Check the rest:"
-    yield f"      {shell_line(['vidcheck', 'check', rest, '--loader', hang.loader, *flags])}"
-    if hang.basis == "observed" and not hang.held_at:
+    yield f"      {shell_line(['vidcheck', 'check', *rest, '--loader', hang.loader, *flags])}"
+    if hang.basis == "observed" and not hang.held_at and hang.findings[0].code == "hang":
         yield "    Write a report for the loader's maintainers:"
         video = _with_member(hang.path, hang)
         yield f"      {shell_line(['vidcheck', 'repro', video, '--loader', hang.loader, '--dest', 'report'])}"
