@@ -25,7 +25,7 @@ install: $(VENV)/.installed
 demo: install  # the samples have faults, so 1 is the exit code that it should give
 	$(BIN)/vidcheck check sample_videos $$($(BIN)/python tests/left_out.py) --timeout 3; test $$? = 1
 
-tools: .tools/lerobot/.installed .tools/python-3.8/bin/python .tools/actionlint/bin/actionlint \
+tools: .tools/lerobot/.installed .tools/torchcodec-1/.installed .tools/python-3.8/bin/python .tools/actionlint/bin/actionlint \
 	.tools/ffmpeg-4.4/bin/ffmpeg .tools/ffmpeg-9/bin/ffmpeg .tools/conda-3.11/bin/python .tools/conda-3.14/bin/python
 
 lint: install
@@ -66,7 +66,7 @@ test-packaging: install  # git and ffmpeg
 VERSIONS := --vidcheck sample_videos --vidcheck-device cpu --vidcheck-baseline tests/baselines/dali.json \
 	$(foreach version,1.35.0 2.0.0 2.4.0,--vidcheck-loader dali@$(version))
 
-test-versions: install .tools/python-3.8/bin/python  # micromamba, and 3 GB for three releases of DALI
+test-versions: install .tools/python-3.8/bin/python .tools/torchcodec-1/.installed  # micromamba, and 9 GB
 	$(PYTEST) -m versions
 	$(PYTEST) sample_videos $(VERSIONS)
 
@@ -167,6 +167,13 @@ $(VENV)/.moto: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --requirement $<
 	$(@D)/bin/pip install --quiet --no-compile --no-deps lerobot==0.4.4
+	touch $@
+
+# This release loads only beside a CUDA build of torch, though it needs no GPU.
+.tools/torchcodec-1/.installed:
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-compile torch==2.14.1 torchcodec==1.0.0 numpy
+	$(@D)/bin/python -c 'import torchcodec.decoders'  # which compiles it
 	touch $@
 
 # It sees .venv's packages, which saves installing torch once more. .venv does not see its own.

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 
 import vidcheck
-from benchmarks import own_cost, scale, speed, stored
+from benchmarks import own_cost, scale, speed, stored, watching
 
 _ALL = [
     own_cost.gpu,
@@ -18,6 +18,7 @@ _ALL = [
     speed.jobs,
     speed.memory,
     speed.start,
+    watching.watch,
     stored.shard,
     stored.parquet,
     stored.episodes,

@@ -11,6 +11,7 @@ from vidcheck.errors import CannotCheckError, QuestionError, UsageError, told_pl
 
 _COMMANDS = {
     "check": "Check videos through a loader, against PyAV.",
+    "watch": "Run a training command, and check the frames that it gets.",
     "inspect": "Show one video index by index.",
     "stuck": "Name the video that a running job hangs on.",
     "report": "Show runs as text, CSV, JUnit or a page, or write a clean list.",

@@ -1,0 +1,1 @@
+"""Run a training command with the recorder, and judge what it got."""
