@@ -1,6 +1,7 @@
 """`vidcheck dataset`."""
 
 import contextlib
+import math
 from collections.abc import Iterable, Sequence
 
 import click
@@ -11,14 +12,11 @@ from vidcheck.commands.dataset.against import compare
 from vidcheck.commands.dataset.process import Target, parse_target
 from vidcheck.commands.dataset.recording import Recording
 from vidcheck.commands.dataset.sweep import Sweep
+from vidcheck.commands.watch import recording as watch
 from vidcheck.reports.text import TextReport
 from vidcheck.results.records import Record
 
 _COUNT = click.IntRange(min=1)
-_COMPARES_NO_FRAMES = (
-    "`dataset` compares no frames with the videos, so a wrong frame passes. For that, run "
-    "`vidcheck check --pipeline FILE.py:factory` for DALI, or `vidcheck check VIDEOS --loader NAME`."
-)
 
 
 @click.command("dataset")
@@ -55,9 +53,8 @@ def command(
     """Fetch every sample of your dataset, and say which fail and why.
 
     A TARGET is FILE.py:factory or module:factory, with @PYTHON for another environment. The factory takes no
-    argument and returns a dataset, a DataLoader or any iterable.
-
-    It compares no frames with the videos. `vidcheck check` does, and takes a DALI pipeline with --pipeline.
+    argument and returns a dataset, a DataLoader, a DALI pipeline or any iterable. The frames that a sample
+    gets from decord, torchcodec or OpenCV are compared with the videos.
     """
     terminal.stop_on_sigterm()
     report = TextReport(shows_all_findings=True)
@@ -68,22 +65,21 @@ def command(
             report.add(record)
             if output_format == "jsonl":
                 terminal.print_json(record)
-        terminal.print_report(
-            report, [*remarks, *limited, _COMPARES_NO_FRAMES], prints_lines=output_format == "jsonl"
-        )
+        terminal.print_report(report, [*remarks, *limited], prints_lines=output_format == "jsonl")
 
     if against is not None:
         show(*_compared(parse_target(target), parse_target(against), timeout, limit))
     else:
-        sweep = Sweep(parse_target(target), timeout, jobs, seeds, limit)
-        with (
-            terminal.finally_printing(lambda: show(sweep.records(), sweep.remarks)) as has_result,
-            progress("fetching", sweep.total and 2 * sweep.total) as advance,
-            contextlib.closing(sweep.run()) as stages,
-        ):
-            for stage in stages:
-                has_result()
-                advance(stage, 0)
+        with contextlib.closing(watch.Recording(math.inf)) as recording:
+            sweep = Sweep(parse_target(target), timeout, jobs, seeds, limit, recording)
+            with (
+                terminal.finally_printing(lambda: show(sweep.records(), sweep.remarks)) as has_result,
+                progress("fetching", sweep.total and 2 * sweep.total) as advance,
+                contextlib.closing(sweep.run()) as stages,
+            ):
+                for stage in stages:
+                    has_result()
+                    advance(stage, 0)
     raise click.exceptions.Exit(report.summary.exit_code(fail_on))
 
 

@@ -14,6 +14,8 @@ from typing import Any, Callable, Iterator, Sequence
 from ..adapters.contract import BadOptionError
 from ..inventory import is_installed
 from ..user import import_target, is_library
+from ..watching.hooks import install as install_recorder
+from ..watching.log import LOG
 from ..wire import Channel, connect
 from .bare_pipeline import Epoch, is_pipeline
 from .batching import Batch, Batching
@@ -135,7 +137,7 @@ class DatasetServer:
         if seed is not None:
             seed_everything(seed)
         state, self._files_left = random_state(), _MAX_FILES
-        samples, report = [], {}
+        samples, report, LOG.sample = [], {}, index
         try:
             samples.append(get())
         except (Exception, SystemExit) as error:
@@ -143,7 +145,7 @@ class DatasetServer:
                 return []
             report = {"failure": describe_exception(error)}
         finally:
-            self._files_left = 0
+            self._files_left, LOG.sample = 0, None
         if not report:
             report = summarise(samples[0], self._has_own_collate)
         self._channel.send(
@@ -153,6 +155,7 @@ class DatasetServer:
 
     def _make_dataset(self, target: str) -> None:
         """Call the user's factory, and learn whether it gives a DataLoader, a dataset or an iterable."""
+        install_recorder()
         factory = import_target(target)[1]
         if is_installed("torch"):
             importlib.import_module("torch.utils.data")  # now, and not within a sample's deadline

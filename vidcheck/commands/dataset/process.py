@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -62,9 +62,11 @@ class Fetch:
 class DatasetProcess:
     """A dataset's worker. It starts on first use, and again after a hang or a crash."""
 
-    def __init__(self, target: Target, spool_fd: int | None = None) -> None:
+    def __init__(
+        self, target: Target, spool_fd: int | None = None, variables: Mapping[str, str] | None = None
+    ) -> None:
         """Prepare a worker that records its pipeline into `spool_fd` or, without one, is swept."""
-        self._target = target
+        self._target, self._variables = target, variables
         self._shared_fds = [] if spool_fd is None else [spool_fd]
         self._worker: ChildProcess | None = None
         self._is_stopped = False
@@ -78,7 +80,7 @@ class DatasetProcess:
             return self._worker
         try:
             self._worker = ChildProcess(
-                child_command("datasets.server", self._target.python), self._shared_fds
+                child_command("datasets.server", self._target.python), self._shared_fds, self._variables
             )
             self._worker.send(
                 {"op": "start", "target": self._target.location, "is_swept": not self._shared_fds}

@@ -5,6 +5,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator
 
+from vidcheck.commands.dataset.frames import frame_findings, remarks_on_frames
 from vidcheck.commands.dataset.process import DatasetProcess, Fetch, Target
 from vidcheck.commands.dataset.sample_findings import (
     Shapes,
@@ -15,6 +16,7 @@ from vidcheck.commands.dataset.sample_findings import (
     is_faulty,
     shape_difference,
 )
+from vidcheck.commands.watch.recording import Recording
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.records import Finding, Record, not_checked, with_findings
 from vidcheck.run.pool import Pool
@@ -32,11 +34,19 @@ _UNSEEN, _FAILED = -2, -1
 
 class Sweep:
     def __init__(
-        self, target: Target, timeout_seconds: float, jobs: int | None, seeds: int | None, limit: int | None
+        self,
+        target: Target,
+        timeout_seconds: float,
+        jobs: int | None,
+        seeds: int | None,
+        limit: int | None,
+        recording: Recording,
     ) -> None:
         self._timeout_seconds, self._limit = timeout_seconds, limit
+        self._recording, self._jobs = recording, jobs
         self._processes = [
-            DatasetProcess(target) for _ in range(jobs or min(usable_cpus(), _MAX_DEFAULT_JOBS))
+            DatasetProcess(target, None, recording.variables(at_startup=False))
+            for _ in range(jobs or min(usable_cpus(), _MAX_DEFAULT_JOBS))
         ]
         self._pool = Pool(self._processes, self._try_sample)
         self._main = self._processes[0]
@@ -58,7 +68,7 @@ class Sweep:
             self.remarks.append("The sampler gives keys of its own, so an index is a position in one epoch.")
 
     def run(self) -> Generator[str, None, None]:
-        """Fetch the samples, yielding the name of the stage each time one is done."""
+        """Fetch the samples, yielding the name of the stage each time one is done, and judge their frames."""
         try:
             if self.total is None:
                 yield from self._iterate()
@@ -66,9 +76,19 @@ class Sweep:
                 yield from self._fetch_alone(self.total)
                 self._judge_shapes()
                 yield from self._fetch_under_dataloader()
-            self._is_finished = True
         finally:
             self._pool.close()
+            self._recording.end(was_stopped=True)
+        self.remarks += remarks_on_frames(self._recording)
+        for index, finding in frame_findings(self._recording, self._timeout_seconds, self._jobs):
+            self._add_finding(index, finding)
+        self._is_finished = True
+
+    def _add_finding(self, index: int, finding: Finding) -> None:
+        """Give a sample a finding on its frames. A failure that reached the sweep is known already."""
+        is_known = any(one.code in ("sample-error", "hang", "crash") for one in self._findings.get(index, ()))
+        if not (is_known and finding.code in ("swallowed-error", "hang", "crash", "slow", "loader-error")):
+            self._findings[index].append(finding)
 
     def records(self) -> Iterator[Record]:
         """Yield a record for each sample that was reached, and last one for what belongs to no sample."""
@@ -77,7 +97,7 @@ class Sweep:
             if shape == _UNSEEN:
                 continue
             findings = list(self._findings.get(index, ()))
-            if not self._cleared[index]:
+            if not self._cleared[index] or self._recording.videos:
                 findings += stopped
             yield with_findings(Record(kind="sample", path=str(index), status="ok"), findings)
         findings = list(self._findings.get(-1, ()))
