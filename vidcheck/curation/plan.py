@@ -13,7 +13,7 @@ from vidcheck.curation.labels.steps import Step, lockstep_readers, parallel_shar
 from vidcheck.curation.labels.tables import NameTable
 from vidcheck.curation.labels.views import possible_views, tables_alike
 from vidcheck.curation.mended import moves_of
-from vidcheck.results.decisions import Drop, Keep, Replace
+from vidcheck.results.decisions import Drop, Keep
 from vidcheck.results.journal import Answers
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.globs import PathRules
@@ -135,12 +135,15 @@ class CorpusPlan:
 
     def questions(self) -> Questions:
         """Return what has no role and may go wrong. There is nothing if the plan breaks nothing."""
-        changed = [(address, one) for address, one in self.videos if not isinstance(one, Keep)]
-        rewrites = any(address.member is not None for address, _ in changed)
-        rewrites |= any(Address(base).is_remote for base in self._corpus.archives)
-        left_out = sum(isinstance(one, Drop) for _, one in changed) + self.videos.rows_left_out()
+        rewrites = any(Address(base).is_remote for base in self._corpus.archives)
+        left_out, moved, changed_folders = self.videos.rows_left_out(), 0, set()
+        for address, decision in self.videos:
+            if not isinstance(decision, Keep):
+                changed_folders.add(os.path.dirname(address.base))
+                rewrites |= address.member is not None
+                left_out += isinstance(decision, Drop)
+                moved += bool(moves_of(decision))
         left_out += sum(found.role == Role.LEFT_OUT for _, (*_, found) in self.roles.files.as_added())
-        moved = sum(isinstance(one, Replace) and bool(moves_of(one)) for _, one in changed)
         breaks = Breaks(left_out, rewrites, moved)
         if not any(breaks):
             return Questions(breaks, [], [])
@@ -149,7 +152,7 @@ class CorpusPlan:
         files = list(self._files_without_role()) if asks_of_files else []
         tables = [Column(one.original, one.units) for one in self._corpus.lists]
         tables += [Column(address, table.units) for address, table in self.roles.tables.items()]
-        alike = [*possible_views((address for address, _ in changed), self.curator), *tables_alike(tables)]
+        alike = [*possible_views(changed_folders, self.curator), *tables_alike(tables)]
         views = [[column.name for column in columns] for columns in alike if self._would_part(columns)]
         return Questions(breaks, files, views)
 

@@ -75,22 +75,26 @@ class Summary:
             self.profile.add(record.path, record.video)
         if record.video and record.kind == "video" and not _only_lerobot_reads(record):
             self._count_format(record.video)
-        for cause, effects in causes_of(record).items():
-            self.causes[cause] += 1
-            self.effects[cause].update(effects)
-        self.cautions.update(cautions_of(record))
-        self.ignored.update({f.code for f in record.findings if f.ignored})
+        if record.findings:
+            self._count_findings(record)
         if record.hangs_dali_before:
             self.hangs_dali_before[record.hangs_dali_before] += 1
-        self._severities.update(finding.severity for finding in record.findings)
         for result in record.loaders:
             key = LoaderKey(result.id, result.version, result.device, result.gpu)
             self.outcomes[key][result.outcome] += 1
             if result.speed:
                 self.speeds[key] += result.speed
+        self._count_sound(record)
+
+    def _count_findings(self, record: Record) -> None:
+        for cause, effects in causes_of(record).items():
+            self.causes[cause] += 1
+            self.effects[cause].update(effects)
+        self.cautions.update(cautions_of(record))
+        self.ignored.update({f.code for f in record.findings if f.ignored})
+        self._severities.update(finding.severity for finding in record.findings)
         self._count_not_checked(record)
         self._count_risks(record)
-        self._count_sound(record)
 
     def _count_sound(self, record: Record) -> None:
         if record.sound is None or record.episodes:  # a robot's cameras record none

@@ -30,7 +30,8 @@ class TextReport:
     def add(self, record: Record) -> None:
         record = with_release_names(record)
         self.summary.add(record)
-        self._groups.add(self._own_faults.take_from(record))
+        if record.findings:
+            self._groups.add(self._own_faults.take_from(record))
 
     def lines(self, remarks: Sequence[str] = (), conclusion: Iterable[str] = ()) -> Iterator[str]:
         """Yield the findings, the loaders, these remarks, the totals, and last this conclusion."""

@@ -1,9 +1,10 @@
 """The journal of a destination of `fix --whole`: whose corpus it holds, and what vidcheck has put there."""
 
 import contextlib
+import itertools
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -73,27 +74,29 @@ def journal_beside(dest_dir: Path) -> Path:
     return Path(f"{dest_dir}.vidcheck", "journal.jsonl")
 
 
-def read_journal(path: Path) -> tuple[CorpusName, list[Placed]] | None:
-    """Return a journal's corpus and entries, or None if there is no journal."""
+def corpus_in_journal(path: Path) -> CorpusName | None:
+    """Return whose corpus a journal is of, or None if there is no journal."""
     try:
-        first, _, rest = path.read_bytes().partition(b"\n")
+        with open(path, "rb") as lines:
+            corpus = from_json(lines.readline(), CorpusName)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    try:
-        corpus = from_json(first, CorpusName)
     except ValueError as error:
         raise UsageError(f"{path} is damaged ({error}); give --dest a new folder") from None
     refuse_if_newer(corpus.format, FORMAT, path)
-    entries = []
-    for line in rest.splitlines():
-        with contextlib.suppress(ValueError):  # torn by a kill or a full disk
-            entries.append(from_json(line, Placed))
-    return corpus, entries
+    return corpus
+
+
+def entries_in_journal(path: Path) -> Iterator[Placed]:
+    with open(path, "rb") as lines:
+        for line in itertools.islice(lines, 1, None):
+            with contextlib.suppress(ValueError):  # torn by a kill or a full disk
+                yield from_json(line, Placed)
 
 
 def write_journal(path: Path, corpus: CorpusName, entries: Iterable[Placed]) -> None:
     with atomic_file(path) as file:
-        file.writelines(to_json(line) + b"\n" for line in (corpus, *entries))
+        file.writelines(to_json(line) + b"\n" for line in itertools.chain([corpus], entries))
 
 
 def append_to_journal(path: Path, entry: Placed) -> None:

@@ -103,21 +103,30 @@ def copy_name(path: str) -> str:
 
 def writers_of(run_dir: Path, sources_digest: str) -> set[str]:
     """Return the names of the writers that were given these sources."""
-    paths = (run_dir / "writers").glob("*.json")
+    return {name for name, manifest in _by_writer(run_dir) if manifest.sources_digest == sources_digest}
+
+
+def writers_of_other_shards(run_dir: Path, shard: tuple[int, int]) -> set[str]:
+    """Return the names of the writers that took another part of the same division."""
     return {
-        path.stem for path in paths if from_json(path.read_bytes(), Manifest).sources_digest == sources_digest
+        name
+        for name, manifest in _by_writer(run_dir)
+        if manifest.shard and manifest.shard[1] == shard[1] and manifest.shard != shard
     }
 
 
 def read_manifests(*run_dirs: Path) -> list[Manifest]:
     """Return the manifests of these run folders, the oldest first."""
-    manifests = []
-    for path in (path for run_dir in run_dirs for path in (run_dir / "writers").glob("*.json")):
+    manifests = (manifest for run_dir in run_dirs for _, manifest in _by_writer(run_dir))
+    return sorted(manifests, key=lambda manifest: manifest.started_at_ns)
+
+
+def _by_writer(run_dir: Path) -> Iterator[tuple[str, Manifest]]:
+    for path in (run_dir / "writers").glob("*.json"):
         try:
-            manifests.append(from_json(path.read_bytes(), Manifest))
+            yield path.stem, from_json(path.read_bytes(), Manifest)
         except ValueError as error:
             raise UsageError(f"{path} is damaged: {error}") from None
-    return sorted(manifests, key=lambda manifest: manifest.started_at_ns)
 
 
 def manifest_of(run_dir: Path, fingerprint: str | None = None) -> Manifest:
@@ -156,12 +165,12 @@ def _gaps_among_partitions(partitions: Sequence[Manifest | None]) -> Iterator[st
         yield "its shards were checked with different settings or loaders"
     by_name = {f"{index}/{len(partitions)}": manifest for index, manifest in enumerate(partitions)}
     if missing := [name for name, manifest in by_name.items() if manifest is None]:
-        yield f"{_as_subject(missing)} missing"
+        yield f"{shards_as_subject(missing)} missing"
     if unfinished := [name for name, manifest in by_name.items() if manifest and not manifest.finished]:
-        yield f"{_as_subject(unfinished)} not finished"
+        yield f"{shards_as_subject(unfinished)} not finished"
 
 
-def _as_subject(names: Sequence[str]) -> str:
+def shards_as_subject(names: Sequence[str]) -> str:
     """Return the start of a sentence about these partitions, such as "shards 0/4, 1/4 are"."""
     if len(names) == 1:
         return f"shard {names[0]} is"

@@ -1,11 +1,12 @@
 """The run folder. Each writer appends to a file of its own, so nothing needs a lock."""
 
 import functools
+import itertools
 import os
 import socket
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -13,7 +14,13 @@ import msgspec
 from msgspec.structs import replace
 
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.results.manifests import Manifest, Together, read_manifests, together_in
+from vidcheck.results.manifests import (
+    Manifest,
+    Together,
+    read_manifests,
+    together_in,
+    writers_of_other_shards,
+)
 from vidcheck.results.records import SCHEMA, Record
 from vidcheck.results.stored_records import read_record
 from vidcheck.system.encoding import from_json, to_json
@@ -24,6 +31,7 @@ FORMAT = 1
 
 _SYNC_SECONDS = 5.0
 _MAX_OPEN_FILES = 64
+_FORGOTTEN_PER_FILE = 10_000  # since each file is read whole
 
 
 class _Header(msgspec.Struct):
@@ -52,11 +60,13 @@ class Written(NamedTuple):
 class Run:
     """The records of a run folder: the newest for each path, in the order of their paths."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], shard: tuple[int, int] | None = None) -> None:
+        """With `shard`, what the other shards of that division wrote is not read."""
         self.path = Path(path)
         root = read_root(self.path)
         self.root: Path | str = Path(root) if root.startswith("/") else root  # which is then a URL
-        self._files = sorted((self.path / "records").glob("*.jsonl"))
+        others = writers_of_other_shards(self.path, shard) if shard else set()
+        self._files = sorted(one for one in (self.path / "records").glob("*.jsonl") if one.stem not in others)
         self._positions: Index[str, _Position] = Index()
         for file_number, file in enumerate(self._files):
             self._index(file_number, file)
@@ -219,10 +229,13 @@ class RunWriter:
         except OSError as error:
             raise self._cannot_write(error) from None
 
-    def forget(self, records: list[tuple[str, int]]) -> None:
+    def forget(self, records: Iterable[tuple[str, int]]) -> None:
         """Withdraw these records. Each is named by path and time, so a later record of the path counts."""
+        rest = iter(records)
         try:
-            write_atomically(self._run_dir / "forgotten" / f"{self._name}.json", to_json(records))
+            while some := list(itertools.islice(rest, _FORGOTTEN_PER_FILE)):
+                name = f"{self._name}-{uuid.uuid4().hex[:8]}.json"
+                write_atomically(self._run_dir / "forgotten" / name, to_json(some))
         except OSError as error:
             raise self._cannot_write(error) from None
 

@@ -24,6 +24,8 @@ _TUPLE_OF_KEY = {"episodes": "confined_to", "unfit_size": "unfit_size"}
 def read_record(line: bytes) -> Record:
     """Return the record in a line of a run folder, whichever release wrote it. Raises ValueError."""
     record = from_json(line, Record)
+    if not record.findings:
+        return record
     return replace(record, findings=tuple(map(_with_present_fields, record.findings)))
 
 

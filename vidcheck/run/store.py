@@ -26,7 +26,7 @@ from vidcheck.sources.items import Item
 from vidcheck.sources.partitions import PartitionSelector
 from vidcheck.sources.storage.urls import holds_secret, public
 from vidcheck.system.encoding import to_json
-from vidcheck.system.index import Index
+from vidcheck.system.index import Index, Spool
 
 
 class RunStore:
@@ -52,7 +52,7 @@ class RunStore:
         if run_dir is not None and self._earlier is None:
             if not is_run(run_dir):
                 create_run(run_dir, corpus.root)
-            self._run = Run(run_dir)
+            self._run = Run(run_dir, scope.shard)
             self._earlier = self._open_files.enter_context(RecordReader(self._run))
             for video_list in corpus.lists:
                 if video_list.path is not None and not video_list.has_secrets:
@@ -135,7 +135,7 @@ class RunStore:
                 return True
             return address.base.startswith(searched) and not address.is_local_file
 
-        departed = [(written.path, written.checked_at_ns) for written in filter(has_left, run.written())]
+        departed = Spool((one.path, one.checked_at_ns) for one in filter(has_left, run.written()))
         if departed:
             self._writers[-1].forget(departed)
         return len(departed)

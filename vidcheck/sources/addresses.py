@@ -90,7 +90,7 @@ def located(folder: str, written: str) -> str:
         return written
     if not written.startswith("/") and not folder.startswith("/"):
         return joined(folder, written)
-    path = written if written.startswith("/") else os.path.join(folder, written)
+    path = written if written.startswith("/") else f"{folder.rstrip('/')}/{written}"
     if ".." not in path:
         return os.path.normpath(path)
     reached = "/"
@@ -136,7 +136,7 @@ def path_of_key(root: str, name: str) -> str:
     """Return the file that `name_under` gave this name. It goes by the text alone, as that does."""
     if is_url(name) or is_url(root):
         return name if is_url(name) or name.startswith("/") else f"{root}/{name}"
-    return os.path.normpath(os.path.join(root, name))
+    return os.path.normpath(name if name.startswith("/") else f"{root.rstrip('/')}/{name}")
 
 
 def common_root(folders: Iterable[str]) -> str | None:

@@ -2,11 +2,13 @@
 
 import itertools
 import operator
+import os
 import pickle
 import sqlite3
+import tempfile
 import threading
-from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, Generic, TypeVar
 
 from vidcheck.errors import CannotCheckError
 
@@ -123,6 +125,45 @@ class Index(Generic[K, V]):
             raise _no_room(error) from None
         self._stored_rows += self._pending_rows
         self._pending, self._pending_rows = {}, 0
+
+
+class Spool(Generic[V]):
+    """A list that can only grow and be read from its start. All but its newest values are on disk."""
+
+    def __init__(self, values: Iterable[V] = (), at_a_time: int = 200) -> None:
+        self._at_a_time = at_a_time
+        self._file: IO[bytes] | None = None
+        self._batch_bytes: list[int] = []
+        self._pending: list[V] = []
+        for value in values:
+            self.add(value)
+
+    def __del__(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def __len__(self) -> int:
+        return len(self._batch_bytes) * self._at_a_time + len(self._pending)
+
+    def __iter__(self) -> Iterator[V]:
+        offset = 0
+        for size_bytes in self._batch_bytes:
+            assert self._file is not None
+            yield from pickle.loads(os.pread(self._file.fileno(), size_bytes, offset))
+            offset += size_bytes
+        yield from self._pending
+
+    def add(self, value: V) -> None:
+        self._pending.append(value)
+        if len(self._pending) < self._at_a_time:
+            return
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._batch_bytes.append(self._file.write(pickle.dumps(self._pending)))
+            self._file.flush()
+        except OSError as error:
+            raise _no_room(error) from None
+        self._pending = []
 
 
 def _no_room(error: Exception) -> CannotCheckError:

@@ -66,13 +66,14 @@ class Roles:
         self._datasets = tuple({f"{camera.dataset}/" for camera in self._corpus.cameras.values()})
         self._hidden_videos: list[Address] = []
         self._names = Names(self._items())
-        unsettled: list[Folder] = []
+        unsettled: Index[str, Folder] = Index()
         for folder in self._folders_in_reach():
             if files := [file for file in folder.files if not self._settle_by_itself(file, folder)]:
-                unsettled.append(folder._replace(files=files))
+                unsettled.add(folder.address, folder._replace(files=files))
         self._names.add(self._hidden_videos)  # whose labels go with them
-        for folder in unsettled:
-            self._settle_by_videos(folder)
+        for _, folders in unsettled.as_added():
+            for folder in folders:
+                self._settle_by_videos(folder)
 
     def description_of(self, file: str) -> ShardDescription | None:
         """Return what a file says of the corpus's shards, if it is an index or a count to rebuild."""

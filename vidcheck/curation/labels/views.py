@@ -4,76 +4,66 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from vidcheck.curation.curator import Curator
 from vidcheck.curation.labels.columns import Column, column_of_files
 from vidcheck.curation.labels.names import splits_in, words_in
 from vidcheck.curation.labels.steps import Step
-from vidcheck.sources.addresses import Address
 
 _Views = dict[str, list[str]]  # the paths of the videos, by their folder or their pattern
 
 # Where the videos' names differ, only such a word in a folder's name tells views from classes.
-_VIEW_WORDS = frozenset(
-    {
-        *(
-            "lr",
-            "hr",
-            "lq",
-            "hq",
-            "gt",
-            "low",
-            "high",
-            "lowres",
-            "highres",
-            "blur",
-            "sharp",
-            "noisy",
-            "clean",
-        ),
-        *(
-            "input",
-            "output",
-            "source",
-            "src",
-            "target",
-            "tgt",
-            "ref",
-            "reference",
-            "control",
-            "cond",
-            "edited",
-        ),
-        *("left", "right", "front", "side", "cam", "camera", "view", "rgb", "depth", "mask", "flow", "pose"),
-    }
-)
+_VIEW_WORDS = """
+    lr hr lq hq gt low high lowres highres blur sharp noisy clean input output source src target tgt ref
+    reference control cond edited left right front side cam camera view rgb depth mask flow pose
+""".split()  # noqa: SIM905
 _TAGGED_NAME = (
     re.compile(r"(?P<scene>.+)[._-](?P<tag>[^\W\d_]+|(?:cam|view|x)\d+)"),
     re.compile(r"(?P<tag>[^\W\d_]+|(?:cam|view|x)\d+)[._-](?P<scene>.+)"),
 )
 
 
-def possible_views(changed: Iterable[Address], curator: Curator) -> Iterator[Step]:
+class _Contents(NamedTuple):
+    """What two folders must share to be views. It stands for their paths, which may not fit in memory."""
+
+    length: int = 0  # in units
+    files: int = 0
+    stems_hash: int = 0
+    has_archives: bool = False
+
+
+def possible_views(changed_folders: Iterable[str], curator: Curator) -> Iterator[Step]:
     """Yield the sets of columns that could be views, in and around the folders of the videos that change."""
-    corpus = curator.corpus
-    folders = {os.path.dirname(address.base) for address in changed}
-    above = {parent for folder in folders for parent in _from_root_to(folder, corpus.root)}
+    above = {parent for folder in changed_folders for parent in _from_root_to(folder, curator.corpus.root)}
     for parent in sorted(above):
-        prefix = os.path.join(parent, "")
-        loose = (
-            one for one, _ in corpus.loose.by_key(prefix) if one.member is None and one not in corpus.cameras
-        )
-        shards = (
-            base for base in corpus.archives if base.startswith(prefix) and curator.archive(base).videos
-        )
-        children = defaultdict(list)
-        for path in itertools.chain((one.base for one in loose), sorted(shards)):
+        prefix, own_files = os.path.join(parent, ""), []
+        children: dict[str, _Contents] = defaultdict(_Contents)
+        for path in _paths_below(parent, curator):
             child, is_below, _ = path.removeprefix(prefix).partition("/")
-            children[prefix + child if is_below else ""].append(path)
-        groups = itertools.chain(_tagged_names(children.pop("", [])), _sibling_folders(children, curator))
-        for group in groups:
+            if not is_below:
+                own_files.append(path)
+                continue
+            known, is_archive = children[prefix + child], path in curator.corpus.archives
+            children[prefix + child] = _Contents(
+                known.length + (len(curator.archive(path).samples) if is_archive else 1),
+                known.files + 1,
+                hash((known.stems_hash, _stem_of(path))),
+                known.has_archives if known.files else is_archive,
+            )
+        for group in itertools.chain(_tagged_names(own_files), _sibling_folders(children, curator)):
             yield [column_of_files(name, paths, curator, lambda _: True) for name, paths in group.items()]
+
+
+def _paths_below(folder: str, curator: Curator) -> Iterator[str]:
+    """Yield the loose videos below a folder, and then the shards that hold videos."""
+    corpus, prefix = curator.corpus, os.path.join(folder, "")
+    for address, _ in corpus.loose.by_key(prefix):
+        if address.member is None and address not in corpus.cameras:
+            yield address.base
+    shards = (base for base in corpus.archives if base.startswith(prefix))
+    yield from sorted(base for base in shards if curator.archive(base).videos)
 
 
 def _from_root_to(folder: str, root: str) -> Iterator[str]:
@@ -84,26 +74,27 @@ def _from_root_to(folder: str, root: str) -> Iterator[str]:
         folder = os.path.dirname(folder)
 
 
-def _sibling_folders(videos: _Views, curator: Curator) -> Iterator[_Views]:
+def _sibling_folders(children: Mapping[str, _Contents], curator: Curator) -> Iterator[_Views]:
     """Yield the folders that have the same file names, or as many videos and names such as `lr` and `hr`."""
-    by_stems: dict[tuple[object, ...], _Views] = defaultdict(dict)
-    by_length: dict[tuple[object, int], _Views] = defaultdict(dict)
-    for folder, paths in videos.items():
-        name = os.path.basename(folder)
-        if paths[0] not in curator.corpus.archives:
-            by_stems[splits_in(name), *map(_stem_of, paths)][folder] = paths
-        by_length[splits_in(name), len(column_of_files(folder, paths, curator, lambda _: True))][folder] = (
-            paths
-        )
-    groups = [group for (_, *stems), group in by_stems.items() if len(group) > 1 and len(stems) > 1]
+
+    def with_paths(folders: list[str]) -> _Views:
+        return {folder: list(_paths_below(folder, curator)) for folder in folders}
+
+    by_stems: dict[tuple[object, int], list[str]] = defaultdict(list)
+    by_length: dict[tuple[object, int], list[str]] = defaultdict(list)
+    for folder, contents in children.items():
+        splits = splits_in(os.path.basename(folder))
+        if not contents.has_archives and contents.files > 1:
+            by_stems[splits, contents.stems_hash].append(folder)
+        by_length[splits, contents.length].append(folder)
+    groups = [group for group in by_stems.values() if len(group) > 1]
     for group in groups:
-        yield _across(group) if len(group) > len(next(iter(group.values()))) else group
+        yield _across(with_paths(group)) if len(group) > children[group[0]].files else with_paths(group)
     for (_, length), group in by_length.items():
         words = {word.removesuffix("s") for folder in group for word in words_in(os.path.basename(folder))}
         has_view_word = any(word.removesuffix("s") in words for word in _VIEW_WORDS)
-        is_new = all(group.keys() != known.keys() for known in groups)
-        if length > 1 and len(group) > 1 and is_new and has_view_word:
-            yield group
+        if length > 1 and len(group) > 1 and group not in groups and has_view_word:
+            yield with_paths(group)
 
 
 def _across(folders: _Views) -> _Views:

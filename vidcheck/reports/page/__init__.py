@@ -75,6 +75,7 @@ def page_pieces(
         outcome_meanings=OUTCOME_MEANINGS,
         status_meanings=STATUS_MEANINGS,
         risk_advice=RISK_ADVICE,
+        left_out=table.left_out,
         is_abridged=table.details.is_abridged,
         version=vidcheck.__version__,
         style=(_HERE / "page.css").read_text(encoding="utf-8"),
@@ -95,7 +96,7 @@ def _fill_table(runs: MergedRuns, summary: Summary, readiness: Readiness | None)
         outlook = readiness.outlook_of(record) if readiness else None
         kind = kind_of(record, ITEMS, outlook.prospect if outlook else None, step_for(record, outlook))
         number = table.add(record, kind, run_dirs)
-        if record.episodes:
+        if record.episodes and number is not None:
             with_episodes.append((number, record))
     if readiness and (with_episodes or readiness.checked.corpus.cameras):
         for row in episode_rows(with_episodes, summary, readiness, runs.root):

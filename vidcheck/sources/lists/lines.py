@@ -16,6 +16,8 @@ from vidcheck.sources.storage.urls import is_url
 _ENDINGS = "|".join(sorted(ending[1:] for ending in VIDEO_ENDINGS))
 # A video's ending shows where its path stops, whatever the separator and whatever spaces the path holds.
 _PATH_END = re.compile(rf"\.(?:{_ENDINGS})(?:\?[^\s,|\"']+)?(?=$|[\s,;|:\"'])", re.IGNORECASE)
+# A line that has only one reading, as nearly all of a long list have.
+_PLAIN_PATH = re.compile(rf"[\w/.-]+\.(?:{_ENDINGS})(?=[\d\s,.-]*$)(?![\d.-])")
 _QUOTED = re.compile(r"""(["'])((?:(?!\1).|\1\1)+)\1(?=$|[\s,;|])""")
 _SEPARATORS = re.compile(r"""[\s,;|:"']+""")
 _FIELD_START = re.compile(r"""[\t,;|]\s*["']?""")
@@ -129,6 +131,8 @@ class Lines(ListFormat):
 
     def _locate(self, content: str) -> tuple[int, int, Address]:
         """Return where the path starts and ends in the line, and the file that it means."""
+        if plain := _PLAIN_PATH.match(content):
+            return 0, plain.end(), self.resolver.resolve(plain[0])
         spans = list(itertools.islice(_readings(content), _MAX_READINGS))
         quote = content[0] if content[0] in "\"'" else ""
         texts = (content[start:end].replace(2 * quote, quote) for start, end in spans)

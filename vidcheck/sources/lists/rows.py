@@ -99,6 +99,8 @@ class Resolver:
 
     def resolve(self, written: str) -> Address:
         """Return the first spelling that exists, else the first. Most paths have one, which costs no look."""
+        if written.isascii() and "\\" not in written and written == written.strip():
+            return self.absolute(written)
         first, *others = map(self.absolute, self._spellings(written))
         return next(filter(self.exists, [first, *others]), first) if others else first
 
@@ -126,8 +128,6 @@ class Resolver:
         return written
 
     def _spellings(self, written: str) -> list[str]:
-        if written.isascii() and "\\" not in written and written == written.strip():
-            return [written]
         texts = [written, written.strip(), written.strip().replace("\\", "/")]
         forms = [unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD")]
         names = [text.encode("utf-8", "surrogateescape") for text in [*texts, *forms]]

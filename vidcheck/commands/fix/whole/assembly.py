@@ -109,7 +109,7 @@ class Assembly:
         for address in cameras:
             if failure := self._delivery.video(address, self._curator.camera(address).file):
                 self._curator.drop(address, failure)
-                self._outcome.also_left_out[address.key_under(self._layout.root)] = failure
+                self._outcome.also_left_out.add(address.key_under(self._layout.root), failure)
 
     def _list_good_episodes(self, top: str, episodes: list[Unit]) -> None:
         folder = self._layout.folder_name_of(top)

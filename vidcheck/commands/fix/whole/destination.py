@@ -3,9 +3,9 @@
 import contextlib
 import fcntl
 import io
+import itertools
 import os
 import shutil
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO
@@ -15,6 +15,7 @@ from vidcheck.errors import CannotCheckError, SourceChangedError
 from vidcheck.results.journal import CorpusName, Origin, Placed, append_to_journal, write_journal
 from vidcheck.sources.addresses import Address
 from vidcheck.system.files import file_digest, is_partial_name, partial_beside
+from vidcheck.system.index import Index
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -44,17 +45,17 @@ class Destination:
         self.layout, self._corpus, self._version_of = layout, corpus, version_of
         self.set_aside: list[Path] = []
         # After a kill, a name may hold what either of two entries says.
-        self._earlier: dict[str, list[Placed]] = defaultdict(list)
+        self._earlier: Index[str, Placed] = Index()
         for entry in earlier:
-            self._earlier[entry.name].append(entry)
-        self._placed: dict[str, Placed | None] = {}  # None for the user's own file of the right content
+            self._earlier.add(entry.name, entry)
+        self._placed: Index[str, Placed | None] = Index()  # None for the user's own file of the right content
         self._folders = {""}
 
     def start_over(self) -> None:
         """Take what this run has put there for an earlier run's, so that it can be replaced or removed."""
-        for entry in filter(None, self._placed.values()):
-            self._earlier[entry.name].append(entry)
-        self._placed, self._folders = {}, {""}
+        for entry in self._own_entries():
+            self._earlier.add(entry.name, entry)
+        self._placed, self._folders = Index(), {""}
 
     def has(self, name: str) -> bool:
         """Return whether this run has put a file at this name."""
@@ -73,11 +74,11 @@ class Destination:
             with writing_to(path):
                 append_to_journal(self.layout.journal, entry)
                 path.mkdir()
-            self._placed[name] = entry
+            self._placed.add(name, entry)
         elif not entry.is_at(path):
             raise OccupiedError(str(path))
-        elif entry in self._earlier.get(name, ()):
-            self._placed[name] = entry
+        elif entry in self._earlier.values_of(name):
+            self._placed.add(name, entry)
         self._folders.add(name)
 
     def link(self, name: str, target: str) -> None:
@@ -137,9 +138,15 @@ class Destination:
 
     def finish(self) -> list[str]:
         """Remove what an earlier run put here and this one did not. Returns the names of other files."""
-        for name in sorted(self._earlier.keys() - self._placed.keys(), reverse=True):
-            if entry := self._entry_at(name):
-                self._remove(entry)
+        folders = []
+        for name, entries in self._earlier.by_key():
+            if name not in self._placed and (entry := entry_at(self.layout, entries)):
+                if entry.is_folder:
+                    folders.append(entry)
+                else:
+                    self._remove(entry)
+        for folder in reversed(folders):
+            self._remove(folder)
         foreign_names = []
         for name in names_in(self.layout):
             if is_partial_name(os.path.basename(name)):
@@ -147,21 +154,24 @@ class Destination:
             elif name not in self._placed and name not in self._folders:
                 foreign_names.append(name)
         with writing_to(self.layout.journal):
-            write_journal(self.layout.journal, self._corpus, filter(None, self._placed.values()))
+            write_journal(self.layout.journal, self._corpus, self._own_entries())
         if self.layout.works_inside and self.layout.work_dir.exists():
             shutil.rmtree(self.layout.work_dir)
         return foreign_names
 
+    def _own_entries(self) -> Iterator[Placed]:
+        return (entry for _, (*_, entry) in self._placed.by_key() if entry)
+
     def _find_reusable(self, name: str, is_wanted: Callable[[Placed], bool]) -> Placed | None:
         """Return what an earlier run put at this name, if it is still there and will do."""
-        if name in self._placed or not any(map(is_wanted, self._earlier.get(name, ()))):
+        if name in self._placed or not any(map(is_wanted, self._earlier.values_of(name))):
             return None
         entry = self._entry_at(name)
         return entry if entry is not None and is_wanted(entry) else None
 
     def _keep_entry(self, entry: Placed) -> None:
         self.make_folder(os.path.dirname(entry.name))
-        self._placed[entry.name] = entry
+        self._placed.add(entry.name, entry)
 
     @contextlib.contextmanager
     def _partial_for(self, name: str) -> Iterator[Path]:
@@ -181,24 +191,24 @@ class Destination:
         if there is None and os.path.lexists(path):
             if not _has_same_content(path, partial):
                 raise OccupiedError(str(path))
-            self._placed[entry.name] = None
+            self._placed.add(entry.name, None)
             return
         if there is not None and there.is_folder:
             raise OccupiedError(str(path))
         # The original may by now be a link to this very file.
         if there is not None and there.digest and entry.target and _is_same_file(path, partial):
-            self._placed[entry.name] = None
+            self._placed.add(entry.name, None)
             return
         with writing_to(path):
             append_to_journal(self.layout.journal, entry)
             if there is not None and self._may_be_last_copy(there) and not _has_same_content(path, partial):
                 self._remove(there)
             os.replace(partial, path)
-        self._placed[entry.name] = entry
+        self._placed.add(entry.name, entry)
 
     def _entry_at(self, name: str) -> Placed | None:
         """Return what an earlier run put at this name, if it is still there and unchanged."""
-        return entry_at(self.layout, self._earlier.get(name, ()))
+        return entry_at(self.layout, self._earlier.values_of(name))
 
     def _remove(self, entry: Placed) -> None:
         path = self.layout.dest_dir / entry.name
@@ -232,8 +242,8 @@ def entry_at(layout: Layout, entries: Iterable[Placed]) -> Placed | None:
     """Return the first of these entries that is in the destination, with no link on the way to it."""
     for entry in entries:
         path = layout.dest_dir / entry.name
-        direct_parent = layout.dest_dir.resolve() / os.path.dirname(entry.name)
-        if os.path.realpath(path.parent) == str(direct_parent) and entry.is_at(path):
+        folders = itertools.accumulate(entry.name.split("/")[:-1], os.path.join)
+        if entry.is_at(path) and not any(os.path.islink(f"{layout.dest_dir}/{one}") for one in folders):
             return entry
     return None
 

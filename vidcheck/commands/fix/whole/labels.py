@@ -88,7 +88,7 @@ class LabelDelivery:
 
     def _note(self, file: str, failure: Drop | None) -> None:
         if failure is not None:
-            self._outcome.also_left_out[Address(file).key_under(self._layout.root)] = failure
+            self._outcome.also_left_out.add(Address(file).key_under(self._layout.root), failure)
             if failure.reason == Reason.OCCUPIED:
                 self._outcome.warnings.append(
                     f"{failure.detail} is not as vidcheck wrote it, and may be stale."
@@ -214,7 +214,7 @@ class LabelDelivery:
     def _deliver_given_list(self, video_list: VideoList) -> None:
         stored = video_list.stored
         if video_list.path is None:  # it has signed URLs, and changed while the videos were being mended
-            self._outcome.also_left_out[stored.source] = CHANGED
+            self._outcome.also_left_out.add(stored.source, CHANGED)
             return
         rewrite = self._rewrite_of(video_list, self._curator.decide, stored.source, "")
         file_name = (
@@ -254,7 +254,7 @@ class LabelDelivery:
     def _note_dropped_row(self, name: str, videos: Collection[Address], drop: Drop) -> None:
         """Name a dropped row, unless the line of one of its videos explains it."""
         if not any(one.key_under(self._layout.root) in self._outcome.left_out for one in videos):
-            self._outcome.also_left_out[name] = drop
+            self._outcome.also_left_out.add(name, drop)
 
     def _new_card(self, file: str) -> bytes | None:
         """Return a dataset card without what it says of rows that left, or None if it can stay as it is."""

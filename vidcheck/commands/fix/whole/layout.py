@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -26,7 +26,7 @@ class Layout:
     dest_dir: Path
     work_dir: Path  # for the mended files and their receipts
     root: str  # of the corpus
-    renamed: Mapping[str, str] = field(default_factory=dict)  # the addresses that files are to stand under
+    new_address_of: Callable[[str], str | None] = lambda _: None  # of a file that changes its name
 
     @classmethod
     def of(cls, dest_dir: Path, root: str) -> "Layout":
@@ -68,7 +68,7 @@ class Layout:
 
     def name_of(self, base: str) -> str:
         """Return the name in the destination of the corpus's file at this address."""
-        base = self.renamed.get(base, base)
+        base = self.new_address_of(base) or base
         if (name := self.name_below_root(base)) is not None:
             return name
         if not Address(base).is_remote:
