@@ -5,12 +5,14 @@ if TYPE_CHECKING:
     from vidcheck.results.records import Finding, LoaderResult, Record
     from vidcheck.results.run_folder import open_run
     from vidcheck.run.api import check
+    from vidcheck.run.checker import Checker
 
 __version__ = "0.4.0"
-__all__ = ["Finding", "LoaderResult", "Record", "check", "open_run"]
+__all__ = ["Checker", "Finding", "LoaderResult", "Record", "check", "open_run"]
 
 _HOMES = {
     "check": "run.api",
+    "Checker": "run.checker",
     "open_run": "results.run_folder",
     "Finding": "results.records",
     "LoaderResult": "results.records",

@@ -168,7 +168,12 @@ _CORPUS_OPTIONS = (
         in_api=False,
     ),
     Option(
-        "jobs", "scope", int, "N", "Items at a time.  [default: the CPUs available]", must_be_positive=True
+        "jobs",
+        "scope",
+        int,
+        "N",
+        "Items at a time.  [default: what the CPUs and memory carry]",
+        must_be_positive=True,
     ),
     Option(
         "out",
@@ -231,7 +236,7 @@ _CORPUS_OPTIONS = (
         "[default: guessed]",
         in_api=False,
     ),
-    Option("shard", "scope", str, "I/N", "Check part I of N, counting from 0.", in_api=False),
+    Option("shard", "scope", str, "I/N", "Take part I of N, counting from 0.", in_api=False),
     Option("ray", "scope", str, "ADDRESS", "Run on this Ray cluster; `local` starts one here.", in_api=False),
 )
 
@@ -247,3 +252,8 @@ def values_for(goes_to: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of these values, by name, that belong to the settings or to the scope."""
     names = {option.name for option in OPTIONS.values() if option.goes_to == goes_to}
     return {name: value for name, value in values.items() if name in names}
+
+
+def given_among(arguments: Mapping[str, Any]) -> set[str]:
+    """Return the names of the options to which these arguments of the Python API give another value."""
+    return {one.name for one in OPTIONS.values() if arguments.get(one.name, one.default) != one.default}

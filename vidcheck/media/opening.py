@@ -6,6 +6,7 @@ import functools
 import os
 import re
 import stat
+import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -182,9 +183,11 @@ def _direct_formats() -> str:
     return ",".join(sorted(av.formats_available - _INDIRECT_FORMATS))
 
 
-def _unreadable(path: str, error: av.FFmpegError) -> BadFileError:
+def _unreadable(path: str, error: av.FFmpegError) -> BadFileError | OverLimitError:
     with open(path, "rb") as file:
         start = file.read(512)
+    if start.startswith(b"PK") and zipfile.is_zipfile(path):
+        return OverLimitError("it is a zip archive; unpack it, or pass its videos to vidcheck.Checker")
     return pointer_or_page(start) or BadFileError("unreadable", _why_unreadable(start, error))
 
 

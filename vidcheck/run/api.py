@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 
 from vidcheck.loaders.pipelines.taking import take_pipeline
-from vidcheck.options import DEFAULT_TIMEOUT_SECONDS, OPTIONS, values_for
+from vidcheck.options import DEFAULT_TIMEOUT_SECONDS, given_among, values_for
 from vidcheck.results.records import Record
 from vidcheck.results.settings import Device, settings_of
 from vidcheck.run.job import Job
@@ -49,8 +49,7 @@ def check(
     arguments = dict(locals())  # but for the sources, each has the name of an option
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
     texts = [os.fspath(path) for path in paths]
-    given = {one.name for one in OPTIONS.values() if arguments.get(one.name, one.default) != one.default}
-    taken = take_pipeline(arguments, given, texts, os.getcwd())
+    taken = take_pipeline(arguments, given_among(arguments), texts, os.getcwd())
     settings = settings_of(**values_for("settings", taken.values))
     job = Job(with_pipeline(scope_from(texts, taken.values), taken), settings)
     if job.corpus.is_empty:

@@ -33,11 +33,17 @@ class ScratchFolder:
                 fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 claim.write(_claim_text(folder))
             os.mkdir(self.path)
-            self._finalizer = weakref.finalize(self, stack.pop_all().close)
+            self._finalizer = weakref.finalize(self, _close_if_owner, os.getpid(), stack.pop_all())
 
     def close(self) -> None:
         """Remove the folder with all that is in it. A second call does nothing."""
         self._finalizer()
+
+
+def _close_if_owner(owner_pid: int, cleanup: contextlib.ExitStack) -> None:
+    """Remove a folder, unless this is a fork of its owner, who may still be using it."""
+    if os.getpid() == owner_pid:
+        cleanup.close()
 
 
 def _claim_text(folder: str) -> bytes:

@@ -26,15 +26,18 @@ def refuse_if_no_room(size_bytes: int | None, folder: str | None = None) -> None
 def local_copy(
     source: IO[bytes], name: str, size_bytes: int | None, folder: str | None, on_progress: Callable[[], None]
 ) -> Iterator[str]:
-    """Give the path of a temporary copy. It keeps a known ending, which some demuxers go by."""
+    """Give the path of a temporary copy."""
     refuse_if_no_room(size_bytes, folder)
-    ending = os.path.splitext(name)[1].lower()
-    with tempfile.NamedTemporaryFile(
-        prefix="vidcheck-", suffix=ending if ending in VIDEO_ENDINGS else "", dir=folder
-    ) as copy:
+    with tempfile.NamedTemporaryFile(prefix="vidcheck-", suffix=ending_of_copy(name), dir=folder) as copy:
         with source:
             while block := source.read(_BLOCK_BYTES):
                 copy.write(block)
                 on_progress()
         copy.flush()
         yield copy.name
+
+
+def ending_of_copy(name: str) -> str:
+    """Return the ending for a copy of a video. It keeps a known one, which some demuxers go by."""
+    ending = os.path.splitext(name)[1].lower()
+    return ending if ending in VIDEO_ENDINGS else ""
