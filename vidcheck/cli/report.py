@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import click
+from msgspec.structs import replace
 
 from vidcheck.cli import options, terminal
 from vidcheck.cli.answers import answer_flags, answers_for
@@ -29,16 +30,17 @@ from vidcheck.reports.clean_lists import CleanList, good_episodes
 from vidcheck.reports.github import Annotations
 from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.remarks import remarks
-from vidcheck.reports.spreadsheet import csv_lines
 from vidcheck.reports.text import TextReport
 from vidcheck.results.journal import Answers
 from vidcheck.results.manifests import gaps_in
+from vidcheck.results.records import Record
+from vidcheck.results.repairs import Repair
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.encoding import to_json
 from vidcheck.system.files import atomic_file
 from vidcheck.system.wording import count_of, first_few
 
-_FORMATS = ["text", "jsonl", "csv", "junit", "github", "html", "good", "bad", "episodes"]
+_FORMATS = ["text", "jsonl", "csv", "parquet", "junit", "github", "html", "good", "bad", "episodes"]
 _LIST_FORMATS = ("good", "bad")
 
 
@@ -93,7 +95,7 @@ def command(
         answers = answers_for(runs.root, by_name, by_position)
         file = stack.enter_context(_opened(output, runs))
         if output_format in _LIST_FORMATS:
-            repair_of = functools.partial(repair_in, fixed) if fixed else no_repair
+            repair_of = functools.partial(_repair_under_any_name, runs, fixed) if fixed else no_repair
             checked = CheckedCorpus(runs)
             formats = formats_by_reader(checked) if names_legacy_reader(runs.manifests) else []
             policy = Policy(keep, codec_rule(with_mixed_codecs(formats)))
@@ -101,6 +103,8 @@ def command(
             _write_list(plan, file, output_format == "good", fixed, source)
         elif output_format == "episodes":
             _write_episodes(runs, file, Policy(keep))
+        elif output_format in ("csv", "parquet"):
+            _write_table(runs, answers, file, output_format)
         elif output_format == "jsonl":
             file.writelines(to_json(record) + b"\n" for record in runs.items_and_mixes())
         else:
@@ -124,6 +128,12 @@ def _refuse_misplaced_flags(
         raise UsageError("--keep, --fixed and --list go with --format good or bad")
 
 
+def _repair_under_any_name(runs: MergedRuns, fixed: Path, record: Record) -> Repair | None:
+    """Return a video's repair, whether `fix` was given all of these runs or only its own."""
+    repairs = (repair_in(fixed, replace(record, path=name)) for name in runs.names_of(record.path))
+    return next(filter(None, repairs), None)
+
+
 def _write_list(
     plan: CorpusPlan, file: BinaryIO, wants_good: bool, fixed: Path | None, source: str | None
 ) -> None:
@@ -142,6 +152,17 @@ def _write_list(
     _say_what_is_unconfirmed(curator)
     if runs.together and any(record.status == "error" for record in runs.together.records):
         terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")
+
+
+def _write_table(runs: MergedRuns, answers: Answers, file: BinaryIO, output_format: str) -> None:
+    from vidcheck.reports.spreadsheet import csv_lines, rows_of, write_parquet  # which brings in PyAV
+
+    if output_format == "csv":
+        file.writelines(line.encode() for line in csv_lines(rows_of(runs, answers)))
+    elif file.isatty():
+        raise UsageError("Parquet is not for a terminal; give --output FILE")
+    else:
+        write_parquet(rows_of(runs, answers), file)
 
 
 def _write_episodes(runs: MergedRuns, file: BinaryIO, policy: Policy) -> None:
@@ -173,8 +194,6 @@ def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContext
 def _pieces(
     runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool, answers: Answers
 ) -> Iterable[str]:
-    if output_format == "csv":
-        return csv_lines(runs.items_and_mixes())
     if output_format == "github":
         annotations = Annotations(runs.root)
         return (f"{line}\n" for record in runs.items_and_mixes() for line in annotations.of(record))

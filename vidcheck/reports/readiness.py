@@ -17,7 +17,7 @@ from vidcheck.reports.next_check import check_command, lacked_gpu
 from vidcheck.reports.remarks import remark_on_mixed_formats
 from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.decisions import Drop, Reason
-from vidcheck.results.journal import Answers, journal_beside, read_journal
+from vidcheck.results.journal import Answers, corpus_in_journal, journal_beside
 from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import Record
 from vidcheck.results.settings import EXTENT_MEANINGS
@@ -119,8 +119,8 @@ def encode_command(runs: MergedRuns, checked: CheckedCorpus) -> str | None:
 def _choose_command(readiness: Readiness, run_dirs: Sequence[str]) -> list[str]:
     counts, unit = _counts_and_unit(readiness)
     loader = readiness.runs.loader
-    # `fix` takes one run, judges by all its loaders, and needs the videos.
-    can_fix = len(run_dirs) == 1 and loader is None and readiness.checked.is_on_this_machine
+    # `fix` judges by all the loaders, and needs the videos.
+    can_fix = loader is None and readiness.checked.is_on_this_machine
     if can_fix and (
         counts[Prospect.MENDABLE] or (counts[Prospect.READY] and readiness.needs_more_than_a_list)
     ):
@@ -185,7 +185,7 @@ def _may_be_destination(path: Path, checked: CheckedCorpus) -> bool:
     if not os.path.lexists(path):
         return True
     try:
-        journal = read_journal(journal_beside(path))
+        owner = corpus_in_journal(journal_beside(path))
     except (OSError, UsageError):
         return False
-    return journal is not None and replace(journal[0], answers=Answers()) == checked.name()
+    return owner is not None and replace(owner, answers=Answers()) == checked.name()

@@ -66,3 +66,9 @@ def script_word(word: str) -> str:
     if word != body:
         quoted += shlex.quote(word[len(body) :])
     return quoted
+
+
+def as_cell(text: str) -> str:
+    """Return a cell that a spreadsheet will not run, as it does one that starts like a formula."""
+    shown = printable(text)
+    return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@")) else shown

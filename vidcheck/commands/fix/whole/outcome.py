@@ -1,11 +1,13 @@
 """What went into a destination and what did not, counted as it is written."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from vidcheck.reports.spreadsheet import as_text
 from vidcheck.results.decisions import Decision, Drop, Keep, Reason
-from vidcheck.system.shell import printable
+from vidcheck.system.index import Index
+from vidcheck.system.shell import as_cell, printable
 
 # The user asked for the first, and the second has its cause in another line.
 _NO_FAULT = (Reason.TOO_SHORT, Reason.PARTNER)
@@ -17,15 +19,15 @@ class Outcome:
 
     kept: int = 0
     mended: int = 0
-    left_out: dict[str, Drop] = field(default_factory=dict)  # by key
-    also_left_out: dict[str, Drop] = field(default_factory=dict)  # rows, and files that are not counted
+    left_out: Index[str, Drop] = field(default_factory=Index)  # by key
+    also_left_out: Index[str, Drop] = field(default_factory=Index)  # rows, and files that are not counted
     archives_left_out: list[str] = field(default_factory=list)  # of which nothing is kept
     remarks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # why the destination is not ready as it stands
 
     def count(self, key: str, decision: Decision) -> None:
         if isinstance(decision, Drop):
-            self.left_out[key] = decision
+            self.left_out.add(key, decision)
         elif isinstance(decision, Keep):
             self.kept += 1
         else:
@@ -45,13 +47,14 @@ class Outcome:
         for key, drop in self._all_left_out():
             output.write(f"{_cell(key)}\t{_cell(str(drop))}\n".encode())
 
-    def _all_left_out(self) -> list[tuple[str, Drop]]:
-        return [*sorted(self.left_out.items()), *self.also_left_out.items()]
+    def _all_left_out(self) -> Iterator[tuple[str, Drop]]:
+        for key, (*_, drop) in itertools.chain(self.left_out.by_key(), self.also_left_out.as_added()):
+            yield key, drop
 
 
 def _cell(text: str) -> str:
     """Return text that stays text, also in a spreadsheet that splits lines at commas or semicolons."""
-    shown = as_text(text)
-    if '"' in shown or any(as_text(part) != printable(part) for part in shown.replace(";", ",").split(",")):
+    shown = as_cell(text)
+    if '"' in shown or any(as_cell(part) != printable(part) for part in shown.replace(";", ",").split(",")):
         return '"' + shown.replace('"', '""') + '"'
     return shown
