@@ -14,8 +14,8 @@ from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.cli import options, terminal
 from vidcheck.cli.answers import answer_flags, answers_for
-from vidcheck.cli.repairs import print_script, run_repairs
-from vidcheck.cli.sources import run_for
+from vidcheck.cli.repairs import print_script, run_repairs, workplace_of
+from vidcheck.cli.sources import runs_for
 from vidcheck.commands.encode.labels import expected_copy, new_names, refuse_labels_that_would_break
 from vidcheck.commands.encode.text import EncodeReport
 from vidcheck.commands.fix.job import FixJob
@@ -36,7 +36,7 @@ _MAX_SIDE = 8192
 
 
 @click.command("encode")
-@click.argument("sources", metavar="SOURCE...|RUN", nargs=-1, shell_complete=options.complete_path)
+@click.argument("sources", metavar="SOURCE...|RUN...", nargs=-1, shell_complete=options.complete_path)
 @click.option(
     "--dest", required=True, type=click.Path(file_okay=False, path_type=Path), help="Where the corpus goes."
 )
@@ -67,6 +67,8 @@ _MAX_SIDE = 8192
 @options.source_config_option
 @options.flags(SOURCE_OPTIONS)
 @options.flag("jobs")
+@options.flag("shard")
+@options.flag("ray")
 @options.format_option
 def command(
     sources: tuple[str, ...],
@@ -83,7 +85,6 @@ def command(
     by_name: tuple[str, ...],
     by_position: tuple[str, ...],
     dry_run: bool,
-    jobs: int | None,
     output_format: str,
     **flags: Any,
 ) -> None:
@@ -104,9 +105,10 @@ def command(
     _refuse_contradictions(target, fit)
     if not dry_run:
         require_ffmpeg()
-    run_dir = run_for(sources, dest, {**flags, "jobs": jobs}, is_quick=True)
+    workplace = workplace_of(flags["jobs"], flags["shard"], flags["ray"])
+    run_dirs = runs_for(sources, dest, flags, is_quick=True)
     with contextlib.ExitStack() as stack:
-        checked = CheckedCorpus(MergedRuns(stack, [run_dir]), is_brief=dry_run)
+        checked = CheckedCorpus(MergedRuns(stack, run_dirs), is_brief=dry_run)
         refuse_dest_in_corpus(dest, checked)
         target = _meeting_requirements(target, checked.manifests[-1].settings.target)
         _refuse_contradictions(target, fit)
@@ -120,17 +122,20 @@ def command(
         if dry_run:
             plan = CorpusPlan(Curator(checked, policy, foresee), answers)
             refuse_labels_that_would_break(plan, recipe)
-            print_script(FixJob(plan, dest, request))
+            print_script(FixJob(plan, dest, request, workplace))
             return
         vet = functools.partial(refuse_labels_that_would_break, recipe=recipe)
         corpus = WholeJob(
-            stack, checked, dest, policy, False, answers, ["vidcheck", *sys.argv[1:]], foresee, vet
+            stack, checked, dest, policy, False, answers, ["vidcheck", *sys.argv[1:]], workplace, foresee, vet
         )
         names = new_names(corpus.first_plan)
-        corpus.rename(names or {})
-        job = FixJob(corpus.first_plan, corpus.layout.work_dir, replace(request, keeps_names=names is None))
-        report = EncodeReport(checked.runs.runs[0])
-        run_repairs(job, corpus, report, jobs, output_format)
+        if names:
+            corpus.rename(names)
+        job = FixJob(
+            corpus.first_plan, corpus.layout.work_dir, replace(request, keeps_names=names is None), workplace
+        )
+        report = EncodeReport(checked.runs)
+        run_repairs(job, corpus, report, output_format)
     raise click.exceptions.Exit(report.exit_code())
 
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.cli import options, terminal
 from vidcheck.cli.answers import answer_flags, answers_for
-from vidcheck.cli.repairs import print_script, run_repairs
-from vidcheck.cli.sources import run_for
+from vidcheck.cli.repairs import print_script, run_repairs, workplace_of
+from vidcheck.cli.sources import runs_for
 from vidcheck.commands.fix.job import FixJob
 from vidcheck.commands.fix.tasks import FixRequest
 from vidcheck.commands.fix.text import RepairReport
@@ -49,7 +49,7 @@ def _parse_losses(
 
 
 @click.command("fix")
-@click.argument("sources", metavar="RUN|SOURCE...", nargs=-1, shell_complete=options.complete_path)
+@click.argument("sources", metavar="RUN...|SOURCE...", nargs=-1, shell_complete=options.complete_path)
 @click.option(
     "--dest", required=True, type=click.Path(file_okay=False, path_type=Path), help="Where the new files go."
 )
@@ -97,6 +97,8 @@ def _parse_losses(
 @options.source_config_option
 @options.flags(SOURCE_OPTIONS)
 @options.flag("jobs")
+@options.flag("shard")
+@options.flag("ray")
 @options.format_option
 def command(
     sources: tuple[str, ...],
@@ -112,11 +114,10 @@ def command(
     crf: float | None,
     keyframe_interval: int | None,
     dry_run: bool,
-    jobs: int | None,
     output_format: str,
     **flags: Any,
 ) -> None:
-    """Mend the faulty videos of a run. An output is kept only once it is proved. Originals never change.
+    """Mend the faulty videos of some runs. An output is kept only once it is proved. Originals never change.
 
     Videos, folders and lists are checked first, as by `check`.
 
@@ -131,14 +132,14 @@ def command(
         )
     if (copy or by_name or by_position) and not whole:
         raise UsageError("--copy, --by-name and --by-position go with --whole")
-    run_dir = run_for(sources, dest, {**flags, "jobs": jobs}, is_quick=False)
+    workplace = workplace_of(flags["jobs"], flags["shard"], flags["ray"])
+    run_dirs = runs_for(sources, dest, flags, is_quick=False)
     with contextlib.ExitStack() as stack:
         # Only a whole corpus needs its remote folders listed again.
-        checked = CheckedCorpus(MergedRuns(stack, [run_dir]), is_brief=not whole)
-        (run,) = checked.runs.runs
+        checked = CheckedCorpus(MergedRuns(stack, run_dirs), is_brief=not whole)
         refuse_dest_in_corpus(dest, checked)
         if whole:
-            _refuse_if_no_loader_ran(checked, run_dir)
+            _refuse_if_no_loader_ran(checked, run_dirs[-1])
         readers = _uniform_readers(checked, uniform, whole)
         codec_of = codec_rule(readers)
         fix_options = FixOptions(crf=crf, keyframe_interval=keyframe_interval)
@@ -150,20 +151,24 @@ def command(
         corpus = None
         if whole:
             typed = ["vidcheck", *sys.argv[1:]]
-            corpus = WholeJob(stack, checked, dest, Policy(codec_of=codec_of), salvage, answers, typed)
+            corpus = WholeJob(
+                stack, checked, dest, Policy(codec_of=codec_of), salvage, answers, typed, workplace
+            )
             request = replace(request, keep=corpus.answers.keep, keeps_names=True)
-            job = FixJob(corpus.first_plan, corpus.layout.work_dir, request, codec_of)
+            job = FixJob(corpus.first_plan, corpus.layout.work_dir, request, workplace, codec_of)
         else:
             plan = CorpusPlan(Curator(checked, Policy()), Answers())
-            job = FixJob(plan, dest, request, codec_of)
+            job = FixJob(plan, dest, request, workplace, codec_of)
         if dry_run:
             print_script(job)
             return
         report = RepairReport(
-            run, is_uniform=bool(readers) or any(one.pipeline.by_reader for one in checked.manifests)
+            checked.runs, is_uniform=bool(readers) or any(one.pipeline.by_reader for one in checked.manifests)
         )
-        report.remarks += remark_on_unchecked_loaders({one.name for record in run for one in record.loaders})
-        run_repairs(job, corpus, report, jobs, output_format)
+        report.remarks += remark_on_unchecked_loaders(
+            {info.name for one in checked.runs.manifests for info in one.environment.loaders}
+        )
+        run_repairs(job, corpus, report, output_format)
     raise click.exceptions.Exit(report.exit_code())
 
 

@@ -23,19 +23,20 @@ from vidcheck.run.request import scope_from, with_pipeline
 from vidcheck.system.shell import shell_line
 
 
-def run_for(sources: Sequence[str], dest: Path, flags: Mapping[str, Any], *, is_quick: bool) -> str:
-    """Return the folder of a run of these sources. Unless they are one, they are checked into it."""
+def runs_for(sources: Sequence[str], dest: Path, flags: Mapping[str, Any], *, is_quick: bool) -> list[str]:
+    """Return the run folders of these sources. Unless they are such folders, they are checked into one."""
     if not sources and not flags["pipeline"]:
         raise click.UsageError("Missing argument 'SOURCE...'.")
-    if not any(Path(source, "run.json").is_file() for source in sources):
-        return _check(sources, {**flags, "out": _run_dir_for(sources, dest), "quick": is_quick})
-    if len(sources) > 1:
-        raise UsageError("give one run folder, or only videos, folders and lists")
+    are_runs = [Path(source, "run.json").is_file() for source in sources]
+    if not any(are_runs):
+        return [_check(sources, {**flags, "out": _run_dir_for(sources, dest), "quick": is_quick})]
+    if not all(are_runs):
+        raise UsageError("give only run folders, or only videos, folders and lists")
     context = click.get_current_context()
     for option in SOURCE_OPTIONS:
         if context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
             raise UsageError(f"--{option.flag} goes with sources, since a run folder has its own")
-    return sources[0]
+    return list(sources)
 
 
 def _run_dir_for(sources: Sequence[str], dest: Path) -> Path:
@@ -49,7 +50,7 @@ def _check(sources: Sequence[str], flags: Mapping[str, Any]) -> str:
     taken = options.with_pipeline_taken(flags, sources)
     scope = with_pipeline(scope_from(sources, taken.values, rules), taken)
     job, summary = Job(scope, settings_of(**values_for("settings", taken.values)), terminal.say), Summary()
-    if job.corpus.is_empty or job.total == 0:
+    if job.corpus.is_empty or (job.total == 0 and scope.shard is None):
         raise CannotCheckError(job.nothing_found())
     step = "scanning" if flags["quick"] else "checking"
     with (
@@ -59,7 +60,7 @@ def _check(sources: Sequence[str], flags: Mapping[str, Any]) -> str:
         for record in records:
             summary.add(record)
             advance("", job.counts.without_work)
-    if not summary.total:
+    if not summary.total and scope.shard is None:
         raise CannotCheckError(job.nothing_found())
     if not flags["quick"]:
         loaders = ", ".join(key.id for key in summary.outcomes) or "no loader"

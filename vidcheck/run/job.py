@@ -18,7 +18,7 @@ from vidcheck.run.groups import Group, groups_of, with_own_options
 from vidcheck.run.plan import Say, make_plan
 from vidcheck.run.pool import WorkerPool
 from vidcheck.run.prefetch import Fetch, Prefetcher
-from vidcheck.run.ray_pool import RayPool
+from vidcheck.run.ray_pool import RayPool, Setup, record_as_seen_here
 from vidcheck.run.request import Scope, corpus_of, without_list_options
 from vidcheck.run.resume import is_current, ran_on, shorter_timeout_fingerprints
 from vidcheck.run.selection import Selection
@@ -29,7 +29,7 @@ from vidcheck.run.worker import CheckWorker
 from vidcheck.sources.items import Item
 from vidcheck.sources.storage.urls import public
 
-_Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool
+_Pool = WorkerPool[Fetch | CheckTask, Record] | RayPool[CheckTask, Record]
 
 _UNSAMPLED = Finding(code=NOT_DECODED, severity="note", message="it is not in the sample")
 _REPLACES_RECORDS = (
@@ -195,7 +195,8 @@ class Job:
         with contextlib.closing(Prefetcher()) as prefetcher:
             pool: _Pool
             if self.scope.ray is not None:
-                pool = RayPool(self.scope.ray, settings, run_dir, self.scope.jobs)
+                setup = Setup(settings, run_dir, os.getcwd())
+                pool = RayPool(self.scope.ray, setup, self.scope.jobs, CheckWorker.check, record_as_seen_here)
             else:
                 plan = replace(make_plan(settings, self._say), run_dir=run_dir)
                 pool = WorkerPool(plan, plan.jobs(self.scope.jobs), prefetcher.check, tasks)

@@ -12,7 +12,7 @@ from vidcheck.errors import UsageError
 from vidcheck.loaders.registry import members_of
 from vidcheck.loaders.specs import name_in
 from vidcheck.results.assessment import needs_fix
-from vidcheck.results.manifests import read_manifests, together_in
+from vidcheck.results.manifests import Manifest, read_manifests, together_in
 from vidcheck.results.records import NOT_DECODED, Record, not_checked, with_findings
 from vidcheck.results.run_folder import RecordReader, Run
 from vidcheck.run.merging import Merged, Part, merge
@@ -39,6 +39,8 @@ class MergedRuns:
 
     def __iter__(self) -> Iterator[Record]:
         """Yield the record of each item, in the order of their paths."""
+        if len(self.runs) == 1:
+            return map(self._judged, self.runs[0])
         return (record for record, _ in self._items_with_run_dirs())
 
     def mixes(self) -> list[Record]:
@@ -56,11 +58,23 @@ class MergedRuns:
         for mix in self.mixes():
             yield Merged(mix, {result.id: self.runs[0].path for result in mix.loaders})
 
+    def with_manifests(self) -> Iterator[tuple[Record, list[Manifest]]]:
+        """Yield each item's record, with the manifest of each run's part in it."""
+        for parts in self._parts_of_each():
+            yield self._judged(merge(parts).record), [part.manifest for part in parts if part.manifest]
+
     def _items_with_run_dirs(self) -> Iterator[Merged]:
-        every = heapq.merge(*map(self._renamed, range(len(self.runs))), key=lambda part: part.record.path)
-        for _, parts in itertools.groupby(every, key=lambda part: part.record.path):
-            record, run_dirs = merge(list(parts))
+        for record, run_dirs in map(merge, self._parts_of_each()):
             yield Merged(self._judged(record), run_dirs)
+
+    def _parts_of_each(self) -> Iterator[list[Part]]:
+        every = heapq.merge(*map(self._renamed, range(len(self.runs))), key=lambda part: part.record.path)
+        return (list(parts) for _, parts in itertools.groupby(every, key=lambda part: part.record.path))
+
+    def names_of(self, path: str) -> list[str]:
+        """Return a record's path, and what each of the runs would call that video."""
+        address = Address.of_key(self.root, path)
+        return list(dict.fromkeys([path, *(address.key_under(str(run.root)) for run in self.runs)]))
 
     def addresses(self) -> Iterator[Address]:
         """Yield the address of each record without reading any. It comes once for each run that has it."""
@@ -80,15 +94,20 @@ class MergedRuns:
         return any(address.key_under(str(run.root)) in run for run in self.runs)
 
     def get(self, address: Address) -> Record | None:
-        """Return the record of a video, under the name that its own run gave it."""
+        """Return the record of a video, under the path that it has from the common root."""
+        if len(self.runs) == 1:
+            record = self._readers[0].get(address.key_under(self.root))
+            return record and self._judged(record)
         parts = []
         for number, (run, reader) in enumerate(zip(self.runs, self._readers, strict=True)):
             record = reader.get(address.key_under(str(run.root)))
-            if record is None and len(self.runs) > 1 and not address.is_remote:
+            if record is None and not address.is_remote:
                 record = reader.get(_key_through_links(address, str(run.root)))
             if record is not None:
                 parts.append(self._part(number, record))
-        return self._judged(merge(parts).record) if parts else None
+        if not parts:
+            return None
+        return replace(self._judged(merge(parts).record), path=address.key_under(self.root))
 
     def _part(self, number: int, record: Record) -> Part:
         manifest = self._manifests_by_fingerprint[number].get(record.fingerprint or "")

@@ -18,9 +18,12 @@ from vidcheck.results.manifests import Manifest
 from vidcheck.results.settings import Settings
 from vidcheck.system.driver import Driver, find_driver
 from vidcheck.system.interpreters import active_python
-from vidcheck.system.resources import usable_cpus, worker_memory_limit_bytes
+from vidcheck.system.resources import usable_cpus, usable_memory_bytes, worker_memory_limit_bytes
 
 Say = Callable[[str], None]  # told what takes a while
+
+# What a worker or a loader is taken to need, with its libraries and some pictures at 1080p.
+_BYTES_PER_PROCESS = 512 << 20
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,16 +36,18 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     run_dir: str | None = None
 
     def jobs(self, asked: int | None) -> int:
-        """Return how many workers to run: as many as were asked for, or as the CPUs and GPUs can carry."""
+        """Return how many workers to run: as many as were asked for, or as the machine can carry."""
+        processes = 1 if self.settings.quick else 1 + sum(not spec.unavailable for spec in self.specs)
+        carried = max(1, int(min(usable_cpus(), usable_memory_bytes() / (processes * _BYTES_PER_PROCESS))))
         gpu_loaders = sum(spec.uses_gpu for spec in self.specs)
         if self.settings.quick or not gpu_loaders:
-            return asked or usable_cpus()
+            return asked or carried
         gpus = len(self.gpu_free_bytes)
         if self.has_exclusive_gpus:
-            return min(asked or usable_cpus(), gpus)
+            return min(asked or carried, gpus)
         # Jobs take the GPUs in turn, so the fullest one sets the bound.
         per_gpu = min(self.gpu_free_bytes) // (gpu_loaders * BYTES_PER_LOADER)
-        return asked or max(1, min(usable_cpus(), per_gpu * gpus))
+        return asked or max(1, min(carried, per_gpu * gpus))
 
 
 def make_plan(
@@ -86,15 +91,19 @@ def _with_reason_for_no_gpu(spec: LoaderSpec, driver: Driver) -> LoaderSpec:
 
 
 def plan_of(manifest: Manifest, say: Say) -> Plan:
-    """Plan an earlier run's loaders as they are now. A run that only scanned gets those that it named."""
-    settings = msgspec.structs.replace(_with_its_default_named(manifest), quick=False, is_watched=False)
+    """Plan an earlier run's loaders as they are now."""
     then_active = next((info.python for info in manifest.environment.loaders if info.python), None)
     # Its default loader must not turn into another one because its environment has since been removed.
     if then_active and not os.path.exists(then_active):
         raise CannotCheckError(
             f"the run's loaders ran in {then_active}, which is gone; check the videos again"
         )
-    return make_plan(settings, say, manifest.working_dir, then_active)
+    return make_plan(settings_for_proof(manifest), say, manifest.working_dir, then_active)
+
+
+def settings_for_proof(manifest: Manifest) -> Settings:
+    """Return the settings that check in full as an earlier run did, or would have if it only scanned."""
+    return msgspec.structs.replace(_with_its_default_named(manifest), quick=False, is_watched=False)
 
 
 def _with_its_default_named(manifest: Manifest) -> Settings:

@@ -5,8 +5,8 @@ import logging
 import os
 import re
 import socket
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -36,7 +36,17 @@ _UPLOAD_ADVICE = (
 )
 
 
-class _Setup(msgspec.Struct, frozen=True):
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class TaskLost(NamedTuple):
+    reason: str
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """What a node makes its worker from."""
+
     settings: Settings
     run_dir: str | None
     working_dir: str
@@ -46,8 +56,8 @@ _workers: dict[tuple[bytes, str | None], CheckWorker] = {}  # in a Ray process, 
 
 
 def _serve(
-    setup: _Setup, task: CheckTask | MixTask | None, expected: Environment | None
-) -> Record | list[Record] | Environment | Exception:
+    setup: Setup, work: Callable[[CheckWorker, T], R], task: T | None, expected: Environment | None
+) -> R | Environment | Exception:
     """Do a task on a node. Without a task, return the environment that was found there."""
     key = to_json(setup), os.environ.get("CUDA_VISIBLE_DEVICES")
     try:
@@ -59,9 +69,7 @@ def _serve(
         found = _workers[key].environment()
         if task and expected and _without_gpu_names(found) != _without_gpu_names(expected):
             raise CannotCheckError(f"the nodes differ: {os.uname().nodename} has {to_json(found).decode()}")
-        if isinstance(task, MixTask):
-            return _workers[key].check_together(task)
-        return _workers[key].check(task) if task else found
+        return work(_workers[key], task) if task else found
     except (UsageError, CannotCheckError) as error:
         return error
 
@@ -129,10 +137,19 @@ def without_usage_reporter() -> contextlib.AbstractContextManager[object]:
     return mock.patch("ray._private.node.Node.start_api_server", create=True)
 
 
-class RayPool:
-    def __init__(self, address: str, settings: Settings, run_dir: str | None, jobs: int | None) -> None:
-        self._jobs, self._setup = jobs, _Setup(settings, run_dir, os.getcwd())
-        self._running: dict[Any, CheckTask] = {}
+class RayPool(Generic[T, R]):
+    """Gives each task to `work` on some node. `settle` makes the result here, of that answer or its loss."""
+
+    def __init__(
+        self,
+        address: str,
+        setup: Setup,
+        jobs: int | None,
+        work: Callable[[CheckWorker, T], R],
+        settle: Callable[[T, R | TaskLost], R],
+    ) -> None:
+        self._jobs, self._setup, self._work, self._settle = jobs, setup, work, settle
+        self._running: dict[Any, T] = {}
         self._submitted = 0
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         if _is_on_loopback_only(address):
@@ -163,7 +180,7 @@ class RayPool:
                 raise CannotCheckError(f"{_last_line(error)} {_UPLOAD_ADVICE}") from None
             except (OSError, ValueError, RuntimeError) as error:
                 raise CannotCheckError(f"Ray cannot be reached at {address}: {error}") from None
-        gpus = gpus_per_task(settings, _resources_at_full_size(ray))
+        gpus = gpus_per_task(setup.settings, _resources_at_full_size(ray))
         # Without max_calls=0, Ray ends a worker after each task that used a GPU.
         self._task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_serve)
 
@@ -173,7 +190,7 @@ class RayPool:
 
     def environment(self) -> Environment:
         try:
-            found: Environment = self._answer(self._task.remote(self._setup, None, None))
+            found: Environment = self._answer(self._task.remote(self._setup, self._work, None, None))
         except self._ray.exceptions.RayError as error:
             reason = _why_task_failed(error)
             advice = "; each node needs vidcheck installed" if "No module named" in str(error) else ""
@@ -181,36 +198,47 @@ class RayPool:
         self._environment = found
         return found
 
-    def submit(self, task: CheckTask) -> None:
+    def submit(self, task: T) -> None:
         if self._submitted % _TASKS_BETWEEN_LOOKS == 0:
             self._limit = self._jobs or 2 * max(1, int(self._ray.cluster_resources().get("CPU", 1)))
         self._submitted += 1
-        self._running[self._task.remote(self._setup, task, self._environment)] = task
+        self._running[self._task.remote(self._setup, self._work, task, self._environment)] = task
 
-    def results(self, *, waits_for_all: bool = False) -> Iterator[Record]:
+    def results(self, *, waits_for_all: bool = False) -> Iterator[R]:
         while self._running and (waits_for_all or len(self._running) >= self._limit):
             for reference in self._ray.wait(list(self._running), timeout=_POLL_SECONDS)[0]:
-                yield self._record(self._running.pop(reference), reference)
+                yield self._result(self._running.pop(reference), reference)
 
     def check_together(self, task: MixTask) -> list[Record]:
         try:
-            return list(self._answer(self._task.remote(self._setup, task, self._environment)))
+            return list(
+                self._answer(
+                    self._task.remote(self._setup, CheckWorker.check_together, task, self._environment)
+                )
+            )
         except self._ray.exceptions.RayError as error:
             return [unchecked_mix(_why_task_failed(error))]
 
-    def _record(self, task: CheckTask, reference: Any) -> Record:
+    def _result(self, task: T, reference: Any) -> R:
         try:
-            record: Record = self._answer(reference)
+            answer = self._answer(reference)
         except self._ray.exceptions.RayError as error:
-            return task.record_of(not_checked(_why_task_failed(error)))
-        if isinstance(task.item, LocalItem) and any(finding.code == "missing" for finding in record.findings):
-            with contextlib.suppress(OSError):
-                task.item.stamp()
-                reason = "a node of the cluster does not see the file, which is there on this machine"
-                return task.record_of(not_checked(reason))
-        return record
+            answer = TaskLost(_why_task_failed(error))
+        return self._settle(task, answer)
 
     def _answer(self, reference: Any) -> Any:
         if isinstance(answer := self._ray.get(reference), Exception):
             raise answer
         return answer
+
+
+def record_as_seen_here(task: CheckTask, answer: Record | TaskLost) -> Record:
+    """Return a node's record, unless Ray lost it or the node only lacks the storage."""
+    if isinstance(answer, TaskLost):
+        return task.record_of(not_checked(answer.reason))
+    if isinstance(task.item, LocalItem) and any(finding.code == "missing" for finding in answer.findings):
+        with contextlib.suppress(OSError):
+            task.item.stamp()
+            reason = "a node of the cluster does not see the file, which is there on this machine"
+            return task.record_of(not_checked(reason))
+    return answer

@@ -26,6 +26,21 @@ def usable_cpus(cgroup_root: Path = _CGROUP_ROOT, membership: Path = Path("/proc
     return max(1, min(limits))
 
 
+def usable_memory_bytes(
+    cgroup_root: Path = _CGROUP_ROOT,
+    membership: Path = Path("/proc/self/cgroup"),
+    memory_info: Path = Path("/proc/meminfo"),
+) -> float:
+    """Return the memory that is available now, or a cgroup's limit if that is less."""
+    limits, words = [math.inf], _read_words(memory_info)
+    if "MemAvailable:" in words:
+        limits.append(int(words[words.index("MemAvailable:") + 1]) << 10)
+    for folder in _list_cgroup_folders(cgroup_root, membership, "memory"):
+        words = _read_words(folder / "memory.max") or _read_words(folder / "memory.limit_in_bytes")
+        limits += [int(word) for word in words if word.isdigit()]
+    return min(limits)
+
+
 def worker_memory_limit_bytes() -> int:
     text = os.environ.get(MEMORY_VARIABLE) or str(_DEFAULT_WORKER_MEMORY_MB)
     if not text.isdecimal() or not int(text):

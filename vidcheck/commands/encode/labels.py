@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from vidcheck.sources.addresses import Address
 from vidcheck.sources.lists.rows import Row
 from vidcheck.sources.lists.stated import with_stated
 from vidcheck.sources.row_expectations import StatedNumbers
+from vidcheck.system.index import Index
 
 _WHAT_A_ROW_SAYS = {
     Reason.REINDEXED: "counts frames of {}, and they would be other frames",
@@ -105,7 +105,7 @@ def _of_sidecar(plan: CorpusPlan, file: str, video: Address) -> References:
     return References()
 
 
-def new_names(plan: CorpusPlan) -> dict[str, str] | None:
+def new_names(plan: CorpusPlan) -> Index[str, str] | None:
     """Return the address that each video with another ending has as an MP4, or None if names must stay.
 
     They stay if a list, a table or a file that is not understood may refer to them.
@@ -121,7 +121,11 @@ def new_names(plan: CorpusPlan) -> dict[str, str] | None:
         )
         if found.role == Role.UNKNOWN or has_whole_name:
             return None
-    stems = Counter(os.path.splitext(address.base)[0] for address in corpus.loose)
-    others = (one.base for one in corpus.loose if not one.is_remote and not one.base.endswith(".mp4"))
-    # Of `a.avi` and `a.mkv`, each keeps its name.
-    return {base: f"{stem}.mp4" for base in others if stems[stem := os.path.splitext(base)[0]] == 1}
+    by_stem, names = Index[str, Address](), Index[str, str]()
+    for address in corpus.loose:
+        by_stem.add(os.path.splitext(address.base)[0], address)
+    for stem, (only, *others) in by_stem.by_key():
+        # Of `a.avi` and `a.mkv`, each keeps its name.
+        if not others and not only.is_remote and not only.base.endswith(".mp4"):
+            names.add(only.base, f"{stem}.mp4")
+    return names

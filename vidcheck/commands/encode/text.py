@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from vidcheck.commands.fix.text import OUTCOME_COLOURS, RepairReport, compare_sizes
 from vidcheck.results.aspects import GUARDED
 from vidcheck.results.repairs import Repair
-from vidcheck.results.run_folder import Run
+from vidcheck.run.merged import MergedRuns
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import count_of
 
 
 class EncodeReport(RepairReport):
-    def __init__(self, run: Run) -> None:
-        super().__init__(run, is_uniform=False)
+    def __init__(self, runs: MergedRuns) -> None:
+        super().__init__(runs, is_uniform=False)
         self._lost: Counter[str] = Counter()
 
     def add(self, repair: Repair) -> None:

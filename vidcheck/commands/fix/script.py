@@ -6,18 +6,17 @@ from pathlib import Path
 from vidcheck.checks.traits.fix_plans import suggest
 from vidcheck.checks.traits.timing import Timeline
 from vidcheck.checks.video.fix_planner import FixTarget, plans_for
+from vidcheck.commands.fix.provers import Provers
 from vidcheck.commands.fix.tasks import SOURCE_CHANGED, FixTask
 from vidcheck.errors import BadFileError, NoPlanError
 from vidcheck.media.reference import Video
 from vidcheck.media.scan import scan_video
 from vidcheck.media.stock import take_stock
-from vidcheck.results.manifests import manifest_of
 from vidcheck.results.repairs import Repair
-from vidcheck.results.run_folder import Run
 from vidcheck.system.shell import printable, script_word
 
 
-def script_lines(run: Run, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
+def script_lines(provers: Provers, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
     """Yield the lines of a POSIX shell script."""
     yield "#!/bin/sh"
     yield "# The first plan for each video. None is proved: that takes a run without --dry-run."
@@ -26,7 +25,7 @@ def script_lines(run: Run, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
             if task.outcome not in ("not-needed", "unchecked"):
                 yield _comment(task.path, task.reason)
         elif task.request.options.recipe and task.item.address.is_local_file and not _has_changed(task):
-            yield _line_for(run, task)
+            yield _line_for(provers, task)
         elif task.record.fix is None:
             yield _comment(task.record.path, "it has no command, so vidcheck must decode it")
         elif not task.record.fix.command:
@@ -34,14 +33,14 @@ def script_lines(run: Run, tasks: Iterable[FixTask | Repair]) -> Iterator[str]:
         elif _has_changed(task):
             yield _comment(task.record.path, SOURCE_CHANGED)
         else:
-            yield _line_for(run, task)
+            yield _line_for(provers, task)
 
 
 def _comment(path: str, text: str) -> str:
     return "# " + printable(f"{path}: {text}")
 
 
-def _line_for(run: Run, task: FixTask) -> str:
+def _line_for(provers: Provers, task: FixTask) -> str:
     """Return the line with the command of the likeliest plan for a task, or a comment on why it has none."""
     record, source = task.record, task.item.address.base
     try:
@@ -49,7 +48,7 @@ def _line_for(run: Run, task: FixTask) -> str:
         stock = take_stock(video)
     except (BadFileError, OSError) as error:
         return _comment(record.path, str(error))
-    manifest = manifest_of(run.path, record.fingerprint)
+    manifest = provers.manifest_of(record.fingerprint)
     found, request = manifest.environment, task.request
     keep = task.keep_for(found.loaders, stock.refers_to_time)
     target = FixTarget(found.loaders, found.forecasts, manifest.settings.device, request.options, keep)

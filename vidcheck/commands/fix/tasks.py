@@ -1,7 +1,7 @@
 """Which of a run's videos are to be mended, and where each output goes."""
 
 import contextlib
-import functools
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -15,14 +15,15 @@ from msgspec.structs import replace
 from vidcheck.checks.traits.encoding_choice import FixOptions
 from vidcheck.checks.video.fix_planner import default_keep
 from vidcheck.commands.fix.keeping import Reliance
+from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.cures import settle_without_mending
 from vidcheck.curation.labels.names import plain_path
 from vidcheck.curation.verdicts import CodecOf
 from vidcheck.results.aspects import Aspect
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import RECEIPTS_DIR, Kept, Repair, receipt_path
-from vidcheck.results.run_folder import Run
 from vidcheck.results.settings import LoaderInfo
+from vidcheck.run.merged import MergedRuns
 from vidcheck.sources.addresses import Address
 from vidcheck.sources.corpus import Corpus
 from vidcheck.sources.items import Item, video_at
@@ -73,18 +74,18 @@ class FixTask(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def fix_tasks(
-    run: Run,
-    corpus: Corpus,
+    records: Iterable[Record],
+    checked: CheckedCorpus,
     dest_dir: Path,
     request: FixRequest,
     reliance_of: Callable[[Record], Reliance],
     codec_of: CodecOf,
 ) -> Iterator[FixTask | Repair]:
     """Yield for each record a task or, where there is nothing to try, the result."""
-    abandoned = defaultdict(list)
+    corpus, runs, abandoned = checked.corpus, checked.runs, defaultdict(list)
     for partial in (dest_dir / RECEIPTS_DIR).glob("*.partial"):
         abandoned[partial.name.partition(".")[0]].append(str(partial))
-    for record in run:
+    for record in records:
         own = request
         if codec := codec_of(record):
             own = replace(request, options=replace(request.options, codec=codec))
@@ -92,11 +93,12 @@ def fix_tasks(
             yield result
             continue
         address = Address.of_key(corpus.root, record.path)
-        name = output_name(address, run)
+        name = output_name(address, runs)
         if folder := corpus.folder_around((dest_dir / name).parent):
             yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} leads into {folder}")
             continue
-        if os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(run.root)) in run:
+        from_root = os.path.relpath(os.path.realpath(dest_dir / name), os.path.realpath(runs.root))
+        if runs.has(Address.of_key(runs.root, from_root)):
             yield Repair(path=record.path, outcome="skipped", reason=f"{dest_dir / name} is an original")
             continue
         yield FixTask(
@@ -110,29 +112,23 @@ def fix_tasks(
         )
 
 
-def in_archive_order(tasks: Iterable[FixTask], corpus: Corpus) -> list[FixTask]:
-    """Return the tasks so that each archive's members come as they are stored, and need only one pass."""
+def in_archive_order(tasks: Iterable[FixTask], corpus: Corpus) -> Iterator[FixTask]:
+    """Yield the tasks so that each archive's members come as they are stored, and need only one pass."""
 
-    @functools.cache
-    def positions_in(base: str) -> dict[str, int]:
+    for base, of_file in itertools.groupby(tasks, key=lambda task: task.item.address.base):
+        some, listing = list(of_file), None
         with contextlib.suppress(OSError):
-            if listing := corpus.listings.known(corpus.storage.file_at(base)):
-                return {name: position for position, name in enumerate(listing.names)}
-        return {}
-
-    def order(task: FixTask) -> tuple[str, int]:
-        base, member = task.item.address
-        return base, 0 if member is None else positions_in(base).get(member, 0)
-
-    return sorted(tasks, key=order)
+            listing = corpus.listings.known(corpus.storage.file_at(base)) if len(some) > 1 else None
+        positions = {name: position for position, name in enumerate(listing.names if listing else ())}
+        yield from sorted(some, key=lambda task: positions.get(task.item.address.member or "", 0))
 
 
-def output_name(address: Address, run: Run) -> str:
+def output_name(address: Address, runs: MergedRuns) -> str:
     """Return where a video's output goes, relative to the destination.
 
     An MP4 keeps its name, and any other gains `.mp4`. Where two could meet, a digest parts them.
     """
-    path = address.key_under(str(run.root))
+    path = address.key_under(runs.root)
     if address.member is not None or is_url(path):  # whose own name is not the user's, and may be anything
         folder = re.sub(r"[^\w.-]+", "_", os.path.basename(address.base))[:80].lstrip(".")
         return f"{folder}.fixed/{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"
@@ -140,7 +136,7 @@ def output_name(address: Address, run: Run) -> str:
         "_" if part in ("..", "/", RECEIPTS_DIR) else part for part in PurePosixPath(path).parts
     )
     plain = "/".join([*folders, name if name.endswith(".mp4") else f"{name}.mp4"])
-    is_free = plain == path or (plain == f"{path}.mp4" and plain not in run)
+    is_free = plain == path or (plain == f"{path}.mp4" and not runs.has(Address.of_key(runs.root, plain)))
     if is_free and len(os.fsencode(name)) <= _MAX_NAME_BYTES:
         return plain
     return "/".join([*folders, f"{name[:40]}.{xxhash.xxh3_64_hexdigest(os.fsencode(path))}.mp4"])

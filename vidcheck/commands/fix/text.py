@@ -8,10 +8,10 @@ from rich.filesize import decimal
 
 from vidcheck.errors import without_errno
 from vidcheck.loaders.needs import needs_of
-from vidcheck.results.manifests import gaps_in, read_manifests
+from vidcheck.results.manifests import gaps_in
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
-from vidcheck.results.run_folder import Run
+from vidcheck.run.merged import MergedRuns
 from vidcheck.system.shell import printable
 from vidcheck.system.wording import codec_name, count_of
 
@@ -27,8 +27,8 @@ _MAX_OF_EACH = 15
 
 
 class RepairReport:
-    def __init__(self, run: Run, is_uniform: bool) -> None:
-        manifests = read_manifests(run.path)
+    def __init__(self, runs: MergedRuns, is_uniform: bool) -> None:
+        manifests = runs.manifests
         self.remarks: list[str] = []
         self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
         self.has_other_faults = False  # beyond those of the repairs
@@ -43,11 +43,16 @@ class RepairReport:
             needs_of(one.loaders, one.forecasts).has_legacy_reader for one in environments
         )
         self._lacks_a_check = False  # one that was asked for, unlike the decode that --quick leaves out
-        for record in run:
+        for record in runs:
             if not record.fix and record.status != "error":
                 if record.video and not is_uniform:
                     self._kept_codecs[record.video.codec] += 1
                 self._lacks_a_check |= any(finding.code == COULD_NOT_CHECK for finding in record.findings)
+
+    def speak_of_one_shard(self, last_step: str) -> None:
+        """Leave what concerns the whole corpus to the last step, and name that command."""
+        self.gaps, self._lacks_a_check, self._concerns_dali = [], False, False
+        self.remarks = [f"Next, when every shard has finished: {last_step}"]
 
     def add(self, repair: Repair) -> None:
         self.outcomes[repair.outcome] += 1

@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,20 +15,30 @@ from vidcheck.commands.fix.whole.layout import Layout
 from vidcheck.commands.fix.whole.presence import absent_part
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.errors import CannotCheckError, UsageError
-from vidcheck.results.journal import Answers, CorpusName, Placed, journal_beside, read_journal, write_journal
+from vidcheck.results.journal import (
+    Answers,
+    CorpusName,
+    Placed,
+    corpus_in_journal,
+    entries_in_journal,
+    journal_beside,
+    write_journal,
+)
 from vidcheck.sources.addresses import Address, is_archive_name
 from vidcheck.sources.folders import is_video_name
 from vidcheck.sources.globs import PathRules
 from vidcheck.system.files import is_partial_name
+from vidcheck.system.index import Spool
 from vidcheck.system.shell import shell_line
 from vidcheck.system.wording import first_few
 
 
 def claim(
-    stack: contextlib.ExitStack, layout: Layout, checked: CheckedCorpus, answers: Answers
-) -> tuple[CorpusName, list[Placed]]:
+    stack: contextlib.ExitStack, layout: Layout, checked: CheckedCorpus, answers: Answers, *, is_shared: bool
+) -> tuple[CorpusName, Spool[Placed]]:
     """Lock the destination, and return its corpus with all answers so far, and what earlier runs put there.
 
+    The lock `is_shared` among shards, which only make copies.
     Raises UsageError if it is not to be had, and CannotCheckError if the corpus is not there.
     """
     for video_list in checked.corpus.lists:
@@ -38,11 +48,11 @@ def claim(
                 "Check it again into the same run folder, which reuses every verdict"
             )
     refuse_absent_corpus(checked, ())
-    if not layout.dest_dir.exists():
+    if not layout.dest_dir.exists() and not is_shared:
         stack.callback(_remove_if_empty, layout.dest_dir)
     with writing_to(layout.dest_dir):
         layout.dest_dir.mkdir(parents=True, exist_ok=True)
-    _lock(stack, layout)
+    _lock(stack, layout, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX)
     corpus = checked.name()
     earlier = _earlier_entries(layout, corpus, checked)
     corpus = replace(corpus, answers=_joined(_earlier_answers(layout, corpus, earlier, checked), answers))
@@ -51,14 +61,14 @@ def claim(
     return corpus, earlier
 
 
-def take_possession(layout: Layout, corpus: CorpusName, earlier: Sequence[Placed]) -> None:
+def take_possession(layout: Layout, corpus: CorpusName, earlier: Iterable[Placed]) -> None:
     """Write the journal, which makes a claimed destination this corpus's and stores the answers."""
     with writing_to(layout.journal):
         write_journal(layout.journal, corpus, earlier)
         first_format.journal_path(layout).unlink(missing_ok=True)
 
 
-def refuse_absent_corpus(checked: CheckedCorpus, earlier: Sequence[Placed]) -> None:
+def refuse_absent_corpus(checked: CheckedCorpus, earlier: Iterable[Placed]) -> None:
     """Raise CannotCheckError for a corpus that is not mounted or does not answer, which would look empty."""
     originals = (entry.origin.address if entry.origin else entry.target or "" for entry in earlier)
     absent = absent_part(checked, (one for one in originals if is_video_name(one) or is_archive_name(one)))
@@ -71,28 +81,27 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _lock(stack: contextlib.ExitStack, layout: Layout) -> None:
+def _lock(stack: contextlib.ExitStack, layout: Layout, kind: int) -> None:
     descriptor = os.open(layout.dest_dir, os.O_RDONLY | os.O_DIRECTORY)
     stack.callback(os.close, descriptor)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         raise UsageError(f"another `vidcheck fix` is filling {layout.dest_dir}") from None
     except OSError:
         pass  # not every shared file system has locks
 
 
-def _earlier_entries(layout: Layout, corpus: CorpusName, checked: CheckedCorpus) -> list[Placed]:
+def _earlier_entries(layout: Layout, corpus: CorpusName, checked: CheckedCorpus) -> Spool[Placed]:
     """Return the journal's entries, if it is this folder's and this corpus's. An empty folder starts anew."""
-    names = [name for name in names_in(layout) if not is_partial_name(os.path.basename(name))]
-    journal = read_journal(layout.journal)  # which refuses a file that is no journal
-    if not names:
-        return []
-    owner, entries = journal or (corpus, first_format.entries_of(layout, checked))
-    if not _describes_folder(layout, entries, names):
+    owner = corpus_in_journal(layout.journal)  # which refuses a file that is no journal
+    if not any(_finished_names(layout)):
+        return Spool()
+    entries = Spool(entries_in_journal(layout.journal) if owner else first_format.entries_of(layout, checked))
+    if not _describes_folder(layout, entries):
         refusal = f"--whole needs a new or empty folder, and {layout.dest_dir} is neither"
-        raise UsageError(f"{refusal}. {_advice_on_renaming(layout, names)}")
-    if not _is_same_corpus(owner, corpus):
+        raise UsageError(f"{refusal}. {_advice_on_renaming(layout)}")
+    if owner and not _is_same_corpus(owner, corpus):
         raise UsageError(
             f"{layout.dest_dir} holds another corpus, made from {first_few(owner.sources, 3)}. "
             "Give each its own --dest, or check both in one run"
@@ -100,23 +109,26 @@ def _earlier_entries(layout: Layout, corpus: CorpusName, checked: CheckedCorpus)
     return entries
 
 
-def _advice_on_renaming(layout: Layout, names: Sequence[str]) -> str:
+def _finished_names(layout: Layout) -> Iterator[str]:
+    return (name for name in names_in(layout) if not is_partial_name(os.path.basename(name)))
+
+
+def _advice_on_renaming(layout: Layout) -> str:
     """Say how a destination is taken up that was renamed without its work folder."""
     new_work_dir = journal_beside(layout.dest_dir).parent
     for journal in layout.dest_dir.parent.glob("*.vidcheck/journal.jsonl"):
         with contextlib.suppress(OSError, UsageError):
-            _, entries = read_journal(journal) or (None, [])
             is_orphan = not journal.parent.with_suffix("").exists() and not new_work_dir.exists()
-            if is_orphan and entries and _describes_folder(layout, entries, names):
+            if is_orphan and _describes_folder(layout, Spool(entries_in_journal(journal))):
                 command = shell_line(["mv", str(journal.parent), str(new_work_dir)])
                 return f"It was made under another name. To go on with it, first run: {command}"
     return f"If fix made it under another name, move its work folder NAME.vidcheck to {new_work_dir}"
 
 
 def _earlier_answers(
-    layout: Layout, corpus: CorpusName, earlier: Sequence[Placed], checked: CheckedCorpus
+    layout: Layout, corpus: CorpusName, earlier: Iterable[Placed], checked: CheckedCorpus
 ) -> Answers:
-    owner, _ = read_journal(layout.journal) or (corpus, [])
+    owner = corpus_in_journal(layout.journal) or corpus
     answers = owner.answers if _is_same_corpus(owner, corpus) else Answers()
     if answers.makes_copies is None and not any(entry.target for entry in earlier):
         # An earlier release did not store the flag, and without it would have linked such a file.
@@ -149,11 +161,12 @@ def _joined(earlier: Answers, now: Answers) -> Answers:
     )
 
 
-def _describes_folder(layout: Layout, entries: Sequence[Placed], names: Sequence[str]) -> bool:
+def _describes_folder(layout: Layout, entries: Spool[Placed]) -> bool:
     """Return whether the journal is of this folder, and not left over from one that had its name."""
     if entry_at(layout, (entry for entry in entries if not entry.is_folder)):
         return True
-    return {entry.name for entry in entries if entry.is_folder}.issuperset(names)  # it was killed early
+    folders = {entry.name for entry in entries if entry.is_folder}
+    return all(name in folders for name in _finished_names(layout))  # it was killed early
 
 
 def _is_same_corpus(earlier: CorpusName, now: CorpusName) -> bool:

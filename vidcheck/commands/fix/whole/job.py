@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from vidcheck.commands.fix.job import Workplace
 from vidcheck.commands.fix.whole.asking import question_lines
 from vidcheck.commands.fix.whole.assembly import Assembly
 from vidcheck.commands.fix.whole.claiming import claim, refuse_absent_corpus, take_possession
@@ -23,9 +24,11 @@ from vidcheck.curation.verdicts import Policy, is_too_short
 from vidcheck.errors import CannotCheckError, QuestionError, UsageError
 from vidcheck.results.decisions import Replace
 from vidcheck.results.journal import Answers
+from vidcheck.results.manifests import gaps_in, read_manifests
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair
 from vidcheck.sources.addresses import Address
+from vidcheck.system.index import Index
 
 
 class WholeJob:
@@ -40,6 +43,7 @@ class WholeJob:
         salvage: bool,
         answers: Answers,
         command: Sequence[str],
+        workplace: Workplace,
         foresee: RepairOf = hoped_repair,
         vet: Callable[[CorpusPlan], None] = lambda _: None,
     ) -> None:
@@ -49,11 +53,10 @@ class WholeJob:
         """
         self._command = command
         self._runs, self._policy = checked.runs, policy
+        newest = [one for run in self._runs.runs for one in read_manifests(run.path)[-1:]]
         # A copy is checked in full when it is proved, whatever is known of its original.
-        is_quick = (
-            any(one.settings.quick for one in self._runs.manifests[-1:]) and not policy.takes_only_copies
-        )
-        if is_quick or any(one.settings.kind != "video" for one in self._runs.manifests[-1:]):
+        is_quick = bool(newest) and all(one.settings.quick for one in newest) and not policy.takes_only_copies
+        if is_quick or any(one.settings.kind != "video" for one in newest):
             raise UsageError("--whole needs a run in which videos were decoded, so not one of --quick")
         self.layout = Layout.of(dest_dir, self._runs.root)
         if salvage and self.layout.works_inside:
@@ -63,20 +66,24 @@ class WholeJob:
             )
         refuse_dest_in_corpus(self.layout.work_dir, checked)
         _refuse_changed_lists(checked)
-        self._corpus, self._earlier = claim(stack, self.layout, checked, answers)
+        self._corpus, self._earlier = claim(
+            stack, self.layout, checked, answers, is_shared=workplace.shard is not None
+        )
         self.answers = self._corpus.answers
         # What can be asked now is not left until the mending is done, which may take hours.
         first_policy = Policy(takes_only_copies=policy.takes_only_copies)
         self.first_plan = CorpusPlan(Curator(checked, first_policy, foresee, for_copy=True), self.answers)
         vet(self.first_plan)
         take_possession(self.layout, self._corpus, self._earlier)
-        self._stop_for_questions(self.first_plan)
-        self._repairs: dict[str, Repair] = {}  # by key
+        # A shard that has checked only its own part would take the others' videos to be left out.
+        if workplace.shard is None or not gaps_in(self._runs.manifests):
+            self._stop_for_questions(self.first_plan)
+        self._repairs: Index[str, Repair] = Index()  # by key
         self._curator = Curator(checked, policy, self._repair_of, for_copy=True)
 
-    def rename(self, new_addresses: Mapping[str, str]) -> None:
+    def rename(self, new_addresses: Index[str, str]) -> None:
         """Have some of the corpus's files stand under other names."""
-        self.layout = dataclasses.replace(self.layout, renamed=new_addresses)
+        self.layout = dataclasses.replace(self.layout, new_address_of=new_addresses.newest)
 
     def take(self, repair: Repair) -> Repair:
         """Note what became of a video, and return it with the path that its output will have in the end."""
@@ -87,7 +94,7 @@ class WholeJob:
         if is_passed and self._curator.checked.is_unchanged(address, record) is False:
             return replace(repair, outcome="unchecked", reason="it has gone or changed since the check")
         if repair.fixed or self._policy.takes_only_copies:
-            self._repairs[repair.path] = repair
+            self._repairs.add(repair.path, repair)
         if not repair.fixed:
             return repair
         is_used = isinstance(self._curator.by_record(address, record), Replace)
@@ -124,7 +131,7 @@ class WholeJob:
         return bool(rows) and all(referred.refusal_of(record, repair) for referred in rows)
 
     def _repair_of(self, record: Record) -> Repair | None:
-        return self._repairs.get(record.path)
+        return self._repairs.newest(record.path)
 
 
 def _refuse_changed_lists(checked: CheckedCorpus) -> None:
