@@ -23,12 +23,12 @@ _ALL = [
     stored.parquet,
     stored.episodes,
 ]
-_BY_NAME = {benchmark.__name__: benchmark for benchmark in [*_ALL, scale.scale]}
+_BY_NAME = {benchmark.__name__: benchmark for benchmark in [*_ALL, scale.scale, scale.ten_million]}
 
 if unknown := set(sys.argv[1:]) - _BY_NAME.keys():
     sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(_BY_NAME)}")
 # As an installer would. `make install` compiles nothing, and a start that must compile its imports is slow.
 for folder in (vidcheck.__path__[0], sysconfig.get_path("purelib")):
     compileall.compile_dir(folder, quiet=2, workers=0)
-for name in sys.argv[1:] or _BY_NAME:
+for name in sys.argv[1:] or [benchmark.__name__ for benchmark in _ALL]:
     _BY_NAME[name]()

@@ -1,11 +1,8 @@
-"""Listing, resuming and reporting on a long list, against a tenth as many."""
+"""Listing, resuming, reporting and delivering on a long list, under a cap on memory."""
 
 import os
-import shutil
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import msgspec
@@ -16,26 +13,23 @@ from vidcheck.system.encoding import to_json
 
 _SAMPLES = Path(__file__).parent.parent / "sample_videos"
 _FILES_PER_FOLDER = 1000
+_CAP_BYTES = 10**9
+_FORMATS = ("jsonl", "text", "csv", "parquet", "good", "html")
 
 
 def _make_run(home: Path, entries: int) -> None:
     """Two samples are really checked, and their records stand for the rest, one in a hundred failing."""
     (home / "real").mkdir()
-    samples = ["h264_edit_list.mp4", *["h264_clean.mp4"] * 99]
+    clean = (_SAMPLES / "h264_clean.mp4").read_bytes()
     for number in range(_FILES_PER_FOLDER):
-        shutil.copy(_SAMPLES / samples[number % 100], home / "real" / f"clip_{number:06}_000010.mp4")
+        content = clean if number % 100 else clean[: len(clean) // 2]
+        (home / "real" / f"clip_{number:06}_000010.mp4").write_bytes(content)
     names = sorted(os.listdir(home / "real"))
-    command = [
-        VIDCHECK,
-        "check",
-        *(home / "real" / name for name in names[:2]),
-        "--root",
-        home,
-        "--out",
-        home / "run",
-    ]
+    first_two = [home / "real" / name for name in names[:2]]
+    command = [VIDCHECK, "check", *first_two, "--loader", "pyav", "--root", home, "--out", home / "run"]
     subprocess.run(command, stdout=subprocess.DEVNULL)
     failing, healthy = open_run(home / "run")
+    next((home / "run/writers").iterdir()).unlink()  # or those two would be sources of the run
     files = [os.stat(home / "real" / name) for name in names]
     with (
         open(home / "list.txt", "w") as listed,
@@ -51,47 +45,42 @@ def _make_run(home: Path, entries: int) -> None:
             listed.write(f"{path} {folder}\n")
 
 
-def _costs(home: Path) -> dict[str, Cost]:
-    check = [VIDCHECK, "check", home / "list.txt", "--out"]
-    costs = {"list, with `--sample 1`": measure([*check, home / "listed", "--sample", 1], exit_codes=(0, 1))}
-    costs["resume"] = measure([*check, home / "run"], exit_codes=(1,))
-    for form in ("text", "csv", "good", "html"):
-        costs[f"report, {form}"] = measure(
-            [VIDCHECK, "report", home / "run", "--format", form, "--output", home / f"report.{form}"]
-        )
-    return costs
+def _steps(home: Path) -> dict[str, list[object]]:
+    """The commands by name, in an order in which they can run."""
+    check = [VIDCHECK, "check", home / "list.txt", "--loader", "pyav", "--out"]
+    report = [
+        VIDCHECK,
+        "report",
+        home / "run",
+        "--output",
+        home / "out/report",
+        "--format",
+    ]  # not beside the list
+    return {
+        "A resumed `check`, with its report": [*check, home / "run"],
+        "`check --sample 1`, which lists all": [*check, home / "listed", "--sample", 1],
+        **{f"`report --format {form}`": [*report, form] for form in _FORMATS},
+        "`fix --whole`": [VIDCHECK, "fix", home / "run", "--dest", home / "ready", "--whole"],
+    }
 
 
-def _open_page(page: Path) -> None:
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        started = time.perf_counter()
-        tab.goto(page.as_uri())
-        tab.wait_for_selector("#items tbody tr")
-        print(
-            f"The page of 20,000 videos, {page.stat().st_size >> 20} MB, opens in "
-            f"{time.perf_counter() - started:.1f} s."
-        )
+def _costs(entries: int, first_steps: int | None = None) -> dict[str, Cost]:
+    """Run the steps under the cap, beyond which a process is refused memory."""
+    with tempfile.TemporaryDirectory() as home:
+        _make_run(Path(home), entries)
+        return {
+            name: measure(["prlimit", f"--data={_CAP_BYTES}", *command], exit_codes=(0, 1))
+            for name, command in list(_steps(Path(home)).items())[:first_steps]
+        }
 
 
 def scale() -> None:
-    costs = []
-    for entries in (20_000, 200_000):
-        with tempfile.TemporaryDirectory() as home:
-            _make_run(Path(home), entries)
-            costs.append(_costs(Path(home)))
-            if entries == 20_000:
-                subprocess.run([sys.executable, "-m", "benchmarks.scale", f"{home}/report.html"], check=True)
-    for name, large in costs[1].items():
-        small = costs[0][name]
-        times = (
-            f"{small.wall_seconds:.1f} s | {large.wall_seconds:.1f} s | "
-            f"{large.wall_seconds / small.wall_seconds:.1f} times"
-        )
-        print(f"| {name} | {times} | {large.peak_mb:.0f} MB |", flush=True)
+    small, large = _costs(20_000), _costs(200_000)
+    for name, cost in large.items():
+        memory = f"{small[name].peak_mb:.0f} MB | {cost.peak_mb:.0f} MB"
+        print(f"| {name} | {memory} | {cost.cpu_seconds:.0f} s |", flush=True)
 
 
-if __name__ == "__main__":
-    _open_page(Path(sys.argv[1]))
+def ten_million() -> None:
+    for name, cost in _costs(10_000_000, first_steps=1).items():
+        print(f"| {name} | {cost.peak_mb:.0f} MB | {cost.cpu_seconds / 60:.0f} minutes |", flush=True)

@@ -11,7 +11,7 @@ from benchmarks.measuring import VIDCHECK, show
 from benchmarks.speed import SMALL
 
 _LOOPS = {
-    "decord, clips of 16 at a stride of 4": "decord.VideoReader(path, num_threads=1).get_batch(range(99, 163, 4))",
+    "decord, 16 frames at stride 4": "decord.VideoReader(path, num_threads=1).get_batch(range(99, 163, 4))",
     "OpenCV, every frame": "capture = cv2.VideoCapture(path); all(capture.read()[0] for _ in range(300))",
     "PyAV, every frame": "all(av.open(path).decode(video=0))",
 }
