@@ -139,7 +139,7 @@ docs: $(VENV)/.torch
 	$(BIN)/python docs/write_tables.py cpu
 	tests/simulated_gpu/run $(BIN)/python docs/write_tables.py gpu
 
-bench: $(VENV)/.torch $(VENV)/.playwright  # ffprobe and chromium on PATH, and ../shared
+bench: $(VENV)/.torch  # ffprobe on PATH, and ../shared
 	$(BIN)/python -m benchmarks
 
 $(VENV)/pyvenv.cfg:
@@ -155,8 +155,12 @@ $(VENV)/.torch: $(VENV)/pyvenv.cfg | $(VENV)/.installed
 	$(BIN)/python -c 'import torch'  # which compiles it, as no process that runs a user's code may
 	touch $@
 
-$(VENV)/.ray $(VENV)/.playwright: $(VENV)/.%: $(VENV)/pyvenv.cfg | $(VENV)/.installed
-	$(BIN)/pip install --quiet --no-compile $*
+$(VENV)/.ray: $(VENV)/pyvenv.cfg | $(VENV)/.installed
+	$(BIN)/pip install --quiet --no-compile 'ray[data]'
+	touch $@
+
+$(VENV)/.playwright: $(VENV)/pyvenv.cfg | $(VENV)/.installed
+	$(BIN)/pip install --quiet --no-compile playwright
 	touch $@
 
 $(VENV)/.moto: $(VENV)/pyvenv.cfg | $(VENV)/.installed

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,12 +13,13 @@ from types import SimpleNamespace
 import conftest
 import pytest
 from storage import shard
-from support import SAMPLES, VIDCHECK, check, processes_marked, stand_in, started, wait_until
+from support import ROOT, SAMPLES, VIDCHECK, check, processes_marked, stand_in, started, vidcheck, wait_until
 
 from vidcheck.errors import CannotCheckError
 from vidcheck.results.settings import Settings
 from vidcheck.run.ray_pool import (
     RayPool,
+    Setup,
     _resources_at_full_size,
     _why_task_failed,
     gpus_per_task,
@@ -143,7 +146,7 @@ def test_a_workers_own_exception_and_a_failed_upload_are_shown(monkeypatch):
     monkeypatch.setattr(ray, "init", refuse)
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     with pytest.raises(CannotCheckError, match=r"exceeds the maximum size.*from an empty folder"):
-        RayPool("auto", Settings(), None, 1)
+        RayPool("auto", Setup(Settings(), None, "/"), 1, print, print)
 
 
 @pytest.mark.ray
@@ -156,3 +159,26 @@ def test_shards_ignores_and_together_give_what_they_give_here(tmp_path):
         "warning",
         True,
     )
+
+
+@pytest.mark.ray
+def test_fix_spreads_over_ray(corpus, tmp_path):
+    check(corpus(*NAMES[:2]), "--out", tmp_path / "run", loaders=["decord"])
+    done = vidcheck("fix", tmp_path / "run", "--dest", tmp_path / "ready", "--whole", "--ray", "local")
+    assert (done.code, "1 as they were, 1 mended" in done.out) == (0, True)
+
+
+@pytest.mark.ray
+def test_the_manuals_checker_works_under_map_batches(corpus, tmp_path):
+    corpus(*NAMES[:2], folder="videos")
+    (example,) = re.findall(r"```python\n(import ray.*?)```", (ROOT / "docs/scale.md").read_text(), re.DOTALL)
+    start = (
+        "import ray; from vidcheck.run.ray_pool import without_usage_reporter\n"
+        "with without_usage_reporter():\n"
+        "    ray.init('local', num_cpus=4, include_dashboard=False, object_store_memory=200 << 20)\n"
+    )
+    variables = {**os.environ, "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    command = [sys.executable, "-c", start + example]
+    done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=300)
+    assert "h264_clean.mp4 ok" in done.stdout, done.stderr
+    assert "h264_edit_list.mp4 error" in done.stdout
