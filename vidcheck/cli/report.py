@@ -32,7 +32,7 @@ from vidcheck.reports.junit import junit_lines
 from vidcheck.reports.remarks import remarks
 from vidcheck.reports.text import TextReport
 from vidcheck.results.journal import Answers
-from vidcheck.results.manifests import gaps_in
+from vidcheck.results.manifests import extent_of, gaps_in
 from vidcheck.results.records import Record
 from vidcheck.results.repairs import Repair
 from vidcheck.run.merged import MergedRuns
@@ -149,6 +149,8 @@ def _write_list(
         )
     if fixed and not clean.has_swapped:
         terminal.say(f"No fixed file in {fixed} matches a video of this run, so none is used.")
+    if wants_good and (extent := extent_of(curator.checked.manifests)):
+        terminal.say(f"These are good only for {extent}.")
     _say_what_is_unconfirmed(curator)
     if runs.together and any(record.status == "error" for record in runs.together.records):
         terminal.say("Some of the good videos fail together; `vidcheck report RUN` says which.")

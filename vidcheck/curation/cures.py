@@ -59,7 +59,7 @@ def _explain_unfit_size(record: Record) -> str | None:
 def _explain_lack_of_plan(record: Record) -> Repair:
     if any(finding.code == "unreadable" for finding in record.findings):
         return Repair(path=record.path, outcome="skipped", reason=record.findings[0].message)
-    if record.status == "error":
+    if first_blocking(record.findings, Blocker.ERROR):
         reason = f"no new file can mend this: {record.findings[0].message}"
         return Repair(path=record.path, outcome="failed", reason=reason)
     if unchecked := first_blocking(record.findings, Blocker.UNCHECKED):

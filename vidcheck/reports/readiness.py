@@ -18,9 +18,8 @@ from vidcheck.reports.remarks import remark_on_mixed_formats
 from vidcheck.results.assessment import Cure, assess
 from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.journal import Answers, corpus_in_journal, journal_beside
-from vidcheck.results.manifests import gaps_in
+from vidcheck.results.manifests import extent_of, gaps_in
 from vidcheck.results.records import Record
-from vidcheck.results.settings import EXTENT_MEANINGS
 from vidcheck.results.target import Target
 from vidcheck.run.merged import MergedRuns
 from vidcheck.system.shell import path_argument, shell_line
@@ -48,8 +47,8 @@ def readiness_line(readiness: Readiness) -> str:
     if unchecked := counts[Prospect.NOT_CHECKED]:
         parts.append(count_of(unchecked, "was not checked", "were not checked"))
     line = f"Ready to train on: {counts[Prospect.READY]:,} of {count_of(counts.total(), unit)}"
-    if extents := {one.settings.extent for one in readiness.checked.manifests} - {None}:
-        line += f", for {' and '.join(EXTENT_MEANINGS[str(one)] for one in sorted(extents, key=str))}"
+    if extent := extent_of(readiness.checked.manifests):
+        line += f", for {extent}"
     if readiness.rows_left_out:
         parts.append(f"{count_of(readiness.rows_left_out, 'row')} of usable videos must be left out")
     if any(mix.status == "error" for mix in readiness.runs.mixes()):
@@ -84,10 +83,10 @@ def next_command(readiness: Readiness) -> str | None:
         and (command := encode_command(runs, readiness.checked))
     ):
         return command
-    is_quick = any(manifest.settings.quick for manifest in runs.manifests[-1:])
+    is_partial = any(one.settings.quick or one.settings.is_watched for one in runs.manifests[-1:])
     has_no_verdict = counts[Prospect.NOT_CHECKED] == counts.total()
     ran_no_loader = bool(runs.manifests) and all(map(lacked_gpu, runs.manifests))
-    if is_quick or ran_no_loader or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
+    if is_partial or ran_no_loader or has_no_verdict or gaps_in(runs.manifests) or readiness.is_outdated:
         is_one_check = len(runs.runs) == len(readiness.checked.manifests) == 1
         return check_command(runs.manifests[-1], str(runs.runs[0].path)) if is_one_check else None
     return shell_line(_choose_command(readiness, [path_argument(str(run.path)) for run in runs.runs]))

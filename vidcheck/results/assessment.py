@@ -14,6 +14,7 @@ class Blame(Enum):
     FILE = auto()
     LOADER_ON_FILE = auto()  # the loader reads other videos rightly
     LOADER_ITSELF = auto()  # it fails alike on the known clip
+    JOB = auto()  # a watched one, as far as can be seen
     LABELS = auto()  # a list's row, or a dataset's table
     MACHINE = auto()  # so nothing is known of the video
 
@@ -106,6 +107,8 @@ def _blame_for(finding: Finding) -> Blame:
         return Blame.MACHINE
     if group in (Group.LISTS, Group.LEROBOT):
         return Blame.LABELS
+    if finding.is_jobs_own:
+        return Blame.JOB
     if finding.is_loaders_own:
         return Blame.LOADER_ITSELF
     return Blame.FILE if finding.loader is None else Blame.LOADER_ON_FILE
@@ -115,7 +118,7 @@ def _blocker_of(finding: Finding) -> Blocker | None:
     if finding.ignored:
         return None
     if finding.severity == "error":
-        return Blocker.ERROR
+        return Blocker.UNCHECKED if finding.is_jobs_own else Blocker.ERROR
     if group_of(finding.code) == Group.NOT_CHECKED:
         return Blocker.UNCHECKED
     # A predicted count only leaves the last frames unread.
@@ -142,6 +145,8 @@ def _cure_for(finding: Finding, blame: Blame) -> Cure:
         return Cure.CHECK_AGAIN
     if finding.severity == "note" or blame is Blame.MACHINE:
         return Cure.NONE
+    if blame is Blame.JOB:
+        return Cure.CHECK_AGAIN
     if blame is Blame.LABELS:
         return Cure.OTHER_LABELS
     if blame is Blame.LOADER_ITSELF:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from vidcheck.errors import UsageError
 from vidcheck.results.records import Record
-from vidcheck.results.settings import Environment, Settings
+from vidcheck.results.settings import EXTENT_MEANINGS, Environment, Settings
 from vidcheck.system.encoding import from_json, to_json
 from vidcheck.system.files import atomic_file
 
@@ -87,6 +87,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     # The words after `vidcheck` that check all of these sources in full, without --out. There are none if
     # they cannot be shown or run again.
     full_command: tuple[str, ...] = ()
+    has_unseen_reads: bool = False  # of a watched job
 
 
 def store_list(run_dir: Path, stored: StoredList, path: str) -> None:
@@ -156,6 +157,8 @@ def gaps_in(manifests: Sequence[Manifest]) -> list[str]:
             gaps += _gaps_among_partitions([newest.get((corpus, (index, count))) for index in range(count)])
         elif not last.finished:
             gaps.append("the check has not finished")
+        elif last.has_unseen_reads:
+            gaps.append("some of the job's reads were not seen")
     return gaps
 
 
@@ -184,3 +187,9 @@ def _what_was_asked(manifest: Manifest) -> bytes:
         (info.id, info.version or "", info.device or "") for info in manifest.environment.loaders
     )
     return to_json([replace(manifest.settings, timeout_seconds=1, loaders=()), loaders])
+
+
+def extent_of(manifests: Sequence[Manifest]) -> str | None:
+    """Say which reads a verdict of "good" holds for, unless that is all of them."""
+    extents = sorted({one.settings.extent for one in manifests if one.settings.extent})
+    return " and ".join(EXTENT_MEANINGS[one] for one in extents) or None

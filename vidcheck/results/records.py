@@ -35,6 +35,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     # What its severity was, if the user has accepted it and so made it a note.
     ignored: Severity | None = None
     is_loaders_own: bool = False  # the loader has this fault on the known clip too
+    is_jobs_own: bool = False  # it may come of how a watched job uses its reader, and not of the video
     blames_arithmetic: bool = False  # the loader would be given a wrong index for a list's time
     spoils_reader: bool = False  # the wrong frame comes only after certain earlier reads
     is_out_of_reach: bool = False  # the file may be whole, but is forbidden or is a Git LFS pointer

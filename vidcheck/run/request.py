@@ -46,6 +46,7 @@ class Scope:
     taken: Taken | None = None  # from a pipeline
     watched: Callable[[Address], WatchedVideo] | None = None  # gives what a job did with each video
     full_command: Sequence[str] = ()  # see `Manifest`
+    has_unseen_reads: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("number of jobs", self.jobs), ("sample", self.sample)):

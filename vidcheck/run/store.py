@@ -82,6 +82,7 @@ class RunStore:
             lockstep=tuple(videos.lockstep) if videos else (),
             pipeline=scope.taken.facts if scope.taken else PipelineFacts(),
             full_command=tuple(scope.full_command) if can_repeat else (),
+            has_unseen_reads=scope.has_unseen_reads,
             shard=scope.shard,
             suspects=scope.suspects,
             sample_cutoff=sample_cutoff,

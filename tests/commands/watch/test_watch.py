@@ -299,3 +299,41 @@ def test_torchcodec_1_is_checked_and_watched():
         (one["status"], one["loaders"][0]["version"][:3]) for one in check(*videos, *flags, "--jobs", 1).lines
     ]
     assert checked == [("ok", "1.0"), ("error", "1.0")]
+
+
+def test_a_fault_of_the_jobs_own_is_not_laid_on_a_healthy_video():
+    done = watch_script("""
+import decord
+try:
+    decord.VideoReader(CLEAN)["first"]
+except TypeError:
+    pass
+""")
+    (record,) = done.run.values()
+    assert [one.is_jobs_own for one in record.findings if one.code == "swallowed-error"] == [True]
+    assert (record.fix, "mend" in done.out) == (None, False)
+
+
+def test_av_open_still_pickles_and_binds_to_nothing():
+    done = watch_script("""
+import av, pickle
+class Dataset:
+    opener = av.open
+assert pickle.loads(pickle.dumps(av.open)) is av.open
+next(Dataset().opener(CLEAN).decode(video=0))
+""")
+    assert "the command exited with 0" in done.err
+
+
+def test_a_schedulers_signal_reaches_the_job_and_what_outlives_it_is_a_gap():
+    done = watch_script("""
+import decord, os, signal, subprocess
+decord.VideoReader(CLEAN)[3]
+subprocess.Popen(["sleep", "8"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+signal.signal(signal.SIGUSR1, lambda *_: os._exit(0))
+os.kill(os.getppid(), signal.SIGUSR1)
+signal.pause()
+""")
+    assert (done.code, "left running in the background" in done.out) == (3, True)
+    good = vidcheck("report", "run", "--format", "good")
+    assert (good.code, "good only for the reads that the job made" in good.err) == (3, True)

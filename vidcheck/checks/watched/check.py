@@ -25,6 +25,7 @@ from vidcheck.checks.watched.findings import (
     error_findings,
     loss_finding,
     stall_findings,
+    with_jobs_own_marked,
     wrong_read_findings,
 )
 from vidcheck.checks.watched.pictures import Got, Repetition, Verdicts, checksum_in_job
@@ -111,8 +112,10 @@ class _Judge:
             for supervisor, alike in self._ways(sessions):
                 blamed += self._judge_pictures(supervisor, alike, stream_at(_stream_index(alike[0])), wrong)
             blamed += wrong_read_findings(wrong, sessions, main.reference.frames)
-            for finding, calls in blamed:
-                finding = with_cause(replace(finding, loader=loader_id), traits, Outlook([]), ())
+            for finding, calls in (with_jobs_own_marked(one, sessions) for one in blamed):
+                finding = replace(finding, loader=loader_id)
+                if not finding.is_jobs_own:
+                    finding = with_cause(finding, traits, Outlook([]), ())
                 self.blamed.append(Blamed(finding, calls))
             codes = {one.finding.code for one in blamed if one.finding.severity != "warning"}
             outcome: Outcome = next((_OUTCOMES[code] for code in _OUTCOMES if code in codes), "agrees")

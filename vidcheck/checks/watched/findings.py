@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from vidcheck.checks.compare.naming import WrongPicture
 from vidcheck.checks.watched.calls import Call, Session, Step
 from vidcheck.loaders.failures import FAILURE_CODES, Failure, reason_of
@@ -85,6 +87,26 @@ def wrong_read_findings(
         yield Blamed(finding, calls)
 
 
+def with_jobs_own_marked(blamed: Blamed, sessions: Iterable[Session]) -> Blamed:
+    """Return the finding as the job's own, if each of its calls has a cause other than the video."""
+    causes: dict[int, str] = {}  # by the call's id
+    for session in sessions:
+        for call in session.calls[1:] if session.is_inherited else session.calls:
+            if session.is_inherited:
+                causes[id(call)] = "its reader was opened before the job forked, so workers share its place"
+            elif (call.error or "").startswith("TypeError"):
+                causes[id(call)] = "the loader takes no such argument"
+            elif call.method == "open" and not session.opening.can_be_repeated:
+                causes[id(call)] = "the job asks for a device or a back end that may be missing"
+    finding, calls = blamed
+    if finding.code == "slow":  # the job may have been paused, or have waited for its storage
+        return Blamed(replace(finding, is_jobs_own=True), calls)
+    if finding.severity == "note" or not calls or any(id(call) not in causes for call in calls):
+        return blamed
+    message = f"{finding.message}; {causes[id(calls[0])]}"
+    return Blamed(replace(finding, is_jobs_own=True, message=message), calls)
+
+
 def error_findings(sessions: Iterable[Session], frames: int | None, uncaught: str) -> Iterator[Blamed]:
     """Yield a finding for each line of the job at which calls failed. `frames` is None if none decodes."""
     by_line: dict[tuple[str, str | None], list[Step]] = defaultdict(list)
@@ -97,11 +119,12 @@ def error_findings(sessions: Iterable[Session], frames: int | None, uncaught: st
         how = f"raised {reason_of(first.call.error)}" if first.call.error else "failed"
         reaction = "went on" if code == SWALLOWED else "ended with it"
         # The video is as good as any if the job asks for a frame beyond the length that it was told.
-        is_jobs_own = all(step.is_out_of_range for step in steps)
+        is_beyond = all(step.is_out_of_range for step in steps)
         finding = Finding(
             code=code,
-            severity="warning" if is_jobs_own else "error",
-            stage=None if is_jobs_own else _stage_of(first),
+            severity="warning" if is_beyond else "error",
+            stage=None if is_beyond else _stage_of(first),
+            is_jobs_own=is_beyond,
             index=first.first_index,
             count=len(steps),
             message=f"{describe_call(first)} {how}; your job {reaction} ({count_of(len(steps), 'time')})",

@@ -201,6 +201,20 @@ def _patch_opencv(cv2: Any) -> None:
     _watch_method(capture, "release", lambda *_: {})
 
 
+class _CompiledFunction:
+    """Stands for a compiled function of a module, which is pickled by its name and is never a method."""
+
+    def __init__(self, function: Callable[..., Any], module: str) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self.__module__ = function, module
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._function(*arguments, **keywords)
+
+    def __reduce__(self) -> str:
+        return self._function.__name__
+
+
 def _patch_pyav(av: Any) -> None:
     opening: dict[int, str] = {}  # the reader's name by the id of the call's keywords, until it has an object
 
@@ -218,7 +232,7 @@ def _patch_pyav(av: Any) -> None:
         name_reader(container, name)
         return {"value": len(container.streams.video)}
 
-    av.open = av.container.open = recorded(av.open, before_opening, after_opening)
+    av.open = av.container.open = _CompiledFunction(recorded(av.open, before_opening, after_opening), "av")
     container = av.container.InputContainer
     _watch_method(container, "seek", lambda *_: {})
     for name in ("decode", "demux"):

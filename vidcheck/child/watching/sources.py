@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import os
+import re
 import stat
 import tempfile
 from typing import Any
@@ -61,11 +62,12 @@ def _describe_path(path: str) -> dict[str, Any]:
         return {"path": path}
     if "://" in path or "\0" in path or not path:
         return {"unseen": "it is a stream"}
+    is_for_ffmpeg = re.search(r"^\w+:|%\d*d| ! ", path)  # a protocol, numbered pictures or GStreamer's
     path = os.path.join(os.getcwd(), path)
     try:
         status = os.stat(path)
     except OSError:
-        return {"path": path}
+        return {"unseen": "it is no plain path"} if is_for_ffmpeg else {"path": path}
     if not stat.S_ISREG(status.st_mode):
         return {"unseen": "it is a pipe or a device"}
     is_temporary = os.path.basename(path).startswith(tempfile.gettempprefix()) or path.startswith(

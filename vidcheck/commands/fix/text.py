@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from vidcheck.errors import without_errno
 from vidcheck.loaders.needs import needs_of
-from vidcheck.results.manifests import gaps_in
+from vidcheck.results.manifests import extent_of, gaps_in
 from vidcheck.results.records import COULD_NOT_CHECK
 from vidcheck.results.repairs import Repair
 from vidcheck.run.merged import MergedRuns
@@ -29,7 +29,8 @@ _MAX_OF_EACH = 15
 class RepairReport:
     def __init__(self, runs: MergedRuns, is_uniform: bool) -> None:
         manifests = runs.manifests
-        self.remarks: list[str] = []
+        extent = extent_of(manifests[-1:])
+        self.remarks = [f"The other videos are good only for {extent}."] if extent else []
         self.gaps = gaps_in(manifests)  # why the result covers only a part of the corpus
         self.has_other_faults = False  # beyond those of the repairs
         self.source_bytes = self.output_bytes = 0

@@ -21,6 +21,7 @@ class Thread:
     read_bytes: int = 0
     sleeps: int = 0  # how often it has given up its core to wait
     waits_in: str = ""  # the kernel's function, if it sleeps and the kernel tells
+    written_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _read_process(pid: int) -> Process | None:
         with contextlib.suppress(*_GONE):
             if file := _read_descriptor(folder, descriptor):
                 files.append(file)
-    return Process(pid, name, int(stat[19]), time.monotonic(), _read_bytes(folder), threads, tuple(files))
+    return Process(pid, name, int(stat[19]), time.monotonic(), _moved_bytes(folder), threads, tuple(files))
 
 
 def _read_thread(folder: str) -> Thread | None:
@@ -130,7 +131,9 @@ def _read_thread(folder: str) -> Thread | None:
         running_seconds += int(schedule[1]) / 1e9
     sleeps = int(_fields(f"{folder}/status").get("voluntary_ctxt_switches", 0))
     waits_in = _optional_text(f"{folder}/wchan").removeprefix("0")
-    return Thread(name, stat[0], running_seconds, _read_bytes(folder), sleeps, waits_in)
+    return Thread(
+        name, stat[0], running_seconds, _moved_bytes(folder), sleeps, waits_in, _moved_bytes(folder, "wchar")
+    )
 
 
 def _optional_text(path: str) -> str:
@@ -161,9 +164,9 @@ def _read_descriptor(folder: str, descriptor: str) -> OpenFile | None:
     )
 
 
-def _read_bytes(folder: str) -> int:
+def _moved_bytes(folder: str, counter: str = "rchar") -> int:
     try:
-        return int(_fields(f"{folder}/io")["rchar"])
+        return int(_fields(f"{folder}/io")[counter])
     except (FileNotFoundError, PermissionError):  # a kernel may not count them, and a task may be ending
         return 0
 

@@ -56,6 +56,7 @@ def _look_at_living(pid: int) -> Look:
 class _Search:
     def __init__(self, first: Look, second: Look, storage: Storage, settings: Settings, trial: Trial) -> None:
         self._look, self._storage, self._settings, self._trial = second, storage, settings, trial
+        self._first_look = first
         self._activities = [
             activity_of(first.processes.get(pid), process, storage.videos_of(process))
             for pid, process in second.processes.items()
@@ -245,6 +246,13 @@ class _Search:
         )
 
     def _is_inside_loader(self, pid: int) -> bool:
+        """Return whether a process is in one call to its loader. One that logs its steps is in many."""
+        then, now = (
+            look.processes[pid].threads.get(pid) if pid in look.processes else None
+            for look in (self._first_look, self._look)
+        )
+        if then and now and now.written_bytes != then.written_bytes:
+            return False
         try:
             return with_deadline(functools.partial(is_inside_loader, self._look.processes[pid]))
         except OSError:

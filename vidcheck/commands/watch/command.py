@@ -18,6 +18,8 @@ from vidcheck.sources.storage.urls import public
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 5.0  # between asking a job to end and killing it
 _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+_FOR_THE_JOB = {signal.SIGUSR1, signal.SIGUSR2}  # by which a scheduler asks for a checkpoint
+_LINGER_SECONDS = 2.0  # in which helpers, such as the tracker of `multiprocessing`, follow the job
 _SET_CHILD_SUBREAPER = 36
 _FROM_KERNEL = 128  # as a terminal's signal is, which the job has had too
 
@@ -47,6 +49,8 @@ def run_watched(
         except OSError as error:
             raise UsageError(f"{command[0]} cannot be run: {error.strerror}") from None
         stopped_by = _follow(job, recording, timeout_seconds, say)
+        if stopped_by is None and _left_after(_LINGER_SECONDS, others):
+            recording.unseen["what the command left running in the background"] += 1
         recording.end(was_stopped=stopped_by is not None)
         if stopped_by is not None:
             _end_all(others)
@@ -70,6 +74,8 @@ def _follow(
             return "--limit"
         if stopped_by and recording.is_stalled:  # a call that hangs heeds no signal
             return stopped_by
+        while passed_on := signal.sigtimedwait(_FOR_THE_JOB, 0):
+            job.send_signal(passed_on.si_signo)
         received = signal.sigtimedwait(_STOPS, _POLL_SECONDS)
         if received and stopped_by:
             return stopped_by
@@ -90,28 +96,33 @@ def _follow(
 
 
 def _end_all(others: set[int]) -> None:
-    """End what is left of the command and of all that it has started: our descendants, but for the others."""
-
-    def left() -> list[int]:
-        spared = others.union(*map(descendants_of, others))
-        return [pid for pid in descendants_of(os.getpid()) if pid not in spared and is_running(pid)]
-
+    """End what is left of the command and of all that it has started."""
+    left = _left_after(0, others)
     for number in (signal.SIGTERM, signal.SIGKILL):
-        for pid in left():
+        for pid in left:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, number)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while left() and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        left = _left_after(_GRACE_SECONDS, others)
+
+
+def _left_after(seconds: float, others: set[int]) -> list[int]:
+    """Wait so long for the command's processes to end, and return the rest: our descendants, but `others`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        spared = others.union(*map(descendants_of, others))
+        left = [pid for pid in descendants_of(os.getpid()) if pid not in spared and is_running(pid)]
+        if not left or time.monotonic() >= deadline:
+            return left
+        time.sleep(_POLL_SECONDS)
 
 
 @contextlib.contextmanager
 def _signals_held() -> Iterator[set[int | signal.Signals]]:
     """Hold back the signals that would end us, so that they can be waited for. Gives the earlier mask."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS | _FOR_THE_JOB)
     try:
         yield mask
     finally:
-        while signal.sigtimedwait(_STOPS, 0):
+        while signal.sigtimedwait(_STOPS | _FOR_THE_JOB, 0):
             pass
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)

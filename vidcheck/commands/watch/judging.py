@@ -63,6 +63,7 @@ def job_for_reads(
         taken=Taken({}, remarks, ReaderVideos(os.getcwd(), files=set(sources))),
         watched=lambda address: recording.watched(paths[str(address)]),
         full_command=words,
+        has_unseen_reads=any(unseen_lines(recording)),
     )
     return Job(scope, habits.settings(timeout_seconds), say)
 
