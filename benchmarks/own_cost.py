@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import get_args
 
 from benchmarks import replay
 from benchmarks.corpora import Footage, corpus
@@ -42,9 +41,8 @@ def _against_decode(what: str, clips: int, size: tuple[int, int, int], footage: 
 
 
 def gpu() -> None:
-    for footage in get_args(Footage):
-        _against_decode(f"340x256, {footage}", 20, SMALL, footage)
-        _against_decode(f"1080p, {footage}", 2, LARGE, footage)
+    _against_decode("340x256, real footage", 9, SMALL, "real")
+    _against_decode("1080p, real footage", 1, LARGE, "real")
 
 
 def noise() -> None:

@@ -3,12 +3,22 @@
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import vidcheck
 from benchmarks.corpora import corpus
 from benchmarks.measuring import VIDCHECK, Cost, measure, median, show
 
 SMALL, LARGE = (340, 256, 300), (1920, 1080, 150)
+
+_BARE_DEMUX = """
+import av, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    with av.open(str(path)) as container:
+        for packet in container.demux():
+            pass
+"""
 
 
 def check(folder: Path, *flags: object, cores: int = 2) -> Cost:
@@ -17,10 +27,10 @@ def check(folder: Path, *flags: object, cores: int = 2) -> Cost:
 
 
 def script() -> None:
-    folder = corpus(30, *SMALL, "real")
+    folder = corpus(10, *SMALL, "real")
     ours = median(lambda: check(folder, "--loader", "dali").wall_seconds)
     usual = median(lambda: measure([sys.executable, "-m", "benchmarks.usual_script", folder]).wall_seconds)
-    show("DALI on the CPU, 30 real clips at 340x256, against the usual script", ours, usual, "s", faster=True)
+    show("DALI on the CPU, 10 real clips at 340x256, against the usual script", ours, usual, "s", faster=True)
 
 
 def encode() -> None:
@@ -40,31 +50,27 @@ def encode() -> None:
     )
 
 
-def loaders() -> None:
-    flags = [f"--loader={name}" for name in ("dali", "decord", "opencv", "torchcodec")]
-    together = check(corpus(20, *SMALL), *flags).cpu_seconds
-    apart = sum(check(corpus(20, *SMALL), flag).cpu_seconds for flag in flags)
-    show("Four loaders in one run, CPU time, against four runs", together, apart, "s")
-
-
 def quick() -> None:
     folder = corpus(500, *SMALL, "real")
-    each_file = 'find "$0" -type f -print0 | xargs -0 -n1 -P2 ffprobe -v error -show_packets'
-    ffprobe = median(lambda: measure(["sh", "-c", each_file, folder]).wall_seconds)
-    ours = median(lambda: check(folder, "--quick").wall_seconds)
-    show("`--quick`, 500 real clips with sound, against ffprobe", ours, ffprobe, "s", faster=True)
+    bare = median(lambda: measure([sys.executable, "-c", _BARE_DEMUX, folder]).wall_seconds)
+    ours = median(lambda: check(folder, "--quick", "--jobs", 1).wall_seconds)
+    show("`--quick` on one job, 500 real clips with sound, against a bare PyAV demux", ours, bare, "s")
 
 
-def jobs() -> None:
-    two, one = (
-        check(corpus(40, *SMALL), "--loader", "dali", "--jobs", n, cores=n).wall_seconds for n in (2, 1)
+def checker() -> None:
+    """Start-up is left out by timing only the clips after the first."""
+    folder = corpus(41, 64, 48, 16)
+    first, *others = [path.read_bytes() for path in folder.iterdir()]
+    with vidcheck.Checker("pyav") as warm:
+        warm.check(first, "clip.mp4")
+        started = time.perf_counter()
+        for clip in others:
+            warm.check(clip, "clip.mp4")
+        ours = time.perf_counter() - started
+    times = [time.perf_counter() for _ in vidcheck.check(folder, loaders="pyav", jobs=1)]
+    show(
+        "40 further tiny clips through `Checker`, against those in a folder", ours, times[-1] - times[0], "s"
     )
-    show("2 jobs on 2 cores, against 1 on 1", two, one, "s", faster=True)
-
-
-def memory() -> None:
-    long, short = (check(corpus(1, 340, 256, frames), "--loader", "dali").peak_mb for frames in (3000, 300))
-    show("Peak memory, 3,000 frames against 300", long, short, "MB")
 
 
 def start() -> None:
@@ -73,3 +79,8 @@ def start() -> None:
         statistics.median(1000 * cost.wall_seconds for cost in costs) for costs in zip(*pairs, strict=True)
     )
     show("`vidcheck --help`, against bare Python", ours, bare, "ms")
+
+
+def memory() -> None:
+    long, short = (check(corpus(1, 340, 256, frames), "--loader", "pyav").peak_mb for frames in (3000, 300))
+    show("Peak memory, 3,000 frames against 300", long, short, "MB")

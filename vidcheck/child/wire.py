@@ -71,8 +71,14 @@ class PictureSlots:
     def __init__(self, descriptors: Sequence[int]) -> None:
         self.descriptors = list(descriptors)
         self._maps: dict[int, mmap.mmap] = {}
+        self._views: dict[int, NDArray[uint8]] = {}  # the latest of each slot, since sizes seldom change
 
     def view(self, slot: int, height: int, width: int) -> NDArray[uint8]:
+        if slot not in self._views or self._views[slot].shape != (height, width, 3):
+            self._views[slot] = self._new_view(slot, height, width)
+        return self._views[slot]
+
+    def _new_view(self, slot: int, height: int, width: int) -> NDArray[uint8]:
         import numpy as np
 
         size_bytes = height * width * 3
