@@ -9,7 +9,7 @@ from browser import opened_page, shown_paths, started_chromium, write_page, writ
 from msgspec.structs import replace
 from support import SAMPLES, check, finding, vidcheck
 
-from vidcheck.reports.page import details
+from vidcheck.reports.page import details, table
 from vidcheck.results.evidence import Evidence, write_evidence
 from vidcheck.results.manifests import Together
 from vidcheck.results.records import (
@@ -25,6 +25,7 @@ from vidcheck.results.records import (
     not_checked,
     with_findings,
 )
+from vidcheck.results.settings import Settings
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("page")]
 
@@ -283,7 +284,9 @@ def test_a_lerobot_page_leads_with_episodes(chromium, tmp_path):
         assert page.text_content("h1").startswith("Ready to train on: 10 of 12 episodes;")
         assert shown_paths(page)[:3] == ["episode 2", "episode 10", "episode 0"]
         assert texts(page, "td.prospect")[:3] == ["needs a fresh copy", "unfit", "ready"]
-        page.click(".videos a:text-is('top.mp4')")
+        page.click("#causes a:text-is('table-drift')")
+        assert shown_paths(page) == ["episode 10"]
+        load(page, "").click(".videos a:text-is('top.mp4')")
         page.wait_for_selector(".step:has-text('Leave out its bad episodes')")
         assert shown_paths(page) == ["top.mp4", "wrist.mp4"]
         assert checked_counts(page) > 8
@@ -354,3 +357,68 @@ def test_it_fits_a_phone(page, real):
         tab.set_viewport_size({"width": 375, "height": 720})
         assert tab.evaluate("document.documentElement.scrollWidth") <= 375
     assert real[0].locator(".detail img").count()
+
+
+def test_after_a_scan_the_page_says_what_the_terminal_does(chromium, tmp_path):
+    scanned = Record(path="a.mp4", status="ok", file=FileInfo(digest="0"))
+    records = [with_findings(scanned, [fault("not-decoded", severity="note")])]
+    run = write_run(tmp_path / "run", records, settings=Settings(quick=True), full_command=("check", "v"))
+    with opened_page(chromium, write_page(run)) as page:
+        assert texts(page, "h1") == ["Ready to train on: not known until the videos are decoded."]
+        assert "vidcheck check --out" in page.text_content("#next-command code")
+        assert not page.locator("#prospects").count()
+
+
+def test_the_top_pager_skips_no_row_and_back_returns_to_the_place(page):
+    page.evaluate("scrollTo(0, document.body.scrollHeight - 2000)")
+    place = page.evaluate("scrollY")
+    page.evaluate("document.querySelector('#top-pager .next').click()")
+    assert is_in_view(page, "#items tbody tr:first-child")
+    page.go_back()
+    page.wait_for_function(f"() => scrollY === {place}")
+
+
+def test_no_width_makes_the_page_scroll_sideways(page):
+    for width in (861, 900, 974, 1001, 1024):
+        page.set_viewport_size({"width": width, "height": 720})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_warning_has_its_advice_and_each_code_and_filter_its_meaning(page):
+    load(page, "#cause=wrong-matrix&severity=warning")
+    assert page.input_value("#severity") == "warning" and page.is_visible("#filter-meanings")
+    assert page.get_attribute("#items td.cause abbr", "title")
+    page.click("#items td.path button")
+    assert texts(page, ".step")[0].startswith("Next step: You can train on it. ")
+
+
+def test_a_mendable_video_copies_the_command_that_its_step_names(chromium, tmp_path):
+    (root := tmp_path / "corpus").mkdir()
+    shutil.copy(SAMPLES / "h264_open_gop.mp4", root)
+    check(root, "--out", tmp_path / "run", loaders=["decord"])
+    with opened_page(chromium, write_page(tmp_path / "run")) as page:
+        page.click(".detail .copy >> visible=true")
+        page.wait_for_selector("text=Copied")
+        assert page.evaluate("navigator.clipboard.readText()").startswith("vidcheck fix ")
+
+
+def test_the_first_tab_stop_skips_to_the_table(page):
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.id") == "results"
+
+
+def test_no_ring_lies_under_a_dot(real):
+    page = load(real[0], "#video=h264_transport_stream.ts")
+    ring, dot = (float(page.get_attribute(f"circle.{name}", "cy")) for name in ("wrong-as-in-order", "wrong"))
+    assert abs(ring - dot) > 5
+
+
+def test_a_long_table_keeps_its_totals_and_bad_rows_and_says_what_it_leaves_out(
+    chromium, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(table, "MAX_GOOD_ROWS", 2)
+    records = [*(video(f"{name}.mp4") for name in "abcd"), video("z.mp4", fault("truncated"))]
+    with opened_page(chromium, write_page(write_run(tmp_path / "run", records))) as page:
+        assert (shown_paths(page), "4 of 5" in page.text_content("h1")) == (["z.mp4", "a.mp4", "b.mp4"], True)
+        assert "2 rows that are ok and have no fault: those from c.mp4 on" in texts(page, ".rows-left-out")[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 from vidcheck.cli import terminal
 from vidcheck.cli.answers import answers_for
 from vidcheck.commands.diff.upgrade import Upgrades
-from vidcheck.reports.next_check import check_again
+from vidcheck.reports.next_check import NOT_KNOWN_YET, check_again
 from vidcheck.results.journal import Answers
 from vidcheck.results.run_folder import Run
 from vidcheck.run.job import Job
@@ -27,7 +27,7 @@ def conclusion_of(job: Job) -> Iterator[str]:
         yield f"Next: {shell_line(['vidcheck', 'report', run_dir, '--format', 'good'])}"
         return
     if settings.quick:
-        lines = ["Ready to train on: not known until the videos are decoded.", ""]
+        lines = [NOT_KNOWN_YET, ""]
     else:
         with contextlib.ExitStack() as stack:
             lines = readiness_lines(MergedRuns(stack, [run_dir]), answers_for(job.corpus.root))

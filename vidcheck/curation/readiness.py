@@ -72,6 +72,12 @@ class Readiness:
         self.rows_left_out = self._decisions.rows_left_out()  # though their videos stay
 
     @property
+    def was_only_scanned(self) -> bool:
+        """Whether no loader has run, so that no count of what is ready would mean anything."""
+        is_quick = all(one.settings.quick for one in self.checked.manifests)
+        return is_quick and bool(self.checked.manifests) and not self.videos[Prospect.READY]
+
+    @property
     def needs_more_than_a_list(self) -> bool:
         """Whether a filtered list will not do: training reads folders, or labels may go by position."""
         if self._plan is None:

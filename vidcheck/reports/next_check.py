@@ -9,6 +9,8 @@ from vidcheck.loaders.specs import NO_GPU
 from vidcheck.results.manifests import Manifest
 from vidcheck.system.shell import path_argument, shell_line, without_flags
 
+NOT_KNOWN_YET = "Ready to train on: not known until the videos are decoded."
+
 _LAST_WITH_H264_ON_CPU = "2.0.0"
 
 

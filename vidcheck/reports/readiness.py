@@ -13,9 +13,10 @@ from vidcheck.checks.traits.encoding import ENCODERS
 from vidcheck.curation.checked import CheckedCorpus
 from vidcheck.curation.readiness import Outlook, Prospect, Readiness
 from vidcheck.errors import UsageError
-from vidcheck.reports.next_check import check_command, lacked_gpu
+from vidcheck.reports.next_check import NOT_KNOWN_YET, check_command, lacked_gpu
 from vidcheck.reports.remarks import remark_on_mixed_formats
 from vidcheck.results.assessment import Cure, assess
+from vidcheck.results.catalogue import catalogue
 from vidcheck.results.decisions import Drop, Reason
 from vidcheck.results.journal import Answers, corpus_in_journal, journal_beside
 from vidcheck.results.manifests import extent_of, gaps_in
@@ -29,13 +30,15 @@ PROSPECT_MEANINGS = {
     Prospect.READY: "It can be trained on as it is, with the loaders that were checked.",
     Prospect.MENDABLE: "`vidcheck fix` has a cure to try, and keeps the new file only once it is proved.",
     Prospect.NEEDS_FRESH_COPY: "Frames are gone, and no re-encode can bring them back.",
-    Prospect.UNFIT: "It is left out for a reason that no new file ends, such as a wrong range in its row.",
+    Prospect.UNFIT: "Re-encoding cannot help, as with a clip that is too short or a row with a wrong range.",
     Prospect.NOT_CHECKED: "It was not checked in full, or has changed since, so it may be healthy or not.",
 }
 
 
 def readiness_line(readiness: Readiness) -> str:
     """Return the sentences that count the videos, or a LeRobot dataset's episodes, by their prospect."""
+    if readiness.was_only_scanned:
+        return NOT_KNOWN_YET
     counts, unit = _counts_and_unit(readiness)
     parts = []
     if mendable := counts[Prospect.MENDABLE]:
@@ -141,7 +144,9 @@ def next_step(outlook: Outlook, record: Record) -> str:
     if prospect == Prospect.NEEDS_FRESH_COPY:
         return "Get a fresh copy, since no re-encode can bring the data back."
     if not isinstance(decision, Drop):
-        return "Nothing: it is ready to train on."
+        warnings = (one.code for one in record.findings if one.severity == "warning")
+        advice = next((catalogue()[code].advice for code in warnings if code in catalogue()), None)
+        return f"You can train on it. {advice}" if advice else "Nothing: it is ready to train on."
     if decision.reason == Reason.CHANGED:
         return "Check it again, since it has gone or changed since this check."
     if prospect == Prospect.NOT_CHECKED:

@@ -18,7 +18,7 @@ from vidcheck.reports.page.kinds import EPISODES, ITEMS, kind_of
 from vidcheck.reports.page.loaders import OUTCOME_MEANINGS, rank_loaders
 from vidcheck.reports.page.steps import step_for
 from vidcheck.reports.page.table import Table
-from vidcheck.reports.page.totals import STATUS_MEANINGS, totals_of
+from vidcheck.reports.page.totals import STATUS_MEANINGS, episodes_by_cause, totals_of
 from vidcheck.reports.readiness import next_command, readiness_line
 from vidcheck.reports.summary import RISK_ADVICE, Summary
 from vidcheck.results.catalogue import catalogue, meaning_of
@@ -65,6 +65,8 @@ def page_pieces(
         corpus=_describe_corpus(runs),
         date=_describe_date(runs),
         summary=summary,
+        shows_prospects=readiness is not None and not readiness.was_only_scanned,
+        episodes_by_cause=episodes_by_cause(table.kinds) if totals[0].unit == EPISODES else {},
         totals=totals,
         item_noun=item_noun,
         # A count of videos has to ask for them where the table starts with episodes.
@@ -84,6 +86,7 @@ def page_pieces(
         catalogue=as_json(
             {code: split_prose(f"{entry.meaning} {entry.why}") for code, entry in catalogue().items()}
         ),
+        meanings=as_json({code: entry.meaning.replace("`", "") for code, entry in catalogue().items()}),
         blocks=table.blocks(),
     )
 

@@ -30,11 +30,20 @@ function meaningsSection(codes) {
   return [element("h3", {}, "What this means"), element("dl", { className: "meanings" }, ...terms), more];
 }
 
+function commandLine(text, label) {
+  return element("div", { className: "command" }, element("code", {}, text), element("button", { className: "copy" }, label));
+}
+
+// The page's own next command, which is the one that a mendable row's step names.
+function fixSection({ prospect }) {
+  const text = document.querySelector("#next-command code")?.textContent;
+  return prospect === "mendable" && text?.startsWith("vidcheck fix ") ? [commandLine(text, "Copy")] : [];
+}
+
 function commandSection(text) {
   if (!text) return [];
-  const copy = element("button", { className: "copy" }, "Copy");
-  const line = element("div", { className: "command" }, element("code", {}, text), copy);
-  return [element("h3", {}, "The cure as one command, not yet proved"), line];
+  const title = element("summary", {}, "The ffmpeg command that fix tries first. Run by hand, it is not proved");
+  return [element("details", { className: "by-hand" }, title, commandLine(text, "Copy ffmpeg's"))];
 }
 
 function detailOf(row, videos) {
@@ -45,6 +54,7 @@ function detailOf(row, videos) {
   const codes = [...causes.map(([, code]) => code), ...detail.findings.map(([, code]) => code), ...faults.map(([code]) => code)];
   return [
     element("p", { className: "step" }, element("b", {}, "Next step: "), ...prose(step)),
+    ...fixSection(row.kind),
     ...detail.findings.map(findingLine),
     ...videosSection(videos),
     ...detail.evidence.flatMap(evidenceSection),

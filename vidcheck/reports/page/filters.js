@@ -1,6 +1,6 @@
 // Showing which filters are active.
 
-// Also for a filter that has no menu, or a value that is in none, so that no row is hidden without a word.
+// Also for a value that is in no menu, so that no row is hidden without a word.
 function activeFilter(name, value) {
   const button = element("button", { className: "chip", ariaLabel: `Remove the filter ${name}: ${value}` }, `${name}: ${value}`);
   button.dataset.remove = name;
@@ -11,6 +11,7 @@ function drawFilters(state) {
   const active = FILTERS.filter((name) => state[name]);
   byId("active").replaceChildren(...active.map((name) => activeFilter(name, state[name])));
   byId("all").hidden = !active.length;
+  byId("filter-meanings").hidden = !state.severity && !state.basis;
   // Setting the same text again would break off a character that is being composed.
   if (byId("search").value !== (state.name || "")) byId("search").value = state.name || "";
   for (const menu of all("#filters select")) {

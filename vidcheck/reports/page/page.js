@@ -44,11 +44,20 @@ function sortBy(sort) {
 
 function turnPage(button, step) {
   go({ page: pageShown(state, opened) + step, video: "" });
+  // The top pager stays in view all the way down, so the new page's first row may lie far above.
+  const isScrolledPast = byId("results").getBoundingClientRect().top < 0;
   if (button.disabled || button.closest("#bottom-pager")) revealResults();
+  else if (isScrolledPast) byId("results").scrollIntoView();
+}
+
+// Whatever the reader does next may leave this entry of the history, to which Back then returns.
+function rememberPlace() {
+  history.replaceState({ top: scrollY }, "");
 }
 
 function followAddress() {
   render();
+  if (history.state) return scrollTo(0, history.state.top);
   if (!location.hash) return;
   if (opened) revealRow(opened);
   else revealResults();
@@ -56,6 +65,7 @@ function followAddress() {
 
 const CLICKS = {
   "[data-filter]": (link) => goToResults({ ...NO_FILTERS, show: DEFAULTS.show, ...choicesIn(link.hash) }),
+  "#skip": revealResults,
   "#all": () => goToResults(NO_FILTERS),
   "[data-remove]": (button) => goToResults({ [button.dataset.remove]: "" }),
   "[data-unit]": (button) => go({ ...NO_FILTERS, ...FROM_THE_TOP, show: button.dataset.unit }),
@@ -78,5 +88,7 @@ for (const menu of all("#filters select")) {
   const ended = NARROWED_BY[menu.id] ? { [NARROWED_BY[menu.id]]: "" } : {};
   menu.onchange = () => go({ [menu.id]: menu.value, ...ended, ...FROM_THE_TOP });
 }
+history.scrollRestoration = "manual"; // the browser would scroll before the rows are drawn
+for (const type of ["click", "input"]) addEventListener(type, rememberPlace, { capture: true });
 addEventListener("hashchange", followAddress);
 followAddress();

@@ -22,7 +22,7 @@ function plot(evidence) {
   const points = evidence.in_order.map(([index, db]) => `${x(index)},${y(db)}`).join(" ");
   svg.append(shape("polyline", { class: "psnr", points }));
   svg.append(...dots("probe", probes, 121, 1.5));
-  svg.append(...dots("wrong-as-in-order", wrongAsInOrder, 134, 2), ...dots("wrong", wrong, 134, 2.5));
+  svg.append(...dots("wrong", wrong, 130, 2.5), ...dots("wrong-as-in-order", wrongAsInOrder, 138, 2));
   for (const [index] of failures) svg.append(upright("failure", index), label("✕", x(index), top - 4, "middle"));
   svg.append(label("seeks", left - 6, 124), label("wrong", left - 6, 137));
   svg.append(label("index 0", left, 152, "start"), label(`index ${last}`, right, 152));

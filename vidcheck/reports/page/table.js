@@ -19,6 +19,14 @@ function headerCell(name, state) {
   return element("th", { className: `${name}-header`, ariaSort: name === state.sort ? direction : null }, button);
 }
 
+const meanings = parsed(byId("meanings"));
+
+// Each code in a cell tells its meaning to whoever points at it.
+function withMeanings(text) {
+  const explained = (word) => (Object.hasOwn(meanings, word) ? element("abbr", { title: meanings[word] }, word) : word);
+  return text.split(/([a-z0-9-]+)/).map(explained);
+}
+
 function cell(name, row, isOpen) {
   if (name === "path") {
     const opener = element("button", { className: "link", ariaExpanded: String(isOpen) }, row.path);
@@ -26,6 +34,7 @@ function cell(name, row, isOpen) {
     return element("td", { className: name }, opener);
   }
   if (name === "frames") return element("td", { className: name }, row.frames ?? "");
+  if (name === "cause" || name === "findings") return element("td", { className: name }, ...withMeanings(row.kind.cells[name]));
   const made = element("td", { className: name === "status" ? row.kind.status : name }, row.kind.cells[name]);
   if (name === "prospect") made.dataset.prospect = row.kind.cells.prospect;
   return made;

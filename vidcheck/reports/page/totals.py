@@ -42,6 +42,14 @@ def totals_of(kinds: Counter[Kind], summary: Summary, readiness: Readiness | Non
     return [episodes, items] if readiness.is_only_episodes else [items, episodes]
 
 
+def episodes_by_cause(kinds: Counter[Kind]) -> Counter[tuple[str, str]]:
+    """Return how many episodes have each severity and cause."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for kind, rows in kinds.items():
+        counts.update(dict.fromkeys(kind.causes if kind.unit == EPISODES else (), rows))
+    return counts
+
+
 def _count(kinds: Counter[Kind], unit: str, noun: str, in_headline: Counter[Prospect]) -> Totals:
     prospects: Counter[Prospect | None] = Counter()
     statuses: Counter[str] = Counter()
