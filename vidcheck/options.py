@@ -66,7 +66,14 @@ READING_OPTIONS = (
         renamed_to="pipeline_args",
     ),
     Option("reader", "pipeline", str, "NAME", "Which reader of the pipeline to check, if they differ."),
-    Option("device", "settings", choices=("auto", "cpu", "gpu"), default="auto", shows_default=True),
+    Option(
+        "device",
+        "settings",
+        help="Where the loaders decode.",
+        choices=("auto", "cpu", "gpu"),
+        default="auto",
+        shows_default=True,
+    ),
     Option(
         "loader-option",
         "settings",
@@ -187,6 +194,7 @@ _CORPUS_OPTIONS = (
     Option(
         "format",
         "command",
+        help="A report, a line of JSON for each video, or GitHub's annotations.",
         choices=("text", "jsonl", "github"),
         default="text",
         shows_default=True,
@@ -194,7 +202,21 @@ _CORPUS_OPTIONS = (
         renamed_to="output_format",
     ),
     Option(
-        "fail-on", "command", choices=("error", "warning"), default="error", shows_default=True, in_api=False
+        "verbose",
+        "command",
+        bool,
+        help="Also say what seldom changes the next step, such as each loader's speed.",
+        default=False,
+        in_api=False,
+    ),
+    Option(
+        "fail-on",
+        "command",
+        help="What makes the exit code 1.",
+        choices=("error", "warning"),
+        default="error",
+        shows_default=True,
+        in_api=False,
     ),
     Option(
         "exclude",

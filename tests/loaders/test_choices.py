@@ -69,7 +69,6 @@ def test_pasted_options_are_named_as_ignored_and_mistakes_come_together():
     outcome = check(video, "--loader-option", pasted, loaders=["dali"])
     assert outcome.record["status"] == "ok"
     assert "them: num_shards, random_shuffle, shard_id." in outcome.err
-    assert "Installed, but not checked:" in outcome.err
     refused = check(video, "--loader-option", "stpe=4, stride=2, image_type=YCbCr, seed=1", loaders=["dali"])
     assert refused.code == 2
     assert all(part in refused.err for part in ("3 mistakes", "Did you mean step?", "--stride", "RGB"))

@@ -68,7 +68,7 @@ def test_alone_it_says_that_only_pyav_was_checked(program):
 
 @pytest.mark.parametrize("variable", ["VIRTUAL_ENV", "CONDA_PREFIX"])
 def test_the_default_loader_is_the_active_environments_dali(program, variable):
-    outcome = run(program, "check", "videos", "--format", "jsonl", **{variable: sys.prefix})
+    outcome = run(program, "check", "videos", "--format", "jsonl", "--verbose", **{variable: sys.prefix})
     assert outcome.records["clean.mp4"]["status"] == "ok"
     assert finding(outcome.records["cut.mp4"], "wrong-frame")["loader"] == "dali-experimental"
     assert f"dali-experimental ran in the active environment ({sys.prefix}/bin/python)" in outcome.err
@@ -76,7 +76,7 @@ def test_the_default_loader_is_the_active_environments_dali(program, variable):
 
 
 def test_all_means_the_loaders_of_both_environments(activated):
-    outcome = activated("check", "videos/clean.mp4", "--loader", "all", "--format", "jsonl")
+    outcome = activated("check", "videos/clean.mp4", "--loader", "all", "--format", "jsonl", "--verbose")
     assert {result(outcome.record, name)["outcome"] for name in ("decord", "opencv", "pyav")} == {"agrees"}
     borrowed = re.search(r"(.*) ran in the active", outcome.err)[1].split(", ")
     assert ("decord" in borrowed, "pyav" in borrowed) == (True, False)
@@ -85,7 +85,7 @@ def test_all_means_the_loaders_of_both_environments(activated):
 @pytest.mark.parametrize("target", ["mine.py", "mine"])
 def test_a_users_code_runs_where_its_imports_are(activated, target):
     for command in (
-        ["check", "videos/clean.mp4", "--loader", f"{target}:Loader"],
+        ["check", "videos/clean.mp4", "--loader", f"{target}:Loader", "--verbose"],
         ["dataset", f"{target}:Clips"],
     ):
         outcome = activated(*command)

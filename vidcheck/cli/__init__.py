@@ -23,6 +23,20 @@ _COMMANDS = {
     "dataset": "Sweep your own torch dataset, or compare two pipelines.",
     "doctor": "Say whether this machine can decode and train.",
 }
+_EXAMPLES = {
+    "check": "videos/ --loader decord --sequence-length 16 --out run",
+    "watch": "--out run --limit 200 -- python train.py",
+    "inspect": "clip.mp4 --loader dali --dump pictures",
+    "stuck": "13060",
+    "report": "run --format html --output report.html",
+    "fix": "run --dest ready --whole",
+    "encode": "raw/ --dest clips --fps 25 --short-side 256",
+    "repro": "clip.mp4 --loader decord --dest bug",
+    "diff": "old-run new-run",
+    "explain": '"moov atom not found"',
+    "dataset": "my_data.py:train --limit 1000",
+    "doctor": "--device cpu",
+}
 
 
 def _reopen_closed_streams() -> None:
@@ -41,6 +55,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"vidcheck.cli.{cmd_name}").command
+        command.epilog = f"\b\nExample:\n  vidcheck {cmd_name} {_EXAMPLES[cmd_name]}"
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

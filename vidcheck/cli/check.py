@@ -18,12 +18,30 @@ from vidcheck.run.job import Job
 from vidcheck.run.request import scope_from, with_pipeline
 from vidcheck.system.shell import without_flags
 
+_SECTIONS = {
+    "Most used": "loader sequence-length stride out quick pipeline jobs",
+    "How each video is read": "device loader-option seeks pipeline-arg reader forecast-dali timeout together",
+    "What counts as a fault": "require min-psnr tolerance ignore fail-on",
+    "Which videos": "exclude root list-format allow-empty frame-folders reads",
+    "A large corpus": "suspects sample shard ray",
+    "Output and settings": "format verbose config help",
+}
 
-@click.command("check")
+
+class _WithSections(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        by_flag = {flag: param for param in self.get_params(ctx) for flag in param.opts}
+        for title, flags in _SECTIONS.items():
+            records = (by_flag[f"--{flag}"].get_help_record(ctx) for flag in flags.split())
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, records)))
+
+
+@click.command("check", cls=_WithSections)
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1, shell_complete=options.complete_path)
 @options.config_option
 @options.flags(OPTIONS.values())
-def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags: Any) -> None:
+def command(sources: tuple[str, ...], fail_on: str, **flags: Any) -> None:
     """Decode each video through the loader and through PyAV, and compare every index.
 
     A SOURCE is a video, a folder, a glob, a dataset list, or - for a list on standard input. It may also
@@ -44,7 +62,7 @@ def command(sources: tuple[str, ...], output_format: str, fail_on: str, **flags:
     scope = dataclasses.replace(scope, full_command=_full_command(sys.argv[1:]))
     job = Job(scope, settings_of(**values_for("settings", taken.values)), terminal.say)
     _stop_if_without_videos(job)
-    report = run_and_print(job, output_format, conclusion_of)
+    report = run_and_print(job, flags, conclusion_of)
     _stop_if_without_videos(job)  # what archives hold is known only now
     exit_code = report.summary.exit_code(fail_on) if job.total else 0
     if job.total and refuses_its_codecs(report.summary.codecs, job.manifest, is_strict=fail_on == "warning"):

@@ -4,8 +4,10 @@ import itertools
 import re
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
+import msgspec
 
 from vidcheck.cli import options, terminal
 from vidcheck.errors import UsageError
@@ -18,10 +20,31 @@ _LABELS = ("predicted", "cause", "also", "note", "ignored", "error", "warning") 
 _WIDTH = 90
 
 
-@click.command("explain")
-@click.argument("words", metavar="[CODE]", nargs=-1, shell_complete=options.complete_code)
+class _Message(msgspec.Struct):
+    """What FFmpeg or a loader prints, known by any one of some phrases."""
+
+    phrases: list[str]
+    meaning: str
+    advice: str
+    is_harmless: bool = False
+
+    def is_in(self, text: str) -> bool:
+        return any(phrase.lower() in " ".join(text.lower().split()) for phrase in self.phrases)
+
+
+class _Printed(msgspec.Struct):
+    words: dict[str, str]
+    messages: list[_Message]
+
+
+def _printed() -> _Printed:
+    return msgspec.toml.decode(Path(__file__).with_name("printed.toml").read_bytes(), type=_Printed)
+
+
+@click.command("explain", context_settings={"ignore_unknown_options": True})
+@click.argument("words", metavar="[CODE|MESSAGE]", nargs=-1, shell_complete=options.complete_code)
 def command(words: tuple[str, ...]) -> None:
-    """Say what a finding or a term means, and what to do. Without CODE, list all the findings."""
+    """Say what a finding, a term or a loader's error message means. Without one, list all the findings."""
     terminal.print_lines(_explanation(" ".join(words)) if words else _overview())
 
 
@@ -34,15 +57,26 @@ def _overview() -> Iterator[str]:
 
 def _explanation(text: str) -> Iterator[str]:
     """Yield the lines that explain a code or term, also one pasted as `predicted hang [decord]:`."""
+    printed = _printed()
+    if message := next((one for one in printed.messages if one.is_in(text)), None):
+        verdict = "Harmless" if message.is_harmless else "Not harmless"
+        yield from textwrap.wrap(f"{verdict}. {message.meaning}", _WIDTH)
+        yield from ("", heading("What to do"), *_indented(message.advice, "  "))
+        return
     words = re.findall(r"[a-z][a-z-]*", text.lower().replace("_", "-"))
     first = next((word for word in words if word not in _LABELS), "")
     code = next((one for one in ("-".join(words), _SAME_AS.get(first, first)) if one in catalogue()), None)
     if code is None:
         terms = {term.lower(): meaning for term, meaning in (glossary() | OUTCOME_MEANINGS).items()}
-        if text.lower() not in terms:
+        terms |= printed.words
+        term = next((one for one in (text.lower(), "-".join(words), first) if one in terms), None)
+        if term is None or (term == first and len(words) > 1 and "-" not in term):
             guess = did_you_mean(first, [*catalogue(), *terms])
-            raise UsageError(f"there is no finding {text!r}.{guess} `vidcheck explain` lists them all.")
-        yield from textwrap.wrap(f"{text}: {terms[text.lower()]}", _WIDTH)
+            raise UsageError(
+                f"there is no finding {text!r}.{guess} `vidcheck explain` lists them all. For a loader's "
+                "message that is not known, `vidcheck inspect VIDEO` shows whether any frame is wrong."
+            )
+        yield from textwrap.wrap(f"{term}: {terms[term]}", _WIDTH)
         return
     entry = catalogue()[code]
     yield f"{heading(code)}: {entry.meaning}"

@@ -165,9 +165,10 @@ def command(
         report = RepairReport(
             checked.runs, is_uniform=bool(readers) or any(one.pipeline.by_reader for one in checked.manifests)
         )
-        report.remarks += remark_on_unchecked_loaders(
-            {info.name for one in checked.runs.manifests for info in one.environment.loaders}
-        )
+        if not any(one.settings.loaders for one in checked.manifests):
+            report.remarks += remark_on_unchecked_loaders(
+                {info.name for one in checked.manifests for info in one.environment.loaders}
+            )
         run_repairs(job, corpus, report, output_format)
     raise click.exceptions.Exit(report.exit_code())
 

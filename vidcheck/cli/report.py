@@ -69,6 +69,7 @@ _LIST_FORMATS = ("good", "bad")
     shell_complete=options.complete_path,
     help="Which list to write back, if the run had several.",
 )
+@options.flag("verbose")
 @answer_flags
 @options.answers_config_option
 def command(
@@ -79,6 +80,7 @@ def command(
     keep: tuple[str, ...],
     fixed: Path | None,
     source: str | None,
+    verbose: bool,
     by_name: tuple[str, ...],
     by_position: tuple[str, ...],
 ) -> None:
@@ -110,7 +112,7 @@ def command(
         else:
             is_coloured = output is None and sys.stdout.isatty()
             file.writelines(
-                piece.encode() for piece in _pieces(runs, output_format, gaps, is_coloured, answers)
+                piece.encode() for piece in _pieces(runs, output_format, gaps, is_coloured, verbose, answers)
             )
     has_shown_gaps = output is None and output_format == "text"
     if not has_shown_gaps:
@@ -194,16 +196,22 @@ def _opened(output: Path | None, runs: MergedRuns) -> contextlib.AbstractContext
 
 
 def _pieces(
-    runs: MergedRuns, output_format: str, gaps: list[str], is_coloured: bool, answers: Answers
+    runs: MergedRuns,
+    output_format: str,
+    gaps: list[str],
+    is_coloured: bool,
+    is_verbose: bool,
+    answers: Answers,
 ) -> Iterable[str]:
     if output_format == "github":
         annotations = Annotations(runs.root)
         return (f"{line}\n" for record in runs.items_and_mixes() for line in annotations.of(record))
     newest = runs.manifests[-1] if runs.manifests else None
-    report = TextReport(newest.sample_cutoff if newest else None)
+    report = TextReport(newest.sample_cutoff if newest else None, is_verbose=is_verbose)
     for record in runs.items_and_mixes():
         report.add(record)
-    said = [*(remarks(report.summary, newest, runs.together) if newest else ()), *gaps]
+    says_all = is_verbose or output_format == "html"
+    said = [*(remarks(report.summary, newest, runs.together, says_all) if newest else ()), *gaps]
     if output_format == "junit":
         return junit_lines(runs.items_and_mixes(), report.summary, gaps)
     if output_format == "html":

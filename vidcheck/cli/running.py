@@ -4,8 +4,9 @@ import contextlib
 import sys
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -25,9 +26,12 @@ from vidcheck.system.wording import count_of
 _LONG_RUN_NS = 60 * 10**9  # after which it is worth saying that vidcheck could be faster
 
 
-def run_and_print(job: Job, output_format: str, conclusion: Callable[[Job], Iterable[str]]) -> TextReport:
-    """Run the job, print its records in this format and then the report, and return the report."""
-    report = TextReport(job.selection.sample_cutoff)
+def run_and_print(
+    job: Job, flags: Mapping[str, Any], conclusion: Callable[[Job], Iterable[str]]
+) -> TextReport:
+    """Run the job, print its records as the flags ask, and then the report, and return the report."""
+    report = TextReport(job.selection.sample_cutoff, is_verbose=flags["verbose"])
+    output_format = flags["output_format"]
     prints_lines = output_format != "text"
     annotations, upgrades = Annotations(job.corpus.root), Upgrades()
 
@@ -67,7 +71,7 @@ def _print_report(
 ) -> None:
     said = [
         *upgrade_lines(upgrades, job.scope.out if job.is_finished else None),
-        *remarks(report.summary, job.manifest, job.together),
+        *remarks(report.summary, job.manifest, job.together, report.is_verbose),
         *_own_remarks(job, report),
     ]
     # The conclusion takes a while on a large corpus, so it is worked out only once the rest is printed.
@@ -94,6 +98,8 @@ def _own_remarks(job: Job, report: TextReport) -> Iterator[str]:
     is_long = time.time_ns() - job.manifest.started_at_ns > _LONG_RUN_NS
     if is_long and report.summary.outcomes and native.library() is None:
         yield f"{native.SLOW_PATH}."
-    yield f"Run folder: {run}"
-    if job.corpus.kind == "video" and not job.scope.watched:
+    if report.is_verbose or job.scope.watched:  # or else the next command names it
+        yield f"Run folder: {run}"
+    has_named_loaders = bool(job.manifest.settings.loaders)
+    if job.corpus.kind == "video" and not job.scope.watched and (report.is_verbose or not has_named_loaders):
         yield from remark_on_unchecked_loaders(job.loader_names)

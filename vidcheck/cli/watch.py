@@ -24,7 +24,9 @@ from vidcheck.run.merged import MergedRuns
 from vidcheck.run.request import Scope
 from vidcheck.system.shell import path_argument, shell_line
 
-_OF_CHECK = [OPTIONS[flag] for flag in ("timeout", "jobs", "format", "fail-on", "exclude", "ignore")]
+_OF_CHECK = [
+    OPTIONS[flag] for flag in ("timeout", "jobs", "format", "verbose", "fail-on", "exclude", "ignore")
+]
 _SAW_NOTHING = (
     "No picture was seen to come from decord, torchcodec, OpenCV or PyAV, and no DALI reader to be made. The "
     "recorder needs Python 3.8 or later on this machine, without -I, -E or -S, and a PYTHONPATH that is only "
@@ -103,5 +105,5 @@ def _judge(recording: Recording, scope: Scope, timeout_seconds: float, flags: di
             words = job.scope.full_command or ["check", "CORPUS", *Habits(recording).check_flags()]
             yield f"Next: {shell_line(['vidcheck', *words])}"
 
-    exit_code = run_and_print(job, flags["output_format"], conclusion).summary.exit_code(flags["fail_on"])
+    exit_code = run_and_print(job, flags, conclusion).summary.exit_code(flags["fail_on"])
     return 3 if exit_code == 0 and any(unseen_lines(recording)) else exit_code

@@ -17,21 +17,25 @@ from vidcheck.system.wording import codec_name, count_of, ran_elsewhere
 _Z_95 = 1.96
 
 
-def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> Iterator[str]:
+def remarks(
+    summary: Summary, manifest: Manifest, together: Together | None, is_verbose: bool
+) -> Iterator[str]:
+    """Yield the remarks on a run. Unless it `is_verbose`, only those that could change what the user does."""
     settings, environment = manifest.settings, manifest.environment
     yield from summary.profile.lines()
-    if borrowed := [info for info in environment.loaders if info.python]:
+    if is_verbose and (borrowed := [info for info in environment.loaders if info.python]):
         yield ran_elsewhere([info.id for info in borrowed], borrowed[0].python or "")
     yield from where_they_ran(release_names(environment.loaders))
     yield from (f"{info.id} decoded through {info.backend}." for info in environment.loaders if info.backend)
     if gpus := summary.gpu_names():
         yield f"Decoded on: {', '.join(gpus)}."
-    yield from _remark_on_predictions(summary, manifest)
+    if what_ran := [*_remark_on_what_did_not_run(manifest), *_remark_on_forecasts(manifest)]:
+        yield " ".join(what_ran)
+    yield from _remark_on_old_releases(summary)
     if summary.ignored:
         counts = ", ".join(f"{code} in {count:,}" for code, count in summary.ignored.most_common())
         yield f"Ignored: {counts}."
     yield from _remark_on_ignored_options(manifest)
-    yield from _remark_on_what_did_not_run(manifest)
     yield from _remark_on_cpu_only_loaders(manifest)
     if manifest.suspects and not settings.quick:
         yield "With --suspects only videos with a risky trait were decoded; the rest count as unchecked."
@@ -39,7 +43,7 @@ def remarks(summary: Summary, manifest: Manifest, together: Together | None) -> 
         yield _estimate_fault_rate(summary, is_partial=settings.quick or manifest.suspects)
     yield from manifest.remarks
     if not settings.requires_sound:
-        yield from _remark_on_sound(summary)
+        yield from _remark_on_sound(summary, is_verbose)
     yield from _remark_on_episodes(summary)
     if together:
         yield from together.remarks
@@ -70,12 +74,15 @@ def _remark_on_ignored_options(manifest: Manifest) -> Iterator[str]:
         yield f"The forecast does not depend on {', '.join(unforecast)}."
 
 
-def _remark_on_predictions(summary: Summary, manifest: Manifest) -> Iterator[str]:
+def _remark_on_forecasts(manifest: Manifest) -> Iterator[str]:
     environment = manifest.environment
     if environment.forecasts:
         versions = ", ".join(dict.fromkeys(forecast.version for forecast in environment.forecasts))
         reader = f"dali-reader (fn.readers.video of DALI {versions})"
         yield f"{reader} did not run here, so its failures are predicted."
+
+
+def _remark_on_old_releases(summary: Summary) -> Iterator[str]:
     if older := summary.hangs_dali_before:
         counts = " and ".join(
             f"{count_of(older[release], 'video')} before {release}" for release in sorted(older, reverse=True)
@@ -111,7 +118,9 @@ def _remark_on_cpu_only_loaders(manifest: Manifest) -> Iterator[str]:
         yield f"These have no GPU path, and ran on the CPU in spite of --device gpu: {', '.join(on_cpu)}."
 
 
-def _remark_on_sound(summary: Summary) -> Iterator[str]:
+def _remark_on_sound(summary: Summary, is_verbose: bool) -> Iterator[str]:
+    if not summary.with_sound and not is_verbose:  # the owner of a silent corpus knows that
+        return
     counts = (
         ("is missing", summary.without_sound),
         ("looks short", summary.sound_looks_short),

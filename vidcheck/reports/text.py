@@ -22,7 +22,10 @@ _MAX_GROUPS = 15
 
 
 class TextReport:
-    def __init__(self, sample_cutoff: int | None = None, *, shows_all_findings: bool = False) -> None:
+    def __init__(
+        self, sample_cutoff: int | None = None, *, shows_all_findings: bool = False, is_verbose: bool = False
+    ) -> None:
+        self.is_verbose = is_verbose
         self._max_findings = None if shows_all_findings else _MAX_FINDINGS
         self.summary = Summary(sample_cutoff)
         self._groups, self._own_faults = Groups(), OwnFaults()
@@ -58,9 +61,11 @@ class TextReport:
                 right_aligned={0},
             )
             yield ""
-        yield from _loader_lines(summary)
+        only_loader = None if self.is_verbose else _only_loader(summary)
+        if only_loader is None:
+            yield from _loader_lines(summary)
         yield from map(printable, remarks)
-        yield totals(summary)
+        yield totals(summary) + (printable(f", through {only_loader}") if only_loader else "")
         yield from map(printable, conclusion)
 
 
@@ -114,6 +119,17 @@ def table(rows: Sequence[Sequence[str]], right_aligned: set[int] | None = None) 
             for place, (cell, width) in enumerate(zip(row, widths, strict=True))
         ]
         yield ("  " + "  ".join(cells)).rstrip()
+
+
+def _only_loader(summary: Summary) -> str | None:
+    """Describe the run's loader if it has only one, and that always agreed. A table would say no more."""
+    if len(summary.outcomes) != 1 or summary.outcomes_seen() != ["agrees"]:
+        return None
+    (key,) = summary.outcomes
+    name = " ".join(
+        filter(None, [key.id.removesuffix(f" {key.version}").removesuffix(f"@{key.version}"), key.version])
+    )
+    return f"{name} on the {key.device.upper()}" if key.device else name
 
 
 def _loader_lines(summary: Summary) -> Iterator[str]:
