@@ -53,8 +53,11 @@ def numbered_picture(index: int, width: int = WIDTH, height: int = HEIGHT) -> Pi
     return picture
 
 
-def numbered(frames: int = FRAMES, width: int = WIDTH, height: int = HEIGHT) -> Iterator[Picture]:
-    return (numbered_picture(index, width, height) for index in range(frames))
+def numbered(
+    frames: int = FRAMES, width: int = WIDTH, height: int = HEIGHT, *, hidden: int = 0
+) -> Iterator[Picture]:
+    """Counts from the first frame that will be shown, so the `hidden` ones before it end at 999."""
+    return (numbered_picture((index - hidden) % 1000, width, height) for index in range(frames))
 
 
 def nearly_still(frames: int = FRAMES) -> Iterator[Picture]:
@@ -133,7 +136,8 @@ def write_samples(folder: Path) -> None:
     uneven = [index + 3 * (index // 10) for index in range(FRAMES)]
     for codec in ("h264", "vp9"):
         clean = encode(folder / f"{codec}_clean.mp4", numbered(), codec, muxer=index_first)
-        remux(clean, folder / f"{codec}_edit_list.mp4", shift_frames=-10)
+        whole = encode(folder / "whole.mp4", numbered(hidden=10), codec)
+        remux(whole, folder / f"{codec}_edit_list.mp4", shift_frames=-10)
         encode(folder / f"{codec}_variable_rate.mp4", numbered(), codec, stamps=uneven, x264="bframes=0")
         lost = folder / f"{codec}_lost_keyframe.mp4"
         whole = encode(folder / "whole.mp4", numbered(), codec, x264="bframes=0")
@@ -141,14 +145,15 @@ def write_samples(folder: Path) -> None:
         whole.unlink()
         (folder / f"{codec}_truncated.mp4").write_bytes(clean.read_bytes()[: clean.stat().st_size * 6 // 10])
     clean = folder / "h264_clean.mp4"
-    remux(clean, folder / "h264_no_leading_keyframe.mp4", keep=lambda number: number >= 6)
+    whole = encode(folder / "whole.mp4", numbered(hidden=GOP_FRAMES))
+    remux(whole, folder / "h264_no_leading_keyframe.mp4", keep=lambda number: number >= 6)
     remux(clean, folder / "h264_transport_stream.ts")
     encode(folder / "h264_nearly_still.mp4", nearly_still())
     encode(folder / "h264_open_gop.mp4", numbered(), x264="open-gop=1")
     encode(folder / "h264_bt709.mp4", numbered(), bt709=True)
     encode(folder / "h264_rotated.mp4", numbered(), rotation=90)
     encode(folder / "h264_b_frames.avi", numbered())
-    whole = encode(folder / "whole.mp4", numbered(432), x264="keyint=500", crf=30)
+    whole = encode(folder / "whole.mp4", numbered(432, hidden=136), x264="keyint=500", crf=30)
     remux(whole, folder / "h264_long_preroll.mp4", shift_frames=-136)
     whole.unlink()
     spoiled = bytearray(clean.read_bytes())

@@ -44,8 +44,8 @@ def test_the_samples(request, tmp_path):
         card[record.path] = {key: one for spec in SPECS for key, one in behaviours(record, spec).items()}
     assert gpus_in(card)
     if os.environ.get("VIDCHECK_REWRITE_MODEL") == "1":
-        assert gpus_in(card) == SIMULATED and not chosen
-        write_baseline(MODEL, card)
+        assert gpus_in(card) == SIMULATED
+        write_baseline(MODEL, read_baseline(MODEL) | card if chosen else card)
     model = {name: entries for name, entries in read_baseline(MODEL).items() if name in chosen or not chosen}
     if gpus_in(card) == SIMULATED:
         assert not differences(model, card), f"{table(model, card)}\n\n`make simulated-baseline` rewrites it."
