@@ -175,6 +175,27 @@ def parse_samplings(data):
         parse_lists(b'{"video": "a.mp4", "' + key + b'": ' + data + b"}")
 
 
+def parse_watch_events(data):
+    """The arguments of one call to a reader, and then any further lines of the log."""
+    from vidcheck.checks.watched.findings import describe_call, error_findings
+    from vidcheck.commands.watch.recording import Recording
+
+    arguments, _, rest = data.partition(b"\n")
+    opening = b'"video":{"library":"decord","python":"p","path":"/a.mp4"}'
+    lines = [b'{"event":"call","reader":"r","method":"open",%b}' % opening, b'{"event":"return","value":9}']
+    for method in (b"get_batch", b"set", b"skip_frames", b"get_frames_in_range", b"get_frames_played_at"):
+        lines.append(b'{"event":"call","reader":"r","method":"%b","arguments":[%b]}' % (method, arguments))
+        lines.append(b'{"event":"return","error":"IndexError: "}')
+    with contextlib.closing(Recording(1)) as recording:
+        (recording.kept_dir.parent / "events.jsonl").write_bytes(b"\n".join([*lines, rest, b""]))
+        recording.end(was_stopped=False)
+        for path in recording.paths():
+            sessions = recording.watched(path).sessions
+            list(error_findings(sessions, 9, ""))
+            for session in sessions:
+                list(map(describe_call, session.steps()))
+
+
 if __name__ == "__main__":
     import atheris
 
