@@ -1,4 +1,7 @@
-"""The docs' examples run: each `sh` block, with each Python block saved under its title."""
+"""The docs' examples run: each `sh` block, with each Python block saved under its title.
+
+Each `text` block is real output of the commands, in which "…" stands for what is left out.
+"""
 
 import os
 import re
@@ -14,7 +17,7 @@ from support import ROOT, needs, vidcheck
 from vidcheck.results.catalogue import catalogue
 
 PAGES = [ROOT / "README.md", ROOT / "sample_videos/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_FFMPEG = ("fixing", "walkthrough", "encoding")
+NEED_FFMPEG = ("fixing", "scale", "encoding")
 WITH_EXAMPLES = [
     pytest.param(
         page, id=page.stem, marks=pytest.mark.ffmpeg if page.stem in NEED_FFMPEG else pytest.mark.slow
@@ -34,11 +37,20 @@ def test_the_examples_run(page, corpus, tmp_path):
     )
     for name, code in re.findall(r'```python title="(.*?)"\n(.*?)```', text, re.DOTALL):
         (tmp_path / name).write_text(code)
+    printed = ""
     for line in "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines():
         done = subprocess.run(shlex.split(line), cwd=tmp_path, env=env, capture_output=True, text=True)
-        meets_a_fault = re.match(r"vidcheck (check videos (?!--quick)|inspect|diff|dataset)", line)
+        meets_a_fault = re.match(r"vidcheck (check videos (?!--quick)|inspect|diff|dataset|watch)", line)
         assert done.returncode == bool(meets_a_fault), (line, done.stdout, done.stderr)
         assert "Traceback" not in done.stderr
+        printed += done.stdout
+    for piece in re.split("[\n…]", "".join(re.findall(r"```text\n(.*?)```", text, re.DOTALL))):
+        assert piece in printed
+
+
+def test_the_manual_can_be_read_in_an_evening():
+    written = [page for page in PAGES if page.stem not in ("findings", "glossary")]
+    assert sum(len(page.read_text().split()) for page in written) < 20_000
 
 
 def test_every_flag_and_link_in_the_docs_exists():

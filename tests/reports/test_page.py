@@ -196,7 +196,8 @@ def test_a_video_has_one_next_step_and_it_comes_first(page):
     assert not re.search("vidcheck fix|ffmpeg", page.text_content(".detail"))
     page.click("button:text-is('hung 0.mp4')")
     assert texts(page, ".detail td > :first-child code") == ["vidcheck fix"]
-    page.click(".detail .copy")
+    page.click(".by-hand summary")
+    page.click(".by-hand .copy")
     assert page.evaluate("navigator.clipboard.readText()") == "ffmpeg -i 'it'\"'\"'s.mp4' out.mp4"
 
 
