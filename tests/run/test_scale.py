@@ -7,6 +7,8 @@ import pytest
 from storage import shard
 from support import SAMPLES, check, vidcheck
 
+from vidcheck.cli.suspects import SuspectsEstimate
+from vidcheck.results.records import Finding, Record
 from vidcheck.results.run_folder import Run
 from vidcheck.results.settings import Settings
 from vidcheck.run import plan
@@ -54,3 +56,18 @@ def test_parquet_and_csv_say_what_is_ready_and_where_it_lies(corpus, tmp_path):
     bad, good = csv.DictReader(io.StringIO(vidcheck("report", run, "--format", "csv").out))
     assert (bad["ready"], "HTML page" in bad["why_not_ready"]) == ("false", True)
     assert (good["ready"], good["archive"], good["member"]) == ("true", "s.tar", "x.mp4")
+
+
+def test_a_long_check_mentions_suspects_once():
+    plain = Record(path="a.mp4", status="ok")
+    risky = Record(path="b.mp4", status="ok", findings=(Finding(code="edit-list", severity="note"),))
+
+    def said(videos_left):
+        estimate = SuspectsEstimate()
+        told = (estimate.advice_after(one, videos_left, 200) for one in [risky, *[plain] * 9] * 50)
+        return list(filter(None, told))
+
+    assert said(36_000) == [
+        "About 10.0 hours are left. --suspects would decode only the 10% with a risky trait, in about 1.5."
+    ]
+    assert said(100) == []

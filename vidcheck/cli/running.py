@@ -13,6 +13,7 @@ import platformdirs
 from vidcheck.cli import options, terminal
 from vidcheck.cli.conclusion import upgrade_lines
 from vidcheck.cli.progress import progress
+from vidcheck.cli.suspects import SuspectsEstimate
 from vidcheck.commands.diff.upgrade import Upgrades
 from vidcheck.media import native
 from vidcheck.reports.github import Annotations
@@ -52,13 +53,33 @@ def run_and_print(
         contextlib.redirect_stdout(sys.stderr),  # Ray reports a lost node there
         contextlib.closing(job.records()) as records,
     ):
-        for record in records:
+        for record in _with_advice_on_suspects(job, records):
             has_result()
             show(record)
             advance(f"{report.summary.statuses['error']:,} with errors", job.counts.without_work)
         for mix in job.mixes:
             show(mix)
     return report
+
+
+def _with_advice_on_suspects(job: Job, records: Iterator[Record]) -> Iterator[Record]:
+    """Pass the records on, and say once what `--suspects` would take, if the check is a long and full one."""
+    estimate, scope, without_work = SuspectsEstimate(), job.scope, 0
+    is_full = job.corpus.kind == "video" and not (scope.suspects or scope.sample or scope.watched)
+    worked_seconds, last_seconds = 0.0, time.monotonic()
+    for record in records:
+        now_seconds = time.monotonic()
+        if (
+            job.counts.without_work == without_work
+            and is_full
+            and job.total
+            and not job.manifest.settings.quick
+        ):
+            worked_seconds += now_seconds - last_seconds
+            if advice := estimate.advice_after(record, job.total - job.counts.seen, worked_seconds):
+                terminal.say(advice)
+        without_work, last_seconds = job.counts.without_work, now_seconds
+        yield record
 
 
 def new_run_dir() -> Path:
