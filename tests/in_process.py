@@ -27,13 +27,14 @@ class InProcessSupervisor(LoaderSupervisor):
     def __init__(self, open_video, settings, known_clip=None):
         super().__init__(LoaderSpec(name="stand-in", loader=Loader("")), settings, "", calibrate)
         self._open_video, self.process.is_alive, self.known_clip = open_video, True, known_clip
+        self.process.abandon_request = lambda: None
         calibration = calibrate(KNOWN_CLIP, self.new_client().first_picture(KNOWN_CLIP, 0), Conversion())
         self.facts = dataclasses.replace(self.facts, is_imported=True, calibration=calibration)
 
     def prepare(self, **_):
         pass
 
-    def new_client(self, frame_pixels=0, set_up_seconds=0):
+    def new_client(self, frame_pixels=0, set_up_seconds=0, options=None):
         return InProcessClient(self.process, self._open_video)
 
 

@@ -26,7 +26,7 @@ class _Message(msgspec.Struct):
     phrases: list[str]
     meaning: str
     advice: str
-    is_harmless: bool = False
+    verdict: str = "Not harmless"
 
     def is_in(self, text: str) -> bool:
         return any(phrase.lower() in " ".join(text.lower().split()) for phrase in self.phrases)
@@ -59,8 +59,7 @@ def _explanation(text: str) -> Iterator[str]:
     """Yield the lines that explain a code or term, also one pasted as `predicted hang [decord]:`."""
     printed = _printed()
     if message := next((one for one in printed.messages if one.is_in(text)), None):
-        verdict = "Harmless" if message.is_harmless else "Not harmless"
-        yield from textwrap.wrap(f"{verdict}. {message.meaning}", _WIDTH)
+        yield from textwrap.wrap(f"{message.verdict}. {message.meaning}", _WIDTH)
         yield from ("", heading("What to do"), *_indented(message.advice, "  "))
         return
     words = re.findall(r"[a-z][a-z-]*", text.lower().replace("_", "-"))

@@ -47,11 +47,11 @@ def describe_in_full(groups: Sequence[Group], max_findings: int | None) -> Itera
 
 def describe_briefly(groups: Sequence[Group]) -> Iterator[str]:
     """Yield a line for each of the groups' first items. All that need a fresh copy come under one heading."""
-    lost = [group for group in groups if group.likeness.has_lost_data]
+    lost = [one for one in groups if one.likeness.has_lost_data and one.likeness.severity == "error"]
     for group in groups:
         if group.first[0].kind not in _KINDS_WITH_CAUSES:
             yield from describe(group.first[0], max_findings=1)
-        elif not group.likeness.has_lost_data:
+        elif group not in lost:
             yield _heading_of(group)
             yield from _item_lines(group, "more")
         elif group is lost[0]:

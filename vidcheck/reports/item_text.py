@@ -69,6 +69,10 @@ def describe_remedy(record: Record) -> Iterator[str]:
     elif record.fix is not None:
         yield "    this should mend it, but is not yet proved:"
         yield f"      {command_line(record.fix)}"
+    elif needs_fresh_copy(record) and all(
+        one.basis == "predicted" for one in record.findings if one.severity != "note"
+    ):
+        yield "    It is probably damaged. A full check says whether it is."
     elif needs_fresh_copy(record):
         yield "    No re-encode can bring the data back: get a fresh, readable copy."
 

@@ -119,7 +119,7 @@ def _remark_on_cpu_only_loaders(manifest: Manifest) -> Iterator[str]:
 
 
 def _remark_on_sound(summary: Summary, is_verbose: bool) -> Iterator[str]:
-    if not summary.with_sound and not is_verbose:  # the owner of a silent corpus knows that
+    if summary.total == summary.without_sound == 1 and not is_verbose:  # as its owner knows
         return
     counts = (
         ("is missing", summary.without_sound),

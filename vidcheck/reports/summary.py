@@ -57,9 +57,7 @@ class Summary:
         self.hangs_dali_before: Counter[str] = Counter()
         self.risks: Counter[str] = Counter()  # in items, by trait; see risks_of
         self.risk_examples: dict[str, list[tuple[str, str]]] = defaultdict(list)  # paths and messages
-        self.with_sound = self.without_sound = self.sound_looks_short = self.sound_looks_out_of_step = (
-            0  # in videos
-        )
+        self.without_sound = self.sound_looks_short = self.sound_looks_out_of_step = 0  # in videos
         self.not_checked = 0
         self.reasons_not_checked: Counter[str] = Counter()
         self._severities: set[str] = set()
@@ -101,7 +99,6 @@ class Summary:
     def _count_sound(self, record: Record) -> None:
         if record.sound is None or record.episodes:  # a robot's cameras record none
             return
-        self.with_sound += bool(record.sound)
         self.without_sound += not record.sound
         self.sound_looks_short += any(track.looks_short for track in record.sound)
         self.sound_looks_out_of_step += any(track.looks_out_of_step for track in record.sound)
