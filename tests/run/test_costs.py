@@ -54,6 +54,7 @@ def test_four_loaders_share_one_fetch_and_one_reference_decode(tmp_path, monkeyp
 @pytest.mark.parametrize(("free_gb", "jobs"), [((80,), 16), ((9,), 2), ((80, 9), 4), ((1,), 1)])
 def test_free_gpu_memory_bounds_the_default_jobs(free_gb, jobs, monkeypatch):
     monkeypatch.setattr(planning, "usable_cpus", lambda: 16)
+    monkeypatch.setattr(planning, "usable_memory_bytes", lambda: 256 << 30)
     settings = Settings(loaders=("dali",))
     specs, free_bytes = tuple(specs_of(settings, True, "/", None)), tuple(gb << 30 for gb in free_gb)
     assert planning.Plan(settings=settings, specs=specs, gpu_free_bytes=free_bytes).jobs(None) == jobs

@@ -71,3 +71,13 @@ def test_a_long_check_mentions_suspects_once():
         "About 10.0 hours are left. --suspects would decode only the 10% with a risky trait, in about 1.5."
     ]
     assert said(100) == []
+
+
+@pytest.mark.slow
+def test_a_later_run_of_another_loader_does_not_vouch_for_what_the_first_never_read(corpus, tmp_path):
+    root = corpus({"changed.mp4": "h264_clean.mp4", "same.mp4": "h264_clean.mp4"})
+    check(root, "--out", tmp_path / "first", loaders=["decord"])
+    corpus({"changed.mp4": "h264_edit_list.mp4", "new.mp4": "h264_edit_list.mp4"})
+    check(root, "--out", tmp_path / "later", loaders=["pyav"])
+    good = vidcheck("report", tmp_path / "first", tmp_path / "later", "--format", "good")
+    assert good.out.splitlines() == [str(root / "same.mp4")]

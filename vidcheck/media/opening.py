@@ -188,6 +188,8 @@ def _unreadable(path: str, error: av.FFmpegError) -> BadFileError | OverLimitErr
         start = file.read(512)
     if start.startswith(b"PK") and zipfile.is_zipfile(path):
         return OverLimitError("it is a zip archive; unpack it, or pass its videos to vidcheck.Checker")
+    if start[257:262] == b"ustar":
+        return OverLimitError("it is a tar archive; check it as a shard, under a name that ends in .tar")
     return pointer_or_page(start) or BadFileError("unreadable", _why_unreadable(start, error))
 
 

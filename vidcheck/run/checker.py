@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from vidcheck.errors import CannotCheckError, UsageError
 from vidcheck.loaders.pipelines.taking import take_pipeline
@@ -118,12 +118,16 @@ class Checker:
             yield LocalCopy(key=name, path=copy.name, original_stamp=Stamp(bytes=copy.tell()))
 
 
-def _write_video(video: bytes | bytearray | memoryview | IO[bytes], copy: IO[bytes]) -> None:
+def _write_video(video: Any, copy: IO[bytes]) -> None:
     """Write all of a video. A file that can seek is read from its start, and left where it was."""
-    if isinstance(video, bytes | bytearray | memoryview):
-        copy.write(video)
-    elif isinstance(video, io.TextIOBase) or not hasattr(video, "read"):
-        raise UsageError(f"a video is bytes, a binary file or a path, not {type(video).__name__}")
+    if isinstance(video, io.TextIOBase):
+        raise UsageError("a video must be a binary file, and this one is open as text")
+    if not hasattr(video, "read"):
+        try:
+            copy.write(memoryview(video))  # which also takes Arrow's buffers and NumPy's arrays
+        except TypeError:
+            kind = f"{type(video).__module__}.{type(video).__name__}"
+            raise UsageError(f"a video is bytes, a binary file or a path on disk, not a {kind}") from None
     elif getattr(video, "seekable", bool)():
         position = video.tell()
         video.seek(0)

@@ -1,6 +1,7 @@
 """One or more run folders as one stream of records, judged by all loaders or by one."""
 
 import contextlib
+import functools
 import heapq
 import itertools
 import os
@@ -61,10 +62,10 @@ class MergedRuns:
     def with_manifests(self) -> Iterator[tuple[Record, list[Manifest]]]:
         """Yield each item's record, with the manifest of each run's part in it."""
         for parts in self._parts_of_each():
-            yield self._judged(merge(parts).record), [part.manifest for part in parts if part.manifest]
+            yield self._judged(self._merged(parts).record), [part.manifest for part in parts if part.manifest]
 
     def _items_with_run_dirs(self) -> Iterator[Merged]:
-        for record, run_dirs in map(merge, self._parts_of_each()):
+        for record, run_dirs in map(self._merged, self._parts_of_each()):
             yield Merged(self._judged(record), run_dirs)
 
     def _parts_of_each(self) -> Iterator[list[Part]]:
@@ -107,7 +108,35 @@ class MergedRuns:
                 parts.append(self._part(number, record))
         if not parts:
             return None
-        return replace(self._judged(merge(parts).record), path=address.key_under(self.root))
+        path = address.key_under(self.root)
+        renamed = [part._replace(record=replace(part.record, path=path)) for part in parts]
+        return self._judged(self._merged(renamed).record)
+
+    def _merged(self, parts: list[Part]) -> Merged:
+        """Join a video's records. It is unchecked if a run of its sources has not seen these bytes of it."""
+        record, run_dirs = merge(parts)
+        if len(self.runs) == 1 or not record.loaders:
+            return Merged(record, run_dirs)
+        base, digest = Address.of_key(self.root, record.path).base, record.file.digest
+        sources = {part.manifest.sources_digest for part in parts if part.manifest}
+        digests = {part.run_dir: part.record.file.digest for part in parts}
+        lacking: set[str] = set()
+        for run, manifest in self._newest_that_decode:
+            folders = tuple(f"{folder}/" for folder in manifest.folders)
+            is_covered = run.path in digests or manifest.sources_digest in sources or base.startswith(folders)
+            if is_covered and digests.get(run.path, "") not in (digest, None):
+                lacking.update(info.id for info in manifest.environment.loaders if not info.unavailable)
+        findings = [
+            not_checked("the video is new or has changed since this loader's run", loader=loader)
+            for loader in sorted(lacking - {result.id for result in record.loaders})
+        ]
+        return Merged(with_findings(record, [*record.findings, *findings]) if findings else record, run_dirs)
+
+    @functools.cached_property
+    def _newest_that_decode(self) -> list[tuple[Run, Manifest]]:
+        """Each run's newest manifest, if that was to decode all of its sources."""
+        newest = ((run, manifest) for run in self.runs for manifest in read_manifests(run.path)[-1:])
+        return [(run, one) for run, one in newest if not one.settings.quick and not one.settings.is_watched]
 
     def _part(self, number: int, record: Record) -> Part:
         manifest = self._manifests_by_fingerprint[number].get(record.fingerprint or "")
