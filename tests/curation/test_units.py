@@ -200,7 +200,8 @@ def test_runs_are_merged_by_loader(tmp_path):
     # The same loader's later word stands, and what was seen of other bytes does not.
     assert good_list(failed, passed, run("3", "opencv")) == f"{folder}/a.mp4\n"
     lay_out(folder, {"a.mp4": "a fresh copy"})
-    assert good_list(failed, run("4", "pyav")) == f"{folder}/a.mp4\n"
+    assert good_list(failed, later := run("4", "pyav")) == ""  # OpenCV has not read the fresh copy
+    assert good_list(failed, later, run("5", "opencv")) == f"{folder}/a.mp4\n"
 
 
 def test_runs_that_reach_one_folder_under_two_names_are_merged(tmp_path):
