@@ -57,7 +57,8 @@ def test_every_flag_and_link_in_the_docs_exists():
     helps = {}
     for page in PAGES:
         text = page.read_text()
-        for command, rest in re.findall(r"^vidcheck (\w+)(.*)", text, re.MULTILINE):
+        blocks = "".join(re.findall(r"```(?:sh|console|bash)\n(.*?)```", text, re.DOTALL))
+        for command, rest in re.findall(r"^[$ ]*vidcheck (\w+)(.*)", blocks, re.MULTILINE):
             helps[command] = helps.get(command) or vidcheck(command, "--help").out
             assert all(flag in helps[command] for flag in re.findall(r"--[\w-]+", rest)), (page, rest)
         for target, anchor in re.findall(r"\]\(([^#)]*)#?(.*?)\)", text):
