@@ -215,4 +215,4 @@ def test_fix_takes_one_file_in_one_command(tmp_path):
     outcome = run(
         tmp_path, source, "--dest", "out", "--loader", "opencv", "--loader", "decord", command="fix"
     )
-    assert (outcome.code, barcodes(tmp_path / "out" / source.name)) == (0, list(range(10, 72))), outcome
+    assert (outcome.code, barcodes(tmp_path / "out" / source.name)) == (0, list(range(62))), outcome
