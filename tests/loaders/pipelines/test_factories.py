@@ -245,7 +245,8 @@ def test_stuck_names_the_picture_on_which_a_file_root_hangs(corpus):
         )
         done = vidcheck("stuck", job.pid, "--interval", 0.5)
         job.kill()
-    assert (done.code, "clip.jpg" in done.out, "still-picture" in done.out) == (1, True, True), done.out
+    assert ("clip.jpg" in done.out, "still-picture" in done.out) == (True, True), done.out
+    assert done.code in (1, 3)  # `found` if this user may read the job's stack, and else `possible`
     rest = next(line for line in done.out.splitlines() if "vidcheck check" in line)
     assert "error  a/clip.jpg" in vidcheck(*shlex.split(rest)[1:]).out
 

@@ -15,7 +15,8 @@ from vidcheck.loaders.registry import LOADERS
 
 _STACK_BYTES = 1 << 18  # that are looked at
 _MIN_ADDRESSES = 2  # a single one may be left over from an earlier call
-_SAMPLES, _PAUSE_SECONDS = 30, 0.003
+_SAMPLING_SECONDS, _PAUSE_SECONDS = 0.3, 0.0002
+_MAX_SAMPLING_SECONDS = 5.0  # a tight loop, or one on a busy machine, is seldom seen to change a word
 
 _Mapping = tuple[range, str, str]  # its addresses, its permissions and its file
 
@@ -65,11 +66,11 @@ def _live_stack(pid: int, thread: int, memory: int, mappings: Sequence[_Mapping]
         return ()
     # It runs. What lies above the highest word that changes belongs to calls that go on.
     start = max(stack.start, stack.stop - _STACK_BYTES)
-    first, highest = array("Q", os.pread(memory, stack.stop - start, start)), -1
-    for _ in range(_SAMPLES):
+    content, highest, began = os.pread(memory, stack.stop - start, start), -1, time.monotonic()
+    first = array("Q", content)
+    while time.monotonic() - began < (_SAMPLING_SECONDS if highest >= 0 else _MAX_SAMPLING_SECONDS):
         time.sleep(_PAUSE_SECONDS)
-        later = array("Q", os.pread(memory, stack.stop - start, start))
-        highest = next(
-            (place for place in range(len(first) - 1, highest, -1) if first[place] != later[place]), highest
-        )
+        later, above = os.pread(memory, stack.stop - start, start), 8 * (highest + 1)
+        if later[above:] != content[above:]:
+            highest = max(place for place, word in enumerate(array("Q", later)) if word != first[place])
     return first[highest + 1 :] if highest >= 0 else ()
