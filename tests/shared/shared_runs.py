@@ -35,6 +35,8 @@ def run_of(name, loaders):
     """Returns the run folder and the records. Other loaders than the usual ones get only some videos."""
     folder = tempfile.mkdtemp(dir=_runs.name)
     flags = ["--device", "cpu", "--timeout", 10, "--out", folder]
+    if loaders == LOADERS:  # so that `fix` also has the limits of `fn.readers.video` to meet
+        flags += ["--forecast-dali", "2.0.0"]
     videos = videos_of(name, None if loaders == LOADERS else FOR_OTHER_RELEASES)
     found = check(*videos, *flags, loaders=loaders).records
     assert found.keys() == {path.name for path in videos}

@@ -90,7 +90,7 @@ def test_dali_releases_on_the_shared_videos(tmp_path):
         )
     code, changes = diff(tmp_path / "2.0.0", tmp_path / "1.35.0")
     assert (code, ("newly-failing", "h264_open_gop.mp4") in changes) == (1, True)
-    pixels = changes["different-pixels", ("h264_clean.mp4", "h264_still.mp4")]
+    pixels = changes["different-pixels", ("h264_clean.mp4", "h264_open_gop.mp4", "h264_still.mp4")]
     assert "chroma upsampling" in pixels["message"]
     assert 25 < pixels["psnr_db"] < 35
     upgrade = vidcheck("diff", tmp_path / "2.0.0", tmp_path / "2.4.0")
