@@ -1,5 +1,6 @@
 """The calls that a job made to one reader, and the frame that each of their pictures should be."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -97,7 +98,10 @@ class Session(msgspec.Struct, frozen=True):
                 target = _target_of(call)
                 has_sought, position = has_sought or target != position, target
             elif method == "skip_frames":
-                position = position and Asked(position.frames_on + (first or 1))
+                skipped = 1 if first is None else first
+                position = (
+                    Asked(position.frames_on + skipped) if position and isinstance(skipped, int) else None
+                )
             elif asked := _asked_by_argument(call, frames):
                 following = [position and Asked(position.frames_on + place) for place in range(len(asked))]
                 has_sought |= asked != following
@@ -118,6 +122,7 @@ def _target_of(call: Call) -> Asked | None:
         call.method == "seek"
         or not call.arguments
         or not isinstance(value := call.arguments[-1], int | float)
+        or not abs(value) < sys.maxsize  # such as NaN, which a job gets from a missing rate
     ):
         return None
     if call.method == "set" and call.arguments[0] == _POSITION_MS:
